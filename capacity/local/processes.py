@@ -1,0 +1,139 @@
+"""Child processes that start in order, stop in reverse and never outlive their parent."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from capacity.errors import HeadroomError
+
+# Asks Linux for SIGKILL on the parent's death, then becomes the program. A preexec_fn could do the same,
+# but may deadlock in a parent that has threads.
+DIE_WITH_PARENT = """
+import ctypes, os, signal, sys
+PR_SET_PDEATHSIG = 1
+ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+if os.getppid() == int(sys.argv[1]):
+    os.execv(sys.argv[2], sys.argv[2:])
+"""
+
+# The kernel may offer a port again before the child that was given it has bound it.
+_recent_ports: deque[int] = deque(maxlen=64)
+
+
+def free_port() -> int:
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port: int = probe.getsockname()[1]
+        if port not in _recent_ports:
+            _recent_ports.append(port)
+            return port
+
+
+def wait_until(condition: Callable[[], object], what: str, timeout: float) -> None:
+    """Poll until the condition is true. `what` completes "waiting for …"."""
+    deadline = time.monotonic() + timeout
+    while not condition():
+        if time.monotonic() >= deadline:
+            raise HeadroomError(f"Gave up waiting for {what} after {timeout:g} s: check its log and retry.")
+        time.sleep(0.05)
+
+
+class Command(NamedTuple):
+    argv: list[str]
+    env: Mapping[str, str] | None
+    log: Path | None
+
+
+class Processes:
+    def __init__(self, grace: float = 3.0) -> None:
+        """`grace` is how many seconds each child has between SIGTERM and SIGKILL."""
+        self._grace = grace
+        self._commands: dict[str, Command] = {}
+        self._children: dict[str, subprocess.Popen[bytes]] = {}
+        self._scratch: Path | None = None
+        # The death signal follows the thread that forked, so one long-lived thread starts every child.
+        self._spawner = ThreadPoolExecutor(max_workers=1, thread_name_prefix="spawner")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def __getitem__(self, name: str) -> subprocess.Popen[bytes]:
+        return self._children[name]
+
+    @property
+    def scratch(self) -> Path:
+        """A directory that only this user can read, removed by `stop`."""
+        if self._scratch is None:
+            self._scratch = Path(tempfile.mkdtemp(prefix="headroom-"))
+        return self._scratch
+
+    def start(
+        self,
+        name: str,
+        argv: Sequence[str | Path],
+        *,
+        env: Mapping[str, str] | None = None,
+        log: Path | None = None,
+    ) -> subprocess.Popen[bytes]:
+        """`env` replaces the environment, as in Popen. Output is appended to `log`, or inherited."""
+        if name in self._children:
+            raise ValueError(f"{name} was already started")
+        program = shutil.which(argv[0])
+        if program is None:
+            raise HeadroomError(f"Cannot start {name}: {argv[0]} is missing or not executable. Install it.")
+        self._commands[name] = Command([program, *map(str, argv[1:])], env, log)
+        return self._spawner.submit(self._spawn, name).result()
+
+    def exited(self) -> list[str]:
+        return [name for name, child in list(self._children.items()) if child.poll() is not None]
+
+    def restart(self, name: str) -> subprocess.Popen[bytes]:
+        self._end(self._children[name])
+        return self._spawner.submit(self._spawn, name).result()
+
+    def stop(self) -> None:
+        # The stack unwinds in reverse, and goes on to the other children after a second Ctrl-C.
+        with ExitStack() as stack:
+            if self._scratch:
+                stack.callback(shutil.rmtree, self._scratch, ignore_errors=True)
+            for child in list(self._children.values()):
+                stack.callback(self._end, child)
+            self._children, self._scratch = {}, None
+
+    def _spawn(self, name: str) -> subprocess.Popen[bytes]:
+        argv, env, log = self._commands[name]
+        if sys.platform == "linux":
+            argv = [sys.executable, "-I", "-S", "-c", DIE_WITH_PARENT, str(os.getpid()), *argv]
+        with ExitStack() as stack:
+            output = stack.enter_context(log.open("ab")) if log else None
+            self._children[name] = subprocess.Popen(
+                argv, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+            )
+        return self._children[name]
+
+    def _end(self, child: subprocess.Popen[bytes]) -> None:
+        try:
+            # Only the leader is asked: it knows in which order its own workers should stop.
+            child.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(self._grace)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGKILL)
+            child.wait()

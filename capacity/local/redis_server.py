@@ -1,0 +1,36 @@
+"""A private Redis that keeps nothing on disk, for running Headroom without services."""
+
+import secrets
+import socket
+
+from capacity.errors import HeadroomError
+from capacity.local.binaries import find_program
+from capacity.local.processes import Processes, free_port, wait_until
+
+
+def start_redis(processes: Processes) -> str:
+    """Start it as "redis" and return its URL once it answers."""
+    program = find_program("redis-server")
+    port, password = free_port(), secrets.token_hex(24)
+    # Arguments are visible to every user of the machine, so the password goes in a private file.
+    config, log = processes.scratch / "redis.conf", processes.scratch / "redis.log"
+    config.write_text(f'bind 127.0.0.1\nport {port}\nrequirepass {password}\nsave ""\nappendonly no\n')
+    server = processes.start("redis", [program, config, "--dir", processes.scratch], log=log)
+
+    def is_up() -> bool:
+        if server.poll() is not None:
+            last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise HeadroomError(f"Redis stopped as it started ({last_words}): check that {program} runs.")
+        return _answers(port, password)
+
+    wait_until(is_up, "Redis", timeout=30)
+    return f"redis://:{password}@127.0.0.1:{port}/0"
+
+
+def _answers(port: int, password: str) -> bool:
+    try:
+        with socket.create_connection(("127.0.0.1", port), timeout=1) as connection:
+            connection.sendall(f"AUTH {password}\r\n".encode())
+            return connection.recv(16).startswith(b"+OK")
+    except OSError:
+        return False
