@@ -1,0 +1,5 @@
+"""Where pods fit, by kube-scheduler's required rules.
+
+`Demand` is what a pod asks, `NodeTable` what the nodes offer and `Occupancy` what is on them.
+`Room` joins the three, and places pods.
+"""

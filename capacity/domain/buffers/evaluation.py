@@ -1,0 +1,97 @@
+"""Sizes every buffer of a cluster, then places its virtual pods."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from capacity.domain import names
+from capacity.domain.buffers.chunk import CannotReadError, Chunk, NotReadyError, resolve_chunk
+from capacity.domain.buffers.managed_template import find_managed_template, foreign_owner
+from capacity.domain.buffers.result import BufferResult, ZoneFit
+from capacity.domain.buffers.sizing import size_buffer
+from capacity.domain.fit.distribution import MOST_STEPS
+from capacity.domain.fit.room import Placement, Room
+from capacity.domain.fit.shortfall import explain
+from capacity.domain.objects import kinds
+from capacity.domain.objects.buffers import CapacityBuffer
+from capacity.domain.objects.meta import oldest_first
+from capacity.domain.quotas import QuotaLedger
+from capacity.domain.snapshot import Snapshot
+
+# Without these, a chunk's size or its room may be other than it looks.
+_SHAPING_KINDS = (kinds.QUOTA, kinds.LIMIT_RANGE, kinds.NAMESPACE)
+
+
+def size_buffers(buffers: list[CapacityBuffer], snapshot: Snapshot) -> list[BufferResult]:
+    """The oldest first, with ties by namespace and name. That is also the order in which they get room."""
+    ledger = QuotaLedger()
+    return [_size(buffer, snapshot, ledger) for buffer in sorted(buffers, key=oldest_first)]
+
+
+def place_buffers(results: list[BufferResult], snapshot: Snapshot, room: Room) -> None:
+    """Fill in each result's fit. What placeholders already hold stays their buffer's, whatever its age."""
+    held = placeholders_by_node(snapshot)
+    sized = [(each, each.chunk, each.size.replicas) for each in results if each.chunk and each.size]
+    kept = [
+        room.place(chunk.demand, replicas, within=nodes)
+        if (nodes := held.get(each.buffer.uid))
+        else Placement()
+        for each, chunk, replicas in sized
+    ]
+    for (result, chunk, replicas), placement in zip(sized, kept, strict=True):
+        added = room.place(chunk.demand, replicas - placement.count)
+        result.placement = placement = placement + added
+        result.zones = _fit_by_zone(room, chunk, placement)
+        if missing := replicas - placement.count:
+            result.shortfall = explain(room, chunk.demand, missing)
+            if added.count == MOST_STEPS and added.depends_on_order:
+                result.unverified.append(f"chunks past the first {MOST_STEPS:,} under several topology rules")
+
+
+def placeholders_by_node(snapshot: Snapshot) -> dict[str, Counter[str]]:
+    """By their buffer's UID."""
+    held: dict[str, Counter[str]] = defaultdict(Counter)
+    for pod in snapshot.placeholders.values():
+        if pod.spec.node_name and pod.is_active:
+            held[pod.metadata.labels[names.BUFFER_UID_LABEL]][pod.spec.node_name] += 1
+    return held
+
+
+def _size(buffer: CapacityBuffer, snapshot: Snapshot, ledger: QuotaLedger) -> BufferResult:
+    result = BufferResult(buffer)
+    if not buffer.has_active_strategy:
+        result.reason = f"its strategy {buffer.spec.provisioning_strategy} belongs to another controller"
+        return result
+    try:
+        _require_own_template(buffer, snapshot)
+        result.chunk = chunk = resolve_chunk(buffer, snapshot)
+        quotas = snapshot.in_namespace(kinds.QUOTA, buffer.namespace)
+        result.size = size_buffer(buffer.spec, chunk, quotas, ledger)
+    except NotReadyError as error:
+        result.reason, result.unreadable = str(error), isinstance(error, CannotReadError)
+        return result
+    unread = [
+        f"{kind.plural}, which Headroom cannot list" for kind in _SHAPING_KINDS if not snapshot.can_read(kind)
+    ]
+    result.unverified = [*chunk.unverified, *unread]
+    return result
+
+
+def _require_own_template(buffer: CapacityBuffer, snapshot: Snapshot) -> None:
+    template = find_managed_template(buffer, snapshot)
+    if template and (owner := foreign_owner(template, buffer)):
+        raise NotReadyError(f"PodTemplate {template.name} belongs to {owner}; rename it or the buffer")
+
+
+def _fit_by_zone(room: Room, chunk: Chunk, placement: Placement) -> list[ZoneFit]:
+    nodes, demand = room.nodes, chunk.demand
+    zones = nodes.domains(names.ZONE_LABEL)
+    suitable = (
+        nodes.matching(demand.node_rules)
+        & nodes.tolerated(demand.tolerations)
+        & nodes.schedulable(demand.tolerations)
+    )
+    counts = zones.total(suitable.astype(np.int64)).tolist()
+    placed = zones.total(nodes.to_array(placement.nodes)).tolist()
+    fits = [ZoneFit(*each) for each in zip([*zones.values, ""], counts, placed, strict=True)]
+    return sorted((each for each in fits if each.zone or each.nodes), key=lambda each: each.zone)

@@ -1,0 +1,56 @@
+"""The PodTemplate that a buffer's status points at, from which autoscalers make virtual pods."""
+
+from typing import Any
+
+from capacity.domain.objects import kinds
+from capacity.domain.objects.buffers import CapacityBuffer
+from capacity.domain.objects.codec import to_document
+from capacity.domain.objects.pods import PodTemplate, Template
+from capacity.domain.snapshot import Snapshot
+
+MANAGED_BY = {"app.kubernetes.io/managed-by": "headroom"}
+
+
+def managed_template_name(buffer: CapacityBuffer) -> str:
+    return f"capacitybuffer-{buffer.name[:225].rstrip('.')}-pod-template"
+
+
+def find_managed_template(buffer: CapacityBuffer, snapshot: Snapshot) -> PodTemplate | None:
+    return snapshot.get(kinds.POD_TEMPLATE, buffer.namespace, managed_template_name(buffer))
+
+
+def foreign_owner(template: PodTemplate, buffer: CapacityBuffer) -> str:
+    """Whose the template is, unless it is this buffer's or that of an earlier one with its name."""
+    owners = [f"{owner.kind} {owner.name}" for owner in template.metadata.owner_references]
+    if owners:
+        return "" if f"{kinds.BUFFER.name} {buffer.name}" in owners else owners[0]
+    return "" if MANAGED_BY.items() <= template.metadata.labels.items() else "someone else"
+
+
+def is_current(existing: PodTemplate, buffer: CapacityBuffer, template: Template) -> bool:
+    owner = existing.metadata.controller
+    return existing.template == template and owner is not None and owner.uid == buffer.uid
+
+
+def managed_template_manifest(buffer: CapacityBuffer, template: Template) -> dict[str, Any]:
+    return {
+        "apiVersion": "v1",
+        "kind": "PodTemplate",
+        "metadata": {
+            "name": managed_template_name(buffer),
+            "namespace": buffer.namespace,
+            "labels": MANAGED_BY,
+            "ownerReferences": [owned_by(buffer.api_version, buffer.name, buffer.uid)],
+        },
+        "template": to_document(template),
+    }
+
+
+def owned_by(api_version: str, name: str, uid: str) -> dict[str, Any]:
+    return {
+        "apiVersion": api_version,
+        "kind": kinds.BUFFER.name,
+        "name": name,
+        "uid": uid,
+        "controller": True,
+    }

@@ -1,0 +1,64 @@
+"""A buffer's result as plain data: the one shape that the database, the API and `plan` share."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from capacity.domain.buffers.chunk import workload_key
+from capacity.domain.buffers.result import BufferResult
+from capacity.domain.buffers.status import BufferVerdict
+from capacity.domain.fit.demand import scheduler_units
+from capacity.domain.objects.codec import to_document
+from capacity.domain.quantity import format_amounts
+
+
+def report_buffer(verdict: BufferVerdict) -> dict[str, Any]:
+    result = verdict.result
+    buffer, chunk, shortfall = result.buffer, result.chunk, result.shortfall
+    requests = chunk.requests if chunk else {}
+    target = buffer.spec.scalable_ref
+    return {
+        "namespace": buffer.namespace,
+        "name": buffer.name,
+        "state": result.state.value,
+        "ready": result.ready,
+        "reason": result.reason,
+        "replicas": result.replicas,
+        "ready_replicas": result.ready_replicas,
+        "limited_by_quota": bool(result.size and result.size.limited_by_quota),
+        "workload": str(workload_key(buffer.namespace, target)) if target else "",
+        "source": chunk.source if chunk else "",
+        "chunk": format_amounts(requests),
+        "chunk_cpu": scheduler_units("cpu", requests.get("cpu", 0)),  # Millicores.
+        "chunk_memory": scheduler_units("memory", requests.get("memory", 0)),  # Bytes.
+        "sizing": _sizing(result),
+        "shortfall": [asdict(cause) for cause in shortfall.causes] if shortfall else [],
+        "shortfall_kind": shortfall.kind.value if shortfall else "",
+        "shortfall_message": shortfall.message if shortfall else "",
+        "zones": [asdict(zone) for zone in result.zones],
+        "unverified": result.unverified,
+        "depends_on_order": bool(result.placement and result.placement.depends_on_order),
+        "placement": result.placement.nodes if result.placement else {},  # Virtual pods by node name.
+        "placeholders": verdict.running_placeholders,
+        "controller": verdict.writers.controller,  # Another controller that sizes it.
+        "injector": verdict.writers.injector,  # An autoscaler that injects it.
+        "spec": to_document(buffer.spec),
+        "conditions": to_document(verdict.conditions),
+    }
+
+
+def virtual_pods(
+    buffer: str, replicas: int, placement: Mapping[str, int], start: int, stop: int
+) -> Iterator[tuple[str, str | None]]:
+    """The names and nodes of one range of virtual pods, the placed ones first. No other is made."""
+    stop, passed = min(stop, replicas), 0
+    for node, count in [*sorted(placement.items()), (None, replicas)]:
+        for index in range(max(start, passed), min(stop, passed + count)):
+            yield f"capacity-buffer-{buffer}-{index + 1}", node
+        passed += count
+
+
+def _sizing(result: BufferResult) -> dict[str, Any] | None:
+    if not (result.size and result.chunk):
+        return None
+    return asdict(result.size) | {"workload_replicas": result.chunk.workload_replicas}

@@ -1,0 +1,60 @@
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from capacity.domain.buffers.chunk import Chunk
+from capacity.domain.buffers.sizing import Size
+from capacity.domain.fit.room import Placement
+from capacity.domain.fit.shortfall import Shortfall
+from capacity.domain.objects.buffers import CapacityBuffer
+
+
+class BufferState(StrEnum):
+    """In one word, the worst first."""
+
+    NOT_READY = "not_ready"
+    SHORT = "short"
+    UNKNOWN = "unknown"  # There is nothing to place it on, or Headroom may not read it.
+    UNVERIFIED = "unverified"  # It fits by every rule that Headroom evaluates, and it has others.
+    HEALTHY = "healthy"
+
+
+@dataclass(frozen=True)
+class ZoneFit:
+    zone: str  # Empty for nodes without a zone label.
+    nodes: int  # Those that the chunk's node rules allow.
+    placed: int
+
+
+@dataclass
+class BufferResult:
+    buffer: CapacityBuffer
+    reason: str = ""  # Why it is not ready.
+    unreadable: bool = False
+    chunk: Chunk | None = None
+    size: Size | None = None
+    placement: Placement | None = None  # None where the fit is unknown.
+    shortfall: Shortfall | None = None
+    zones: list[ZoneFit] = field(default_factory=list)
+    unverified: list[str] = field(default_factory=list)
+
+    @property
+    def ready(self) -> bool:
+        return self.size is not None
+
+    @property
+    def replicas(self) -> int | None:
+        return self.size.replicas if self.size else None
+
+    @property
+    def ready_replicas(self) -> int | None:
+        return self.placement.count if self.placement else None
+
+    @property
+    def state(self) -> BufferState:
+        if not self.ready:
+            return BufferState.UNKNOWN if self.unreadable else BufferState.NOT_READY
+        if self.placement is None:
+            return BufferState.UNKNOWN
+        if self.shortfall:
+            return BufferState.SHORT
+        return BufferState.UNVERIFIED if self.unverified else BufferState.HEALTHY

@@ -1,0 +1,84 @@
+"""How many chunks a buffer holds."""
+
+from dataclasses import dataclass
+
+from capacity.domain import quotas
+from capacity.domain.buffers.chunk import Chunk, NotReadyError
+from capacity.domain.objects.buffers import BufferSpec
+from capacity.domain.objects.cluster import ResourceQuota
+from capacity.domain.quantity import QuantityError, parse_milli
+from capacity.domain.quotas import QuotaFit, QuotaLedger
+from capacity.domain.requests import Amounts
+
+MAX_REPLICAS = 2**31 - 1  # The most that `status.replicas` can hold.
+
+
+@dataclass(frozen=True)
+class Size:
+    """The result, and each step on the way to it."""
+
+    share: int | None
+    wanted: int | None
+    cap: int | None
+    cap_resource: str
+    before_quota: int
+    quotas: tuple[QuotaFit, ...]  # Those that admit fewer than `before_quota`, the tightest first.
+    replicas: int
+    blocking_quota: QuotaFit | None  # One that does not size the buffer, but would stop its real pods.
+
+    @property
+    def limited_by_quota(self) -> bool:
+        return bool(self.quotas)
+
+
+def size_buffer(
+    spec: BufferSpec, chunk: Chunk, namespace_quotas: list[ResourceQuota], ledger: QuotaLedger
+) -> Size:
+    """Size one buffer, and reserve its quota in `ledger` against the buffers that come after it."""
+    share = None
+    if spec.percentage is not None and chunk.workload_replicas is not None:
+        share = -(-spec.percentage * chunk.workload_replicas // 100)
+    wanted = max((count for count in (spec.replicas, share) if count is not None), default=None)
+
+    cap, cap_resource = _cap(spec.limits, chunk.requests) if spec.limits is not None else (None, "")
+
+    bounds = [count for count in (wanted, cap) if count is not None]
+    if not bounds:
+        raise NotReadyError("it has no size: set replicas, limits, or a percentage of a scalableRef")
+    before_quota = min(*bounds, MAX_REPLICAS)
+
+    pod = chunk.template.spec
+    applicable = [quota for quota in namespace_quotas if quotas.applies_to(quota, pod)]
+    sizing_charges, other_charges = quotas.request_charges(pod), quotas.other_charges(pod)
+    tight = tuple(each for each in ledger.fits(applicable, sizing_charges) if each.fits < before_quota)
+    replicas = tight[0].fits if tight else before_quota
+    ledger.reserve(applicable, sizing_charges, replicas)
+
+    blocking = next((each for each in ledger.fits(applicable, other_charges) if each.fits < replicas), None)
+    return Size(share, wanted, cap, cap_resource, before_quota, tight, replicas, blocking)
+
+
+def parse_limits(limits: dict[str, str | int | float]) -> Amounts:
+    amounts = {}
+    for resource, value in limits.items():
+        try:
+            amounts[resource] = parse_milli(value)
+        except QuantityError as error:
+            raise NotReadyError(f"spec.limits.{resource}: {error}") from error
+    return amounts
+
+
+def _cap(limits: dict[str, str | int | float], requests: Amounts) -> tuple[int, str]:
+    """The number of chunks that the tightest limit allows, and its resource."""
+    caps = [
+        # Upstream divides towards zero, and then skips a negative result.
+        (max(limit, 0) // requests[resource], resource)
+        for resource, limit in parse_limits(limits).items()
+        if requests.get(resource, 0) > 0 and limit > -requests[resource]
+    ]
+    if not caps:
+        requested = ", ".join(sorted(name for name, amount in requests.items() if amount > 0)) or "nothing"
+        raise NotReadyError(
+            f"no entry of spec.limits bounds a resource of the pod, which requests {requested}"
+        )
+    return min(caps)

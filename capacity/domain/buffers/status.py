@@ -1,0 +1,121 @@
+"""The status that a buffer should have in the cluster."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from capacity.domain.buffers.managed_template import managed_template_name
+from capacity.domain.buffers.result import BufferResult
+from capacity.domain.buffers.writers import Writers
+from capacity.domain.objects.buffers import ACTIVE_STRATEGY, BufferStatus, CapacityBuffer
+from capacity.domain.objects.meta import Condition, find_condition
+from capacity.domain.objects.pods import Named
+
+READY = "ReadyForProvisioning"
+LIMITED = "LimitedByQuotas"
+AVAILABLE = "CapacityAvailable"
+PROVISIONING = "Provisioning"
+SIZING_CONDITIONS = (READY, LIMITED, AVAILABLE)
+
+_LONGEST_MESSAGE = 1000
+
+
+@dataclass
+class BufferVerdict:
+    """A buffer's result, and what follows from it for the cluster."""
+
+    result: BufferResult
+    writers: Writers
+    provisioning: Condition | None = None  # Where Headroom injects it.
+    running_placeholders: int = 0
+
+    @property
+    def gets_status(self) -> bool:
+        """As upstream, a buffer without a reference or with a foreign strategy gets none."""
+        buffer = self.result.buffer
+        return buffer.has_active_strategy and bool(buffer.spec.pod_template_ref or buffer.spec.scalable_ref)
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        """Headroom's own conclusions beside other writers' conditions, written to the cluster or not."""
+        return self._merged(sizes=True, now=None)
+
+    def status(self, sizes: bool, template_generation: int | None, now: datetime) -> BufferStatus:
+        """The whole status to store. Without `sizes`, only `Provisioning` is Headroom's to change."""
+        result, current = self.result, self.result.buffer.status
+        if not self.gets_status and not self.writers.headroom:
+            return current
+        conditions = self._merged(sizes, now.replace(microsecond=0))
+        if not sizes:
+            return replace(current, conditions=conditions)
+        if not self.gets_status:
+            return BufferStatus(conditions=conditions)
+        has_template = template_generation is not None
+        return BufferStatus(
+            pod_template_ref=Named(managed_template_name(result.buffer)) if has_template else None,
+            replicas=result.replicas,
+            pod_template_generation=template_generation,
+            provisioning_strategy=ACTIVE_STRATEGY,
+            conditions=conditions,
+        )
+
+    def _merged(self, sizes: bool, now: datetime | None) -> tuple[Condition, ...]:
+        owned = [*SIZING_CONDITIONS] if sizes else []
+        wanted = [*_sizing_conditions(self.result)] if sizes and self.gets_status else []
+        if self.writers.headroom and not self.writers.injector:
+            owned.append(PROVISIONING)
+        if self.provisioning and self.gets_status:
+            wanted.append(self.provisioning)
+        return merge_conditions(self.result.buffer, wanted, owned, now)
+
+
+def merge_conditions(
+    buffer: CapacityBuffer, wanted: Iterable[Condition], owned: Iterable[str], now: datetime | None
+) -> tuple[Condition, ...]:
+    """By type: `wanted` are set, the other `owned` types are removed, and the rest stay as they are."""
+    current = buffer.status.conditions
+    updates = {}
+    for condition in wanted:
+        before = find_condition(current, condition.type)
+        since = before.last_transition_time if before and before.status == condition.status else None
+        updates[condition.type] = replace(
+            condition,
+            message=condition.message[:_LONGEST_MESSAGE],
+            last_transition_time=since or now,
+            observed_generation=buffer.metadata.generation,
+        )
+    stale = set(owned) - updates.keys()
+    return tuple(({each.type: each for each in current if each.type not in stale} | updates).values())
+
+
+def availability(result: BufferResult) -> Condition:
+    if not result.ready:
+        return Condition(AVAILABLE, "Unknown", "NotReadyForProvisioning", result.reason)
+    if result.placement is None:
+        return Condition(AVAILABLE, "Unknown", "NodesUnknown", "the nodes or their pods are not known")
+    count = f"{result.ready_replicas} of {result.replicas} chunks fit"
+    if result.shortfall:
+        reason = result.shortfall.kind.title().replace("_", "")
+        return Condition(AVAILABLE, "False", reason, f"{count}; {result.shortfall.message}")
+    if result.unverified:
+        return Condition(
+            AVAILABLE, "Unknown", "Unverified", f"{count}, unverified: {'; '.join(result.unverified)}"
+        )
+    return Condition(AVAILABLE, "True", "AllChunksFit", count)
+
+
+def _sizing_conditions(result: BufferResult) -> Iterable[Condition]:
+    size = result.size
+    if size is None:
+        return Condition(READY, "False", "error", result.reason), availability(result)
+    message = "no quota limits the buffer"
+    if size.quotas:
+        quotas = ", ".join(f"{each.quota} fits {each.fits} by {each.key}" for each in size.quotas)
+        message = f"limited from {size.before_quota} to {size.replicas} replicas: {quotas}"
+    return (
+        Condition(READY, "True", "AttributesSetSuccessfully", "ready"),
+        Condition(LIMITED, str(size.limited_by_quota), "ResourceQuotasAllocated", message),
+        availability(result),
+    )

@@ -1,0 +1,175 @@
+"""A pod as the scheduler sees it. Hashable, so that equal pods share their work."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from capacity.domain import selectors
+from capacity.domain.objects.meta import LabelSelector
+from capacity.domain.objects.pods import Affinity, Pod, PodAffinity, PodSpec, Toleration
+from capacity.domain.requests import Amounts, pod_requests, spec_requests
+from capacity.domain.selectors import Requirement, Selector
+
+# Far above any node, and low enough that sums stay inside int64.
+_LARGEST_AMOUNT = 2**52
+ANY_ADDRESS = "0.0.0.0"
+
+
+class Identity(NamedTuple):
+    """What other pods' rules can see of a pod."""
+
+    namespace: str
+    labels: frozenset[tuple[str, str]]
+    terminating: bool = False
+
+
+class Term(NamedTuple):
+    topology_key: str
+    selector: Selector
+    namespaces: frozenset[str]
+    namespace_selector: Selector = selectors.NOTHING
+
+    @property
+    def names_its_namespaces(self) -> bool:
+        return self.namespace_selector == selectors.NOTHING
+
+    def selects(self, pod: Identity, namespace_labels: Mapping[str, Mapping[str, str]]) -> bool:
+        if pod.namespace not in self.namespaces:
+            labels = {"kubernetes.io/metadata.name": pod.namespace, **namespace_labels.get(pod.namespace, {})}
+            if not selectors.matches(self.namespace_selector, labels):
+                return False
+        return selectors.matches(self.selector, dict(pod.labels))
+
+
+class Spread(NamedTuple):
+    term: Term
+    max_skew: int
+    min_domains: int
+    honors_affinity: bool
+    honors_taints: bool
+
+
+class HostPort(NamedTuple):
+    protocol: str
+    port: int
+    address: str
+
+
+class NodeTerm(NamedTuple):
+    labels: Selector
+    fields: Selector
+
+
+class NodeRules(NamedTuple):
+    selector: Selector = ()
+    any_of: tuple[NodeTerm, ...] | None = None
+
+
+class Demand(NamedTuple):
+    identity: Identity
+    requests: tuple[tuple[str, int], ...]  # In the scheduler's units, with the pod itself as one of "pods".
+    node_rules: NodeRules = NodeRules()
+    tolerations: tuple[Toleration, ...] = ()
+    ports: tuple[HostPort, ...] = ()
+    affinity: tuple[Term, ...] = ()
+    anti_affinity: tuple[Term, ...] = ()
+    spreads: tuple[Spread, ...] = ()
+
+    @property
+    def cpu(self) -> int:
+        return dict(self.requests).get("cpu", 0)
+
+    def with_cpu(self, milli: int) -> "Demand":
+        requests = dict(self.requests) | {"cpu": milli}
+        return self._replace(requests=tuple(sorted(each for each in requests.items() if each[1] > 0)))
+
+
+def scheduler_units(resource: str, milli: int) -> int:
+    """Millicores for CPU, and whole units, rounded up, for the rest."""
+    return min(milli if resource == "cpu" else -(-milli // 1000), _LARGEST_AMOUNT)
+
+
+def demand_of_pod(pod: Pod) -> Demand:
+    terminating = pod.metadata.deletion_timestamp is not None
+    return _demand(pod.namespace, pod.metadata.labels, pod.spec, pod_requests(pod), terminating)
+
+
+def demand_of_spec(namespace: str, labels: Mapping[str, str], spec: PodSpec) -> Demand:
+    return _demand(namespace, labels, spec, spec_requests(spec), terminating=False)
+
+
+def _demand(
+    namespace: str, labels: Mapping[str, str], spec: PodSpec, amounts: Amounts, terminating: bool
+) -> Demand:
+    affinity = spec.affinity or Affinity()
+    requests = {name: scheduler_units(name, milli) for name, milli in amounts.items() if milli > 0}
+    return Demand(
+        identity=Identity(namespace, frozenset(labels.items()), terminating),
+        requests=tuple(sorted((requests | {"pods": 1}).items())),
+        node_rules=_node_rules(spec, affinity),
+        tolerations=spec.tolerations,
+        ports=tuple(
+            HostPort(port.protocol, port.host_port, port.host_ip or ANY_ADDRESS)
+            for container in spec.running_containers
+            for port in container.ports
+            if port.host_port
+        ),
+        affinity=_terms(affinity.pod_affinity, namespace, labels),
+        anti_affinity=_terms(affinity.pod_anti_affinity, namespace, labels),
+        spreads=tuple(
+            Spread(
+                Term(
+                    each.topology_key,
+                    _selector(each.label_selector, labels, each.match_label_keys),
+                    frozenset((namespace,)),
+                ),
+                each.max_skew,
+                each.min_domains or 1,
+                honors_affinity=each.node_affinity_policy != "Ignore",
+                honors_taints=each.node_taints_policy == "Honor",
+            )
+            for each in spec.topology_spread_constraints
+            if each.when_unsatisfiable == "DoNotSchedule"
+        ),
+    )
+
+
+def _node_rules(spec: PodSpec, affinity: Affinity) -> NodeRules:
+    selector = selectors.from_labels(spec.node_selector) if spec.node_selector else ()
+    if not (affinity.node_affinity and affinity.node_affinity.required):
+        return NodeRules(selector)
+    terms = tuple(
+        NodeTerm(
+            selectors.from_expressions(term.match_expressions), selectors.from_expressions(term.match_fields)
+        )
+        for term in affinity.node_affinity.required.node_selector_terms
+    )
+    return NodeRules(selector, terms)
+
+
+def _terms(affinity: PodAffinity | None, namespace: str, labels: Mapping[str, str]) -> tuple[Term, ...]:
+    if affinity is None:
+        return ()
+    return tuple(
+        Term(
+            term.topology_key,
+            _selector(term.label_selector, labels, term.match_label_keys, term.mismatch_label_keys),
+            frozenset(term.namespaces or (() if term.namespace_selector else (namespace,))),
+            selectors.from_label_selector(term.namespace_selector),
+        )
+        for term in affinity.required
+    )
+
+
+def _selector(
+    selector: LabelSelector | None,
+    labels: Mapping[str, str],
+    same_keys: tuple[str, ...],
+    other_keys: tuple[str, ...] = (),
+) -> Selector:
+    """The selector narrowed by the pod's own values of `matchLabelKeys` and `mismatchLabelKeys`."""
+    return selectors.from_label_selector(selector) + tuple(
+        Requirement(key, operator, frozenset((labels[key],)))
+        for operator, keys in (("In", same_keys), ("NotIn", other_keys))
+        for key in keys
+        if key in labels
+    )

@@ -1,0 +1,78 @@
+"""Deals equal pods out to nodes: each to the node with the most room, and ties by name.
+
+`room` is how many pods a node's resources hold, and `capacity` how many it may take.
+"""
+
+import numpy as np
+
+from capacity.domain.fit.nodes import Counts, Domains
+from capacity.domain.fit.spread import Skew
+
+# Rules that interact are followed one pod at a time, so that work needs a bound.
+MOST_STEPS = 10_000
+
+
+def fill(room: Counts, capacity: Counts, count: int) -> Counts:
+    """Level the roomiest entries down. The work does not grow with `count`."""
+    if capacity.sum() <= count:
+        return capacity.copy()
+    taken = np.zeros_like(capacity)
+    chosen = np.flatnonzero(capacity)
+    if len(chosen) > count:
+        rank = chosen - room[chosen] * len(room)
+        chosen = np.sort(chosen[np.argpartition(rank, count)[:count]])
+    if not count:
+        return taken
+    room, capacity = room[chosen], capacity[chosen]
+
+    def above(level: int) -> Counts:
+        return np.minimum(np.maximum(room - level, 0), capacity)
+
+    low, high = int((room - capacity).min()), int(room.max())
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if above(middle).sum() <= count else (middle + 1, high)
+    shares = above(low)
+    shares[np.flatnonzero(above(low - 1) > shares)[: count - shares.sum()]] += 1
+    taken[chosen] = shares
+    return taken
+
+
+def fill_spread(room: Counts, capacity: Counts, count: int, skew: Skew) -> Counts:
+    """Under one spread constraint: the emptiest domains first, then the roomiest nodes in each."""
+    of_node = skew.domains.of_node
+    shares = fill(-skew.pods, skew.most_per_domain(skew.domains.total(capacity)), count)
+    if is_one_node_each(skew.domains):
+        return shares[of_node]
+    taken = np.zeros_like(capacity)
+    for domain in np.flatnonzero(shares):
+        members = np.flatnonzero(of_node == domain)
+        taken[members] = fill(room[members], capacity[members], int(shares[domain]))
+    return taken
+
+
+def fill_stepwise(
+    room: Counts, capacity: Counts, count: int, skews: list[Skew], exclusive: list[Domains]
+) -> Counts:
+    """One pod at a time, with at most one in each domain of `exclusive`."""
+    room, capacity, taken = room.copy(), capacity.copy(), np.zeros_like(capacity)
+    for _ in range(min(count, MOST_STEPS)):
+        allowed = capacity > 0
+        for skew in skews:
+            allowed &= skew.allowed_nodes()
+        node = int((room * allowed).argmax())
+        if not allowed[node]:
+            break
+        taken[node] += 1
+        room[node] -= 1
+        capacity[node] -= 1
+        for skew in skews:
+            skew.pods[skew.domains.of_node[node]] += 1
+        for domains in exclusive:
+            if (domain := domains.of_node[node]) < len(domains.values):
+                capacity[domains.of_node == domain] = 0
+    return taken
+
+
+def is_one_node_each(domains: Domains) -> bool:
+    return len(domains.values) == np.count_nonzero(domains.labelled)

@@ -1,0 +1,157 @@
+"""The nodes as arrays, in name order. A table lives until a node changes, and so do its cached masks."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from capacity.domain.fit.demand import NodeRules, NodeTerm, scheduler_units
+from capacity.domain.objects.cluster import Node, Taint
+from capacity.domain.objects.pods import Toleration
+from capacity.domain.selectors import Requirement, Selector
+
+Mask = NDArray[np.bool_]
+Counts = NDArray[np.int64]
+T = TypeVar("T")
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+_MOST_CACHED = 4096
+
+
+class Domains(NamedTuple):
+    """The nodes grouped by one label. Nodes without it are in a last, nameless domain."""
+
+    values: list[str]
+    of_node: Counts
+
+    @property
+    def labelled(self) -> Mask:
+        return self.of_node < len(self.values)
+
+    def total(self, per_node: Counts) -> Counts:
+        """The sum in each domain, the nameless one included."""
+        return np.bincount(self.of_node, per_node, len(self.values) + 1).astype(np.int64)
+
+    def sharing_with(self, per_node: Counts) -> Mask:
+        """The nodes whose domain holds at least one of these pods."""
+        occupied = self.total(per_node) > 0
+        occupied[-1] = False
+        return occupied[self.of_node]
+
+
+class _Cache(Generic[T]):
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+        self._values: dict[Hashable, T] = {}
+
+    def __call__(self, key: Hashable) -> T:
+        if (value := self._values.get(key)) is None:
+            if len(self._values) >= _MOST_CACHED:
+                self._values.clear()
+            value = self._values[key] = self._compute(key)
+        return value
+
+
+class NodeTable:
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self.nodes = sorted(nodes, key=lambda node: node.name)
+        self.names = [node.name for node in self.nodes]
+        self.index = {name: position for position, name in enumerate(self.names)}
+        # Callers share what these return, and must not change it.
+        self.allocatable = _Cache(self._allocatable)
+        self.domains = _Cache(self._domains)
+        self.matching = _Cache(self._matching)
+        self.tolerated = _Cache(self._tolerated)
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def zeros(self) -> Counts:
+        return np.zeros(len(self), np.int64)
+
+    def everywhere(self) -> Mask:
+        return np.ones(len(self), np.bool_)
+
+    def to_array(self, *by_node_name: Mapping[str, int]) -> Counts:
+        """The sum of these counts on each node. Counts on unknown nodes are left out."""
+        array = self.zeros()
+        for counts in by_node_name:
+            for name, count in counts.items():
+                if (position := self.index.get(name)) is not None:
+                    array[position] += count
+        return array
+
+    def to_names(self, per_node: Counts) -> dict[str, int]:
+        positions = np.flatnonzero(per_node)
+        names = (self.names[position] for position in positions.tolist())
+        return dict(zip(names, per_node[positions].tolist(), strict=True))
+
+    def schedulable(self, tolerations: tuple[Toleration, ...]) -> Mask:
+        return self.everywhere() if tolerates(tolerations, _CORDON) else self._uncordoned
+
+    @cached_property
+    def _uncordoned(self) -> Mask:
+        return np.array([not node.spec.unschedulable for node in self.nodes], np.bool_)
+
+    @cached_property
+    def _taint_sets(self) -> tuple[list[tuple[Taint, ...]], Counts]:
+        ids: dict[tuple[Taint, ...], int] = {}
+        of_node = [ids.setdefault(node.spec.taints, len(ids)) for node in self.nodes]
+        return list(ids), np.array(of_node, np.int64)
+
+    def _allocatable(self, resource: str) -> Counts:
+        amounts = (node.allocatable.get(resource) for node in self.nodes)
+        return np.array([scheduler_units(resource, each.milli) if each else 0 for each in amounts], np.int64)
+
+    def _domains(self, key: str) -> Domains:
+        labels = [node.metadata.labels.get(key) for node in self.nodes]
+        values = list(dict.fromkeys(value for value in labels if value is not None))
+        ids: dict[str | None, int] = {value: position for position, value in enumerate([*values, None])}
+        return Domains(values, np.array([ids[value] for value in labels], np.int64))
+
+    def _tolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
+        taint_sets, of_node = self._taint_sets
+        accepted = [
+            all(taint.effect == "PreferNoSchedule" or tolerates(tolerations, taint) for taint in taints)
+            for taints in taint_sets
+        ]
+        return np.array(accepted, np.bool_)[of_node]
+
+    def _matching(self, rules: NodeRules) -> Mask:
+        mask = self._selected(rules.selector)
+        if rules.any_of is not None:
+            in_any = ~self.everywhere()
+            for term in rules.any_of:
+                if term.labels or term.fields:  # An empty term matches no node.
+                    in_any |= self._in_term(term)
+            mask &= in_any
+        return mask
+
+    def _in_term(self, term: NodeTerm) -> Mask:
+        mask = self._selected(term.labels)
+        for requirement in term.fields:  # The only field is metadata.name.
+            named = self.to_array(dict.fromkeys(requirement.values, 1)) > 0
+            mask &= named if requirement.operator == "In" else ~named
+        return mask
+
+    def _selected(self, selector: Selector) -> Mask:
+        mask = self.everywhere()
+        for requirement in selector:
+            mask &= self._meeting(requirement)
+        return mask
+
+    def _meeting(self, requirement: Requirement) -> Mask:
+        domains = self.domains(requirement.key)
+        accepted = [requirement.accepts(value) for value in [*domains.values, None]]
+        return np.array(accepted, np.bool_)[domains.of_node]
+
+
+def tolerates(tolerations: tuple[Toleration, ...], taint: Taint) -> bool:
+    return any(
+        each.effect in ("", taint.effect)
+        and each.key in ("", taint.key)
+        and (each.operator == "Exists" or each.value == taint.value)
+        for each in tolerations
+    )

@@ -1,0 +1,85 @@
+"""What is on each node. One pod's arrival or departure costs the same in a cluster of any size."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import TypeVar
+
+from capacity.domain.fit.demand import ANY_ADDRESS, Demand, HostPort, Identity, Term
+from capacity.domain.indexes import SetIndex
+
+K = TypeVar("K", bound=Hashable)
+PerNode = dict[str, int]
+Label = tuple[str, str]
+
+
+class Occupancy:
+    def __init__(self) -> None:
+        self.used: dict[str, PerNode] = {}
+        self.ports: dict[HostPort, PerNode] = {}
+        self.pods: dict[Identity, PerNode] = {}
+        self.repellers: dict[Term, PerNode] = {}
+        self._pods_by_namespace: SetIndex[str, Identity] = SetIndex()
+        self._pods_by_label: SetIndex[Label, Identity] = SetIndex()
+        self._repellers_by_label: SetIndex[Label | None, Term] = SetIndex()
+
+    def add(self, demand: Demand, nodes: Mapping[str, int]) -> None:
+        """Count this many pods on each node. A negative number takes them off."""
+        for resource, amount in demand.requests:
+            _tally(self.used, resource, nodes, amount)
+        for port in demand.ports:
+            _tally(self.ports, port, nodes)
+        self.add_pods(demand.identity, nodes)
+        for term in demand.anti_affinity:
+            self.add_repellers(term, nodes)
+
+    def add_pods(self, identity: Identity, nodes: Mapping[str, int]) -> None:
+        was_present = identity in self.pods
+        if (present := _tally(self.pods, identity, nodes)) != was_present:
+            self._pods_by_namespace.mark(identity.namespace, identity, present)
+            for label in identity.labels:
+                self._pods_by_label.mark(label, identity, present)
+
+    def add_repellers(self, term: Term, nodes: Mapping[str, int]) -> None:
+        present = _tally(self.repellers, term, nodes)
+        for label in next(_required_labels(term), [None]):
+            self._repellers_by_label.mark(label, term, present)
+
+    def clashing_with(self, wanted: HostPort) -> Iterator[PerNode]:
+        for taken, nodes in self.ports.items():
+            same_address = wanted.address == taken.address or ANY_ADDRESS in (wanted.address, taken.address)
+            if same_address and (taken.protocol, taken.port) == (wanted.protocol, wanted.port):
+                yield nodes
+
+    def candidates_for(self, term: Term) -> Iterable[Identity]:
+        """A short list that holds every pod that the term selects."""
+        options = [[self._pods_by_label[label] for label in labels] for labels in _required_labels(term)]
+        if term.names_its_namespaces:
+            options.append([self._pods_by_namespace[namespace] for namespace in term.namespaces])
+        if not options:
+            return self.pods
+        narrowest = min(options, key=lambda groups: sum(map(len, groups)))
+        return [identity for group in narrowest for identity in group]
+
+    def repellers_for(self, identity: Identity) -> Iterator[Term]:
+        """A short list that holds every anti-affinity term that selects the pod."""
+        for label in (None, *identity.labels):
+            yield from self._repellers_by_label[label]
+
+
+def _required_labels(term: Term) -> Iterator[list[Label]]:
+    """Lists of labels, such that a selected pod carries one label from each."""
+    for requirement in term.selector:
+        if requirement.operator == "In":
+            yield [(requirement.key, value) for value in requirement.values]
+
+
+def _tally(table: dict[K, PerNode], key: K, nodes: Mapping[str, int], weight: int = 1) -> bool:
+    """Add to one entry, and say whether anything is left in it."""
+    totals = table.setdefault(key, {})
+    for node, count in nodes.items():
+        if total := totals.get(node, 0) + count * weight:
+            totals[node] = total
+        else:
+            totals.pop(node, None)
+    if not totals:
+        del table[key]
+    return bool(totals)

@@ -1,0 +1,113 @@
+"""A scratch copy of the cluster's free room, on which pods are placed one group after another."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from capacity.domain.fit import distribution
+from capacity.domain.fit.demand import Demand
+from capacity.domain.fit.filters import Filters, Surroundings, passing
+from capacity.domain.fit.nodes import Counts, NodeTable
+from capacity.domain.fit.occupancy import Occupancy, PerNode
+
+# A node's count stays below this, so that sums and ranks of counts stay inside int64.
+_MOST_PER_NODE = 2**31
+
+
+@dataclass
+class Placement:
+    nodes: PerNode = field(default_factory=dict)
+    # Another order of placement, which the scheduler may take, could fit another number.
+    depends_on_order: bool = False
+
+    @property
+    def count(self) -> int:
+        return sum(self.nodes.values())
+
+    def __add__(self, other: "Placement") -> "Placement":
+        nodes = self.nodes | {name: count + self.nodes.get(name, 0) for name, count in other.nodes.items()}
+        return Placement(nodes, self.depends_on_order or other.depends_on_order)
+
+
+class Room:
+    def __init__(
+        self, nodes: NodeTable, occupancy: Occupancy, namespace_labels: Mapping[str, Mapping[str, str]]
+    ) -> None:
+        self.nodes = nodes
+        self._real = occupancy
+        self._placed = Occupancy()
+        self._free: dict[str, Counts] = {}
+        self.surroundings = Surroundings(nodes, (occupancy, self._placed), namespace_labels)
+
+    def free(self, resource: str) -> Counts:
+        """What is left on each node. It is negative where a node is overcommitted."""
+        if resource not in self._free:
+            used = self.nodes.to_array(self._real.used.get(resource, {}))
+            self._free[resource] = self.nodes.allocatable(resource) - used
+        return self._free[resource]
+
+    def by_resources(self, demand: Demand) -> Counts:
+        """How many such pods each node's free resources hold."""
+        counts = np.full(len(self.nodes), _MOST_PER_NODE, np.int64)
+        for resource, amount in demand.requests:
+            np.minimum(counts, self.free(resource) // amount, out=counts)
+        return np.maximum(counts, 0, out=counts)
+
+    def place(self, demand: Demand, count: int, within: Mapping[str, int] | None = None) -> Placement:
+        """Place as many of `count` pods as fit, and take their room.
+
+        With `within`, a node takes at most the number given for it.
+        """
+        if count <= 0 or not self.nodes:
+            return Placement()
+        filters = self.surroundings.filters(demand)
+        taken, depends_on_order = self._distribute(
+            demand, filters, 1 if filters.starts_its_group else count, within
+        )
+        placement = Placement(self.nodes.to_names(taken), depends_on_order or filters.starts_its_group)
+        self._take(demand, taken, placement.nodes)
+        if filters.starts_its_group and placement.nodes:
+            if within is not None:
+                within = {name: most - placement.nodes.get(name, 0) for name, most in within.items()}
+            placement += self.place(demand, count - 1, within)
+        return placement
+
+    def occupy(self, demand: Demand, nodes: Mapping[str, int]) -> None:
+        """Put pods on these nodes unchecked. A negative number takes them off again."""
+        self._take(demand, self.nodes.to_array(nodes), nodes)
+
+    def _take(self, demand: Demand, taken: Counts, nodes: Mapping[str, int]) -> None:
+        if nodes:
+            for resource, amount in demand.requests:
+                self._free[resource] = self.free(resource) - taken * amount
+            self._placed.add(demand, nodes)
+
+    def _distribute(
+        self, demand: Demand, filters: Filters, count: int, within: Mapping[str, int] | None
+    ) -> tuple[Counts, bool]:
+        allowed = passing(self.nodes, filters.node + filters.ports + filters.neighbours)
+        for skew in filters.skews:
+            allowed &= skew.domains.labelled
+            if not skew.counts_itself:
+                allowed &= skew.allowed_nodes()
+        room = self.by_resources(demand)
+        capacity = (np.minimum(room, 1) if demand.ports else room) * allowed
+        if within is not None:
+            capacity = np.minimum(capacity, self.nodes.to_array(within))
+
+        exclusive = []
+        for term in demand.anti_affinity:
+            if self.surroundings.selects(term, demand.identity):
+                domains = self.nodes.domains(term.topology_key)
+                capacity = np.where(domains.labelled, np.minimum(capacity, 1), capacity)
+                if not distribution.is_one_node_each(domains):
+                    exclusive.append(domains)
+
+        skews = [skew for skew in filters.skews if skew.counts_itself]
+        if exclusive or len(skews) > 1:
+            taken = distribution.fill_stepwise(room, capacity, count, skews, exclusive)
+            return taken, len(exclusive) + len(skews) > 1
+        if skews:
+            return distribution.fill_spread(room, capacity, count, skews[0]), False
+        return distribution.fill(room, capacity, count), False

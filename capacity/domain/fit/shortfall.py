@@ -1,0 +1,74 @@
+"""Why the next pod does not fit."""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from capacity.domain.fit.demand import Demand
+from capacity.domain.fit.filters import Check, passing
+from capacity.domain.fit.nodes import Mask
+from capacity.domain.fit.room import Room
+
+
+class ShortfallKind(StrEnum):
+    NO_ROOM = "no_room"
+    FRAGMENTATION = "fragmentation"  # The room exists, in pieces smaller than one pod.
+    CONSTRAINTS = "constraints"  # A rule keeps the pod off the nodes that have room.
+
+
+@dataclass(frozen=True)
+class Cause:
+    cause: str
+    nodes: int
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    kind: ShortfallKind
+    causes: tuple[Cause, ...]
+    total_nodes: int
+    stranded: int  # How many more would fit if the usable nodes' leftovers were in one piece.
+
+    @property
+    def message(self) -> str:
+        """As kube-scheduler would put it."""
+        if not self.total_nodes:
+            return "no nodes available to schedule pods"
+        causes = ", ".join(sorted(f"{each.nodes} {each.cause}" for each in self.causes))
+        return f"0/{self.total_nodes} nodes are available: {causes}"
+
+
+def explain(room: Room, demand: Demand, missing: int) -> Shortfall:
+    filters = room.surroundings.filters(demand)
+    after_resources = filters.spread() + filters.neighbours
+    causes: Counter[str] = Counter()
+
+    # A node is counted at the first filter that it fails, but under every resource that it lacks.
+    reached = _count_failures(causes, room.nodes.everywhere(), filters.node + filters.ports)
+    for resource, amount in demand.requests:
+        reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
+        causes[reason] = int(np.count_nonzero(reached & (room.free(resource) < amount)))
+    has_room = room.by_resources(demand) > 0
+    _count_failures(causes, reached & has_room, after_resources)
+
+    suitable = passing(room.nodes, filters.node)
+    usable = suitable & passing(room.nodes, filters.ports + after_resources)
+    stranded = min(
+        int(np.maximum(room.free(resource)[usable], 0).sum(dtype=np.float64) // amount)
+        for resource, amount in demand.requests
+    )
+    if room.nodes and ((suitable & has_room).any() or not suitable.any()):
+        kind = ShortfallKind.CONSTRAINTS
+    else:
+        kind = ShortfallKind.FRAGMENTATION if stranded >= missing else ShortfallKind.NO_ROOM
+    ranked = sorted(causes.items(), key=lambda each: (-each[1], each[0]))
+    return Shortfall(kind, tuple(Cause(*each) for each in ranked if each[1]), len(room.nodes), stranded)
+
+
+def _count_failures(causes: Counter[str], reached: Mask, checks: list[Check]) -> Mask:
+    for reason, passes in checks:
+        causes[reason] += int(np.count_nonzero(reached & ~passes))
+        reached = reached & passes
+    return reached

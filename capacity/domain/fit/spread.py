@@ -1,0 +1,33 @@
+"""One topology spread constraint, with the pods that count towards it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from capacity.domain.fit.demand import Spread
+from capacity.domain.fit.nodes import Counts, Domains, Mask
+
+
+@dataclass
+class Skew:
+    rule: Spread
+    domains: Domains
+    pods: Counts  # In each domain.
+    eligible: Mask  # The domains that take part in the minimum.
+    counts_itself: bool
+
+    def allowed_nodes(self) -> Mask:
+        allowed = self.pods + self.counts_itself - self._minimum(self.pods) <= self.rule.max_skew
+        return allowed[self.domains.of_node]
+
+    def most_per_domain(self, capacity: Counts) -> Counts:
+        """How many more pods each domain takes, if every domain is filled as far as it can be.
+
+        The minimum rises until the first domain is full, whatever the order of placement.
+        """
+        ceiling = self._minimum(self.pods + capacity) + self.rule.max_skew
+        return np.clip(ceiling - self.pods, 0, capacity)
+
+    def _minimum(self, pods: Counts) -> int:
+        counted = pods[self.eligible]
+        return int(counted.min()) if len(counted) >= self.rule.min_domains else 0

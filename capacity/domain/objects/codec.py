@@ -1,0 +1,48 @@
+"""Slim objects to and from JSON."""
+
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+
+from capacity.domain.quantity import Quantity, quantity
+
+T = TypeVar("T")
+
+
+def _decode_quantity(_type: type, value: object) -> Quantity:
+    return quantity(str(value))
+
+
+@cache
+def _decoder(struct: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(struct, dec_hook=_decode_quantity)
+
+
+encode = msgspec.json.Encoder(enc_hook=str, order="deterministic").encode
+
+
+def decode(data: bytes | msgspec.Raw, struct: type[T]) -> T:
+    try:
+        return _decoder(struct).decode(data)  # type: ignore[arg-type]
+    except msgspec.ValidationError:
+        # Usually an explicit null, which is too rare to slow every object down for.
+        return convert(msgspec.json.decode(data), struct)
+
+
+def convert(document: object, struct: type[T]) -> T:
+    return msgspec.convert(_without_nulls(document), struct, dec_hook=_decode_quantity)
+
+
+def to_document(value: object) -> Any:
+    """Plain dicts and lists, as JSON would give them."""
+    return msgspec.json.decode(encode(value))
+
+
+def _without_nulls(value: object) -> object:
+    """To Kubernetes, a null field is an absent one."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value if item is not None]
+    return value

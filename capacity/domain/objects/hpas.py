@@ -1,0 +1,87 @@
+from msgspec import field
+
+from capacity.domain.objects.meta import (
+    Condition,
+    Count,
+    KubeObject,
+    LabelSelector,
+    Slim,
+    TargetRef,
+)
+from capacity.domain.quantity import Quantity
+
+
+class MetricTarget(Slim):
+    type: str = ""
+    value: Quantity | None = None
+    average_value: Quantity | None = None
+    average_utilization: int | None = None
+
+
+class MetricName(Slim):
+    name: str = ""
+    selector: LabelSelector | None = None
+
+
+class MetricSource(Slim):
+    """The fields of all five metric types; each uses some."""
+
+    name: str = ""
+    container: str = ""
+    metric: MetricName = field(default_factory=MetricName)
+    described_object: TargetRef | None = None
+    target: MetricTarget = field(default_factory=MetricTarget)
+
+
+class MetricSpec(Slim):
+    type: str = ""
+    resource: MetricSource | None = None
+    container_resource: MetricSource | None = None
+    pods: MetricSource | None = None
+    object: MetricSource | None = None
+    external: MetricSource | None = None
+
+    @property
+    def source(self) -> MetricSource:
+        sources = (self.resource, self.container_resource, self.pods, self.object, self.external)
+        return next(filter(None, sources), MetricSource())
+
+
+class ScalingPolicy(Slim):
+    type: str
+    value: int
+    period_seconds: int
+
+
+class ScalingRules(Slim):
+    stabilization_window_seconds: int | None = None
+    select_policy: str = "Max"
+    policies: tuple[ScalingPolicy, ...] = ()
+    tolerance: Quantity | None = None
+
+
+class Behavior(Slim):
+    scale_up: ScalingRules = field(default_factory=ScalingRules)
+    scale_down: ScalingRules = field(default_factory=ScalingRules)
+
+
+class HpaSpec(Slim):
+    scale_target_ref: TargetRef = field(default_factory=TargetRef)
+    min_replicas: Count = 1
+    max_replicas: Count = 0
+    metrics: tuple[MetricSpec, ...] = ()
+    behavior: Behavior = field(default_factory=Behavior)
+    selection_strategy: str = ""
+    # autoscaling/v1 manifests have this in place of `metrics`.
+    target_cpu_utilization: int | None = field(default=None, name="targetCPUUtilizationPercentage")
+
+
+class HpaStatus(Slim):
+    current_replicas: int | None = None
+    desired_replicas: int | None = None
+    conditions: tuple[Condition, ...] = ()
+
+
+class HorizontalPodAutoscaler(KubeObject):
+    spec: HpaSpec = field(default_factory=HpaSpec)
+    status: HpaStatus = field(default_factory=HpaStatus)

@@ -1,0 +1,100 @@
+"""The kinds that Headroom mirrors, and where the API server serves them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Generic, TypeVar
+
+from capacity.domain.objects import buffers, cluster, hpas, pods, vpas
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.workloads import UnreadableWorkload, Workload
+
+T_co = TypeVar("T_co", bound=KubeObject, covariant=True)
+
+
+class KindState(StrEnum):
+    PENDING = "pending"
+    SYNCED = "synced"
+    FORBIDDEN = "forbidden"
+    NOT_INSTALLED = "not_installed"
+    FAILING = "failing"
+
+
+@dataclass(frozen=True, eq=False)
+class Kind(Generic[T_co]):
+    name: str
+    struct: type[T_co]
+    group: str = ""
+    plural: str = ""
+    versions: tuple[str, ...] = ("v1",)  # The preferred one first.
+    namespaced: bool = True
+    field_selector: str = ""
+
+    def api_version(self, version: str = "") -> str:
+        return f"{self.group}/{version or self.versions[0]}".lstrip("/")
+
+
+NODE = Kind("Node", cluster.Node, "", "nodes", namespaced=False)
+NAMESPACE = Kind("Namespace", cluster.Namespace, "", "namespaces", namespaced=False)
+POD = Kind("Pod", pods.Pod, "", "pods")
+POD_TEMPLATE = Kind("PodTemplate", pods.PodTemplate, "", "podtemplates")
+QUOTA = Kind("ResourceQuota", cluster.ResourceQuota, "", "resourcequotas")
+LIMIT_RANGE = Kind("LimitRange", cluster.LimitRange, "", "limitranges")
+RUNTIME_CLASS = Kind("RuntimeClass", cluster.RuntimeClass, "node.k8s.io", "runtimeclasses", namespaced=False)
+PRIORITY_CLASS = Kind(
+    "PriorityClass", cluster.PriorityClass, "scheduling.k8s.io", "priorityclasses", namespaced=False
+)
+BUFFER = Kind(
+    "CapacityBuffer",
+    buffers.CapacityBuffer,
+    "autoscaling.x-k8s.io",
+    "capacitybuffers",
+    ("v1beta1", "v1alpha1"),
+)
+HPA = Kind(
+    "HorizontalPodAutoscaler",
+    hpas.HorizontalPodAutoscaler,
+    "autoscaling",
+    "horizontalpodautoscalers",
+    ("v2",),
+)
+VPA = Kind(
+    "VerticalPodAutoscaler", vpas.VerticalPodAutoscaler, "autoscaling.k8s.io", "verticalpodautoscalers"
+)
+
+WORKLOADS = (
+    Kind("Deployment", Workload, "apps", "deployments"),
+    Kind("ReplicaSet", Workload, "apps", "replicasets"),
+    Kind("StatefulSet", Workload, "apps", "statefulsets"),
+    Kind("DaemonSet", Workload, "apps", "daemonsets"),
+    Kind("Job", Workload, "batch", "jobs"),
+    Kind("CronJob", Workload, "batch", "cronjobs"),
+    Kind("ReplicationController", Workload, "", "replicationcontrollers"),
+)
+
+WATCHED: tuple[Kind[KubeObject], ...] = (
+    NODE,
+    NAMESPACE,
+    POD,
+    POD_TEMPLATE,
+    QUOTA,
+    LIMIT_RANGE,
+    RUNTIME_CLASS,
+    PRIORITY_CLASS,
+    BUFFER,
+    HPA,
+    VPA,
+    *WORKLOADS,
+)
+
+# Read one by one, as far as other objects refer to them.
+CUSTOM_WORKLOAD = Kind("CustomWorkload", Workload)
+UNREADABLE_WORKLOAD = Kind("UnreadableWorkload", UnreadableWorkload)
+
+BY_NAME: dict[str, Kind[KubeObject]] = {
+    kind.name: kind for kind in (*WATCHED, CUSTOM_WORKLOAD, UNREADABLE_WORKLOAD)
+}
+_BY_GROUP = {(kind.group, kind.name): kind for kind in WATCHED}
+
+
+def find_watched(group: str, name: str) -> Kind[KubeObject] | None:
+    return _BY_GROUP.get((group, name))

@@ -1,0 +1,208 @@
+from typing import Any
+
+from msgspec import field
+
+from capacity.domain.objects.meta import (
+    Condition,
+    KubeObject,
+    LabelSelector,
+    Resources,
+    SelectorRequirement,
+    Slim,
+    Time,
+)
+
+
+class Requirements(Slim):
+    requests: Resources = {}
+    limits: Resources = {}
+
+
+class Port(Slim):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = "TCP"
+
+
+class ResizePolicy(Slim):
+    resource_name: str = ""
+    restart_policy: str = ""
+
+
+class Container(Slim):
+    name: str = ""
+    image: str = ""
+    resources: Requirements = field(default_factory=Requirements)
+    ports: tuple[Port, ...] = ()
+    restart_policy: str = ""
+    resize_policy: tuple[ResizePolicy, ...] = ()
+
+    @property
+    def is_sidecar(self) -> bool:
+        return self.restart_policy == "Always"
+
+
+class Toleration(Slim, frozen=True):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+    toleration_seconds: int | None = None
+
+
+class NodeSelectorTerm(Slim):
+    match_expressions: tuple[SelectorRequirement, ...] = ()
+    match_fields: tuple[SelectorRequirement, ...] = ()
+
+
+class NodeSelector(Slim):
+    node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
+
+
+class PreferredNodeTerm(Slim):
+    weight: int
+    preference: NodeSelectorTerm
+
+
+class NodeAffinity(Slim):
+    required: NodeSelector | None = field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
+    preferred: tuple[PreferredNodeTerm, ...] = field(
+        default=(), name="preferredDuringSchedulingIgnoredDuringExecution"
+    )
+
+
+class PodAffinityTerm(Slim):
+    topology_key: str
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class PreferredPodTerm(Slim):
+    weight: int
+    pod_affinity_term: PodAffinityTerm
+
+
+class PodAffinity(Slim):
+    required: tuple[PodAffinityTerm, ...] = field(
+        default=(), name="requiredDuringSchedulingIgnoredDuringExecution"
+    )
+    preferred: tuple[PreferredPodTerm, ...] = field(
+        default=(), name="preferredDuringSchedulingIgnoredDuringExecution"
+    )
+
+
+class Affinity(Slim):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class SpreadConstraint(Slim):
+    max_skew: int
+    topology_key: str
+    when_unsatisfiable: str
+    label_selector: LabelSelector | None = None
+    min_domains: int | None = None
+    match_label_keys: tuple[str, ...] = ()
+    node_affinity_policy: str = ""
+    node_taints_policy: str = ""
+
+
+class CsiSource(Slim):
+    driver: str = ""
+
+
+class Volume(Slim):
+    """Only the sources that can tie a pod to some nodes."""
+
+    name: str = ""
+    persistent_volume_claim: dict[str, Any] | None = None
+    ephemeral: dict[str, Any] | None = None
+    csi: CsiSource | None = None
+    aws_elastic_block_store: dict[str, Any] | None = None
+    azure_disk: dict[str, Any] | None = None
+    gce_persistent_disk: dict[str, Any] | None = None
+    iscsi: dict[str, Any] | None = None
+    rbd: dict[str, Any] | None = None
+
+    @property
+    def affects_scheduling(self) -> bool:
+        return self != Volume(self.name)
+
+
+class Named(Slim):
+    name: str = ""
+
+
+class PodSpec(Slim):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Requirements | None = None
+    overhead: Resources | None = None
+    node_name: str = ""
+    node_selector: dict[str, str] | None = None
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    resource_claims: tuple[dict[str, Any], ...] = ()
+    scheduling_gates: tuple[Named, ...] = ()
+    scheduler_name: str = "default-scheduler"
+    priority_class_name: str = ""
+    priority: int | None = None
+    preemption_policy: str = ""
+    runtime_class_name: str = ""
+    host_network: bool = False
+    active_deadline_seconds: int | None = None
+    os: Named | None = None
+
+    @property
+    def running_containers(self) -> tuple[Container, ...]:
+        """Those that run for the pod's whole life: the apps and the sidecars."""
+        return self.containers + tuple(each for each in self.init_containers if each.is_sidecar)
+
+
+class ContainerStatus(Slim):
+    name: str = ""
+    resources: Requirements | None = None
+    allocated_resources: Resources | None = None
+
+
+class PodStatus(Slim):
+    phase: str = "Pending"
+    start_time: Time | None = None
+    nominated_node_name: str = ""
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(KubeObject):
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus = field(default_factory=PodStatus)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_active(self) -> bool:
+        return not self.is_finished and self.metadata.deletion_timestamp is None
+
+
+class TemplateMetadata(Slim):
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class Template(Slim):
+    metadata: TemplateMetadata = field(default_factory=TemplateMetadata)
+    spec: PodSpec = field(default_factory=PodSpec)
+
+
+class PodTemplate(KubeObject):
+    template: Template = field(default_factory=Template)

@@ -1,0 +1,77 @@
+"""Drops what decoding alone cannot: list entries and annotations that no decision reads.
+
+What goes is large, private, or changes without meaning anything, so rows stay small and quiet.
+"""
+
+from msgspec.structs import replace
+
+from capacity.domain import names
+from capacity.domain.objects.buffers import CapacityBuffer
+from capacity.domain.objects.cluster import Node
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.pods import Pod, PodSpec, PodTemplate, Template
+from capacity.domain.objects.workloads import Workload
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_KEPT_ANNOTATIONS = (
+    names.PREFIX,
+    "vpaCpuStartupBoost/",
+    "autoscaling.x-k8s.io/",
+    "kubernetes.io/config.mirror",
+    "deployment.kubernetes.io/desired-replicas",
+    "argocd.argoproj.io/tracking-id",
+    "meta.helm.sh/",
+)
+
+
+def slim(kind: Kind[KubeObject], obj: KubeObject) -> None:
+    """Trim a freshly decoded object in place."""
+    metadata = obj.metadata
+    if metadata.annotations:
+        metadata.annotations = {
+            key: value for key, value in metadata.annotations.items() if key.startswith(_KEPT_ANNOTATIONS)
+        }
+    if isinstance(obj, CapacityBuffer):
+        _slim_buffer(obj)
+        return  # It keeps its resourceVersion, which guards status writes.
+    metadata.resource_version = ""
+    if isinstance(obj, Pod):
+        _slim_pod(obj)
+    elif isinstance(obj, Node):
+        obj.status.conditions = tuple(each for each in obj.status.conditions if each.type == "Ready")
+        obj.status.allocatable, obj.status.capacity = obj.allocatable, {}
+    elif isinstance(obj, PodTemplate):
+        _slim_template(obj.template)
+    elif isinstance(obj, Workload):
+        obj.kind, obj.api_version = obj.kind or kind.name, obj.api_version or kind.api_version()
+        if obj.spec.template:
+            _slim_template(obj.spec.template)
+
+
+def _slim_buffer(buffer: CapacityBuffer) -> None:
+    buffer.metadata.managed_fields = tuple(
+        replace(entry, fields_v1={"f:status": entry.fields_v1["f:status"]})
+        for entry in buffer.metadata.managed_fields
+        if "f:status" in entry.fields_v1
+    )
+
+
+def _slim_pod(pod: Pod) -> None:
+    _slim_spec(pod.spec)
+    for condition in pod.status.conditions:
+        condition.message, condition.observed_generation = "", None
+
+
+def _slim_template(template: Template) -> None:
+    template.metadata.annotations.pop(_LAST_APPLIED, None)
+    _slim_spec(template.spec)
+
+
+def _slim_spec(spec: PodSpec) -> None:
+    if spec.volumes:
+        spec.volumes = tuple(volume for volume in spec.volumes if volume.affects_scheduling)
+    if not spec.host_network:
+        for container in spec.containers + spec.init_containers:
+            if container.ports:
+                container.ports = tuple(port for port in container.ports if port.host_port)

@@ -1,0 +1,69 @@
+from msgspec import field
+
+from capacity.domain.objects.meta import KubeObject, Resources, Slim, TargetRef
+
+
+class CpuBoost(Slim):
+    type: str = ""
+    factor: int | None = None
+    # Parsed with the policy, so that a bad quantity becomes a finding.
+    quantity: str | int | float | None = None
+    duration_seconds: int | None = None
+
+
+class StartupBoost(Slim):
+    cpu: CpuBoost | None = None
+
+
+class ContainerPolicy(Slim):
+    container_name: str = ""
+    mode: str = "Auto"
+    min_allowed: Resources = {}
+    max_allowed: Resources = {}
+    controlled_resources: tuple[str, ...] = ("cpu", "memory")
+    controlled_values: str = "RequestsAndLimits"
+    startup_boost: StartupBoost | None = None
+
+
+class ResourcePolicy(Slim):
+    container_policies: tuple[ContainerPolicy, ...] = ()
+
+
+class UpdatePolicy(Slim):
+    update_mode: str = "Recreate"
+
+
+class VpaSpec(Slim):
+    target_ref: TargetRef = field(default_factory=TargetRef)
+    update_policy: UpdatePolicy = field(default_factory=UpdatePolicy)
+    resource_policy: ResourcePolicy = field(default_factory=ResourcePolicy)
+    startup_boost: StartupBoost | None = None
+
+
+class ContainerRecommendation(Slim):
+    container_name: str = ""
+    target: Resources = {}
+
+
+class Recommendation(Slim):
+    container_recommendations: tuple[ContainerRecommendation, ...] = ()
+
+
+class VpaStatus(Slim):
+    recommendation: Recommendation = field(default_factory=Recommendation)
+
+
+class VerticalPodAutoscaler(KubeObject):
+    spec: VpaSpec = field(default_factory=VpaSpec)
+    status: VpaStatus = field(default_factory=VpaStatus)
+
+    def policy_for(self, container: str) -> ContainerPolicy:
+        """Its named policy, otherwise `*`; the two never merge."""
+        policies = {each.container_name: each for each in self.spec.resource_policy.container_policies}
+        return policies.get(container) or policies.get("*") or ContainerPolicy()
+
+    @property
+    def recommendations(self) -> dict[str, Resources]:
+        return {
+            each.container_name: each.target for each in self.status.recommendation.container_recommendations
+        }

@@ -1,0 +1,81 @@
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import field
+
+from capacity.domain import selectors
+from capacity.domain.objects.meta import Count, KubeObject, LabelSelector, Slim, TargetRef, group_of
+from capacity.domain.objects.pods import Named, Template
+
+
+class WorkloadKey(NamedTuple):
+    namespace: str
+    group: str
+    kind: str
+    name: str
+
+    @classmethod
+    def of_target(cls, namespace: str, target: TargetRef) -> "WorkloadKey":
+        return cls(namespace, group_of(target.api_version), target.kind, target.name)
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+class ClaimTemplate(Slim):
+    metadata: Named = field(default_factory=Named)
+
+
+class WorkloadSpec(Slim):
+    replicas: Count | None = None
+    parallelism: Count | None = None
+    selector: dict[str, Any] | None = None
+    template: Template | None = None
+    volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+
+
+class WorkloadStatus(Slim):
+    replicas: int = 0
+    ready_replicas: int = 0
+    selector: str = ""
+
+
+class Workload(KubeObject):
+    """Anything that owns pods. For a custom kind, spec and status are those of its scale subresource."""
+
+    api_version: str = ""
+    kind: str = ""
+    spec: WorkloadSpec = field(default_factory=WorkloadSpec)
+    status: WorkloadStatus | None = None
+
+    @property
+    def key(self) -> WorkloadKey:
+        return WorkloadKey(self.namespace, group_of(self.api_version), self.kind, self.name)
+
+    @property
+    def desired_replicas(self) -> int:
+        count = self.spec.parallelism if self.kind == "Job" else self.spec.replicas
+        return 1 if count is None else count
+
+    @property
+    def selector(self) -> selectors.Selector:
+        if self.status and self.status.selector:
+            return selectors.from_text(self.status.selector)
+        if self.spec.selector is None:
+            return selectors.NOTHING
+        if self.kind == "ReplicationController":
+            return selectors.from_labels(self.spec.selector)
+        return selectors.from_label_selector(msgspec.convert(self.spec.selector, LabelSelector))
+
+
+class UnreadableWorkload(KubeObject):
+    """A custom workload that was asked for and could not be read, with the reason."""
+
+    group: str = ""
+    kind: str = ""
+    state: str = ""
+    reason: str = ""
+
+    @property
+    def key(self) -> WorkloadKey:
+        return WorkloadKey(self.namespace, self.group, self.kind, self.name)

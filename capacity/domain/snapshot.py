@@ -1,0 +1,143 @@
+"""One cluster's objects, with the indexes that decisions need. It is kept current one object at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar, cast
+
+from capacity.domain import names
+from capacity.domain.fit.demand import demand_of_pod
+from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.fit.occupancy import Occupancy
+from capacity.domain.fit.room import Room
+from capacity.domain.indexes import SetIndex
+from capacity.domain.objects import kinds
+from capacity.domain.objects.kinds import Kind, KindState
+from capacity.domain.objects.meta import KubeObject, Malformed
+from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.workloads import UnreadableWorkload, Workload, WorkloadKey
+
+T = TypeVar("T", bound=KubeObject)
+
+MAX_OWNER_DEPTH = 10
+
+
+class Snapshot:
+    def __init__(self, objects: Iterable[tuple[Kind[KubeObject], KubeObject]] = ()) -> None:
+        self.kind_states: Mapping[str, KindState] = {}  # A kind that is not listed was read in full.
+        self.occupancy = Occupancy()
+        self.malformed: dict[str, tuple[Kind[KubeObject], Malformed]] = {}
+        self.workloads: dict[WorkloadKey, Workload] = {}
+        self.unreadable_workloads: dict[WorkloadKey, UnreadableWorkload] = {}
+        self.pending_pods: dict[str, Pod] = {}
+        self.placeholders: dict[str, Pod] = {}
+        self._by_uid: dict[str, KubeObject] = {}
+        self._by_name: dict[str, dict[str, dict[str, KubeObject]]] = defaultdict(dict)
+        self._children: SetIndex[str, str] = SetIndex()
+        self._node_table: NodeTable | None = None
+        for kind, obj in objects:
+            self.put(kind, obj)
+
+    def put(self, kind: Kind[KubeObject], obj: KubeObject) -> None:
+        self.remove(kind, obj.uid)
+        if isinstance(obj, Malformed):
+            self.malformed[obj.uid] = kind, obj
+            return
+        # An object that is recreated under its name replaces the old one, whichever event comes first.
+        if namesake := self._by_name[kind.name].get(obj.namespace, {}).get(_name_within(kind, obj)):
+            self.remove(kind, namesake.uid)
+        self._index(kind, obj, present=True)
+
+    def remove(self, kind: Kind[KubeObject], uid: str) -> None:
+        self.malformed.pop(uid, None)
+        if obj := self._by_uid.get(uid):
+            self._index(kind, obj, present=False)
+
+    def get(self, kind: Kind[T], namespace: str, name: str) -> T | None:
+        return cast(T | None, self._by_name[kind.name].get(namespace, {}).get(name))
+
+    def by_uid(self, uid: str) -> KubeObject | None:
+        return self._by_uid.get(uid)
+
+    def all(self, kind: Kind[T]) -> Iterator[T]:
+        for objects in self._by_name[kind.name].values():
+            yield from cast(Iterable[T], objects.values())
+
+    def count(self, kind: Kind[KubeObject]) -> int:
+        return sum(map(len, self._by_name[kind.name].values()))
+
+    def in_namespace(self, kind: Kind[T], namespace: str) -> list[T]:
+        """In name order."""
+        objects = self._by_name[kind.name].get(namespace, {})
+        return [cast(T, objects[name]) for name in sorted(objects)]
+
+    def can_read(self, kind: Kind[KubeObject]) -> bool:
+        return self.kind_states.get(kind.name) not in (KindState.PENDING, KindState.FORBIDDEN)
+
+    def pods_owned_by(self, owner: KubeObject) -> list[Pod]:
+        """Through any chain of owners, matched by UID."""
+        pods, seen, generation = [], {owner.uid}, {owner.uid}
+        for _ in range(MAX_OWNER_DEPTH):
+            generation = {child for uid in generation for child in self._children[uid]} - seen
+            if not generation:
+                break
+            seen |= generation
+            pods += [child for uid in generation if isinstance(child := self._by_uid[uid], Pod)]
+        return pods
+
+    @property
+    def node_table(self) -> NodeTable:
+        if self._node_table is None:
+            self._node_table = NodeTable(self.all(kinds.NODE))
+        return self._node_table
+
+    @property
+    def namespace_labels(self) -> dict[str, dict[str, str]]:
+        return {each.name: each.metadata.labels for each in self.all(kinds.NAMESPACE)}
+
+    def room(self) -> Room:
+        """The room that bound pods leave. Placeholders take none: any real pod displaces them."""
+        return Room(self.node_table, self.occupancy, self.namespace_labels)
+
+    def _index(self, kind: Kind[KubeObject], obj: KubeObject, present: bool) -> None:
+        _mark(self._by_uid, obj.uid, obj, present)
+        namespaces = self._by_name[kind.name]
+        in_namespace = namespaces.setdefault(obj.namespace, {})
+        _mark(in_namespace, _name_within(kind, obj), obj, present)
+        if not in_namespace:
+            del namespaces[obj.namespace]
+        for owner in obj.metadata.owner_references:
+            self._children.mark(owner.uid, obj.uid, present)
+
+        if isinstance(obj, Pod):
+            self._index_pod(obj, present)
+        elif isinstance(obj, Workload):
+            _mark(self.workloads, obj.key, obj, present)
+        elif isinstance(obj, UnreadableWorkload):
+            _mark(self.unreadable_workloads, obj.key, obj, present)
+        elif kind is kinds.NODE:
+            self._node_table = None
+
+    def _index_pod(self, pod: Pod, present: bool) -> None:
+        if pod.namespace == names.PLACEHOLDER_NAMESPACE and names.BUFFER_UID_LABEL in pod.metadata.labels:
+            _mark(self.placeholders, pod.uid, pod, present)
+        elif pod.spec.node_name and not pod.is_finished:
+            self.occupancy.add(demand_of_pod(pod), {pod.spec.node_name: 1 if present else -1})
+        elif pod.is_active:
+            _mark(self.pending_pods, pod.uid, pod, present)
+
+
+def _name_within(kind: Kind[KubeObject], obj: KubeObject) -> str:
+    """Custom workloads of many kinds share one table, where the name alone is not unique."""
+    if not kind.plural and isinstance(obj, Workload | UnreadableWorkload):
+        return "/".join(obj.key)
+    return obj.name
+
+
+K = TypeVar("K")
+
+
+def _mark(table: dict[K, T], key: K, obj: T, present: bool) -> None:
+    if present:
+        table[key] = obj
+    else:
+        del table[key]
