@@ -1,0 +1,109 @@
+"""Headroom's settings, from `HEADROOM_*` variables. docs/settings.md describes each one."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import platformdirs
+
+from capacity.errors import HeadroomError
+
+T = TypeVar("T")
+
+
+class Power(StrEnum):
+    AUTHOR = "author"
+    RECONCILE = "reconcile"
+    INJECT = "inject"
+    BOOST = "boost"
+    SCALE = "scale"
+
+
+def _setting(default: T, parse: Callable[[str], T], expected: str, secret: bool = False) -> T:
+    return field(default=default, repr=not secret, metadata={"parse": parse, "expected": expected})
+
+
+def _text(default: str = "", secret: bool = False) -> str:
+    return _setting(default, str, "text", secret)
+
+
+def _split(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+
+
+def _names() -> tuple[str, ...]:
+    return _setting((), _split, "names separated by commas")
+
+
+def _number(default: int, least: int = 0, most: int = 2**31 - 1) -> int:
+    def parse(text: str) -> int:
+        if not least <= int(text) <= most:
+            raise ValueError(text)
+        return int(text)
+
+    return _setting(default, parse, f"a whole number from {least} to {most}")
+
+
+def _choice(default: str, *others: str) -> str:
+    choices = {choice.lower(): choice for choice in (default, *others)}
+    return _setting(default, lambda text: choices[text.lower()], "one of " + ", ".join(choices.values()))
+
+
+def _url(expected: str, *schemes: str) -> str:
+    def parse(text: str) -> str:
+        if not text.startswith(tuple(f"{scheme}://" for scheme in schemes)):
+            raise ValueError(text)
+        return text
+
+    return _setting("", parse, f"a URL such as {expected}", secret=True)
+
+
+def _powers(text: str) -> frozenset[Power]:
+    named = _split(text.lower())
+    powers = frozenset(Power(name) for name in named if name != "all")
+    return frozenset(Power) if "all" in named else powers
+
+
+@dataclass(frozen=True)
+class Config:
+    allow: frozenset[Power] = _setting(
+        frozenset(), _powers, f"all, or some of {', '.join(Power)}, separated by commas"
+    )
+    kubeconfig: str = _text()
+    context: tuple[str, ...] = _names()
+    data_dir: Path = _setting(  # noqa: RUF009
+        platformdirs.user_data_path("headroom"), lambda text: Path(text).expanduser().absolute(), "a folder"
+    )
+    host: str = _text("127.0.0.1")
+    port: int = _number(8000, 1, 65535)
+    allowed_hosts: tuple[str, ...] = _names()
+    secret_key: str = _text(secret=True)
+    redis_url: str = _url("redis://host:6379/0", "redis", "rediss")
+    log_level: str = _choice("INFO", "DEBUG", "WARNING", "ERROR")
+    resync_seconds: int = _number(600, 10)
+
+
+def variable(name: str) -> str:
+    return f"HEADROOM_{name.upper()}"
+
+
+def load(environment: Mapping[str, str]) -> Config:
+    values: dict[str, Any] = {}
+    for setting in fields(Config):
+        if text := environment.get(variable(setting.name), "").strip():
+            try:
+                values[setting.name] = setting.metadata["parse"](text)
+            except (ValueError, KeyError) as error:
+                shown = f"is {text!r}" if setting.repr else "is not valid"
+                expected = setting.metadata["expected"]
+                raise HeadroomError(f"{variable(setting.name)} {shown}: set it to {expected}") from error
+    return Config(**values)
+
+
+@cache
+def config() -> Config:
+    return load(os.environ)

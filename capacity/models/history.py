@@ -1,0 +1,89 @@
+"""What happened. The cluster does not keep this, so it cannot be rebuilt."""
+
+from django.db import models
+
+from capacity.models.mirror import Cluster
+
+
+class Observation(models.Model):
+    """A span in which Headroom saw the cluster. Outside these spans, history says nothing."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE)
+    start = models.DateTimeField()
+    end = models.DateTimeField(db_index=True)
+
+
+class Record(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
+    namespace = models.CharField(max_length=253, blank=True)
+    at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        abstract = True
+
+
+class BufferSample(Record):
+    """Written when a figure changes; it holds until the buffer's next sample."""
+
+    DELETED = "deleted"
+
+    name = models.CharField(max_length=253)
+    state = models.CharField(max_length=16)  # A BufferState, or DELETED.
+    replicas = models.IntegerField(null=True)
+    ready_replicas = models.IntegerField(null=True)
+    placeholders = models.IntegerField(default=0)
+    chunk_cpu = models.BigIntegerField(default=0)
+    chunk_memory = models.BigIntegerField(default=0)
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "namespace", "name", "at"])]
+
+
+class Totals(Record):
+    """A namespace's buffers summed at a steady pace, so that a chart's cost does not grow with their number.
+
+    `at` is a multiple of `resolution`. A row holds the worst moment of its interval: that with
+    the most buffers short or not ready. Every resolution is written as time goes by.
+    """
+
+    WHOLE_CLUSTER = "*"  # In place of a namespace.
+    RESOLUTIONS = (10, 300, 3600)
+
+    resolution = models.IntegerField(help_text="Seconds.")
+    healthy = models.IntegerField(default=0)
+    unverified = models.IntegerField(default=0)
+    unknown = models.IntegerField(default=0)
+    short = models.IntegerField(default=0)
+    not_ready = models.IntegerField(default=0)
+    wanted = models.BigIntegerField(default=0, help_text="Virtual pods.")
+    placed = models.BigIntegerField(default=0)
+    placeholders = models.BigIntegerField(default=0)
+
+    class Meta:
+        verbose_name_plural = "totals"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["resolution", "namespace", "at", "cluster"], name="one_total_per_slot"
+            )
+        ]
+
+
+class Event(Record):
+    """One line of the timeline."""
+
+    class Category(models.TextChoices):
+        SHORTFALL = "shortfall"
+        REFILL = "refill"
+        SCALING = "scaling"
+        BOOST = "boost"
+        EDIT = "edit"
+
+    category = models.CharField(max_length=16, choices=Category)
+    kind = models.CharField(max_length=64)
+    name = models.CharField(max_length=253)
+    workload = models.CharField(max_length=320, blank=True)
+    message = models.TextField()
+    details = models.JSONField(default=dict)
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "namespace", "workload", "at"])]

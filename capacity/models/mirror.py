@@ -1,0 +1,103 @@
+"""Clusters, and the slim copies of their objects. The copies can always be rebuilt."""
+
+from datetime import timedelta
+
+from django.db import models
+from django.utils import timezone
+
+from capacity.domain.objects.kinds import WATCHED, KindState
+
+STALE_AFTER = timedelta(seconds=12)
+RESULTS_STALE_AFTER = timedelta(seconds=45)
+
+
+class Cluster(models.Model):
+    name = models.CharField(max_length=512, unique=True)
+    slug = models.SlugField(max_length=512, unique=True)
+    version = models.CharField(max_length=64, blank=True)
+    powers = models.JSONField(default=list)
+    # By kind name: {"state": a KindState, "message": why it is not synced}.
+    kinds = models.JSONField(default=dict)
+    error = models.TextField(blank=True)
+
+    listed_at = models.DateTimeField(null=True, help_text="When every kind was last listed in full.")
+    synced_at = models.DateTimeField(null=True, help_text="When the mirror was last known to be current.")
+    reconciled_at = models.DateTimeField(null=True)
+
+    # Every change to the mirror takes the next revision, so readers fetch only what they have not seen.
+    revision = models.BigIntegerField(default=0)
+    pruned_revision = models.BigIntegerField(default=0, help_text="Deletions up to here are forgotten.")
+
+    nodes = models.IntegerField(null=True)
+    pods = models.IntegerField(null=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def mirror_is_current(self) -> bool:
+        return self.synced_at is not None and timezone.now() - self.synced_at < STALE_AFTER
+
+    @property
+    def stale(self) -> bool:
+        return bool(self.stale_reason)
+
+    @property
+    def stale_reason(self) -> str:
+        if not self.mirror_is_current:
+            return self.error or ("the watcher is not running" if self.synced_at else "it has not synced yet")
+        if self.reconciled_at is None or timezone.now() - self.reconciled_at > RESULTS_STALE_AFTER:
+            return "no worker has reconciled it lately"
+        return ""
+
+    @property
+    def kind_states(self) -> dict[str, KindState]:
+        return {
+            kind.name: KindState(self.kinds.get(kind.name, {}).get("state", KindState.PENDING))
+            for kind in WATCHED
+        }
+
+
+class MirroredObject(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
+    kind = models.CharField(max_length=64)
+    uid = models.CharField(max_length=128)
+    namespace = models.CharField(max_length=253, blank=True)
+    name = models.CharField(max_length=253)
+    # Slim JSON. It is empty once the object is deleted, until readers have had time to notice.
+    body = models.TextField(blank=True)
+    malformed = models.BooleanField(default=False)
+    digest = models.BigIntegerField()
+    revision = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "kind", "uid"], name="one_row_per_object")]
+        indexes = [models.Index(fields=["cluster", "revision"])]
+
+
+class Lease(models.Model):
+    """The right to do one job for one cluster. The fence rises with each new holder."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE)
+    job = models.CharField(max_length=32)
+    fence = models.BigIntegerField(default=0)
+    expires_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "job"], name="one_lease_per_job")]
+
+
+class WriteFailure(models.Model):
+    """A write that the cluster refused and that is still wanted."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE)
+    job = models.CharField(max_length=32)
+    action = models.CharField(max_length=64)
+    kind = models.CharField(max_length=64)
+    namespace = models.CharField(max_length=253, blank=True)
+    name = models.CharField(max_length=253)
+    message = models.TextField()
+    retry_at = models.DateTimeField()

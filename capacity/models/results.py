@@ -1,0 +1,94 @@
+"""What the last reconciliation concluded, in the shape that pages and the API show."""
+
+from django.db import models
+
+from capacity.domain.buffers.result import BufferState
+from capacity.domain.findings import Severity
+from capacity.models.mirror import Cluster
+
+
+class Result(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE)
+    namespace = models.CharField(max_length=253, blank=True, db_index=True)
+    key = models.CharField(max_length=600, editable=False)
+    digest = models.BigIntegerField(default=0, editable=False)  # A row is rewritten only when this changes.
+
+    class Meta:
+        abstract = True
+        constraints = [models.UniqueConstraint(fields=["cluster", "key"], name="one_%(class)s_per_key")]
+
+
+class NamedResult(Result):
+    name = models.CharField(max_length=253, db_index=True)
+
+    class Meta(Result.Meta):
+        abstract = True
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Buffer(NamedResult):
+    """Its fields are filled by `capacity.domain.buffers.report`, which says what the JSON ones hold."""
+
+    state = models.CharField(max_length=16, choices=[(each.value, each.value) for each in BufferState])
+    ready = models.BooleanField()
+    reason = models.TextField(blank=True)
+    replicas = models.IntegerField(null=True)
+    ready_replicas = models.IntegerField(null=True)
+    limited_by_quota = models.BooleanField(default=False)
+    workload = models.CharField(max_length=320, blank=True)
+    source = models.TextField(blank=True)
+    chunk = models.JSONField(default=dict)
+    chunk_cpu = models.BigIntegerField(default=0)
+    chunk_memory = models.BigIntegerField(default=0)
+    sizing = models.JSONField(null=True)
+    shortfall = models.JSONField(default=list)
+    shortfall_kind = models.CharField(max_length=16, blank=True)
+    shortfall_message = models.TextField(blank=True)
+    zones = models.JSONField(default=list)
+    unverified = models.JSONField(default=list)
+    depends_on_order = models.BooleanField(default=False)
+    placement = models.JSONField(default=dict)
+    placeholders = models.IntegerField(default=0)
+    controller = models.CharField(max_length=128, blank=True)
+    injector = models.CharField(max_length=128, blank=True)
+    spec = models.JSONField(default=dict)
+    conditions = models.JSONField(default=list)
+    uid = models.CharField(max_length=128, blank=True)
+    resource_version = models.CharField(max_length=64, blank=True)
+    labels = models.JSONField(default=dict)
+    annotations = models.JSONField(default=dict)
+
+
+class Hpa(NamedResult):
+    workload = models.CharField(max_length=320)
+    min_replicas = models.IntegerField()
+    max_replicas = models.IntegerField()
+    current_replicas = models.IntegerField(null=True)
+    desired_replicas = models.IntegerField(null=True)
+
+    class Meta(NamedResult.Meta):
+        verbose_name = "HPA"
+
+
+class Vpa(NamedResult):
+    workload = models.CharField(max_length=320)
+    mode = models.CharField(max_length=64)
+    recommendation = models.JSONField(default=dict)
+    boost_policy = models.JSONField(null=True)
+
+    class Meta(NamedResult.Meta):
+        verbose_name = "VPA"
+
+
+class Finding(Result):
+    code = models.CharField(max_length=64)
+    severity = models.CharField(max_length=16, choices=[(each.value, each.value) for each in Severity])
+    rank = models.SmallIntegerField(help_text="0 is the most severe.")
+    message = models.TextField()
+    fix = models.TextField()
+    kind = models.CharField(max_length=64, help_text="Of the object that it is about.")
+    name = models.CharField(max_length=253)
+    workload = models.CharField(max_length=320, blank=True)
+    involved = models.JSONField(default=list)  # The API's `objects`, a name that Django has taken.

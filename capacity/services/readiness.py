@@ -1,0 +1,23 @@
+"""Whether Headroom has something true to show. Anyone may ask, so the reasons name no cluster."""
+
+from django.db import DatabaseError
+from django.utils import timezone
+
+from capacity.config import config
+from capacity.models import Cluster
+from capacity.models.mirror import RESULTS_STALE_AFTER
+
+
+def reasons_not_ready() -> list[str]:
+    try:
+        clusters = list(Cluster.objects.filter(name__in=config().context))
+    except DatabaseError:
+        return ["the database does not answer"]
+    listed = [cluster for cluster in clusters if cluster.listed_at]
+    # One cluster that cannot be reached does not hold the others back.
+    if not listed or any(not cluster.listed_at and not cluster.error for cluster in clusters):
+        return ["the first sync is not done"]
+    recent = timezone.now() - RESULTS_STALE_AFTER
+    if not all(cluster.reconciled_at and cluster.reconciled_at > recent for cluster in listed):
+        return ["no worker has reconciled the clusters"]
+    return []

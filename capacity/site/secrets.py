@@ -1,0 +1,24 @@
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from capacity.errors import HeadroomError
+
+
+def local_secret_key(data_dir: Path) -> str:
+    """The key in the data folder, which the first start makes."""
+    path = data_dir / "secret-key"
+    try:
+        if not path.exists():
+            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=data_dir) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_urlsafe(50))
+                draft.flush()
+                os.link(draft.name, path)  # Of two first starts at once, one wins whole.
+        return path.read_text()
+    except OSError as error:
+        raise HeadroomError(
+            f"cannot use the data folder {data_dir} ({error.strerror}): name a writable one with --data-dir"
+        ) from error

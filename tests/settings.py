@@ -1,0 +1,21 @@
+"""The product's own settings, on a scratch data folder and free of the caller's HEADROOM_* variables."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_FOR_TESTS = ("HEADROOM_CACHE_DIR", "HEADROOM_REQUIRE_SHARED", "HEADROOM_TEST_")
+for _name in [
+    name for name in os.environ if name.startswith("HEADROOM_") and not name.startswith(_FOR_TESTS)
+]:
+    del os.environ[_name]
+os.environ["HEADROOM_DATA_DIR"] = _data_dir = tempfile.mkdtemp(prefix="headroom-tests-")
+atexit.register(shutil.rmtree, _data_dir, ignore_errors=True)
+
+from capacity.site.settings import *  # noqa: E402, F403
+from capacity.site.settings import DATABASES  # noqa: E402
+
+# A file, so that threads under test contend for it as processes do.
+DATABASES["default"]["TEST"] = {"NAME": f"{_data_dir}/test.sqlite3"}
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
