@@ -86,6 +86,7 @@ DATABASES = {
     }
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+KNOX_TOKEN_MODEL = "knox.AuthToken"
 
 TIME_ZONE = "UTC"
 USE_I18N = False
