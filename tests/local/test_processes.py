@@ -1,0 +1,89 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from capacity.errors import HeadroomError
+from capacity.local.processes import Processes, wait_until
+from tests.support.waiting import eventually
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and the parent-death signal")
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def test_children_stop_in_reverse_order(tmp_path):
+    log = tmp_path / "log"
+    with Processes() as processes:
+        for name in ("first", "second"):
+            script = f"trap 'echo {name}; exit' TERM; echo up; sleep 60 & wait"
+            processes.start(name, ["sh", "-c", script], log=log)
+        eventually(lambda: log.read_text().count("up") == 2)
+    assert log.read_text().split() == ["up", "up", "second", "first"]
+
+
+@linux_only
+def test_a_stubborn_child_is_killed_with_its_own_children(tmp_path):
+    log = tmp_path / "log"
+    with Processes(grace=0.1) as processes:
+        child = processes.start("stubborn", ["sh", "-c", "trap '' TERM; sleep 60 & echo $!; wait"], log=log)
+        grandchild = int(eventually(log.read_text))
+        assert os.getsid(child.pid) != os.getsid(0)
+    assert child.returncode == -signal.SIGKILL
+    eventually(lambda: not is_alive(grandchild))
+
+
+@linux_only
+def test_a_child_dies_with_a_killed_parent():
+    script = (
+        "from capacity.local.processes import Processes\n"
+        "processes = Processes()\n"
+        "processes.start('child', ['sh', '-c', 'echo $$; exec sleep 60']).wait()"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        child = int(parent.stdout.readline())
+        assert is_alive(child)
+        parent.kill()
+    eventually(lambda: not is_alive(child), timeout=10)
+
+
+def test_a_child_outlives_the_thread_that_started_it(tmp_path):
+    log = tmp_path / "log"
+    with Processes() as processes:
+
+        def start():
+            processes.start("child", ["sh", "-c", "echo up; exec sleep 60"], log=log)
+            eventually(log.read_text)
+
+        thread = threading.Thread(target=start)
+        thread.start()
+        thread.join()
+        with pytest.raises(subprocess.TimeoutExpired):
+            processes["child"].wait(0.2)
+
+
+def test_a_dead_child_is_reported_until_restarted():
+    with Processes() as processes:
+        processes.start("child", ["sleep", "60"]).kill()
+        eventually(lambda: processes.exited() == ["child"])
+        processes.restart("child")
+        assert processes.exited() == []
+
+
+def test_a_missing_program_is_named(tmp_path):
+    with Processes() as processes, pytest.raises(HeadroomError, match="absent is missing"):
+        processes.start("child", [tmp_path / "absent"])
+
+
+def test_a_wait_that_times_out_says_for_what():
+    with pytest.raises(HeadroomError, match="waiting for the worker"):
+        wait_until(lambda: False, "the worker", timeout=0)
