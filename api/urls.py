@@ -1,1 +1,21 @@
-urlpatterns: list[object] = []
+from django.urls import path, re_path
+from drf_spectacular.views import SpectacularAPIView
+
+from api.errors import unknown_route
+from api.resources import buffers, clusters, docs, findings, hpas, vpas
+from api.routing import Router
+
+router = Router()
+router.register("clusters", clusters.Clusters, "cluster")
+router.register("buffers", buffers.Buffers, "buffer")
+router.register("hpas", hpas.Hpas, "hpa")
+router.register("vpas", vpas.Vpas, "vpa")
+router.register("findings", findings.Findings, "finding")
+
+app_name = "api"
+urlpatterns = [
+    *router.urls,
+    path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("docs/", docs.Docs.as_view(), name="docs"),
+    re_path("", unknown_route),
+]

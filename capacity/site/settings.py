@@ -1,5 +1,6 @@
 """Django's settings, derived from `capacity.config`."""
 
+from importlib.resources import files
 from pathlib import Path
 
 from capacity.config import config
@@ -52,6 +53,32 @@ MIDDLEWARE = [
 ROOT_URLCONF = "capacity.site.urls"
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = "login"
+# Browsers share a host's cookies among its ports.
+SESSION_COOKIE_NAME = f"headroom_session_{_config.port}"
+CSRF_COOKIE_NAME = f"headroom_csrf_{_config.port}"
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "knox.auth.TokenAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["api.permissions.HasAccess"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "api.paging.Paging",
+    "DEFAULT_SCHEMA_CLASS": "api.schema.Schema",
+    "EXCEPTION_HANDLER": "api.errors.handle",
+}
+REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer"}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Headroom",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["api.permissions.HasAccess"],
+}
 
 TEMPLATES = [
     {
@@ -69,8 +96,9 @@ TEMPLATES = [
 ]
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_assets / "static"]
+STATICFILES_DIRS = [_assets / "static", ("plotly", str(files("plotly") / "package_data"))]
 WHITENOISE_USE_FINDERS = True  # There is no collectstatic step.
+WHITENOISE_MAX_AGE = 0  # File names carry no hash, so browsers revalidate.
 
 DATABASES = {
     "default": {

@@ -1,0 +1,51 @@
+"""The one shape of every error: `{"code", "detail", "fields"}`."""
+
+import logging
+from typing import Any
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import Http404, HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from rest_framework import exceptions, serializers
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+log = logging.getLogger(__name__)
+
+
+class ErrorSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField()
+    detail = serializers.CharField()
+
+    def get_fields(self) -> dict[str, Any]:
+        # Declared here, as a serializer has a `fields` of its own.
+        problems = serializers.DictField(child=serializers.ListField(child=serializers.CharField()))
+        return {**super().get_fields(), "fields": problems}
+
+
+def _body(code: str, detail: str, fields: dict[str, Any] | None = None) -> dict[str, Any]:
+    return {"code": code, "detail": detail, "fields": fields or {}}
+
+
+def handle(error: Exception, context: dict[str, Any]) -> Response:
+    if isinstance(error, Http404):
+        error = exceptions.NotFound(str(error) or None)
+    response = exception_handler(error, context)
+    if response is None:
+        log.error("%r failed", context["request"].path, exc_info=error)
+        return Response(_body("server_error", "Headroom failed to answer; its log has the cause."), 500)
+    if isinstance(error, exceptions.ValidationError):
+        named = error.detail if isinstance(error.detail, dict) else {"non_field_errors": error.detail}
+        fields = {name: each if isinstance(each, list) else [each] for name, each in named.items()}
+        detail = " ".join(f"{name}: {' '.join(map(str, each))}" for name, each in fields.items())
+        response.data = _body("invalid", detail, fields)
+    else:
+        response.data = _body(response.data["detail"].code, response.data["detail"])
+    return response
+
+
+@csrf_exempt
+@login_not_required
+def unknown_route(request: HttpRequest) -> JsonResponse:
+    detail = "There is no such route. Routes end in a slash, and /api/v1/schema/ lists them."
+    return JsonResponse(_body("not_found", detail), status=404)

@@ -1,0 +1,22 @@
+from rest_framework import serializers
+
+from api.base import RESULT_FIELDS, ResultList, ResultSerializer
+from capacity.models import Finding
+from capacity.store.filters import FindingFilters
+
+
+class FindingSerializer(ResultSerializer):
+    objects = serializers.JSONField(source="involved", help_text="The first is the one that it is about.")
+
+    class Meta:
+        model = Finding
+        fields = (*RESULT_FIELDS, "kind", "workload", "code", "severity", "message", "fix", "objects")
+
+
+class Findings(ResultList):
+    """What an operator should know and what to do about it, the most severe first."""
+
+    model = Finding
+    order = ("rank", "namespace", "name")
+    serializer_class = FindingSerializer
+    filterset_class = FindingFilters

@@ -1,0 +1,21 @@
+from rest_framework import serializers
+
+from api.base import RESULT_FIELDS, NamedResults, ResultSerializer
+from capacity.models import Vpa
+from capacity.store.filters import VpaFilters
+
+
+class VpaSerializer(ResultSerializer):
+    target = serializers.CharField(source="workload")
+
+    class Meta:
+        model = Vpa
+        fields = (*RESULT_FIELDS, "target", "workload", "mode", "recommendation", "boost_policy")
+
+
+class Vpas(NamedResults):
+    """VerticalPodAutoscalers."""
+
+    model = Vpa
+    serializer_class = VpaSerializer
+    filterset_class = VpaFilters

@@ -1,0 +1,21 @@
+"""Adds to the OpenAPI document what drf-spectacular cannot infer."""
+
+from typing import Any
+
+from drf_spectacular.openapi import AutoSchema
+
+from api.errors import ErrorSerializer
+
+
+class Schema(AutoSchema):
+    def get_response_serializers(self) -> Any:
+        responses = super().get_response_serializers()
+        if not isinstance(responses, dict):
+            responses = {200: responses}
+        return dict.fromkeys((400, 401, 403, 404), ErrorSerializer) | responses
+
+    def _get_response_for_code(self, serializer: Any, *args: Any, **kwargs: Any) -> Any:
+        if serializer is ErrorSerializer:  # A list route's error is not a list.
+            schema = self.resolve_serializer(ErrorSerializer(), "response").ref
+            return {"description": "An error.", "content": {"application/json": {"schema": schema}}}
+        return super()._get_response_for_code(serializer, *args, **kwargs)
