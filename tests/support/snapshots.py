@@ -1,0 +1,28 @@
+"""Snapshots and decisions straight from manifests, with no cluster or database."""
+
+from capacity.domain.buffers.evaluation import place_buffers, size_buffers
+from capacity.domain.documents import read_manifest
+from capacity.domain.objects import kinds
+from capacity.domain.pending import place_pending_pods
+from capacity.domain.snapshot import Snapshot
+
+
+def object_of(manifest):
+    return read_manifest(manifest)[1]
+
+
+def snapshot_of(*manifests):
+    return Snapshot(filter(None, map(read_manifest, manifests)))
+
+
+def evaluate(snapshot):
+    """Every buffer's result by name, sized and placed."""
+    results = size_buffers(list(snapshot.all(kinds.BUFFER)), snapshot)
+    room = snapshot.room()
+    place_pending_pods(snapshot, room)
+    place_buffers(results, snapshot, room)
+    return {result.buffer.name: result for result in results}
+
+
+def results_of(*manifests):
+    return evaluate(snapshot_of(*manifests))
