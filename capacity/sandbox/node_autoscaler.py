@@ -91,7 +91,11 @@ class NodeAutoscaler(StandIn):
         if self._scale_down_after is None:
             return
         now = time.monotonic()
-        unneeded = [name for name in self._joined if self._is_unneeded(name, _rooms(nodes, pods))]
+        # The scheduler may still be backing off from a pod that an empty node is there for.
+        waiting = [pod for pod in pods if _needs_a_node(pod)]
+        awaited = {room.name for room in _rooms(nodes, pods) if any(room.take(pod) for pod in waiting)}
+        candidates = [name for name in self._joined if name not in awaited]
+        unneeded = [name for name in candidates if self._is_unneeded(name, _rooms(nodes, pods))]
         self._unneeded_since = {name: self._unneeded_since.get(name, now) for name in unneeded}
         for name, since in self._unneeded_since.items():
             if now - since >= self._scale_down_after:
