@@ -55,6 +55,7 @@ class Command(NamedTuple):
     argv: list[str]
     env: Mapping[str, str] | None
     log: Path | None
+    cwd: Path | None
 
 
 class Processes:
@@ -90,6 +91,7 @@ class Processes:
         *,
         env: Mapping[str, str] | None = None,
         log: Path | None = None,
+        cwd: Path | None = None,
     ) -> subprocess.Popen[bytes]:
         """`env` replaces the environment, as in Popen. Output is appended to `log`, or inherited."""
         if name in self._children:
@@ -97,7 +99,7 @@ class Processes:
         program = shutil.which(argv[0])
         if program is None:
             raise HeadroomError(f"Cannot start {name}: {argv[0]} is missing or not executable. Install it.")
-        self._commands[name] = Command([program, *map(str, argv[1:])], env, log)
+        self._commands[name] = Command([program, *map(str, argv[1:])], env, log, cwd)
         return self._spawner.submit(self._spawn, name).result()
 
     def exited(self) -> list[str]:
@@ -117,13 +119,19 @@ class Processes:
             self._children, self._scratch = {}, None
 
     def _spawn(self, name: str) -> subprocess.Popen[bytes]:
-        argv, env, log = self._commands[name]
+        argv, env, log, cwd = self._commands[name]
         if sys.platform == "linux":
             argv = [sys.executable, "-I", "-S", "-c", DIE_WITH_PARENT, str(os.getpid()), *argv]
         with ExitStack() as stack:
             output = stack.enter_context(log.open("ab")) if log else None
             self._children[name] = subprocess.Popen(
-                argv, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+                argv,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
             )
         return self._children[name]
 

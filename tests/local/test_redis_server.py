@@ -18,6 +18,6 @@ def test_only_the_holder_of_the_url_can_use_it():
             pytest.raises(redis.AuthenticationError),
         ):
             client.ping()
-        assert parts.password not in " ".join(processes["redis"].args)
+        assert parts.password not in " ".join(map(str, processes["redis"].args))
         assert scratch.stat().st_mode & 0o077 == 0
     assert not scratch.exists()

@@ -1,20 +1,18 @@
-import subprocess
-
 import pytest
 
 from capacity.errors import HeadroomError
-from capacity.local.binaries import find_program
 from capacity.sandbox.api import ApiError
 from capacity.sandbox.cluster import Sandbox
 from tests.support import manifests
+from tests.support.sandbox import count_writes, kubectl
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.sandbox
 
 
-def test_kubectl_shows_a_buffer_created_with_its_status(sandbox, namespace, tmp_path):
+def test_kubectl_shows_a_buffer_created_with_its_status(sandbox, namespace):
     sandbox.api.create(manifests.buffer("spare", namespace) | {"status": {"replicas": 7}})
-    kubectl = [find_program("kubectl"), f"--kubeconfig={sandbox.kubeconfig}", f"--cache-dir={tmp_path}"]
-    table = subprocess.check_output([*kubectl, "get", "cb", "-n", namespace], text=True)
+    table = kubectl(sandbox, "get", "cb", "-n", namespace)
     assert table.splitlines()[1].split()[:3] == ["spare", "buffer.x-k8s.io/active-capacity", "7"]
 
 
@@ -28,6 +26,14 @@ def test_the_client_applies_selects_and_deletes(sandbox, namespace):
         api.create(manifests.pod("two", namespace))
     api.delete("Pod", "two", namespace)
     assert api.get("Pod", "two", namespace) is None
+
+
+def test_a_write_is_counted_even_if_it_changes_nothing(sandbox, namespace):
+    before = count_writes(sandbox, "podtemplates")
+    sandbox.api.create(manifests.pod_template("shape", namespace))
+    sandbox.api.patch("PodTemplate", "shape", {}, namespace)
+    sandbox.api.list("PodTemplate")
+    eventually(lambda: count_writes(sandbox, "podtemplates") == before + 2)
 
 
 def test_a_second_sandbox_leaves_the_directory_to_the_first(sandbox):

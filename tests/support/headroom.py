@@ -1,0 +1,248 @@
+"""The real `headroom` command as a child process. A failed test's report shows its output.
+
+@pytest.fixture(scope="module")
+def headroom(sandbox, tmp_path_factory):
+    with Headroom(tmp_path_factory.mktemp("headroom"), sandbox, allow="reconcile") as running:
+        yield running
+"""
+
+import os
+import re
+import secrets
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import requests
+import yaml
+
+from capacity.local.processes import Processes, free_port
+from tests.support import manifests
+from tests.support.waiting import eventually
+
+EXECUTABLE = Path(sys.executable).with_name("headroom")
+START_SECONDS = 120
+LOG_LINES_SHOWN = 150
+
+_NOT_INHERITED = ("HEADROOM_", "DJANGO_", "KUBE", "PYTHONPATH", "PYTHONUNBUFFERED")
+_reported = []
+
+
+def pytest_runtest_logstart():
+    _reported[:] = [each for each in _reported if each.is_running]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.failed:
+        for each in _reported:
+            tail = "\n".join(each.output.splitlines()[-LOG_LINES_SHOWN:])
+            report.sections.append((f"Headroom's output in {each.log}", tail))
+    return report
+
+
+def environment(directory, **variables):
+    """A user's environment, in which no default leads to this machine's own clusters or data."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name == "HEADROOM_CACHE_DIR" or not name.startswith(_NOT_INHERITED)
+    }
+    defaults = {"KUBECONFIG": directory / "no-kubeconfig", "HEADROOM_DATA_DIR": directory / "default-data"}
+    return inherited | {name: str(value) for name, value in (defaults | variables).items()}
+
+
+def run_headroom(directory, *args, executable=EXECUTABLE, env=None):
+    """Run a command that ends by itself, and return the CompletedProcess."""
+    return subprocess.run(
+        [executable, *map(str, args)],
+        cwd=directory,
+        env=environment(directory, **(env or {})),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=START_SECONDS,
+    )
+
+
+class Headroom:
+    """`headroom up` against the sandboxes, or `headroom demo` given none. Entering waits for /readyz."""
+
+    def __init__(self, directory, *sandboxes, allow="", args=(), env=None, executable=EXECUTABLE):
+        """`args` adds flags. `env` adds variables, under their full names."""
+        self.directory, self.sandboxes, self.executable = directory, sandboxes, executable
+        self.data_dir, self.log = directory / "data", directory / "headroom.log"
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.process = None
+        self._args = [*(["--allow", allow] if allow else []), *args]
+        self._env = env or {}
+        self._tokens = {}
+        self._processes = Processes(grace=15)
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self._processes.stop()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self, wait=True):
+        """Start it, or start it again on the same port and data."""
+        self.directory.mkdir(parents=True, exist_ok=True)
+        command = ["up", *self._cluster_flags()] if self.sandboxes else ["demo"]
+        flags = ["--port", self.port, "--data-dir", self.data_dir, *self._args]
+        self.log.touch()
+        if self not in _reported:
+            _reported.append(self)
+        self.process = self._processes.start(
+            "headroom",
+            [self.executable, *command, *flags],
+            env=environment(self.directory, **self._env),
+            log=self.log,
+            cwd=self.directory,
+        )
+        if wait:
+            eventually(self._assert_ready, START_SECONDS)
+
+    def stop(self, signal_number=signal.SIGINT):
+        """Stop it as Ctrl-C does, and return its exit status."""
+        try:
+            self.process.send_signal(signal_number)
+            return self.process.wait(60)
+        finally:
+            self._processes.stop()
+
+    @property
+    def is_running(self):
+        return self.process is not None and self.process.poll() is None
+
+    @property
+    def output(self):
+        """All that it has printed, over every start."""
+        return self.log.read_text(errors="replace")
+
+    def printed(self, pattern):
+        """Wait for the pattern in its output, and return the match."""
+        return eventually(lambda: re.search(pattern, self.output))
+
+    @property
+    def login(self):
+        """The username and password that it printed."""
+        return self.printed(r"Sign in as (\S+) with the password (\S+)").groups()
+
+    def run(self, *args):
+        """Run another command of the same installation, on the same data."""
+        env = self._env | {"HEADROOM_DATA_DIR": self.data_dir}
+        return run_headroom(self.directory, *args, executable=self.executable, env=env)
+
+    def token(self, role="admin"):
+        if role not in self._tokens:
+            done = self.run("token", f"test-{role}", "--role", role, "--data-dir", self.data_dir)
+            if done.returncode != 0:
+                pytest.fail(f"`headroom token` failed: {done.stderr}")
+            self._tokens[role] = done.stdout.removesuffix("\n")
+        return self._tokens[role]
+
+    def request(self, method, path, *, role="admin", **options):
+        """`path` is under /api/v1/ unless it starts with a slash. With `role=None` no token is sent."""
+        url = self.url + (path if path.startswith("/") else f"/api/v1/{path}")
+        headers = {"Authorization": f"Bearer {self.token(role)}"} if role else {}
+        with requests.Session() as session:
+            session.trust_env = False  # No proxy, and no .netrc in place of the token.
+            return session.request(method, url, **{"headers": headers, "timeout": 30} | options)
+
+    def get(self, path, **params):
+        """The JSON of a 200. Any other answer is an AssertionError, so `eventually` tries again."""
+        reply = self.request("GET", path, params=params)
+        assert reply.status_code == 200, f"GET {path}: {reply.status_code} {reply.text[:300]}"
+        return reply.json()
+
+    def results(self, path, **filters):
+        """The rows of every page of a list."""
+        page = self.get(path, **{"limit": 1000} | filters)
+        rows = page["results"]
+        while page["next"]:
+            page = self.get(page["next"].removeprefix(self.url))
+            rows += page["results"]
+        return rows
+
+    def cluster(self, sandbox=None):
+        """The sandbox's row in clusters/. Here and below, the default is the first sandbox."""
+        name = (sandbox or self.sandboxes[0]).context if self.sandboxes else "demo"
+        rows = {row["name"]: row for row in self.results("clusters/")}
+        assert name in rows, f"{name} is not among the clusters {list(rows)}"
+        return rows[name]
+
+    def buffer(self, namespace, name, sandbox=None):
+        return self.get(f"buffers/{self.cluster(sandbox)['slug']}/{namespace}/{name}/")
+
+    def wait_for_buffer(self, namespace, name, sandbox=None, *, timeout=30, **fields):
+        """Return the buffer once it has these fields."""
+
+        def matching():
+            row = self.buffer(namespace, name, sandbox)
+            assert {field: row[field] for field in fields} == fields
+            return row
+
+        return eventually(matching, timeout)
+
+    def settle(self, sandbox=None):
+        """Return once a reconciliation that began after this call has ended, its writes included."""
+        sandbox = sandbox or self.sandboxes[0]
+        marker = f"marker-{secrets.token_hex(4)}"
+
+        def is_shown():
+            return marker in [row["name"] for row in self.results("hpas/", cluster=sandbox.context)]
+
+        sandbox.api.create(manifests.hpa(marker))
+        eventually(is_shown)
+        sandbox.api.delete("HorizontalPodAutoscaler", marker)
+        eventually(lambda: not is_shown())
+
+    def descendants(self):
+        """The ids of the processes under it, at any depth."""
+        parents, found = live_processes(), {self.process.pid}
+        while children := {pid for pid, parent in parents.items() if parent in found} - found:
+            found |= children
+        return found - {self.process.pid}
+
+    def _cluster_flags(self):
+        configs = [yaml.safe_load(sandbox.kubeconfig.read_text()) for sandbox in self.sandboxes]
+        merged = {
+            key: [entry for config in configs for entry in config[key]]
+            for key in ("clusters", "users", "contexts")
+        }
+        kubeconfig = self.directory / "kubeconfig"
+        kubeconfig.write_text(yaml.safe_dump(configs[0] | merged))
+        contexts = [flag for sandbox in self.sandboxes for flag in ("--context", sandbox.context)]
+        return ["--kubeconfig", kubeconfig, *contexts]
+
+    def _assert_ready(self):
+        if not self.is_running:
+            pytest.fail(f"Headroom exited with status {self.process.returncode}", pytrace=False)
+        try:
+            reply = self.request("GET", "/readyz", role=None)
+        except requests.RequestException as error:
+            raise AssertionError(f"/readyz does not answer: {error}") from None
+        assert reply.status_code == 200, f"/readyz says {reply.status_code}: {reply.text}"
+        return True
+
+
+def live_processes():
+    """Each running process's parent, by id."""
+    parents = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            state, parent = (process / "stat").read_text().rpartition(")")[2].split()[:2]
+            if state != "Z":
+                parents[int(process.name)] = int(parent)
+    return parents
