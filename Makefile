@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Tests mostly wait on real processes, so more workers than cores pay off. 0 runs them in one process.
+WORKERS ?= 3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
@@ -8,7 +10,7 @@ demo: .venv/runtime  ## Run Headroom against a sandbox cluster
 	@exec $(BIN)/headroom demo $(ARGS)
 
 test: .venv/dev  ## Run every test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/dev  ## Check style, types, layers and migrations
 	$(BIN)/ruff check .
