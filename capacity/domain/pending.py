@@ -10,7 +10,13 @@ from capacity.domain.snapshot import Snapshot
 
 def place_pending_pods(snapshot: Snapshot, room: Room) -> None:
     """In the scheduler's order: by priority, then by age."""
-    waiting = [pod for pod in snapshot.pending_pods.values() if not pod.spec.scheduling_gates]
+    waiting = []
+    for pod in snapshot.pending_pods.values():
+        if pod.status.nominated_node_name in room.nodes.index:
+            # The scheduler holds this node for it while the pods that it preempted leave.
+            room.occupy(demand_of_pod(pod), {pod.status.nominated_node_name: 1})
+        elif not pod.spec.scheduling_gates:
+            waiting.append(pod)
     waiting.sort(key=lambda pod: (-(pod.spec.priority or 0), oldest_first(pod)))
     for demand, pods in groupby(waiting, demand_of_pod):
         room.place(demand, len(list(pods)))

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from capacity.domain.objects.meta import LabelSelector, SelectorRequirement
 
+_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")  # Stricter than int(), which reads 1_0 as ten.
+
 
 class SelectorError(ValueError):
     pass
@@ -29,11 +31,10 @@ class Requirement(NamedTuple):
         return self._compares(value)
 
     def _compares(self, value: str | None) -> bool:
-        try:
-            (bound,) = self.values
-            difference = int(value or "") - int(bound)
-        except ValueError:
+        numbers = [int(each) for each in (value or "", *self.values) if _INTEGER.fullmatch(each)]
+        if len(self.values) != 1 or len(numbers) != 2:
             return False
+        difference = numbers[0] - numbers[1]
         return difference > 0 if self.operator == "Gt" else difference < 0
 
     def __str__(self) -> str:

@@ -42,10 +42,10 @@ def place_buffers(results: list[BufferResult], snapshot: Snapshot, room: Room) -
         added = room.place(chunk.demand, replicas - placement.count)
         result.placement = placement = placement + added
         result.zones = _fit_by_zone(room, chunk, placement)
-        if missing := replicas - placement.count:
+        if added.cut_short:
+            result.unverified.append(f"chunks past the first {MOST_STEPS:,} under several topology rules")
+        elif missing := replicas - placement.count:
             result.shortfall = explain(room, chunk.demand, missing)
-            if added.count == MOST_STEPS and added.depends_on_order:
-                result.unverified.append(f"chunks past the first {MOST_STEPS:,} under several topology rules")
 
 
 def placeholders_by_node(snapshot: Snapshot) -> dict[str, Counter[str]]:

@@ -63,6 +63,14 @@ class NodeRules(NamedTuple):
     selector: Selector = ()
     any_of: tuple[NodeTerm, ...] | None = None
 
+    @property
+    def named_nodes(self) -> frozenset[str] | None:
+        """Where every term names its nodes, the scheduler looks at no others."""
+        names = [[each.values for each in term.fields if each.operator == "In"] for term in self.any_of or ()]
+        if not (names and all(names)):
+            return None
+        return frozenset(name for in_term in names for name in frozenset.intersection(*in_term))
+
 
 class Demand(NamedTuple):
     identity: Identity
@@ -167,7 +175,11 @@ def _selector(
     other_keys: tuple[str, ...] = (),
 ) -> Selector:
     """The selector narrowed by the pod's own values of `matchLabelKeys` and `mismatchLabelKeys`."""
-    return selectors.from_label_selector(selector) + tuple(
+    written = selectors.from_label_selector(selector)
+    # A stored pod has `matchLabelKeys` merged in already, with the values that it had at creation.
+    merged = {each.key for each in (selector.match_expressions if selector else ()) if each.operator == "In"}
+    same_keys = tuple(key for key in same_keys if key not in merged)
+    return written + tuple(
         Requirement(key, operator, frozenset((labels[key],)))
         for operator, keys in (("In", same_keys), ("NotIn", other_keys))
         for key in keys

@@ -51,6 +51,14 @@ def fill_spread(room: Counts, capacity: Counts, count: int, skew: Skew) -> Count
     return taken
 
 
+def one_per_domain(room: Counts, capacity: Counts, domains: Domains) -> Counts:
+    """`capacity`, with only the roomiest node of each domain left. Nodes in no domain keep theirs."""
+    ranked = np.argsort(-room * (capacity > 0), kind="stable")
+    kept = ~domains.labelled
+    kept[ranked[np.unique(domains.of_node[ranked], return_index=True)[1]]] = True
+    return capacity * kept
+
+
 def fill_stepwise(
     room: Counts, capacity: Counts, count: int, skews: list[Skew], exclusive: list[Domains]
 ) -> Counts:

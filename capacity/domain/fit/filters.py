@@ -10,6 +10,7 @@ from capacity.domain.fit.nodes import Counts, Mask, NodeTable
 from capacity.domain.fit.occupancy import Occupancy
 from capacity.domain.fit.spread import Skew
 
+NOT_NAMED = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
 UNSCHEDULABLE = "node(s) were unschedulable"
 TAINTS = "node(s) had untolerated taint(s)"
 NODE_AFFINITY = "node(s) didn't match Pod's node affinity/selector"
@@ -63,6 +64,7 @@ class Surroundings:
         neighbours += self._repelled(demand.identity)
         return Filters(
             node=[
+                *self._named(demand),
                 (UNSCHEDULABLE, self.nodes.schedulable(demand.tolerations)),
                 (TAINTS, self.nodes.tolerated(demand.tolerations)),
                 (NODE_AFFINITY, self.nodes.matching(demand.node_rules)),
@@ -79,6 +81,10 @@ class Surroundings:
 
     def selects(self, term: Term, identity: Identity) -> bool:
         return term.selects(identity, self.namespace_labels)
+
+    def _named(self, demand: Demand) -> list[Check]:
+        names = demand.node_rules.named_nodes
+        return [] if names is None else [(NOT_NAMED, self.nodes.named(names))]
 
     def _count(self, terms: tuple[Term, ...], with_terminating: bool = True) -> Counts:
         """The pods on each node that all of these terms select."""

@@ -88,6 +88,9 @@ class NodeTable:
         names = (self.names[position] for position in positions.tolist())
         return dict(zip(names, per_node[positions].tolist(), strict=True))
 
+    def named(self, names: Iterable[str]) -> Mask:
+        return self.to_array(dict.fromkeys(names, 1)) > 0
+
     def schedulable(self, tolerations: tuple[Toleration, ...]) -> Mask:
         return self.everywhere() if tolerates(tolerations, _CORDON) else self._uncordoned
 
@@ -132,7 +135,7 @@ class NodeTable:
     def _in_term(self, term: NodeTerm) -> Mask:
         mask = self._selected(term.labels)
         for requirement in term.fields:  # The only field is metadata.name.
-            named = self.to_array(dict.fromkeys(requirement.values, 1)) > 0
+            named = self.named(requirement.values)
             mask &= named if requirement.operator == "In" else ~named
         return mask
 

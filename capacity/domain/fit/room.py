@@ -20,6 +20,7 @@ class Placement:
     nodes: PerNode = field(default_factory=dict)
     # Another order of placement, which the scheduler may take, could fit another number.
     depends_on_order: bool = False
+    cut_short: bool = False  # Placing stopped at its bound on work, so more may fit.
 
     @property
     def count(self) -> int:
@@ -27,7 +28,9 @@ class Placement:
 
     def __add__(self, other: "Placement") -> "Placement":
         nodes = self.nodes | {name: count + self.nodes.get(name, 0) for name, count in other.nodes.items()}
-        return Placement(nodes, self.depends_on_order or other.depends_on_order)
+        return Placement(
+            nodes, self.depends_on_order or other.depends_on_order, self.cut_short or other.cut_short
+        )
 
 
 class Room:
@@ -62,10 +65,12 @@ class Room:
         if count <= 0 or not self.nodes:
             return Placement()
         filters = self.surroundings.filters(demand)
-        taken, depends_on_order = self._distribute(
-            demand, filters, 1 if filters.starts_its_group else count, within
+        taken, stepwise = self._distribute(demand, filters, 1 if filters.starts_its_group else count, within)
+        placement = Placement(
+            self.nodes.to_names(taken),
+            depends_on_order=stepwise or filters.starts_its_group,
+            cut_short=stepwise and count > int(taken.sum()) == distribution.MOST_STEPS,
         )
-        placement = Placement(self.nodes.to_names(taken), depends_on_order or filters.starts_its_group)
         self._take(demand, taken, placement.nodes)
         if filters.starts_its_group and placement.nodes:
             if within is not None:
@@ -86,6 +91,7 @@ class Room:
     def _distribute(
         self, demand: Demand, filters: Filters, count: int, within: Mapping[str, int] | None
     ) -> tuple[Counts, bool]:
+        """The pods for each node, and whether rules interact so that they were placed one at a time."""
         allowed = passing(self.nodes, filters.node + filters.ports + filters.neighbours)
         for skew in filters.skews:
             allowed &= skew.domains.labelled
@@ -105,9 +111,10 @@ class Room:
                     exclusive.append(domains)
 
         skews = [skew for skew in filters.skews if skew.counts_itself]
-        if exclusive or len(skews) > 1:
-            taken = distribution.fill_stepwise(room, capacity, count, skews, exclusive)
-            return taken, len(exclusive) + len(skews) > 1
+        if len(exclusive) + len(skews) > 1:
+            return distribution.fill_stepwise(room, capacity, count, skews, exclusive), True
+        if exclusive:
+            capacity = distribution.one_per_domain(room, capacity, exclusive[0])
         if skews:
             return distribution.fill_spread(room, capacity, count, skews[0]), False
         return distribution.fill(room, capacity, count), False
