@@ -70,11 +70,21 @@ def _size(buffer: CapacityBuffer, snapshot: Snapshot, ledger: QuotaLedger) -> Bu
     except NotReadyError as error:
         result.reason, result.unreadable = str(error), isinstance(error, CannotReadError)
         return result
-    unread = [
+    result.unverified = [*chunk.unverified, *_unseen(buffer.namespace, snapshot)]
+    return result
+
+
+def _unseen(namespace: str, snapshot: Snapshot) -> list[str]:
+    """What Headroom could not read, and might make the buffer smaller or take its room."""
+    unlisted = [
         f"{kind.plural}, which Headroom cannot list" for kind in _SHAPING_KINDS if not snapshot.can_read(kind)
     ]
-    result.unverified = [*chunk.unverified, *unread]
-    return result
+    malformed = {
+        f"malformed {kind.plural}"
+        for kind, obj in snapshot.malformed.values()
+        if kind is kinds.POD or (kind in _SHAPING_KINDS and obj.namespace == namespace)
+    }
+    return unlisted + sorted(malformed)
 
 
 def _require_own_template(buffer: CapacityBuffer, snapshot: Snapshot) -> None:
