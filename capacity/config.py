@@ -85,6 +85,7 @@ class Config:
     redis_url: str = _url("redis://host:6379/0", "redis", "rediss")
     log_level: str = _choice("INFO", "DEBUG", "WARNING", "ERROR")
     resync_seconds: int = _number(600, 10)
+    take_over_from: tuple[str, ...] = _names()
 
 
 def variable(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 from capacity.domain.objects.meta import KubeObject
 
@@ -34,6 +35,7 @@ class Finding:
     message: str
     fix: str
     objects: tuple[ObjectRef, ...]  # The first is the one that the finding is about.
+    workload: str = ""  # As Kind/name, where it concerns one.
 
     @property
     def namespace(self) -> str:
@@ -47,3 +49,15 @@ def ref(obj: KubeObject) -> ObjectRef:
 def most_severe_first(finding: Finding) -> tuple[int, str, str, str, str]:
     subject = finding.objects[0]
     return finding.severity.rank, subject.namespace, subject.name, finding.code, finding.message
+
+
+def report_finding(finding: Finding) -> dict[str, Any]:
+    return {
+        "namespace": finding.namespace,
+        "code": finding.code,
+        "severity": finding.severity.value,
+        "message": finding.message,
+        "fix": finding.fix,
+        "workload": finding.workload,
+        "objects": [vars(each) for each in finding.objects],
+    }

@@ -1,6 +1,6 @@
 """One cluster's objects, with the indexes that decisions need. It is kept current one object at a time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar, cast
 
@@ -12,7 +12,7 @@ from capacity.domain.fit.room import Room
 from capacity.domain.indexes import SetIndex
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind, KindState
-from capacity.domain.objects.meta import KubeObject, Malformed
+from capacity.domain.objects.meta import KubeObject, Malformed, group_of
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import UnreadableWorkload, Workload, WorkloadKey
 
@@ -30,6 +30,7 @@ class Snapshot:
         self.unreadable_workloads: dict[WorkloadKey, UnreadableWorkload] = {}
         self.pending_pods: dict[str, Pod] = {}
         self.placeholders: dict[str, Pod] = {}
+        self.owner_kinds: Counter[tuple[str, str, str]] = Counter()  # By namespace, group and kind.
         self._by_uid: dict[str, KubeObject] = {}
         self._by_name: dict[str, dict[str, dict[str, KubeObject]]] = defaultdict(dict)
         self._children: SetIndex[str, str] = SetIndex()
@@ -107,6 +108,11 @@ class Snapshot:
             del namespaces[obj.namespace]
         for owner in obj.metadata.owner_references:
             self._children.mark(owner.uid, obj.uid, present)
+            if isinstance(obj, Pod | Workload):
+                owner_kind = obj.namespace, group_of(owner.api_version), owner.kind
+                self.owner_kinds[owner_kind] += 1 if present else -1
+                if not self.owner_kinds[owner_kind]:
+                    del self.owner_kinds[owner_kind]
 
         if isinstance(obj, Pod):
             self._index_pod(obj, present)

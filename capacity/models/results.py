@@ -83,6 +83,7 @@ class Vpa(NamedResult):
 
 
 class Finding(Result):
+    job = models.CharField(max_length=32, default="", help_text="The job that raised it.")
     code = models.CharField(max_length=64)
     severity = models.CharField(max_length=16, choices=[(each.value, each.value) for each in Severity])
     rank = models.SmallIntegerField(help_text="0 is the most severe.")

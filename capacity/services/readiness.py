@@ -3,14 +3,13 @@
 from django.db import DatabaseError
 from django.utils import timezone
 
-from capacity.config import config
-from capacity.models import Cluster
 from capacity.models.mirror import RESULTS_STALE_AFTER
+from capacity.store.clusters import managed_clusters
 
 
 def reasons_not_ready() -> list[str]:
     try:
-        clusters = list(Cluster.objects.filter(name__in=config().context))
+        clusters = list(managed_clusters())
     except DatabaseError:
         return ["the database does not answer"]
     listed = [cluster for cluster in clusters if cluster.listed_at]

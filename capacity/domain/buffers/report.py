@@ -6,9 +6,12 @@ from typing import Any
 
 from capacity.domain.buffers.chunk import workload_key
 from capacity.domain.buffers.result import BufferResult
-from capacity.domain.buffers.status import BufferVerdict
+from capacity.domain.buffers.status import BufferVerdict, condition_documents
+from capacity.domain.buffers.writers import Writers
 from capacity.domain.fit.demand import scheduler_units
+from capacity.domain.objects.buffers import BufferMetadata, CapacityBuffer
 from capacity.domain.objects.codec import to_document
+from capacity.domain.objects.meta import Malformed
 from capacity.domain.quantity import format_amounts
 
 
@@ -43,8 +46,15 @@ def report_buffer(verdict: BufferVerdict) -> dict[str, Any]:
         "controller": verdict.writers.controller,  # Another controller that sizes it.
         "injector": verdict.writers.injector,  # An autoscaler that injects it.
         "spec": to_document(buffer.spec),
-        "conditions": to_document(verdict.conditions),
+        "conditions": condition_documents(verdict.conditions),
     }
+
+
+def report_malformed_buffer(malformed: Malformed) -> dict[str, Any]:
+    buffer = CapacityBuffer(BufferMetadata(malformed.name, namespace=malformed.namespace))
+    return report_buffer(
+        BufferVerdict(BufferResult(buffer, f"it is malformed: {malformed.error}"), Writers())
+    )
 
 
 def virtual_pods(

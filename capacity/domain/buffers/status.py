@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,8 +11,9 @@ from capacity.domain.buffers.managed_template import managed_template_name
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.writers import Writers
 from capacity.domain.objects.buffers import ACTIVE_STRATEGY, BufferStatus, CapacityBuffer
+from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.meta import Condition, find_condition
-from capacity.domain.objects.pods import Named
+from capacity.domain.objects.pods import Named, PodTemplate
 
 READY = "ReadyForProvisioning"
 LIMITED = "LimitedByQuotas"
@@ -28,6 +30,7 @@ class BufferVerdict:
 
     result: BufferResult
     writers: Writers
+    managed_template: PodTemplate | None = None  # As it is stored.
     provisioning: Condition | None = None  # Where Headroom injects it.
     running_placeholders: int = 0
 
@@ -88,6 +91,20 @@ def merge_conditions(
         )
     stale = set(owned) - updates.keys()
     return tuple(({each.type: each for each in current if each.type not in stale} | updates).values())
+
+
+def status_document(status: BufferStatus) -> dict[str, Any]:
+    """For a merge patch, where null clears a field."""
+    cleared = dict.fromkeys(BufferStatus.__struct_encode_fields__)
+    return cleared | to_document(status) | {"conditions": condition_documents(status.conditions) or None}
+
+
+def condition_documents(conditions: Iterable[Condition]) -> list[dict[str, Any]]:
+    """The API requires these fields even when they are empty."""
+    return [
+        to_document(each) | {"status": each.status, "reason": each.reason, "message": each.message}
+        for each in conditions
+    ]
 
 
 def availability(result: BufferResult) -> Condition:

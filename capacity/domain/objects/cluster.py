@@ -2,11 +2,11 @@
 
 from msgspec import field
 
-from capacity.domain.objects.meta import KubeObject, Resources, Slim
+from capacity.domain.objects.meta import FrozenSlim, KubeObject, Resources, Slim
 from capacity.domain.objects.pods import Toleration
 
 
-class Taint(Slim, frozen=True):
+class Taint(FrozenSlim, frozen=True):
     key: str = ""
     value: str = ""
     effect: str = ""

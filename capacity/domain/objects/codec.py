@@ -22,7 +22,7 @@ def _decoder(struct: Any) -> msgspec.json.Decoder[Any]:
 encode = msgspec.json.Encoder(enc_hook=str, order="deterministic").encode
 
 
-def decode(data: bytes | msgspec.Raw, struct: type[T]) -> T:
+def decode(data: bytes | str | msgspec.Raw, struct: type[T]) -> T:
     try:
         return _decoder(struct).decode(data)  # type: ignore[arg-type]
     except msgspec.ValidationError:

@@ -28,6 +28,7 @@ class Kind(Generic[T_co]):
     versions: tuple[str, ...] = ("v1",)  # The preferred one first.
     namespaced: bool = True
     field_selector: str = ""
+    optional: bool = False  # Buffers are right without it, so its failure leaves the cluster current.
 
     def api_version(self, version: str = "") -> str:
         return f"{self.group}/{version or self.versions[0]}".lstrip("/")
@@ -58,7 +59,11 @@ HPA = Kind(
     ("v2",),
 )
 VPA = Kind(
-    "VerticalPodAutoscaler", vpas.VerticalPodAutoscaler, "autoscaling.k8s.io", "verticalpodautoscalers"
+    "VerticalPodAutoscaler",
+    vpas.VerticalPodAutoscaler,
+    "autoscaling.k8s.io",
+    "verticalpodautoscalers",
+    optional=True,
 )
 
 WORKLOADS = (

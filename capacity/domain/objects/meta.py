@@ -16,6 +16,10 @@ class Slim(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     pass
 
 
+class FrozenSlim(msgspec.Struct, rename="camel", omit_defaults=True, gc=False, frozen=True):
+    pass
+
+
 class OwnerReference(Slim):
     api_version: str = ""
     kind: str = ""

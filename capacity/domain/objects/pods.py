@@ -4,6 +4,7 @@ from msgspec import field
 
 from capacity.domain.objects.meta import (
     Condition,
+    FrozenSlim,
     KubeObject,
     LabelSelector,
     Resources,
@@ -43,7 +44,7 @@ class Container(Slim):
         return self.restart_policy == "Always"
 
 
-class Toleration(Slim, frozen=True):
+class Toleration(FrozenSlim, frozen=True):
     key: str = ""
     operator: str = ""
     value: str = ""

@@ -32,11 +32,11 @@ def slim(kind: Kind[KubeObject], obj: KubeObject) -> None:
         metadata.annotations = {
             key: value for key, value in metadata.annotations.items() if key.startswith(_KEPT_ANNOTATIONS)
         }
+    if not isinstance(obj, CapacityBuffer | PodTemplate):  # Their version guards writes.
+        metadata.resource_version = ""
     if isinstance(obj, CapacityBuffer):
         _slim_buffer(obj)
-        return  # It keeps its resourceVersion, which guards status writes.
-    metadata.resource_version = ""
-    if isinstance(obj, Pod):
+    elif isinstance(obj, Pod):
         _slim_pod(obj)
     elif isinstance(obj, Node):
         obj.status.conditions = tuple(each for each in obj.status.conditions if each.type == "Ready")

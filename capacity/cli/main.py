@@ -1,0 +1,33 @@
+"""The `headroom` command. Each subcommand imports what it needs when it runs, so that all start fast."""
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+from capacity.cli import admin, servers, up
+from capacity.errors import HeadroomError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="kube-headroom", prog_name="headroom")
+def headroom() -> None:
+    """A capacity manager for Kubernetes. Try `headroom demo`."""
+
+
+for _command in (up.up, up.demo, admin.token, admin.manage, *servers.COMMANDS):
+    headroom.add_command(_command)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    try:
+        sys.exit(headroom.main(argv, "headroom", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.ClickException as error:
+        click.echo(f"headroom: {error.format_message()} See --help.", err=True)
+    except HeadroomError as error:
+        click.echo(f"headroom: {error}", err=True)
+    except click.Abort:
+        sys.exit(130)
+    sys.exit(2)

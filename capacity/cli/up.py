@@ -1,0 +1,144 @@
+"""`up` and `demo`: all of Headroom on one machine, in the foreground."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from urllib.request import ProxyHandler, build_opener
+
+import click
+
+from capacity.cli import environment
+from capacity.cli.environment import apply_flags
+from capacity.cli.servers import address, require_free_port
+from capacity.config import config, variable
+from capacity.errors import HeadroomError
+
+_SERVERS = ("watch", "worker", "web", "beat")
+# One that ends sooner than this after its start, several times over, will not recover.
+_CRASH_SECONDS, _MOST_CRASHES = 10, 5
+
+
+@click.command()
+@environment.kubeconfig_option
+@environment.context_option
+@environment.allow_option
+@environment.host_option
+@environment.port_option
+@environment.data_dir_option
+def up(**flags: object) -> None:
+    """Run Headroom against your clusters. It only reads them, until --allow grants more."""
+    apply_flags(**flags)
+    with _until_interrupted(), _claim_machine():
+        _prepare()
+        from capacity.services.accounts import create_first_admin
+
+        if login := create_first_admin():
+            click.echo(f"Sign in as {login[0]} with the password {login[1]}")
+            click.echo("It is shown only once. `headroom manage changepassword admin` sets another.")
+        _run([])
+
+
+@click.command()
+@environment.port_option
+@environment.data_dir_option
+def demo(port: str | None, data_dir: str | None) -> None:
+    """Run Headroom against a sandbox: a real control plane with made-up nodes and workloads."""
+    from capacity.sandbox.demo import run_demo
+
+    # Settings meant for real clusters must not lead the demo to their database or their Redis.
+    for name in ("redis_url", "database_url", "context"):
+        os.environ.pop(variable(name), None)
+    apply_flags(port=port, data_dir=data_dir or config().data_dir / "demo", allow="all")
+    with _until_interrupted(), _claim_machine():
+        click.echo("Starting the sandbox cluster")
+        with run_demo(config().data_dir / "sandbox") as sandbox:
+            apply_flags(kubeconfig=sandbox.kubeconfig)
+            _prepare()
+            from capacity.services.accounts import reset_admin
+
+            username, password = reset_admin("demo")
+            _run([f"Sign in as {username} with the password {password}", f"Kubeconfig: {sandbox.kubeconfig}"])
+
+
+@contextmanager
+def _until_interrupted() -> Iterator[None]:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield
+
+
+@contextmanager
+def _claim_machine() -> Iterator[None]:
+    import fcntl
+
+    require_free_port(config().host, config().port)
+    folder = config().data_dir
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            fcntl.flock(stack.enter_context((folder / "up.lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            cause = "another Headroom uses it" if isinstance(error, BlockingIOError) else error.strerror
+            raise HeadroomError(
+                f"cannot use the data folder {folder} ({cause}): name another with --data-dir"
+            ) from error
+        yield
+
+
+def _prepare() -> None:
+    from capacity.kube.kubeconfig import load_credentials
+
+    environment.choose_clusters()
+    for context in config().context:
+        load_credentials(context)
+    environment.start_django()
+    environment.migrate()
+    from capacity.store import leases
+    from capacity.store.clusters import managed_clusters, register_clusters
+
+    register_clusters(config().context)
+    managed_clusters().update(listed_at=None, reconciled_at=None, error="")
+    leases.release_all()
+
+
+def _run(once_ready: list[str]) -> None:
+    from capacity.local.processes import Processes
+    from capacity.local.redis_server import start_redis
+
+    settings = config()
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    url = f"http://{address(reachable, settings.port)}/"
+    with Processes() as processes:
+        apply_flags(redis_url=settings.redis_url or start_redis(processes))
+        for name in _SERVERS:
+            # -P, or a folder named `api` where the user stands would be imported in place of Headroom's.
+            processes.start(name, [sys.executable, "-P", "-m", "capacity", name])
+        powers = ", ".join(sorted(settings.allow)) or "none, so it only reads"
+        click.echo(f"Watching {', '.join(settings.context)}. Powers: {powers}.")
+        crashes: dict[str, tuple[int, float]] = {}
+        # The demo has something to show only once it is ready; `up` may have an unreachable cluster to show.
+        awaited = url + ("readyz" if once_ready else "healthz")
+        while True:
+            if awaited and _answers(awaited):
+                click.echo("\n".join([f"Dashboard: {url}", *once_ready, "Press Ctrl-C to stop."]))
+                awaited = ""
+            for name in processes.exited():
+                count, restarted_at = crashes.get(name, (0, 0))
+                count = count + 1 if time.monotonic() - restarted_at < _CRASH_SECONDS else 1
+                if count >= _MOST_CRASHES:
+                    raise HeadroomError(f"the {name} process keeps stopping: its messages above say why")
+                click.echo(f"The {name} process stopped; starting it again.", err=True)
+                processes.restart(name)
+                crashes[name] = count, time.monotonic()
+            time.sleep(0.25)
+
+
+def _answers(url: str) -> bool:
+    with suppress(OSError), build_opener(ProxyHandler({})).open(url, timeout=2):
+        return True
+    return False

@@ -1,0 +1,165 @@
+"""Requests to one API server, as raw bytes: the library's typed objects cost seven times as much."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+import urllib3
+from kubernetes.client.rest import RESTClientObject
+
+from capacity.domain import names
+from capacity.errors import HeadroomError
+from capacity.kube.kubeconfig import load_credentials
+
+MERGE_PATCH = "application/merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+
+_CONNECT_SECONDS = 4
+_POOL_SIZE = 40  # A watch for each kind, and requests beside them.
+# Files and client certificates are read again this often, and sooner after a 401.
+_RELOAD_SECONDS, _EARLIEST_RELOAD_SECONDS = 600, 2
+
+Query = Mapping[str, str | int]
+
+
+class StatusCause(msgspec.Struct):
+    reason: str = ""
+    field: str = ""
+    message: str = ""
+
+
+class StatusDetails(msgspec.Struct, rename="camel"):
+    causes: list[StatusCause] = []
+    retry_after_seconds: int = 0
+
+
+class Status(msgspec.Struct):
+    code: int = 0
+    message: str = ""
+    details: StatusDetails = msgspec.field(default_factory=StatusDetails)
+
+
+class KubeError(Exception):
+    """A refusal by the API server. `status` is 0 when no answer came."""
+
+    def __init__(self, status: int, message: str, details: StatusDetails | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.details = details or StatusDetails()
+
+    @property
+    def is_outage(self) -> bool:
+        """It says nothing about the request: any other would have failed too."""
+        return self.status in (0, 401, 429, 502, 503, 504)
+
+
+class Client:
+    def __init__(self, context: str) -> None:
+        self.context = context
+        self._lock = threading.Lock()
+        self._credentials: Any = None
+        self._pool: Any = None
+        self._reload_at = self._loaded_at = float("-inf")
+
+    def get(self, path: str, query: Query | None = None, *, timeout: float = 10, accept: str = "") -> bytes:
+        return self._send("GET", path, query, timeout, {"Accept": accept or "application/json"}).data
+
+    def write(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        content_type: str = "application/json",
+        query: Query | None = None,
+    ) -> dict[str, Any]:
+        query = {**({} if method == "DELETE" else {"fieldManager": names.FIELD_MANAGER}), **(query or {})}
+        payload = None if body is None else msgspec.json.encode(body)
+        reply = self._send(method, path, query, 10, {"Content-Type": content_type}, body=payload)
+        return msgspec.json.decode(reply.data, type=dict[str, Any])
+
+    def stream_lines(self, path: str, query: Query, silence: float) -> Iterator[list[bytes]]:
+        """The whole lines of each piece that arrives. `silence` seconds without one is an error."""
+        reply = self._send("GET", path, query, silence, {}, preload_content=False)
+        unfinished = b""
+        try:
+            with _as_outage():
+                for piece in reply.stream(None):
+                    *lines, unfinished = (unfinished + piece).split(b"\n")
+                    yield lines
+        finally:
+            reply.close()
+            reply.release_conn()
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        query: Query | None,
+        timeout: float,
+        headers: dict[str, str],
+        **more: Any,
+    ) -> urllib3.BaseHTTPResponse:
+        with _as_outage():
+            pool, host, authorization = self._connection()
+            reply = pool.request(
+                method,
+                host + path + (f"?{urlencode(query)}" if query else ""),
+                headers={"User-Agent": names.FIELD_MANAGER, **authorization, **headers},
+                timeout=urllib3.Timeout(connect=min(timeout, _CONNECT_SECONDS), read=timeout),
+                retries=False,
+                **more,
+            )
+            if reply.status < 300:
+                return reply
+            if reply.status == 401:
+                self._reload_at = self._loaded_at + _EARLIEST_RELOAD_SECONDS
+            raise _refusal(reply)
+
+    def _connection(self) -> tuple[Any, str, dict[str, str]]:
+        with self._lock:
+            if time.monotonic() >= self._reload_at:
+                self._credentials = load_credentials(self.context)
+                self._credentials.connection_pool_maxsize = _POOL_SIZE
+                self._pool = RESTClientObject(self._credentials).pool_manager
+                self._loaded_at = time.monotonic()
+                self._reload_at = self._loaded_at + _RELOAD_SECONDS
+            token = self._credentials.get_api_key_with_prefix("BearerToken")  # Renews one that has expired.
+            return self._pool, self._credentials.host.rstrip("/"), {"Authorization": token} if token else {}
+
+
+@cache
+def client_for(context: str) -> Client:
+    return Client(context)
+
+
+@contextmanager
+def _as_outage() -> Iterator[None]:
+    try:
+        yield
+    except urllib3.exceptions.ReadTimeoutError as error:
+        raise KubeError(0, "the API server does not answer") from error
+    except urllib3.exceptions.HTTPError as error:
+        cause = error.__cause__ or error
+        raise KubeError(0, f"the API server cannot be reached ({cause})") from error
+    except HeadroomError as error:
+        raise KubeError(0, str(error)) from error
+
+
+def _refusal(reply: urllib3.BaseHTTPResponse) -> KubeError:
+    try:
+        status = msgspec.json.decode(reply.data, type=Status)
+    except msgspec.DecodeError:  # A proxy's page, or the server's plain text.
+        status = Status()
+    if (wait := reply.headers.get("Retry-After", "")).isdecimal():
+        status.details.retry_after_seconds = int(wait)
+    if reply.status == 401:
+        status.message = "the API server does not accept the credentials (401): renew them or sign in again"
+    return KubeError(
+        reply.status, status.message or f"the API server answered {reply.status}", status.details
+    )

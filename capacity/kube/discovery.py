@@ -1,0 +1,54 @@
+"""Where a cluster serves a kind that Headroom has no table entry for."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from capacity.domain.objects.meta import Slim
+from capacity.kube.client import Client, KubeError
+from capacity.kube.paths import api_path
+
+
+class _Version(Slim):
+    group_version: str
+
+
+class _Group(Slim):
+    preferred_version: _Version
+    versions: list[_Version]
+
+
+class _Resource(Slim):
+    name: str
+    kind: str
+
+
+class _Resources(Slim):
+    resources: list[_Resource]
+
+
+class Served(NamedTuple):
+    api_version: str
+    plural: str
+    subresources: frozenset[str]
+
+    def path(self, namespace: str, name: str = "", sub: str = "") -> str:
+        return api_path(self.api_version, self.plural, namespace, name, sub)
+
+
+def discover(client: Client, group: str, kind: str) -> Served:
+    """Raises a 404 where the kind is not served."""
+    for api_version in served_versions(client, group):
+        resources = msgspec.json.decode(client.get(api_path(api_version)), type=_Resources).resources
+        for plural in (each.name for each in resources if each.kind == kind and "/" not in each.name):
+            subs = (each.name.partition("/") for each in resources)
+            return Served(api_version, plural, frozenset(sub for of, _, sub in subs if of == plural and sub))
+    raise KubeError(404, f"the cluster does not serve {kind} in the group {group or 'core'}")
+
+
+def served_versions(client: Client, group: str) -> list[str]:
+    """The preferred one first."""
+    if not group:
+        return ["v1"]
+    found = msgspec.json.decode(client.get(api_path(f"{group}/")), type=_Group)
+    return list(dict.fromkeys(each.group_version for each in (found.preferred_version, *found.versions)))

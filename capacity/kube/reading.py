@@ -1,0 +1,126 @@
+"""Paged lists and watches, decoded into slim objects."""
+
+import random
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from capacity.domain.objects import codec
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject, Malformed, Metadata, Slim
+from capacity.domain.objects.slimming import slim
+from capacity.kube.client import Client, KubeError, Query, Status
+from capacity.kube.paths import api_path
+
+PAGE_SIZE = 500
+_PAGE_SECONDS = 60
+# The server ends each watch after a short while, so a socket that is quiet for longer is dead.
+_WATCH_SECONDS, _SILENCE_SECONDS = (7, 11), 14
+
+
+class _Header(Slim):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _Envelope(Slim):
+    metadata: _Header
+    items: list[msgspec.Raw] | None = None
+
+
+class _Event(Slim):
+    type: str
+    object: msgspec.Raw
+
+
+class Position(NamedTuple):
+    """Where a watch goes on from."""
+
+    path: str
+    resource_version: str
+
+
+class Change(NamedTuple):
+    obj: KubeObject
+    deleted: bool = False
+
+
+def list_raw(
+    client: Client, path: str, query: Query | None = None, accept: str = ""
+) -> Iterator[tuple[list[msgspec.Raw], str]]:
+    """Each page's items, and the version of the whole list."""
+    asked: Query = {**(query or {}), "limit": PAGE_SIZE}
+    while True:
+        page = _decode(client.get(path, asked, timeout=_PAGE_SECONDS, accept=accept), _Envelope)
+        yield page.items or [], page.metadata.resource_version
+        if not page.metadata.next_page:
+            return
+        asked = {**asked, "continue": page.metadata.next_page}
+
+
+def list_pages(
+    client: Client, kind: Kind[KubeObject], query: Query | None = None
+) -> Iterator[tuple[list[KubeObject], Position]]:
+    """At the first of the kind's versions that is served. A 404 means that none is."""
+    for version in kind.versions:
+        path = api_path(kind.api_version(version), kind.plural)
+        try:
+            for items, resource_version in list_raw(client, path, {**_selection(kind), **(query or {})}):
+                yield [read_object(kind, item) for item in items], Position(path, resource_version)
+            return
+        except KubeError as error:
+            if error.status != 404 or version == kind.versions[-1]:
+                raise
+
+
+def watch(client: Client, kind: Kind[KubeObject], position: Position) -> Iterator[list[Change]]:
+    """Changes from `position` on, without end. An empty batch says that the watch is alive."""
+    path, version = position
+    while True:
+        query: Query = {
+            **_selection(kind),
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": version,
+            "timeoutSeconds": random.randint(*_WATCH_SECONDS),
+        }
+        for lines in client.stream_lines(path, query, _SILENCE_SECONDS):
+            changes = []
+            for event in (_decode(line, _Event) for line in lines if line):
+                if event.type == "ERROR":
+                    status = _decode(event.object, Status)
+                    raise KubeError(status.code, status.message, status.details)
+                version = _decode(event.object, _Envelope).metadata.resource_version
+                if event.type != "BOOKMARK":
+                    changes.append(Change(read_object(kind, event.object), event.type == "DELETED"))
+            yield changes
+        yield []
+
+
+def read_object(kind: Kind[KubeObject], raw: msgspec.Raw | bytes) -> KubeObject:
+    try:
+        obj = codec.decode(raw, kind.struct)
+    except msgspec.ValidationError as error:
+        header = _decode(raw, _Envelope).metadata
+        return Malformed(Metadata(header.name, namespace=header.namespace, uid=header.uid), str(error))
+    slim(kind, obj)
+    return obj
+
+
+def server_version(client: Client, timeout: float) -> str:
+    return str(_decode(client.get("/version", timeout=timeout), dict).get("gitVersion", ""))[:64]
+
+
+def _selection(kind: Kind[KubeObject]) -> Query:
+    return {"fieldSelector": kind.field_selector} if kind.field_selector else {}
+
+
+def _decode(data: msgspec.Raw | bytes, struct: type[codec.T]) -> codec.T:
+    try:
+        return codec.decode(data, struct)
+    except msgspec.DecodeError as error:
+        raise KubeError(0, f"the answer is not that of a Kubernetes API server ({error})") from error

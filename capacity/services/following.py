@@ -1,0 +1,133 @@
+"""The threads that read one cluster for the watcher. They never touch the database."""
+
+import logging
+import random
+import threading
+from contextlib import suppress
+from datetime import datetime
+from queue import Full, Queue
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from capacity.domain.objects import kinds
+from capacity.domain.objects.kinds import Kind, KindState
+from capacity.domain.objects.meta import KubeObject
+from capacity.kube.client import Client, KubeError
+from capacity.kube.reading import Position, list_pages, server_version, watch
+from capacity.services.kind_states import SYNCED, KindReport, report_of
+from capacity.store.mirror import Row, row_of
+
+logger = logging.getLogger(__name__)
+
+LONGEST_BACKOFF_SECONDS = 15
+_LOOK_AGAIN_SECONDS = 5  # For a kind that is missing or forbidden.
+_PROBE_EVERY_SECONDS, _PROBE_TIMEOUT_SECONDS = 2, 4
+
+
+class Rows(NamedTuple):
+    kind: Kind[KubeObject]
+    rows: list[Row]
+
+
+class Outcome(NamedTuple):
+    kind: Kind[KubeObject]
+    report: KindReport
+    listed: set[str] | None = None  # Every UID, where the list is complete.
+
+
+class Probe(NamedTuple):
+    at: datetime
+    version: str = ""
+    error: str = ""
+
+
+Message = Rows | Outcome | Probe
+
+
+class _StoppedError(Exception):
+    pass
+
+
+def backoff_seconds(failures: int, retry_after: int = 0) -> float:
+    ceiling = min(0.25 * 2 ** min(failures, 10), LONGEST_BACKOFF_SECONDS)
+    return max(random.uniform(ceiling / 2, ceiling), retry_after)
+
+
+class Followers:
+    """Messages arrive in order, so a probe's vouches for every change that came before it."""
+
+    def __init__(self, client: Client) -> None:
+        # Bounded: a slow database slows the lists down, and does not fill the memory.
+        self.messages: Queue[Message] = Queue(maxsize=64)
+        self._client = client
+        self._stopping = threading.Event()
+        self._answering = threading.Event()
+
+    def start(self) -> None:
+        threading.Thread(target=self._probe, daemon=True).start()
+        for kind in kinds.WATCHED:
+            threading.Thread(target=self._follow, args=[kind], name=kind.name, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _probe(self) -> None:
+        with suppress(_StoppedError):
+            while True:
+                asked_at = timezone.now()
+                try:
+                    self._post(Probe(asked_at, server_version(self._client, _PROBE_TIMEOUT_SECONDS)))
+                    self._answering.set()
+                    self._pause(_PROBE_EVERY_SECONDS)
+                except KubeError as error:
+                    if error.status == 0:
+                        self._answering.clear()
+                    self._post(Probe(asked_at, error=str(error)))
+                    self._pause(max(_PROBE_EVERY_SECONDS, error.details.retry_after_seconds))
+
+    def _follow(self, kind: Kind[KubeObject]) -> None:
+        failures = 0
+        with suppress(_StoppedError):
+            while True:
+                # One probe knocks on a dead server, so each kind is ready the moment that it is back.
+                while not self._answering.wait(1):
+                    self._pause(0)
+                try:
+                    for changes in watch(self._client, kind, self._list(kind)):
+                        failures = 0
+                        self._post(
+                            Rows(kind, [Row(obj.uid) if gone else row_of(obj) for obj, gone in changes])
+                        )
+                except _StoppedError:
+                    raise
+                except KubeError as error:
+                    failure = error
+                except Exception as error:
+                    logger.exception("Reading the %s of %s failed", kind.plural, self._client.context)
+                    failure = KubeError(0, f"reading the {kind.plural} failed: {error!r}")
+                failures += 1
+                report = report_of(failure)
+                self._post(Outcome(kind, report, set() if report.state == KindState.NOT_INSTALLED else None))
+                if report.state == KindState.FAILING:
+                    self._pause(backoff_seconds(failures, failure.details.retry_after_seconds))
+                else:
+                    self._pause(random.uniform(0.5, 1) * _LOOK_AGAIN_SECONDS)
+
+    def _list(self, kind: Kind[KubeObject]) -> Position:
+        listed: set[str] = set()
+        for objects, position in list_pages(self._client, kind):  # noqa: B007
+            listed.update(obj.uid for obj in objects)
+            self._post(Rows(kind, [row_of(obj) for obj in objects]))
+        self._post(Outcome(kind, SYNCED, listed))
+        return position
+
+    def _post(self, message: Message) -> None:
+        while True:
+            self._pause(0)
+            with suppress(Full):
+                return self.messages.put(message, timeout=1)
+
+    def _pause(self, seconds: float) -> None:
+        if self._stopping.wait(seconds):
+            raise _StoppedError

@@ -1,0 +1,26 @@
+import os
+
+from celery import Celery
+
+from capacity.config import config
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity.site.settings")
+
+app = Celery("headroom", broker=config().redis_url, include=["capacity.tasks"])
+app.conf.update(
+    task_default_queue="headroom",
+    task_ignore_result=True,
+    # Beat asks for every job again within seconds, so a lost message is not worth waiting for.
+    task_publish_retry=False,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    broker_channel_error_retry=True,
+    broker_transport_options={"socket_timeout": 10, "socket_connect_timeout": 2, "max_retries": 1},
+    # Threads share each cluster's snapshot, which processes would hold once each.
+    worker_pool="threads",
+    worker_concurrency=16,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_redirect_stdouts=False,
+    beat_scheduler="celery.beat:Scheduler",  # It keeps no file.
+)

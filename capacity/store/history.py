@@ -1,0 +1,97 @@
+"""Records how buffers fared, while the cluster is being observed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+
+from django.db import connection
+
+from capacity.domain.buffers.result import BufferState
+from capacity.domain.objects import kinds
+from capacity.models import BufferSample, Cluster, Event, Observation, Totals
+from capacity.store.results import Report, RowChanges
+from capacity.store.upserts import upsert
+
+# A longer pause between two reconciliations is a gap in the history.
+_LONGEST_PAUSE = timedelta(seconds=20)
+_SAMPLED = ("state", "replicas", "ready_replicas", "placeholders", "chunk_cpu", "chunk_memory")
+_TOTALLED = (*(state.value for state in BufferState), "wanted", "placed", "placeholders")
+
+
+def record_buffers(cluster: Cluster, reports: Mapping[str, Report], rows: RowChanges, now: datetime) -> None:
+    """Call it before `rows` are saved, while the earlier figures are still stored."""
+    changed_namespaces = _record_changes(cluster, rows, now)
+    observed_before = _observe(cluster, now)
+    finest = Totals.RESOLUTIONS[0]
+    if observed_before is None or _slot(observed_before, finest) != _slot(now, finest):
+        _record_totals(cluster, reports.values(), now, None)
+    elif changed_namespaces:
+        _record_totals(cluster, reports.values(), now, changed_namespaces | {Totals.WHOLE_CLUSTER})
+
+
+def _observe(cluster: Cluster, now: datetime) -> datetime | None:
+    """Extend the span under way, and return where it ended."""
+    spans = Observation.objects.filter(cluster=cluster, end__gte=now - _LONGEST_PAUSE)
+    if span := spans.order_by("end").last():
+        spans.filter(pk=span.pk).update(end=now)
+        return span.end
+    Observation.objects.create(cluster=cluster, start=now, end=now)
+    return None
+
+
+def _record_changes(cluster: Cluster, rows: RowChanges, now: datetime) -> set[str]:
+    stored = rows.stored.filter(key__in=[*rows.changed, *rows.removed])
+    before = {row["key"]: row for row in stored.values("key", "namespace", "name", *_SAMPLED)}
+    samples, events = [], []
+    for key, report in rows.changed.items():
+        figures, earlier = {name: report[name] for name in _SAMPLED}, before.get(key, {})
+        place = {"cluster": cluster, "namespace": report["namespace"], "name": report["name"], "at": now}
+        if not figures.items() <= earlier.items():
+            samples.append(BufferSample(**place, **figures))
+        if turn := _turn(earlier.get("state"), report):
+            events.append(Event(**place, kind=kinds.BUFFER.name, workload=report["workload"], **turn))
+    for key in rows.removed:
+        place = {"cluster": cluster, "namespace": before[key]["namespace"], "name": before[key]["name"]}
+        samples.append(BufferSample(**place, at=now, state=BufferSample.DELETED))
+    BufferSample.objects.bulk_create(samples)
+    Event.objects.bulk_create(events)
+    return {sample.namespace for sample in samples}
+
+
+def _turn(earlier: str | None, report: Report) -> dict[str, str] | None:
+    state, count = report["state"], f"{report['ready_replicas']} of {report['replicas']} chunks fit"
+    if state == BufferState.SHORT != earlier:
+        return {"category": Event.Category.SHORTFALL, "message": f"{count}; {report['shortfall_message']}"}
+    if state == BufferState.NOT_READY != earlier:
+        return {"category": Event.Category.SHORTFALL, "message": f"Not ready: {report['reason']}"}
+    was_lacking = earlier in (BufferState.SHORT, BufferState.NOT_READY)
+    if was_lacking and state in (BufferState.HEALTHY, BufferState.UNVERIFIED):
+        return {"category": Event.Category.REFILL, "message": count}
+    return None
+
+
+def _record_totals(cluster: Cluster, reports: Iterable[Report], now: datetime, only: set[str] | None) -> None:
+    totals: dict[str, Counter[str]] = defaultdict(Counter, {Totals.WHOLE_CLUSTER: Counter()})
+    for report in reports:
+        for total in (totals[report["namespace"]], totals[Totals.WHOLE_CLUSTER]):
+            total[report["state"]] += 1
+            total["wanted"] += report["replicas"] or 0
+            total["placed"] += report["ready_replicas"] or 0
+            total["placeholders"] += report["placeholders"]
+    slots = {each: connection.ops.adapt_datetimefield_value(_slot(now, each)) for each in Totals.RESOLUTIONS}
+    upsert(
+        Totals,
+        ("resolution", "namespace", "at", "cluster_id"),
+        _TOTALLED,
+        [
+            (resolution, namespace, slot, cluster.pk, *(total[name] for name in _TOTALLED))
+            for namespace, total in totals.items()
+            if only is None or namespace in only
+            for resolution, slot in slots.items()
+        ],
+        "excluded.short + excluded.not_ready >= stored.short + stored.not_ready",
+    )
+
+
+def _slot(moment: datetime, resolution: int) -> datetime:
+    return datetime.fromtimestamp(moment.timestamp() // resolution * resolution, UTC)

@@ -1,0 +1,60 @@
+"""One holder at a time for each cluster's job, by the database's clock."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.db.models.functions import Now
+
+from capacity.models import Cluster, Lease
+
+TERM = timedelta(seconds=15)
+_RENEW_AFTER_SECONDS = 2
+
+
+class LeaseLostError(Exception):
+    """Another process has taken the job over."""
+
+
+class HeldLease:
+    def __init__(self, row: QuerySet[Lease]) -> None:
+        self._row = row  # Matches nothing once the fence has risen.
+        self._renewed_at = time.monotonic()
+
+    def keep(self) -> None:
+        """Call before a write to the cluster: the lease then outlasts the request's timeout."""
+        if time.monotonic() - self._renewed_at > _RENEW_AFTER_SECONDS:
+            self._renew()
+
+    @contextmanager
+    def fenced(self) -> Iterator[None]:
+        """A transaction that commits only while the lease is held, as it locks the lease's row."""
+        with transaction.atomic():
+            self._renew()
+            yield
+
+    def release(self) -> None:
+        self._row.update(expires_at=Now() - TERM)
+
+    def _renew(self) -> None:
+        started = time.monotonic()
+        if not self._row.update(expires_at=Now() + TERM):
+            raise LeaseLostError
+        self._renewed_at = started
+
+
+def acquire(cluster: Cluster, job: str) -> HeldLease | None:
+    lease, _ = Lease.objects.get_or_create(cluster=cluster, job=job, defaults={"expires_at": Now() - TERM})
+    row = Lease.objects.filter(pk=lease.pk)
+    free = row.filter(fence=lease.fence, expires_at__lte=Now())
+    if free.update(fence=F("fence") + 1, expires_at=Now() + TERM):
+        return HeldLease(row.filter(fence=lease.fence + 1))
+    return None
+
+
+def release_all() -> None:
+    """For a start that knows that no other process uses the database."""
+    Lease.objects.update(fence=F("fence") + 1, expires_at=Now() - TERM)

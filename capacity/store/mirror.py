@@ -1,0 +1,67 @@
+"""Writes to the mirror. Each change takes the cluster's next revision."""
+
+from collections.abc import Iterable, Set
+from typing import NamedTuple
+
+from django.db import transaction
+
+from capacity.domain.objects.codec import encode
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject, Malformed
+from capacity.models import Cluster, MirroredObject
+from capacity.store.upserts import digest, upsert
+
+_ANY_REVISION = 2**62
+
+
+class Row(NamedTuple):
+    uid: str
+    namespace: str = ""
+    name: str = ""
+    body: str = ""  # Empty for a deleted object.
+    malformed: bool = False
+    digest: int = 0
+
+
+def row_of(obj: KubeObject) -> Row:
+    body = encode(obj)
+    metadata = obj.metadata
+    malformed = isinstance(obj, Malformed)
+    return Row(metadata.uid, metadata.namespace, metadata.name, body.decode(), malformed, digest(body))
+
+
+@transaction.atomic
+def write_rows(
+    cluster: Cluster, kind: Kind[KubeObject], rows: Iterable[Row], unless_after: int = _ANY_REVISION
+) -> bool:
+    """Say whether anything changed. A row written after revision `unless_after` is newer, and stays."""
+    # The lock makes revisions visible in their order.
+    locked = Cluster.objects.filter(pk=cluster.pk)
+    revision = locked.select_for_update(no_key=True).values_list("revision", flat=True).get() + 1
+    latest = {row.uid: (cluster.pk, kind.name, *row, revision) for row in rows}
+    written = upsert(
+        MirroredObject,
+        ("cluster_id", "kind", "uid"),
+        (*Row._fields[1:], "revision"),
+        list(latest.values()),
+        f"stored.digest <> excluded.digest AND stored.revision <= {int(unless_after)}",
+    )
+    if written:
+        locked.update(revision=revision)
+    return bool(written)
+
+
+def delete_unlisted(
+    cluster: Cluster, kind: Kind[KubeObject], listed: Set[str], unless_after: int = _ANY_REVISION
+) -> bool:
+    """Call it only with every UID of a complete list."""
+    stored = MirroredObject.objects.filter(cluster=cluster, kind=kind.name).exclude(digest=0)
+    gone = [Row(uid) for uid in stored.values_list("uid", flat=True) if uid not in listed]
+    return bool(gone) and write_rows(cluster, kind, gone, unless_after)
+
+
+@transaction.atomic
+def forget_deletions(cluster: Cluster, up_to: int) -> None:
+    """A reader that is still behind revision `up_to` has to load the mirror afresh."""
+    Cluster.objects.filter(pk=cluster.pk).update(pruned_revision=up_to)
+    MirroredObject.objects.filter(cluster=cluster, revision__lte=up_to, digest=0).delete()

@@ -1,0 +1,59 @@
+"""Stores what a job concluded. A row is written only when it changes."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from capacity.domain import findings
+from capacity.domain.objects.codec import encode
+from capacity.models import Cluster, Finding
+from capacity.models.results import Result
+from capacity.store.upserts import digest
+
+Report = dict[str, Any]
+
+
+def by_name(reports: Iterable[Report]) -> dict[str, Report]:
+    return {f"{report['namespace']}/{report['name']}": report for report in reports}
+
+
+class RowChanges:
+    """The difference between a cluster's stored rows and the reports, by key, that should replace them."""
+
+    def __init__(
+        self, model: type[Result], cluster: Cluster, reports: Mapping[str, Report], **scope: str
+    ) -> None:
+        self._model, self._owner = model, {"cluster": cluster, **scope}
+        self.stored = model._default_manager.filter(**self._owner)
+        before = dict(self.stored.values_list("key", "digest"))
+        self._digests = {key: digest(encode(report)) for key, report in reports.items()}
+        self.changed = {
+            key: report for key, report in reports.items() if before.get(key) != self._digests[key]
+        }
+        self.removed = sorted(before.keys() - reports.keys())
+
+    def save(self) -> None:
+        if self.removed:
+            self.stored.filter(key__in=self.removed).delete()
+        if self.changed:
+            self._model._default_manager.bulk_create(
+                (
+                    self._model(key=key, digest=self._digests[key], **self._owner, **report)
+                    for key, report in self.changed.items()
+                ),
+                update_conflicts=True,
+                unique_fields=["cluster", "key"],
+                update_fields=["digest", *next(iter(self.changed.values()))],
+            )
+
+
+def save_findings(cluster: Cluster, job: str, found: Iterable[findings.Finding]) -> None:
+    """Replace the findings that this job raised before."""
+    reports = {}
+    for finding in found:
+        report, subject = findings.report_finding(finding), finding.objects[0]
+        key = f"{job}/{finding.code}/{digest(encode(report['objects']))}"
+        while key in reports:  # One object can have the same fault twice.
+            key = f"{job}/{digest(key.encode())}"
+        report["involved"] = report.pop("objects")
+        reports[key] = report | {"rank": finding.severity.rank, "kind": subject.kind, "name": subject.name}
+    RowChanges(Finding, cluster, reports, job=job).save()

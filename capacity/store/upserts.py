@@ -1,0 +1,43 @@
+"""Bulk writes that leave unchanged rows alone, which `bulk_create` cannot do."""
+
+from collections.abc import Sequence
+from hashlib import blake2b
+from itertools import chain
+
+from django.db import connection, models
+
+# Many rows a statement: SQLite gives up the interpreter lock for each, and a busy thread keeps it 5 ms.
+_ROWS_PER_STATEMENT = 500
+
+
+def digest(data: bytes) -> int:
+    return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+
+
+def upsert(
+    model: type[models.Model],
+    keys: Sequence[str],
+    values: Sequence[str],
+    rows: Sequence[Sequence[object]],
+    condition: str,
+) -> int:
+    """Insert rows of `keys` then `values`, or update where the SQL `condition` holds. Count those written.
+
+    The condition calls the stored row `stored` and the new one `excluded`.
+    """
+    quoted = connection.ops.quote_name
+    columns = [quoted(name) for name in (*keys, *values)]
+    one_row = f"({', '.join(['%s'] * len(columns))})"
+    updates = ", ".join(f"{name} = excluded.{name}" for name in columns[len(keys) :])
+    written = 0
+    with connection.cursor() as cursor:
+        for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+            batch = rows[start : start + _ROWS_PER_STATEMENT]
+            cursor.execute(
+                f"INSERT INTO {quoted(model._meta.db_table)} AS stored ({', '.join(columns)}) "
+                f"VALUES {', '.join([one_row] * len(batch))} "
+                f"ON CONFLICT ({', '.join(columns[: len(keys)])}) DO UPDATE SET {updates} WHERE {condition}",
+                list(chain.from_iterable(batch)),  # type: ignore[arg-type]
+            )
+            written += cursor.rowcount
+    return written

@@ -1,0 +1,55 @@
+"""Celery's tasks: one for each job in `capacity.services.jobs`, and beat's, which asks for them."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from django.db import OperationalError
+from redis import RedisError
+
+from capacity.models import Cluster
+from capacity.services import jobs
+from capacity.services.looking_up import look_up
+from capacity.services.pruning import prune
+from capacity.services.reconciling import reconcile
+from capacity.services.resyncing import resync
+from capacity.services.reviewing import review_scalers
+from capacity.site.celery import app
+from capacity.store.clusters import managed_clusters
+from capacity.store.leases import HeldLease
+
+logger = logging.getLogger(__name__)
+
+
+@app.task(name="headroom.request_everywhere")
+def request_everywhere(job_name: str) -> None:
+    """Each cluster gets a task of its own, so that a slow one delays no other."""
+    job = next(each for each in jobs.JOBS if each.name == job_name)
+    with _surviving_outages(job):
+        for cluster in managed_clusters():
+            jobs.request(job, cluster)
+
+
+def _register(job: jobs.Job, work: Callable[[Cluster, HeldLease], None]) -> None:
+    @app.task(name=job.task_name)
+    def task(cluster_name: str) -> None:
+        with _surviving_outages(job):
+            if cluster := managed_clusters().filter(name=cluster_name).first():
+                jobs.run_alone(job, cluster, work)
+
+    app.add_periodic_task(job.every_seconds, request_everywhere.s(job.name), name=job.name, expires=30)
+
+
+@contextmanager
+def _surviving_outages(job: jobs.Job) -> Iterator[None]:
+    try:
+        yield
+    except (OperationalError, RedisError) as error:
+        logger.warning("The job %s waits for the database or Redis: %s", job.name, error)
+
+
+_register(jobs.RESYNC, resync)
+_register(jobs.LOOK_UP, look_up)
+_register(jobs.RECONCILE, reconcile)
+_register(jobs.REVIEW_SCALERS, review_scalers)
+_register(jobs.PRUNE, prune)
