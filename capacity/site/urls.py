@@ -4,3 +4,5 @@ urlpatterns = [
     path("api/v1/", include("api.urls")),
     path("", include("dashboard.urls")),
 ]
+
+handler404 = "dashboard.problems.not_found"

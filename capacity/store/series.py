@@ -1,0 +1,152 @@
+"""History as figures over spans of time, cut to the spans in which a cluster was observed."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+from capacity.domain.buffers.result import BufferState
+from capacity.models import Buffer, BufferSample, Cluster, Observation, Totals
+from capacity.models.mirror import RESULTS_STALE_AFTER
+from capacity.store.visibility import Viewer, visible
+
+MAX_SLOTS = 750
+MAX_SAMPLES = 2000
+TOTALS = (*(state.value for state in BufferState), "wanted", "placed", "placeholders")
+
+Figures = Mapping[str, int]
+Step = tuple[datetime, Figures]  # It holds until the next.
+
+
+class Span(NamedTuple):
+    start: datetime
+    end: datetime
+
+
+class Segment(NamedTuple):
+    start: datetime
+    end: datetime
+    figures: Figures
+
+
+@dataclass(frozen=True)
+class Series:
+    window: Span
+    segments: list[Segment]
+    gaps: list[Span]  # Where at least one of the clusters was not observed.
+    truncated: bool = False  # The window is shorter than asked for, to hold at most MAX_SAMPLES.
+
+
+def totals_series(user: Viewer, clusters: Sequence[Cluster], namespace: str, window: Span) -> Series:
+    """The buffers of the clusters summed, in one namespace or in all."""
+    window, observed = observations(user, clusters, window)
+    seconds = (window.end - window.start).total_seconds()
+    coarsest = Totals.RESOLUTIONS[-1]
+    resolution = next((each for each in Totals.RESOLUTIONS if seconds / each <= MAX_SLOTS), coarsest)
+    namespace = namespace or Totals.WHOLE_CLUSTER
+    rows = visible(user, Totals).filter(
+        cluster__in=clusters,
+        resolution=resolution,
+        namespace__in={namespace, Totals.WHOLE_CLUSTER},
+        at__range=(window.start - timedelta(seconds=resolution), window.end),
+    )
+    steps: dict[int, dict[datetime, Figures]] = defaultdict(dict)
+    for cluster, row_namespace, at, *counts in rows.order_by("at").values_list(
+        "cluster", "namespace", "at", *TOTALS
+    ):
+        if row_namespace == namespace:
+            steps[cluster][at] = dict(zip(TOTALS, counts, strict=True))
+        else:  # A slot that has only the cluster's row is one in which the namespace had no buffers.
+            steps[cluster].setdefault(at, {})
+    parts = [part for cluster, spans in observed.items() for part in _cut([*steps[cluster].items()], spans)]
+    return Series(window, _summed(parts), _gaps(window, observed.values()))
+
+
+def buffer_series(user: Viewer, buffer: Buffer, window: Span) -> Series:
+    samples = visible(user, BufferSample).filter(
+        cluster=buffer.cluster, namespace=buffer.namespace, name=buffer.name
+    )
+    samples = samples.order_by("-at", "-pk")
+    found = [*samples.filter(at__range=window)[:MAX_SAMPLES]]
+    if truncated := len(found) == MAX_SAMPLES:
+        window = Span(found[-1].at, window.end)
+    else:
+        found += samples.filter(at__lt=window.start)[:1]
+    window, observed = observations(user, [buffer.cluster], window)
+    steps = [(sample.at, _sample_figures(sample)) for sample in reversed(found)]
+    segments = _summed(_cut(steps, observed[buffer.cluster_id]))
+    return Series(window, segments, _gaps(window, observed.values()), truncated)
+
+
+def observations(
+    user: Viewer, clusters: Sequence[Cluster], window: Span
+) -> tuple[Span, dict[int, list[Span]]]:
+    """The window, less any time before history begins, and each cluster's observed spans within it."""
+    rows = visible(user, Observation).filter(cluster__in=clusters).order_by("start")
+    first = rows.values_list("start", flat=True).first()
+    if first and window.start < first < window.end:
+        window = Span(first, window.end)
+    spans: dict[int, list[Span]] = {cluster.pk: [] for cluster in clusters}
+    for row in rows.filter(end__gt=window.start, start__lt=window.end):
+        spans[row.cluster_id].append(Span(max(row.start, window.start), min(row.end, window.end)))
+    return window, {cluster: _merged(each) for cluster, each in spans.items()}
+
+
+def _sample_figures(sample: BufferSample) -> Figures:
+    wanted, placed = sample.replicas or 0, sample.ready_replicas
+    figures = {sample.state: 1, "wanted": wanted, "placeholders": sample.placeholders}
+    return figures | ({"fit_unknown": wanted} if placed is None else {"placed": placed})
+
+
+def _cut(steps: Sequence[Step], spans: Iterable[Span]) -> list[Segment]:
+    times = [at for at, _ in steps]
+    segments = []
+    for span in spans:
+        for index in range(max(bisect_right(times, span.start) - 1, 0), bisect_right(times, span.end)):
+            start = max(times[index], span.start)
+            end = min(times[index + 1], span.end) if index + 1 < len(times) else span.end
+            if start < end:
+                segments.append(Segment(start, end, steps[index][1]))
+    return segments
+
+
+def _summed(parts: Iterable[Segment]) -> list[Segment]:
+    """Segments that do not overlap, with equal neighbours joined."""
+    changes: dict[datetime, Counter[str]] = defaultdict(Counter)
+    for part in parts:
+        figures = {**part.figures, "clusters": 1}
+        changes[part.start].update(figures)
+        changes[part.end].subtract(figures)
+    running: Counter[str] = Counter()
+    segments: list[Segment] = []
+    for start, end in pairwise(sorted(changes)):
+        running.update(changes[start])
+        if segments and segments[-1].end == start and segments[-1].figures == running:
+            segments[-1] = segments[-1]._replace(end=end)
+        elif running["clusters"]:
+            segments.append(Segment(start, end, +running))
+    return segments
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for span in sorted(spans):
+        if merged and span.start <= merged[-1].end:
+            merged[-1] = Span(merged[-1].start, max(merged[-1].end, span.end))
+        else:
+            merged.append(span)
+    return merged
+
+
+def _gaps(window: Span, observed: Iterable[list[Span]]) -> list[Span]:
+    gaps = []
+    for spans in observed:
+        edges = [window.start, *(edge for span in spans for edge in span), window.end]
+        found = [Span(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True)]
+        if spans and window.end - spans[-1].end < RESULTS_STALE_AFTER:
+            found.pop()  # A span that is still growing trails the clock.
+        gaps += [gap for gap in found if gap.start < gap.end]
+    return _merged(gaps)

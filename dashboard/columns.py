@@ -1,0 +1,53 @@
+"""Columns that many lists share."""
+
+from collections.abc import Iterable
+
+from django.db.models import Case, When
+from django.utils.html import format_html
+
+from capacity.models.results import NamedResult
+from dashboard import cells
+from dashboard.navigation import object_url
+from dashboard.scope import Scope
+from dashboard.tables import Column
+
+
+def ranked(field: str, values: Iterable[str]) -> Case:
+    """Sorts by the order of `values`."""
+    return Case(*(When(**{field: str(value)}, then=rank) for rank, value in enumerate(values)))
+
+
+def name(kind: str, mark_stale: bool = True) -> Column:
+    def cell(row: NamedResult, scope: Scope) -> str:
+        named = cells.link(object_url(scope, row.cluster, kind, row.namespace, row.name), row.name)
+        return (
+            format_html("{} {}", named, cells.badge("stale")) if mark_stale and row.cluster.stale else named
+        )
+
+    return Column("name", "Name", cell, "name", "name")
+
+
+def narrowing(route: str, field: str, label: str) -> Column:
+    """Each value links to the list of the rows that share it."""
+
+    def cell(row: object, scope: Scope) -> str:
+        value = getattr(row, field)
+        return value and cells.link(scope.url(route, **{field: value}), value)
+
+    return Column(field, label, cell, field, "quiet")
+
+
+def place(route: str) -> tuple[Column, Column]:
+    """The namespace, and the cluster where there are several."""
+    return narrowing(route, "namespace", "Namespace"), Column(
+        "cluster",
+        "Cluster",
+        lambda row, scope: cells.link(scope.url(route, cluster=row.cluster.name), row.cluster.name),
+        "cluster__name",
+        "quiet",
+        shown=lambda scope: len(scope.clusters) > 1,
+    )
+
+
+def number(field: str, label: str) -> Column:
+    return Column(field, label, sort=field, style="number")

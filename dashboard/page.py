@@ -1,0 +1,96 @@
+"""The base of every page. A page fills its template's `live` block, which refreshes in place."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from django.core.exceptions import BadRequest, PermissionDenied
+from django.db.models import Model
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views import View
+from django_filters import ChoiceFilter, FilterSet
+
+from capacity.models import Cluster
+from capacity.store.visibility import has_access
+from dashboard.navigation import SIDEBAR
+from dashboard.notices import Kinds, Notice, notices
+from dashboard.problems import bad_request, forbidden, not_found
+from dashboard.scope import RANGES, Scope, require_valid
+from dashboard.tables import Column, Table, page_of, sorted_rows
+
+
+class Page(View):
+    template: str
+    title: str
+    section: str  # The sidebar's route that it belongs under.
+    kinds: Kinds = ()  # Those without which the page tells less than the truth.
+    pickers: tuple[str, ...] = (
+        "cluster",
+        "namespace",
+    )  # The parts of the scope that it offers; also "range".
+
+    def content(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def clusters(self) -> Sequence[Cluster]:
+        return self.scope.clusters
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope.of(self.request)
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        return notices(self.clusters(), self.kinds)
+
+    def get(self, request: HttpRequest, **_address: str) -> HttpResponse:
+        try:
+            if not has_access(request.user):
+                raise PermissionDenied("This account has no role. Ask an admin to give it one.")
+            return render(request, self.template, self._frame() | self.content())
+        except PermissionDenied as error:
+            return forbidden(request, error)
+        except BadRequest as error:
+            return bad_request(request, error)
+        except Http404 as error:
+            return not_found(request, error)
+
+    def _frame(self) -> dict[str, Any]:
+        query = self.request.GET
+        return {
+            "view": self,
+            "title": self.title,
+            "scope": self.scope,
+            "notices": self.notices,
+            "ranges": RANGES,
+            "sidebar": [(entry, self.scope.url(entry.route)) for entry in SIDEBAR],
+            "kept_by_pickers": {name: query[name] for name in query if name not in (*self.pickers, "page")},
+        }
+
+
+class ListPage(Page):
+    """A searchable, sortable and paged table of one model."""
+
+    template = "dashboard/list.html"
+    model: type[Model]
+    filters: type[FilterSet]
+    columns: Sequence[Column]
+    default_sort = "name"
+
+    def content(self) -> dict[str, Any]:
+        query = self.request.GET
+        filters = self.filters(query, self.scope.rows(self.model))
+        chosen = require_valid(filters.form)
+        sort = query.get("sort") or self.default_sort
+        page = page_of(sorted_rows(filters.qs, self.columns, sort), query.get("page"))
+        menus = [name for name, each in filters.filters.items() if isinstance(each, ChoiceFilter)]
+        active = {name: value for name, value in chosen.items() if value and name not in self.pickers}
+        return {
+            "table": Table.of(self.title, self.columns, page, self.scope, page=page, sort=sort),
+            "menus": [filters.form[name] for name in menus],
+            "chips": {name: value for name, value in active.items() if name not in ("q", *menus)},
+            "kept_by_filters": {name: query[name] for name in query if name not in ("q", "page", *menus)},
+            "filtered": bool(active),
+            "unfiltered_url": self.scope.url(self.section),
+        }

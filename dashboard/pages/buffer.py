@@ -1,0 +1,148 @@
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import yaml
+from django.http import Http404
+
+from capacity.domain.buffers.report import virtual_pods
+from capacity.domain.fit.shortfall import ShortfallKind
+from capacity.domain.objects.kinds import BUFFER
+from capacity.models import Buffer, Cluster, Finding
+from capacity.store.series import buffer_series
+from capacity.store.visibility import visible
+from dashboard import cells, charts
+from dashboard.page import Page
+from dashboard.pages import findings
+from dashboard.pages.buffers import BUFFER_KINDS, why
+from dashboard.tables import Column, Table, page_of
+
+PODS_SHOWN = 10
+HISTORY = [*charts.INJECTION, charts.Trace("Not ready", "bad", "not_ready", "band")]
+SHORTFALL_ADVICE = {
+    ShortfallKind.NO_ROOM.value: "The nodes are full. Add nodes, or make the buffer smaller.",
+    ShortfallKind.FRAGMENTATION.value: "The room exists, in pieces smaller than a chunk. Use smaller chunks, or add a node.",
+    ShortfallKind.CONSTRAINTS.value: "A rule keeps the chunk off the nodes. Relax it, or add nodes that meet it.",
+}
+CAUSES = (
+    Column("cause", "Cause", lambda row, _: row["cause"], style="prose"),
+    Column("nodes", "Nodes", lambda row, _: row["nodes"], style="number"),
+)
+ZONES = (
+    Column("zone", "Zone", lambda row, _: row["zone"] or cells.muted("No zone label")),
+    Column("nodes", "Eligible nodes", lambda row, _: row["nodes"], style="number"),
+    Column("placed", "Placed", lambda row, _: row["placed"], style="number"),
+)
+CONDITIONS = (
+    Column("type", "Type", lambda row, _: row["type"]),
+    Column("status", "Status", lambda row, _: row.get("status", "Unknown")),
+    Column("reason", "Reason", lambda row, _: row.get("reason")),
+    Column("message", "Message", lambda row, _: row.get("message"), style="prose"),
+    Column("since", "Since", lambda row, _: cells.moment(row.get("lastTransitionTime"))),
+)
+
+
+class Step(NamedTuple):
+    label: str
+    count: int | None
+    how: str
+
+
+def arithmetic(buffer: Buffer) -> Iterator[Step]:
+    """The steps from the spec to the chunks that fit, as `size_buffer` took them."""
+    if not (size := buffer.sizing):
+        return
+    asked = []
+    if (replicas := buffer.spec.get("replicas")) is not None:
+        asked.append(f"replicas: {replicas}")
+    if size["share"] is not None:
+        percentage, of = buffer.spec["percentage"], size["workload_replicas"]
+        asked.append(f"{percentage}% of {of} replicas, rounded up to {size['share']}")
+    wanted = ("The larger of " if len(asked) > 1 else "") + " and ".join(asked)
+    yield Step("Wanted", size["wanted"], wanted or "No count is set, so the limits decide")
+
+    limit = "No limits are set"
+    if resource := size["cap_resource"]:
+        limit = f"{buffer.spec['limits'][resource]} {resource} at {buffer.chunk[resource]} each allows {size['cap']}"
+    yield Step("Within limits", size["before_quota"], limit)
+
+    quotas = [f"{each['quota']} admits {each['fits']} by {each['key']}" for each in size["quotas"]]
+    if blocking := size["blocking_quota"]:
+        quotas.append(
+            f"{blocking['quota']} would stop real pods after {blocking['fits']}, by {blocking['key']}"
+        )
+    yield Step("Within quota", size["replicas"], "; ".join(quotas) or "No ResourceQuota holds it back")
+
+    if buffer.ready_replicas is None:
+        yield Step("Placed", None, "The fit is unknown")
+    else:
+        missing = size["replicas"] - buffer.ready_replicas
+        yield Step(
+            "Placed",
+            buffer.ready_replicas,
+            f"{missing:,} short on today's nodes" if missing else "All fit today's nodes",
+        )
+
+
+class BufferPage(Page):
+    template = "dashboard/buffer.html"
+    title = "Buffer"
+    section = "buffers"
+    kinds = BUFFER_KINDS
+    pickers = ("range",)
+
+    @cached_property
+    def buffer(self) -> Buffer:
+        cluster, namespace, name = (self.kwargs[part] for part in ("cluster", "namespace", "name"))
+        rows = visible(self.request.user, Buffer).select_related("cluster")
+        if found := rows.filter(cluster__slug=cluster, namespace=namespace, name=name).first():
+            return found
+        raise Http404(f"The cluster {cluster} has no buffer {namespace}/{name}. It may have been deleted.")
+
+    def clusters(self) -> list[Cluster]:
+        return [self.buffer.cluster]
+
+    def content(self) -> dict[str, Any]:
+        buffer, scope = self.buffer, self.scope
+        about = visible(scope.user, Finding).select_related("cluster").order_by("rank", "code")
+        about = about.filter(
+            cluster=buffer.cluster, kind=BUFFER.name, namespace=buffer.namespace, name=buffer.name
+        )
+        series = buffer_series(scope.user, buffer, scope.window)
+        place = {"cluster": buffer.cluster.name, "namespace": buffer.namespace}
+        return {
+            "title": buffer.name,
+            "buffer": buffer,
+            "why": why(buffer),
+            "advice": SHORTFALL_ADVICE.get(buffer.shortfall_kind, ""),
+            "steps": [*arithmetic(buffer)],
+            "causes": Table.of("Shortfall", CAUSES, buffer.shortfall, scope),
+            "zones": Table.of("Fit by zone", ZONES, buffer.zones, scope),
+            "pods": self._virtual_pods(),
+            "conditions": Table.of("Conditions", CONDITIONS, buffer.conditions, scope),
+            "findings": Table.of(
+                "Findings", (findings.SEVERITY, findings.MESSAGE, findings.CODE), about, scope
+            ),
+            "chart": charts.Chart("history", "History", "virtual pods", series, HISTORY),
+            "spec": yaml.safe_dump(buffer.spec, allow_unicode=True),
+            "urls": {
+                "cluster": scope.url("buffers", cluster=buffer.cluster.name, namespace=""),
+                "namespace": scope.url("buffers", **place),
+                "workload": scope.url("buffers", **place, workload=buffer.workload),
+            },
+        }
+
+    def _virtual_pods(self) -> Table:
+        buffer = self.buffer
+        total = buffer.replicas or 0
+        page = page_of(range(total), self.request.GET.get("page"), PODS_SHOWN)
+        start = (page.number - 1) * PODS_SHOWN
+        nowhere = (
+            cells.badge("unknown") if buffer.ready_replicas is None else cells.badge("short", "Not placed")
+        )
+        columns = (
+            Column("name", "Name", lambda pod, _: pod[0]),
+            Column("node", "Node", lambda pod, _: pod[1] or nowhere),
+        )
+        pods = virtual_pods(buffer.name, total, buffer.placement, start, start + PODS_SHOWN)
+        return Table.of("Virtual pods", columns, pods, self.scope, page=page)

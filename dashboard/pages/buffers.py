@@ -1,0 +1,52 @@
+from capacity.domain.buffers.result import BufferState
+from capacity.domain.objects import kinds
+from capacity.models import Buffer
+from capacity.store.filters import BufferFilters
+from dashboard import cells, columns
+from dashboard.page import ListPage
+from dashboard.tables import Column
+
+BUFFER_KINDS = (kinds.BUFFER, kinds.NODE, kinds.POD)
+
+
+def why(buffer: Buffer) -> str:
+    """What stands between the buffer and plain health, in a line."""
+    if not buffer.ready:
+        return buffer.reason
+    if buffer.ready_replicas is None:
+        return "Its fit is unknown: Headroom sees no nodes, or may not read the nodes or pods."
+    if buffer.shortfall_message:
+        return buffer.shortfall_message
+    if buffer.unverified:
+        return f"Not evaluated: {', '.join(buffer.unverified)}"
+    return "A ResourceQuota limits its size." if buffer.limited_by_quota else ""
+
+
+STATE = Column(
+    "state",
+    "State",
+    lambda row, _: cells.state_badge(row.state, row.cluster.stale),
+    columns.ranked("state", BufferState),
+)
+IDENTITY = (STATE, columns.name(kinds.BUFFER.name, mark_stale=False), *columns.place("buffers"))
+FIT = Column(
+    "fit", "Fit / wanted", lambda row, _: cells.meter(row.ready_replicas, row.replicas), "ready_replicas"
+)
+WHY = Column("why", "Why", lambda row, _: why(row), style="prose")
+
+
+class Buffers(ListPage):
+    template = "dashboard/buffers.html"
+    title = "Buffers"
+    section = "buffers"
+    kinds = BUFFER_KINDS
+    model = Buffer
+    filters = BufferFilters
+    default_sort = "state"
+    columns = (
+        *IDENTITY,
+        FIT,
+        Column("chunk", "Chunk", lambda row, _: cells.amounts(row.chunk), "chunk_cpu"),
+        columns.narrowing("buffers", "workload", "Workload"),
+        WHY,
+    )

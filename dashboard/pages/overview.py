@@ -1,0 +1,110 @@
+from collections import Counter
+from typing import Any, NamedTuple
+
+from django.db.models import Count, F, FloatField, QuerySet, Sum
+from django.db.models.functions import Cast
+from django.template.defaultfilters import pluralize
+
+from capacity.domain.buffers.result import BufferState
+from capacity.domain.findings import Severity
+from capacity.models import Buffer, Finding
+from capacity.store.series import totals_series
+from dashboard import cells, charts
+from dashboard.page import Page
+from dashboard.pages import buffers, findings
+from dashboard.tables import Table, sorted_rows
+
+ROWS_SHOWN = 6
+
+
+class Verdict(NamedTuple):
+    status: str
+    headline: str
+    detail: str
+
+
+def verdict(states: Counter[str], stale: bool, complete: bool) -> Verdict:
+    """Is the spare capacity real? It is yes only on current and complete data."""
+    total = states.total()
+    tally = ", ".join(f"{states[each]:,} {cells.words(each).lower()}" for each in BufferState if states[each])
+    if stale:
+        last_known = f"Last known: {tally}." if total else "No buffers were known."
+        return Verdict("stale", "Cannot tell: the data is not current", last_known)
+    if failing := states[BufferState.SHORT] + states[BufferState.NOT_READY]:
+        status = BufferState.NOT_READY if states[BufferState.NOT_READY] else BufferState.SHORT
+        headline = (
+            f"{failing:,} of {total:,} buffer{pluralize(total)} {pluralize(failing, 'needs,need')} attention"
+        )
+        return Verdict(status, headline, f"Some of your spare capacity is not there: {tally}.")
+    if not complete or states[BufferState.UNKNOWN]:
+        known = f"What it can see: {tally}." if total else "The notices below say what is missing."
+        return Verdict("unknown", "Cannot tell: Headroom does not see enough", known)
+    if not total:
+        return Verdict(
+            "unknown", "No spare capacity is set aside", "Apply a CapacityBuffer to hold room for growth."
+        )
+    if states[BufferState.UNVERIFIED]:
+        return Verdict(
+            "unverified", "Your spare capacity fits, by the rules that Headroom evaluates", f"{tally}."
+        )
+    return Verdict("healthy", "Your spare capacity is real", f"Every chunk fits today's nodes: {tally}.")
+
+
+def _counts(rows: QuerySet[Any], field: str) -> Counter[str]:
+    return Counter(dict(rows.values_list(field).annotate(Count("pk"))))
+
+
+def _held(rows: QuerySet[Buffer]) -> dict[str, float | None]:
+    cores = Cast("chunk_cpu", FloatField()) / 1000  # Floats, as the products can pass 64 bits.
+    return rows.aggregate(
+        placed=Sum("ready_replicas"),
+        wanted=Sum("replicas"),
+        cores=Sum(cores * F("ready_replicas")),
+        cores_wanted=Sum(cores * F("replicas")),
+    )
+
+
+class Overview(Page):
+    template = "dashboard/overview.html"
+    title = "Overview"
+    section = "overview"
+    kinds = findings.DECIDING_KINDS
+    pickers = ("cluster", "namespace", "range")
+
+    def content(self) -> dict[str, Any]:
+        scope, clusters = self.scope, self.clusters()
+        all_buffers, all_findings = scope.rows(Buffer), scope.rows(Finding)
+        states, severities = _counts(all_buffers, "state"), _counts(all_findings, "severity")
+        troubled = all_buffers.exclude(state=BufferState.HEALTHY).defer("placement")
+        troubled = sorted_rows(troubled, [buffers.STATE], "state")[:ROWS_SHOWN]
+        worst = sorted_rows(all_findings, [findings.SEVERITY], "severity")[:ROWS_SHOWN]
+        stale = any(cluster.stale for cluster in clusters)
+        times = [at for cluster in clusters for at in (cluster.synced_at, cluster.reconciled_at)]
+        series = totals_series(scope.user, clusters, scope.namespace, scope.window)
+        return {
+            "verdict": verdict(states, stale, complete=not self.notices),
+            "stale": stale,
+            "as_of": min(filter(None, times)) if times and all(times) else None,
+            "total": states.total(),
+            "healthy": states[BufferState.HEALTHY],
+            "held": _held(all_buffers),
+            "severities": [
+                (each, severities[each], scope.url("findings", severity=each)) for each in Severity
+            ],
+            "troubled": Table.of(
+                "Buffers to look at", (*buffers.IDENTITY, buffers.FIT, buffers.WHY), troubled, scope
+            ),
+            "troubled_total": states.total() - states[BufferState.HEALTHY],
+            "findings": Table.of(
+                "Findings",
+                (findings.SEVERITY, findings.SUBJECT, *findings.PLACE, findings.MESSAGE),
+                worst,
+                scope,
+            ),
+            "findings_total": severities.total(),
+            "urls": {route: scope.url(route) for route in ("buffers", "findings", "clusters")},
+            "charts": [
+                charts.Chart("readiness", "Buffer readiness", "buffers", series, charts.READINESS),
+                charts.Chart("injection", "Virtual-pod injection", "virtual pods", series, charts.INJECTION),
+            ],
+        }

@@ -1,0 +1,79 @@
+"""Tables whose sorting and paging live in the URL. `parts/table.html` draws them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.exceptions import BadRequest
+from django.core.paginator import Page, Paginator
+from django.db.models import F, QuerySet
+from django.db.models.expressions import Combinable
+
+from dashboard.cells import NOTHING
+from dashboard.scope import Scope
+
+PAGE_SIZE = 50
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str  # Its name in `?sort=`, and the attribute that it shows unless it has a `cell`.
+    label: str
+    cell: Callable[[Any, Scope], object] | None = None
+    sort: str | Combinable | None = None  # A field or an expression.
+    style: str = ""  # "number", or "prose" for text that wraps.
+    shown: Callable[[Scope], bool] = lambda scope: True
+
+    def render(self, row: Any, scope: Scope) -> object:
+        value = self.cell(row, scope) if self.cell else getattr(row, self.key)
+        return NOTHING if value is None or value == "" else value
+
+
+@dataclass(frozen=True)
+class Table:
+    label: str
+    columns: list[Column]
+    rows: list[list[tuple[str, object]]]  # Each cell's style and content.
+    page: Page[Any] | None = None
+    sort: str | None = None  # None where the table cannot be sorted.
+
+    @classmethod
+    def of(
+        cls, label: str, columns: Sequence[Column], rows: Iterable[Any], scope: Scope, **more: Any
+    ) -> Table:
+        shown = [column for column in columns if column.shown(scope)]
+        return cls(
+            label, shown, [[(each.style, each.render(row, scope)) for each in shown] for row in rows], **more
+        )
+
+    @property
+    def headers(self) -> list[dict[str, object]]:
+        return [
+            {
+                "column": column,
+                "order": {column.key: "ascending", f"-{column.key}": "descending"}.get(self.sort or ""),
+                "next_sort": self._next_sort(column),
+            }
+            for column in self.columns
+        ]
+
+    def _next_sort(self, column: Column) -> str:
+        if self.sort is None or column.sort is None:
+            return ""
+        return f"-{column.key}" if self.sort == column.key else column.key
+
+
+def sorted_rows(rows: QuerySet[Any], columns: Sequence[Column], sort: str) -> QuerySet[Any]:
+    sorts = {column.key: column.sort for column in columns if column.sort is not None}
+    if (chosen := sorts.get(sort.removeprefix("-"))) is None:
+        raise BadRequest(f"sort: use one of {', '.join(sorts)}, with a leading - to reverse it.")
+    by: Any = F(chosen) if isinstance(chosen, str) else chosen
+    direction = by.desc if sort.startswith("-") else by.asc
+    return rows.order_by(direction(nulls_last=True), "namespace", "name", "pk")
+
+
+def page_of(rows: Any, number: str | None, size: int = PAGE_SIZE) -> Page[Any]:
+    """The page, or the nearest one: a list may shrink while it is open."""
+    return Paginator(rows, size).get_page(number)

@@ -1,0 +1,96 @@
+// Draws each `dashboard.charts.Chart` with Plotly. Plotly shows Date objects in the viewer's zone.
+
+const PATTERNS = { warn: "/", bad: "x", info: ".", neutral: "-" };
+const CONFIG = { displayModeBar: false, responsive: true, doubleClick: "autosize", showTips: false };
+
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const date = (milliseconds) => new Date(milliseconds);
+// Plotly reads tags in its labels.
+const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+function bars({ label, tone, values }, spans) {
+  const fill = colour(`${tone}-fill`);
+  return {
+    type: "bar",
+    name: plain(label),
+    uid: label.replace(/\W/g, ""),
+    x: spans.map(([start]) => date(start)),
+    width: spans.map(([start, end]) => end - start),
+    offset: 0,
+    y: values,
+    hovertemplate: "%{y:,}",
+    marker: {
+      color: fill,
+      line: { width: 0 },
+      pattern: { shape: PATTERNS[tone] ?? "", bgcolor: fill, fgcolor: colour("surface"), fgopacity: 0.45, size: 7, solidity: 0.2 },
+    },
+  };
+}
+
+function line({ label, tone, values }, spans) {
+  const points = spans.flatMap(([start, end], index) => {
+    const segment = [[start, values[index]], [end, values[index]]];
+    return spans[index + 1]?.[0] === end ? segment : [...segment, [end, null]];
+  });
+  return {
+    mode: "lines",
+    name: plain(label),
+    x: points.map(([x]) => date(x)),
+    y: points.map(([, y]) => y),
+    line: { color: colour(tone), width: 1.5, dash: "dot" },
+  };
+}
+
+function band([start, end], tone, label, window) {
+  const hasRoom = end - start > (window[1] - window[0]) / 7;
+  return {
+    type: "rect", layer: "below", yref: "paper", y0: 0, y1: 1, x0: date(start), x1: date(end),
+    fillcolor: colour(`${tone}-soft`),
+    line: { width: 0 },
+    label: { text: hasRoom ? plain(label) : "", font: { color: colour(tone), size: 11 } },
+  };
+}
+
+function layout({ window, gaps, spans, traces }) {
+  const stacked = traces.filter(({ shape }) => shape === "bar");
+  const tallest = Math.max(0, ...spans.map((_, index) => stacked.reduce((sum, { values }) => sum + values[index], 0)));
+  const bands = traces.filter(({ shape }) => shape === "band").flatMap(({ label, tone, values }) =>
+    spans.filter((_, index) => values[index]).map((span) => band(span, tone, label, window)));
+  return {
+    uirevision: "kept", // Zoom and hidden traces outlive a refresh.
+    barmode: "stack",
+    hovermode: "x unified",
+    margin: { l: 40, r: 16, t: 8, b: 8 },
+    paper_bgcolor: colour("surface"),
+    plot_bgcolor: colour("surface"),
+    font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: colour("muted") },
+    hoverlabel: { bgcolor: colour("surface"), bordercolor: colour("line"), font: { color: colour("text") } },
+    showlegend: spans.length > 0,
+    legend: { orientation: "h", traceorder: "normal", x: 0, y: 1.02, yanchor: "bottom" },
+    xaxis: { type: "date", automargin: true, showgrid: false, linecolor: colour("line"), nticks: 7, hoverformat: "From %b %-d, %H:%M:%S", showspikes: false },
+    yaxis: {
+      rangemode: "tozero", fixedrange: true, automargin: true, zeroline: false, gridcolor: colour("line"),
+      ...(tallest < 6 && { dtick: 1 }),
+    },
+    shapes: [...gaps.map((gap) => band(gap, "neutral", "Not observed", window)), ...bands],
+  };
+}
+
+function draw() {
+  for (const figure of document.querySelectorAll("[data-chart]")) {
+    const data = JSON.parse(figure.dataset.chart);
+    const drawn = data.traces.flatMap((trace) => ({ bar: bars, line })[trace.shape]?.(trace, data.spans) ?? []);
+    // An unseen line spans the window. A fixed range would undo the viewer's zoom each time that it moved.
+    const frame = { mode: "lines", x: data.window.map(date), y: [0, 1], opacity: 0, hoverinfo: "skip", showlegend: false };
+    Plotly.react(figure.querySelector(".chart"), [...drawn, frame], layout(data), CONFIG);
+  }
+}
+
+// Redrawing in the middle of a drag would drop it.
+let dragging = false;
+document.addEventListener("pointerdown", ({ target }) => (dragging = Boolean(target.closest(".chart"))));
+for (const type of ["pointerup", "pointercancel"]) document.addEventListener(type, () => (dragging = false));
+
+draw();
+document.addEventListener("htmx:after:swap", () => dragging || draw());
+document.addEventListener("headroom:theme", draw);

@@ -1,0 +1,120 @@
+"""Database rows as a reconciliation leaves them, for tests of pages and the API."""
+
+from datetime import timedelta
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+from django.utils.text import slugify
+
+from capacity.domain.findings import Severity
+from capacity.domain.objects.kinds import WATCHED
+from capacity.models import Access, Buffer, BufferSample, Cluster, Finding, Hpa, Observation, Totals, Vpa
+
+PASSWORD = "correct horse"
+
+
+def user(name="viewer", role="viewer"):
+    made = User.objects.create_user(name, password=PASSWORD)
+    if role:
+        Access.objects.create(user=made, role=role)
+    return made
+
+
+def cluster(name="prod", states=None, **fields):
+    kinds = {kind.name: {"state": (states or {}).get(kind.name, "synced")} for kind in WATCHED}
+    ahead = timezone.now() + timedelta(hours=1)  # It stays current however slowly the test runs.
+    defaults = {"slug": slugify(name), "synced_at": ahead, "reconciled_at": ahead, "nodes": 3, "pods": 40}
+    return Cluster.objects.create(name=name, kinds=kinds, **defaults | fields)
+
+
+def stale_cluster(name="lost"):
+    then = timezone.now() - timedelta(minutes=5)
+    return cluster(name, synced_at=then, reconciled_at=then, error="connection refused")
+
+
+def _result(model, cluster, name, namespace, fields):
+    return model.objects.create(
+        cluster=cluster, namespace=namespace, name=name, **{"key": f"{namespace}/{name}"} | fields
+    )
+
+
+def buffer(cluster, name="web", namespace="shop", wanted=4, placed=4, **fields):
+    sizing = {"share": None, "wanted": wanted, "cap": None, "cap_resource": "", "before_quota": wanted}
+    sizing |= {"quotas": [], "replicas": wanted, "blocking_quota": None, "workload_replicas": None}
+    defaults = {
+        "state": "healthy",
+        "ready": True,
+        "replicas": wanted,
+        "ready_replicas": placed,
+        "source": f"PodTemplate {name}",
+        "chunk": {"cpu": "500m", "memory": "1Gi"},
+        "chunk_cpu": 500,
+        "chunk_memory": 2**30,
+        "sizing": sizing,
+        "placement": {"node-a": placed},
+        "zones": [{"zone": "zone-a", "nodes": 3, "placed": placed}],
+        "spec": {"replicas": wanted, "podTemplateRef": {"name": name}},
+        "conditions": [
+            {"type": "ReadyForProvisioning", "status": "True", "lastTransitionTime": "2026-01-02T03:04:05Z"}
+        ],
+    }
+    if placed < wanted:
+        defaults |= {
+            "state": "short",
+            "shortfall": [{"cause": "Insufficient cpu", "nodes": 3}],
+            "shortfall_kind": "no_room",
+            "shortfall_message": "0/3 nodes are available: 3 Insufficient cpu",
+        }
+    return _result(Buffer, cluster, name, namespace, defaults | fields)
+
+
+def broken_buffer(cluster, name="broken", namespace="shop", reason="PodTemplate gone does not exist"):
+    fields = {
+        "state": "not_ready",
+        "ready": False,
+        "reason": reason,
+        "spec": {"podTemplateRef": {"name": "gone"}},
+    }
+    return _result(Buffer, cluster, name, namespace, fields)
+
+
+def hpa(cluster, name="web", namespace="shop", **fields):
+    defaults = {
+        "workload": f"Deployment/{name}",
+        "min_replicas": 2,
+        "max_replicas": 10,
+        "current_replicas": 3,
+    }
+    return _result(Hpa, cluster, name, namespace, defaults | fields)
+
+
+def vpa(cluster, name="web", namespace="shop", **fields):
+    defaults = {"workload": f"Deployment/{name}", "mode": "Off", "recommendation": {"app": {"cpu": "250m"}}}
+    return _result(Vpa, cluster, name, namespace, defaults | fields)
+
+
+def finding(cluster, name="web", namespace="shop", severity="warning", code="buffer-short", **fields):
+    defaults = {
+        "key": f"{code}/{namespace}/{name}",
+        "code": code,
+        "severity": severity,
+        "rank": Severity(severity).rank,
+        "message": "Only some of its chunks fit.",
+        "fix": "Add nodes.",
+        "kind": "CapacityBuffer",
+        "involved": [{"kind": "CapacityBuffer", "namespace": namespace, "name": name}],
+    }
+    return _result(Finding, cluster, name, namespace, defaults | fields)
+
+
+def observed(cluster, start, end):
+    return Observation.objects.create(cluster=cluster, start=start, end=end)
+
+
+def totals(cluster, at, namespace=Totals.WHOLE_CLUSTER, resolution=10, **counts):
+    return Totals.objects.create(cluster=cluster, at=at, namespace=namespace, resolution=resolution, **counts)
+
+
+def sample(buffer, at, wanted=4, placed=4, state="healthy"):
+    place = {"cluster": buffer.cluster, "namespace": buffer.namespace, "name": buffer.name}
+    return BufferSample.objects.create(**place, at=at, state=state, replicas=wanted, ready_replicas=placed)
