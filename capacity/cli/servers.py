@@ -3,6 +3,7 @@
 import signal
 import socket
 import threading
+import warnings
 from typing import Any
 
 import click
@@ -100,9 +101,11 @@ def _celery(*arguments: str) -> None:
     _require_redis()
     choose_clusters()
     start_django()
+    from celery.exceptions import SecurityWarning
     from celery.signals import setup_logging
 
     from capacity.site.celery import app
 
     setup_logging.connect(lambda **_: None, weak=False)  # Django's settings have done it.
+    warnings.simplefilter("ignore", SecurityWarning)  # It is about pickle, and only JSON is accepted.
     app.start(["--quiet", *arguments])

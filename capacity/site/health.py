@@ -1,10 +1,18 @@
 """`/healthz` and `/readyz`. They come before host checks and logins, as probes carry neither."""
 
+import logging
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
 
 from capacity.services.readiness import reasons_not_ready
+
+_ROUTES = ("/healthz", "/readyz")
+
+# "Not ready yet" is an answer, which Django would log as an error at every probe.
+logging.getLogger("django.request").addFilter(
+    lambda record: getattr(getattr(record, "request", None), "path_info", "") not in _ROUTES
+)
 
 
 class HealthMiddleware:
@@ -13,7 +21,7 @@ class HealthMiddleware:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         route = request.path_info.rstrip("/")
-        if route not in ("/healthz", "/readyz"):
+        if route not in _ROUTES:
             return self.get_response(request)
         reasons = reasons_not_ready() if route == "/readyz" else []
         body = "\n".join(reasons or ["ok"]) + "\n"
