@@ -1,4 +1,4 @@
-"""Charts over time, as data. `static/dashboard/charts.js` hands them to Plotly in the viewer's theme and zone."""
+"""Charts over time, as data. `static/dashboard/charts.js` hands them to Plotly."""
 
 import json
 from collections.abc import Callable, Sequence

@@ -21,8 +21,8 @@ PODS_SHOWN = 10
 HISTORY = [*charts.INJECTION, charts.Trace("Not ready", "bad", "not_ready", "band")]
 SHORTFALL_ADVICE = {
     ShortfallKind.NO_ROOM.value: "The nodes are full. Add nodes, or make the buffer smaller.",
-    ShortfallKind.FRAGMENTATION.value: "The room exists, in pieces smaller than a chunk. Use smaller chunks, or add a node.",
-    ShortfallKind.CONSTRAINTS.value: "A rule keeps the chunk off the nodes. Relax it, or add nodes that meet it.",
+    ShortfallKind.FRAGMENTATION.value: "The room is in pieces. Use smaller chunks, or add a node.",
+    ShortfallKind.CONSTRAINTS.value: "A rule keeps the chunk off nodes. Relax it, or add nodes that suit.",
 }
 CAUSES = (
     Column("cause", "Cause", lambda row, _: row["cause"], style="prose"),
@@ -63,7 +63,8 @@ def arithmetic(buffer: Buffer) -> Iterator[Step]:
 
     limit = "No limits are set"
     if resource := size["cap_resource"]:
-        limit = f"{buffer.spec['limits'][resource]} {resource} at {buffer.chunk[resource]} each allows {size['cap']}"
+        most, each_chunk = buffer.spec["limits"][resource], buffer.chunk[resource]
+        limit = f"{most} {resource} at {each_chunk} each allows {size['cap']}"
     yield Step("Within limits", size["before_quota"], limit)
 
     quotas = [f"{each['quota']} admits {each['fits']} by {each['key']}" for each in size["quotas"]]

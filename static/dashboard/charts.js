@@ -41,8 +41,8 @@ function line({ label, tone, values }, spans) {
   };
 }
 
-function band([start, end], tone, label, window) {
-  const hasRoom = end - start > (window[1] - window[0]) / 7;
+function band([start, end], tone, label, window, width) {
+  const hasRoom = ((end - start) / (window[1] - window[0])) * width > 85;
   return {
     type: "rect", layer: "below", yref: "paper", y0: 0, y1: 1, x0: date(start), x1: date(end),
     fillcolor: colour(`${tone}-soft`),
@@ -51,11 +51,11 @@ function band([start, end], tone, label, window) {
   };
 }
 
-function layout({ window, gaps, spans, traces }) {
+function layout({ window, gaps, spans, traces }, width) {
   const stacked = traces.filter(({ shape }) => shape === "bar");
   const tallest = Math.max(0, ...spans.map((_, index) => stacked.reduce((sum, { values }) => sum + values[index], 0)));
   const bands = traces.filter(({ shape }) => shape === "band").flatMap(({ label, tone, values }) =>
-    spans.filter((_, index) => values[index]).map((span) => band(span, tone, label, window)));
+    spans.filter((_, index) => values[index]).map((span) => band(span, tone, label, window, width)));
   return {
     uirevision: "kept", // Zoom and hidden traces outlive a refresh.
     barmode: "stack",
@@ -67,12 +67,16 @@ function layout({ window, gaps, spans, traces }) {
     hoverlabel: { bgcolor: colour("surface"), bordercolor: colour("line"), font: { color: colour("text") } },
     showlegend: spans.length > 0,
     legend: { orientation: "h", traceorder: "normal", x: 0, y: 1.02, yanchor: "bottom" },
-    xaxis: { type: "date", automargin: true, showgrid: false, linecolor: colour("line"), nticks: 7, hoverformat: "From %b %-d, %H:%M:%S", showspikes: false },
+    xaxis: {
+      type: "date", automargin: true, showgrid: false, showspikes: false, linecolor: colour("line"),
+      tickangle: 0, nticks: Math.ceil(width / 90), hoverformat: "From %b %-d, %H:%M:%S",
+      autorangeoptions: { minallowed: date(window[0]), maxallowed: date(window[1]) },
+    },
     yaxis: {
       rangemode: "tozero", fixedrange: true, automargin: true, zeroline: false, gridcolor: colour("line"),
       ...(tallest < 6 && { dtick: 1 }),
     },
-    shapes: [...gaps.map((gap) => band(gap, "neutral", "Not observed", window)), ...bands],
+    shapes: [...gaps.map((gap) => band(gap, "neutral", "Not observed", window, width)), ...bands],
   };
 }
 
@@ -82,7 +86,7 @@ function draw() {
     const drawn = data.traces.flatMap((trace) => ({ bar: bars, line })[trace.shape]?.(trace, data.spans) ?? []);
     // An unseen line spans the window. A fixed range would undo the viewer's zoom each time that it moved.
     const frame = { mode: "lines", x: data.window.map(date), y: [0, 1], opacity: 0, hoverinfo: "skip", showlegend: false };
-    Plotly.react(figure.querySelector(".chart"), [...drawn, frame], layout(data), CONFIG);
+    Plotly.react(figure.querySelector(".chart"), [...drawn, frame], layout(data, figure.clientWidth), CONFIG);
   }
 }
 

@@ -1,0 +1,46 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from capacity.models import Buffer
+from tests.support import rows
+from tests.support.browser import sign_in
+
+AXIS = "document.querySelector('.chart').layout.xaxis"
+
+
+def test_a_page_refreshes_in_place_until_the_session_ends(live_server, page):
+    now, buffer = timezone.now(), rows.buffer(rows.cluster(), wanted=10, placed=4)
+    rows.observed(buffer.cluster, now - timedelta(hours=2), now)
+    for minutes in (90, 30):
+        rows.sample(buffer, now - timedelta(minutes=minutes), placed=minutes // 30)
+    sign_in(page, live_server.url, rows.user().username, rows.PASSWORD)
+    page.goto(f"{live_server.url}/buffers/prod/shop/web/")
+    page.get_by_text("2 Jan, 12:04:05").wait_for()  # The browser is in Tokyo.
+    assert page.evaluate(f"new Date({AXIS}.range[1]) - new Date({AXIS}.range[0])") == 3_600_000
+
+    box = page.locator(".chart .nsewdrag").bounding_box()
+    page.mouse.move(box["x"] + 100, box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 400, box["y"] + 50, steps=2)
+    page.mouse.up()
+    page.wait_for_function(f"{AXIS}.autorange === false")
+    page.locator("#conditions .scroll").focus()
+    view = f"[{AXIS}.range, scrollY, document.activeElement.ariaLabel]"
+    before = page.evaluate(view)
+
+    Buffer.objects.update(ready_replicas=8)
+    page.get_by_text("8 of 10 chunks fit").wait_for()
+    assert page.evaluate(view) == before
+
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Sign in").wait_for()
+
+
+def test_the_api_page_lists_the_routes(live_server, client, page):
+    client.force_login(rows.user())
+    page.context.add_cookies(
+        [{"name": name, "value": each.value, "url": live_server.url} for name, each in client.cookies.items()]
+    )
+    page.goto(f"{live_server.url}/api/v1/docs/")
+    assert page.locator("[data-path='/api/v1/buffers/']").inner_text()

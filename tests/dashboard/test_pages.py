@@ -1,0 +1,97 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from tests.support import rows
+
+WEB = "/buffers/prod/shop/web/"
+PAGES = ["/", "/buffers/", WEB, "/findings/", "/hpas/", "/vpas/", "/clusters/"]
+
+
+@pytest.fixture
+def viewer(client, db):
+    client.force_login(rows.user())
+    return client
+
+
+def fill(cluster, name="web"):
+    for make in (rows.hpa, rows.vpa, rows.finding):
+        make(cluster, name, workload="<u>odd</u>")
+    rows.buffer(cluster, name, placed=1, shortfall_message="<u>odd</u>")
+
+
+@pytest.mark.parametrize("url", PAGES)
+def test_a_page_needs_a_login_and_a_role(client, db, url):
+    assert client.get(url).url.startswith("/login/")
+    client.force_login(rows.user(role=None))
+    assert client.get(url).status_code == 403
+
+
+@pytest.mark.parametrize("url", PAGES)
+def test_more_rows_cost_no_more_queries_and_their_text_stays_text(viewer, url, django_assert_num_queries):
+    fill(rows.cluster())
+    with CaptureQueriesContext(connection) as few:
+        viewer.get(url)
+    count = len(few)
+    fill(rows.stale_cluster("<u>odd</u>"), "other")
+    with django_assert_num_queries(count):
+        text = viewer.get(url).text
+    assert "<u>" not in text
+    assert "&lt;u&gt;odd" in text
+
+
+@pytest.mark.parametrize(
+    ("state", "advice"), [("forbidden", "Grant its"), ("not_installed", "Apply the CRD")]
+)
+def test_an_unreadable_kind_is_not_shown_as_empty(viewer, state, advice):
+    rows.cluster(states={"CapacityBuffer": state})
+    text = viewer.get("/buffers/").text
+    assert advice in text
+    assert "No buffers yet" not in text
+    assert "Cannot tell" in viewer.get("/").text
+
+
+def test_capacity_is_real_only_on_current_data(viewer):
+    rows.buffer(rows.cluster())
+    rows.buffer(rows.stale_cluster())
+    assert "Your spare capacity is real" in viewer.get("/?cluster=prod").text
+    assert "Cannot tell: the data is not current" in viewer.get("/").text
+
+
+def test_search_and_sorting_come_from_the_url(viewer):
+    cluster = rows.cluster()
+    for name in ("web-a", "web-b", "batch"):
+        rows.buffer(cluster, name)
+    page = viewer.get("/buffers/?q=web&sort=-name").context["table"].page
+    assert [buffer.name for buffer in page] == ["web-b", "web-a"]
+
+
+@pytest.mark.parametrize("query", ["sort=odd", "state=odd", "range=odd", "cluster=odd"])
+def test_a_bad_parameter_is_named(viewer, query):
+    response = viewer.get(f"/buffers/?{query}")
+    assert response.status_code in (400, 404)
+    assert query.split("=")[0] in str(response.context["detail"])
+
+
+def test_the_arithmetic_shows_each_step(viewer):
+    sizing = {
+        "share": 10,
+        "workload_replicas": 19,
+        "wanted": 10,
+        "cap": 8,
+        "cap_resource": "cpu",
+        "before_quota": 8,
+    }
+    sizing |= {"quotas": [{"quota": "team", "key": "cpu", "fits": 6}], "replicas": 6, "blocking_quota": None}
+    rows.buffer(rows.cluster(), wanted=6, sizing=sizing, spec={"percentage": 50, "limits": {"cpu": "4"}})
+    assert [step[1:] for step in viewer.get(WEB).context["steps"]] == [
+        (10, "50% of 19 replicas, rounded up to 10"),
+        (8, "4 cpu at 500m each allows 8"),
+        (6, "team admits 6 by cpu"),
+        (4, "2 short on today's nodes"),
+    ]
+
+
+def test_a_broken_buffer_says_why(viewer):
+    rows.broken_buffer(rows.cluster(), "web")
+    assert "PodTemplate gone does not exist" in viewer.get(WEB).text
