@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import platformdirs
 
+from capacity.domain.placeholders import caps
+from capacity.domain.requests import Amounts
 from capacity.errors import HeadroomError
 
 T = TypeVar("T")
@@ -24,7 +26,9 @@ class Power(StrEnum):
 
 
 def _setting(default: T, parse: Callable[[str], T], expected: str, secret: bool = False) -> T:
-    return field(default=default, repr=not secret, metadata={"parse": parse, "expected": expected})
+    return field(
+        default_factory=lambda: default, repr=not secret, metadata={"parse": parse, "expected": expected}
+    )
 
 
 def _text(default: str = "", secret: bool = False) -> str:
@@ -62,6 +66,11 @@ def _url(expected: str, *schemes: str) -> str:
     return _setting("", parse, f"a URL such as {expected}", secret=True)
 
 
+def _cap(default: str) -> Amounts:
+    expected = "amounts such as pods=50,cpu=20,memory=64Gi"
+    return _setting(caps.parse_cap(default), lambda text: caps.parse_cap(default, text), expected)
+
+
 def _powers(text: str) -> frozenset[Power]:
     named = _split(text.lower())
     powers = frozenset(Power(name) for name in named if name != "all")
@@ -86,6 +95,18 @@ class Config:
     log_level: str = _choice("INFO", "DEBUG", "WARNING", "ERROR")
     resync_seconds: int = _number(600, 10)
     take_over_from: tuple[str, ...] = _names()
+    inject_namespaces: tuple[str, ...] = _names()
+    inject_namespace_cap: Amounts = _cap(caps.NAMESPACE_CAP)  # noqa: RUF009
+    inject_cluster_cap: Amounts = _cap(caps.CLUSTER_CAP)  # noqa: RUF009
+    pause_image: str = _text(caps.InjectionPolicy.image)
+
+    @property
+    def injection(self) -> caps.InjectionPolicy | None:
+        if Power.INJECT not in self.allow:
+            return None
+        return caps.InjectionPolicy(
+            self.pause_image, self.inject_namespaces, self.inject_namespace_cap, self.inject_cluster_cap
+        )
 
 
 def variable(name: str) -> str:

@@ -2,6 +2,7 @@
 
 PREFIX = "kube-headroom.io/"
 FIELD_MANAGER = "headroom"
+MANAGED_BY = {"app.kubernetes.io/managed-by": "headroom"}
 
 PLACEHOLDER_NAMESPACE = "headroom-placeholders"
 PLACEHOLDER_PRIORITY_CLASS = "headroom-placeholder"

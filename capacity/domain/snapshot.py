@@ -35,6 +35,7 @@ class Snapshot:
         self._by_name: dict[str, dict[str, dict[str, KubeObject]]] = defaultdict(dict)
         self._children: SetIndex[str, str] = SetIndex()
         self._node_table: NodeTable | None = None
+        self._namespace_labels: dict[str, dict[str, str]] | None = None
         for kind, obj in objects:
             self.put(kind, obj)
 
@@ -93,7 +94,9 @@ class Snapshot:
 
     @property
     def namespace_labels(self) -> dict[str, dict[str, str]]:
-        return {each.name: each.metadata.labels for each in self.all(kinds.NAMESPACE)}
+        if self._namespace_labels is None:
+            self._namespace_labels = {each.name: each.metadata.labels for each in self.all(kinds.NAMESPACE)}
+        return self._namespace_labels
 
     def room(self) -> Room:
         """The room that bound pods leave. Placeholders take none: any real pod displaces them."""
@@ -122,6 +125,8 @@ class Snapshot:
             _mark(self.unreadable_workloads, obj.key, obj, present)
         elif kind is kinds.NODE:
             self._node_table = None
+        elif kind is kinds.NAMESPACE:
+            self._namespace_labels = None
 
     def _index_pod(self, pod: Pod, present: bool) -> None:
         if pod.namespace == names.PLACEHOLDER_NAMESPACE and names.BUFFER_UID_LABEL in pod.metadata.labels:

@@ -47,11 +47,16 @@ class ClusterWriter:
         if self._has_more:
             jobs.request(self._job, self._cluster)
 
-    def attempt(self, action: str, subject: ObjectRef, write: Callable[[Client], T]) -> T | None:
-        """None unless the write went through. `action` completes "Headroom cannot …"."""
+    def attempt(
+        self, action: str, subject: ObjectRef, write: Callable[[Client], T], follows_up: bool = False
+    ) -> T | None:
+        """None unless the write went through. `action` completes "Headroom cannot …".
+
+        A write that `follows_up` on another is not put off, since the next run would not ask for it.
+        """
         key = action, subject
         failure = self._failures.get(key) or self._earlier.get(key)
-        if (failure and failure.retry_at > timezone.now()) or not self._may_write():
+        if (failure and failure.retry_at > timezone.now()) or not (follows_up or self._may_write()):
             if failure:
                 self._failures[key] = failure
             return None

@@ -1,16 +1,22 @@
 """Every decision about a cluster's buffers, for the tasks and `plan` alike."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from capacity.domain import names
 from capacity.domain.buffers.evaluation import place_buffers, size_buffers
+from capacity.domain.buffers.findings import buffer_findings
 from capacity.domain.buffers.managed_template import find_managed_template
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.buffers.writers import find_writers
-from capacity.domain.findings import Finding
+from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.objects import kinds
-from capacity.domain.objects.meta import Malformed
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject, Malformed
 from capacity.domain.pending import place_pending_pods
+from capacity.domain.placeholders.caps import InjectionPolicy
+from capacity.domain.placeholders.injection import Injection, plan_injection
 from capacity.domain.snapshot import Snapshot
 
 
@@ -19,19 +25,49 @@ class BufferAssessment:
     verdicts: list[BufferVerdict]
     malformed: list[Malformed]
     findings: list[Finding]
+    injection: Injection | None = None
 
 
-def assess_buffers(snapshot: Snapshot, taken_over: Collection[str] = ()) -> BufferAssessment:
+def assess_buffers(
+    snapshot: Snapshot, taken_over: Collection[str] = (), inject: InjectionPolicy | None = None
+) -> BufferAssessment:
     results = size_buffers(list(snapshot.all(kinds.BUFFER)), snapshot)
     if snapshot.can_read(kinds.NODE) and snapshot.can_read(kinds.POD):
         room = snapshot.room()
         place_pending_pods(snapshot, room)
         place_buffers(results, snapshot, room)
+
+    held = Counter(
+        pod.metadata.labels[names.BUFFER_UID_LABEL]
+        for pod in snapshot.placeholders.values()
+        if pod.spec.node_name and pod.is_active
+    )
     verdicts = [
         BufferVerdict(
-            each, find_writers(each.buffer, taken_over), find_managed_template(each.buffer, snapshot)
+            result,
+            find_writers(result.buffer, taken_over),
+            find_managed_template(result.buffer, snapshot),
+            running_placeholders=held[result.buffer.uid],
         )
-        for each in results
+        for result in results
     ]
-    malformed = [obj for kind, obj in snapshot.malformed.values() if kind is kinds.BUFFER]
-    return BufferAssessment(verdicts, malformed, [])
+    assessment = BufferAssessment(
+        verdicts,
+        malformed=[obj for kind, obj in snapshot.malformed.values() if kind is kinds.BUFFER],
+        findings=[finding for verdict in verdicts for finding in buffer_findings(verdict)],
+    )
+    assessment.findings += [_malformed(kind, obj) for kind, obj in snapshot.malformed.values()]
+    if inject and snapshot.can_read(kinds.BUFFER) and snapshot.can_read(kinds.POD):
+        assessment.injection = plan_injection(verdicts, snapshot, inject)
+        assessment.findings += assessment.injection.findings
+    return assessment
+
+
+def _malformed(kind: Kind[KubeObject], obj: Malformed) -> Finding:
+    return Finding(
+        "malformed-object",
+        Severity.CRITICAL if kind is kinds.BUFFER else Severity.WARNING,
+        f"{kind.name} {obj.name} cannot be read, and is left out of every decision: {obj.error}",
+        "Correct that field.",
+        (ObjectRef(kind.name, obj.namespace, obj.name),),
+    )

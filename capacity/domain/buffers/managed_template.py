@@ -2,13 +2,12 @@
 
 from typing import Any
 
+from capacity.domain.names import MANAGED_BY
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.pods import PodTemplate, Template
 from capacity.domain.snapshot import Snapshot
-
-MANAGED_BY = {"app.kubernetes.io/managed-by": "headroom"}
 
 
 def managed_template_name(buffer: CapacityBuffer) -> str:

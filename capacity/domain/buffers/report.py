@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from capacity.domain.buffers.chunk import workload_key
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.status import BufferVerdict, condition_documents
 from capacity.domain.buffers.writers import Writers
@@ -19,7 +18,6 @@ def report_buffer(verdict: BufferVerdict) -> dict[str, Any]:
     result = verdict.result
     buffer, chunk, shortfall = result.buffer, result.chunk, result.shortfall
     requests = chunk.requests if chunk else {}
-    target = buffer.spec.scalable_ref
     return {
         "namespace": buffer.namespace,
         "name": buffer.name,
@@ -29,7 +27,7 @@ def report_buffer(verdict: BufferVerdict) -> dict[str, Any]:
         "replicas": result.replicas,
         "ready_replicas": result.ready_replicas,
         "limited_by_quota": bool(result.size and result.size.limited_by_quota),
-        "workload": str(workload_key(buffer.namespace, target)) if target else "",
+        "workload": result.workload,
         "source": chunk.source if chunk else "",
         "chunk": format_amounts(requests),
         "chunk_cpu": scheduler_units("cpu", requests.get("cpu", 0)),  # Millicores.

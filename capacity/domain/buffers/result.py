@@ -3,6 +3,7 @@ from enum import StrEnum
 
 from capacity.domain.buffers.chunk import Chunk
 from capacity.domain.buffers.sizing import Size
+from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.fit.room import Placement
 from capacity.domain.fit.shortfall import Shortfall
 from capacity.domain.objects.buffers import CapacityBuffer
@@ -36,6 +37,17 @@ class BufferResult:
     shortfall: Shortfall | None = None
     zones: list[ZoneFit] = field(default_factory=list)
     unverified: list[str] = field(default_factory=list)
+    on_loan: int = 0  # Chunks that would fit if no pod were boosted.
+
+    @property
+    def workload(self) -> str:
+        target = self.buffer.spec.scalable_ref
+        return f"{target.kind}/{target.name}" if target else ""
+
+    def finding(self, code: str, severity: Severity, predicate: str, fix: str, *others: ObjectRef) -> Finding:
+        """`predicate` completes "Buffer NAME …"."""
+        message = f"Buffer {self.buffer.name} {predicate}"
+        return Finding(code, severity, message, fix, (ref(self.buffer), *others), self.workload)
 
     @property
     def ready(self) -> bool:

@@ -107,6 +107,12 @@ def condition_documents(conditions: Iterable[Condition]) -> list[dict[str, Any]]
     ]
 
 
+def changed_availability(before: BufferStatus, after: BufferStatus) -> Condition | None:
+    """`CapacityAvailable`, if its status or its reason is new. A new count alone is not worth an Event."""
+    old, new = (find_condition(status.conditions, AVAILABLE) for status in (before, after))
+    return None if old and new and (old.status, old.reason) == (new.status, new.reason) else new
+
+
 def availability(result: BufferResult) -> Condition:
     if not result.ready:
         return Condition(AVAILABLE, "Unknown", "NotReadyForProvisioning", result.reason)

@@ -1,0 +1,131 @@
+"""What an operator should know about one buffer."""
+
+from collections.abc import Iterator
+
+from capacity.domain.buffers.result import BufferResult
+from capacity.domain.buffers.status import BufferVerdict
+from capacity.domain.findings import Finding, ObjectRef, Severity
+from capacity.domain.fit.shortfall import ShortfallKind
+from capacity.domain.objects import kinds
+from capacity.domain.placeholders.shape import PRIORITY
+
+_SHORTFALL_FIXES = {
+    ShortfallKind.NO_ROOM: "Add nodes that the pod can use, or make the buffer smaller.",
+    ShortfallKind.FRAGMENTATION: (
+        "The room exists, in pieces smaller than one chunk. Use smaller chunks, consolidate pods, "
+        "or add a node."
+    ),
+    ShortfallKind.CONSTRAINTS: (
+        "The pod's own rules keep it off the nodes that have room. Add nodes that meet them, or relax them."
+    ),
+}
+
+
+def buffer_findings(verdict: BufferVerdict) -> Iterator[Finding]:
+    result = verdict.result
+    if not result.ready:
+        yield _not_ready(result)
+    yield from _fit_findings(result)
+    yield from _quota_findings(result)
+    if not verdict.writers.injector:
+        yield from _preemption_findings(result)
+    if verdict.writers.controller and not result.unreadable and result.buffer.has_active_strategy:
+        yield from _disagreement(result, verdict.writers.controller)
+
+
+def _not_ready(result: BufferResult) -> Finding:
+    if result.unreadable:
+        fix = "Let Headroom read that kind; `headroom doctor` names the missing rule."
+        return result.finding("buffer-unreadable", Severity.WARNING, f"cannot be sized: {result.reason}", fix)
+    if not result.buffer.has_active_strategy:
+        fix = "Leave it to that controller, or remove spec.provisioningStrategy."
+        return result.finding(
+            "buffer-foreign-strategy", Severity.INFO, f"is left alone: {result.reason}", fix
+        )
+    fix = "Correct the buffer's spec, or create what it refers to. It holds no room until then."
+    return result.finding("buffer-not-ready", Severity.CRITICAL, f"is not ready: {result.reason}", fix)
+
+
+def _fit_findings(result: BufferResult) -> Iterator[Finding]:
+    if shortfall := result.shortfall:
+        count = f"{result.ready_replicas} of {result.replicas} chunks fit"
+        fix = _SHORTFALL_FIXES[shortfall.kind]
+        if result.on_loan:
+            fix = f"Startup boosts have borrowed the room of {result.on_loan}, and give it back. " + (
+                fix if (result.ready_replicas or 0) + result.on_loan < (result.replicas or 0) else ""
+            )
+        severity = Severity.WARNING if result.ready_replicas or result.on_loan else Severity.CRITICAL
+        yield result.finding("buffer-short", severity, f"is short: {count}. {shortfall.message}", fix.strip())
+    if result.unverified:
+        yield result.finding(
+            "buffer-unverified",
+            Severity.INFO,
+            f"has constraints that Headroom does not evaluate: {'; '.join(result.unverified)}",
+            "Check these yourself: fewer chunks may fit than is shown.",
+        )
+
+
+def _quota_findings(result: BufferResult) -> Iterator[Finding]:
+    if (size := result.size) is None:
+        return
+    if size.quotas:
+        tightest = size.quotas[0]
+        yield result.finding(
+            "buffer-limited-by-quota",
+            Severity.WARNING,
+            f"is limited from {size.before_quota} to {size.replicas} chunks by {tightest.key} in "
+            f"ResourceQuota {tightest.quota}",
+            "Raise the quota, or make the buffer smaller.",
+            *(ObjectRef(kinds.QUOTA.name, result.buffer.namespace, each.quota) for each in size.quotas),
+        )
+    if blocking := size.blocking_quota:
+        yield result.finding(
+            "quota-blocks-pods",
+            Severity.WARNING,
+            f"holds {size.replicas} chunks, but only {blocking.fits} real pods could start under "
+            f"{blocking.key} in ResourceQuota {blocking.quota}",
+            f"Raise {blocking.key} in the quota, or make the buffer smaller.",
+            ObjectRef(kinds.QUOTA.name, result.buffer.namespace, blocking.quota),
+        )
+
+
+def _preemption_findings(result: BufferResult) -> Iterator[Finding]:
+    if not (result.chunk and result.replicas):
+        return
+    pod = result.chunk.template.spec
+    if pod.preemption_policy == "Never":
+        cause = "preemptionPolicy: Never"
+    elif (pod.priority or 0) <= PRIORITY:
+        cause = f"priority {pod.priority}"
+    else:
+        return
+    yield result.finding(
+        "cannot-preempt-placeholders",
+        Severity.WARNING,
+        f"is for pods with {cause}, which cannot take the placeholders' room",
+        f"Give the pods a PriorityClass that preempts, with a value above {PRIORITY}.",
+    )
+
+
+def _disagreement(result: BufferResult, controller: str) -> Iterator[Finding]:
+    theirs = result.buffer.status.replicas
+    if theirs == result.replicas:
+        return
+    ours = "finds it not ready" if result.replicas is None else f"computes {result.replicas}"
+    message = f"has {theirs} replicas by {controller}, and Headroom {ours}"
+    fix = f"Check {controller}. If it is gone, add it to HEADROOM_TAKE_OVER_FROM."
+    if theirs is not None and theirs == _size_by_old_autoscaler(result):
+        message += (
+            ": Cluster Autoscaler up to 1.36 takes the minimum of replicas and percentage, and rounds down"
+        )
+        fix = "Upgrade Cluster Autoscaler past 1.36, or size the buffer by replicas alone."
+    yield result.finding("controller-disagrees", Severity.WARNING, message, fix)
+
+
+def _size_by_old_autoscaler(result: BufferResult) -> int | None:
+    spec, size = result.buffer.spec, result.size
+    base = result.chunk.workload_replicas if result.chunk else None
+    if size is None or base is None or spec.percentage is None:
+        return None
+    bounds = (spec.replicas, spec.percentage * base // 100, size.replicas)
+    return min(count for count in bounds if count is not None)

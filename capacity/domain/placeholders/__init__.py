@@ -1,0 +1,1 @@
+"""Pause pods that hold a buffer's room, for autoscalers that know no buffers."""

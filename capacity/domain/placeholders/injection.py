@@ -1,0 +1,148 @@
+"""Which placeholders should exist, and the creations and deletions that lead there."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import count, islice
+
+from capacity.domain import names
+from capacity.domain.buffers.status import PROVISIONING, BufferVerdict
+from capacity.domain.findings import Finding, ObjectRef, Severity
+from capacity.domain.objects import kinds
+from capacity.domain.objects.meta import Condition, find_condition, oldest_first
+from capacity.domain.objects.pods import Pod
+from capacity.domain.placeholders.caps import CapLedger, InjectionPolicy
+from capacity.domain.placeholders.shape import PRIORITY, SHAPE_LABEL, Shape, not_carried_over, shape_of
+from capacity.domain.snapshot import Snapshot
+
+
+@dataclass
+class Injection:
+    lacks_namespace: bool = False
+    lacks_priority_class: bool = False
+    delete: list[Pod] = field(default_factory=list)
+    create: list[tuple[Shape, str]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def plan_injection(verdicts: list[BufferVerdict], snapshot: Snapshot, policy: InjectionPolicy) -> Injection:
+    """Also sets each verdict's `Provisioning`. Earlier buffers come first under the caps."""
+    injection = Injection(
+        lacks_namespace=not snapshot.get(kinds.NAMESPACE, "", names.PLACEHOLDER_NAMESPACE),
+        lacks_priority_class=not snapshot.get(kinds.PRIORITY_CLASS, "", names.PLACEHOLDER_PRIORITY_CLASS),
+        findings=_unsafe_priority_class(snapshot),
+    )
+    is_safe, ledger, existing = not injection.findings, CapLedger(policy), _by_buffer(snapshot)
+    for verdict in verdicts:
+        result = verdict.result
+        pods = existing.pop(result.buffer.uid, [])
+        if result.unreadable:
+            continue  # Not seeing a buffer's workload is no reason to give its room up.
+        shape, wanted = None, 0
+        if not verdict.writers.injector and not result.buffer.metadata.deletion_timestamp:
+            wanted = _decide(verdict, snapshot, policy, ledger, injection.findings, is_safe)
+        if wanted and result.chunk:
+            shape = shape_of(result.buffer, result.chunk, policy.image, snapshot)
+        # Room that a boost has borrowed comes back by itself: a placeholder for it would buy a node.
+        _converge(injection, pods, shape, max(0, min(wanted, (result.replicas or 0) - result.on_loan)))
+    injection.delete += [pod for pods in existing.values() for pod in _deletable(pods)]
+    return injection
+
+
+def _decide(
+    verdict: BufferVerdict,
+    snapshot: Snapshot,
+    policy: InjectionPolicy,
+    ledger: CapLedger,
+    findings: list[Finding],
+    is_safe: bool,
+) -> int:
+    result = verdict.result
+    buffer, chunk, replicas = result.buffer, result.chunk, result.replicas
+
+    def none(reason: str, message: str) -> int:
+        verdict.provisioning = Condition(PROVISIONING, "False", reason, message)
+        return 0
+
+    if chunk is None or replicas is None:
+        # As upstream, a buffer that was never ready gets no such condition.
+        was_injected = find_condition(buffer.status.conditions, PROVISIONING)
+        return none("NotReadyForProvisioning", result.reason) if was_injected else 0
+    if not replicas:
+        return none("BufferIsEmpty", "the buffer has no chunks")
+    if not is_safe:
+        return none("FailedToMakeFakePods", "the placeholders' PriorityClass is unsafe")
+    if not policy.allows(buffer.namespace):
+        message = f"namespace {buffer.namespace} may not hold room with placeholders"
+        fix = "Ask the operator to add the namespace to HEADROOM_INJECT_NAMESPACES."
+        findings.append(
+            result.finding("placeholders-not-allowed", Severity.INFO, f"has no placeholders: {message}", fix)
+        )
+        return none("FailedToMakeFakePods", message)
+
+    wanted, cap = ledger.grant(buffer.namespace, chunk.requests, replicas)
+    message = f"{wanted} of {replicas} chunks have a placeholder" + (f", under {cap}" if cap else "")
+    if cap:
+        fix = (
+            "Make the buffer smaller, or ask the operator to raise HEADROOM_INJECT_NAMESPACE_CAP "
+            "or HEADROOM_INJECT_CLUSTER_CAP."
+        )
+        findings.append(result.finding("placeholders-capped", Severity.WARNING, f"is capped: {message}", fix))
+    if not wanted:
+        return none("FailedToMakeFakePods", message)
+    if dropped := ", ".join(not_carried_over(chunk, snapshot)):
+        message += f"; not carried over: {dropped}"
+        findings.append(
+            result.finding(
+                "placeholders-differ",
+                Severity.WARNING,
+                f"has placeholders without these rules of its pods: {dropped}",
+                "They may hold room that a real pod cannot use. Go by the chunks that fit, which follow the "
+                "pod's own rules, or narrow the nodes with a node selector.",
+            )
+        )
+    verdict.provisioning = Condition(PROVISIONING, "True", "FakePodsInjected", message)
+    return wanted
+
+
+def _converge(injection: Injection, pods: list[Pod], shape: Shape | None, wanted: int) -> None:
+    usable = [
+        pod
+        for pod in pods
+        if shape and pod.is_active and pod.metadata.labels.get(SHAPE_LABEL) == shape.digest
+    ]
+    # Those that hold room stay.
+    kept = sorted(usable, key=lambda pod: (not pod.spec.node_name, oldest_first(pod)))[:wanted]
+    kept_uids = {pod.uid for pod in kept}
+    injection.delete += _deletable(pod for pod in pods if pod.uid not in kept_uids)
+    if shape:
+        taken = {pod.name for pod in pods}
+        free = (name for name in map(shape.pod_name, count(1)) if name not in taken)
+        injection.create += [(shape, name) for name in islice(free, wanted - len(kept))]
+
+
+def _deletable(pods: Iterable[Pod]) -> list[Pod]:
+    return [pod for pod in pods if not pod.metadata.deletion_timestamp]
+
+
+def _by_buffer(snapshot: Snapshot) -> dict[str, list[Pod]]:
+    pods = defaultdict(list)
+    for pod in snapshot.placeholders.values():
+        pods[pod.metadata.labels[names.BUFFER_UID_LABEL]].append(pod)
+    return pods
+
+
+def _unsafe_priority_class(snapshot: Snapshot) -> list[Finding]:
+    found = snapshot.get(kinds.PRIORITY_CLASS, "", names.PLACEHOLDER_PRIORITY_CLASS)
+    if found is None or (PRIORITY <= found.value < 0 and found.preemption_policy == "Never"):
+        return []
+    return [
+        Finding(
+            "placeholder-priority-unsafe",
+            Severity.CRITICAL,
+            f"No placeholders are made: their PriorityClass has the value {found.value} and the "
+            f"preemptionPolicy {found.preemption_policy}",
+            f"Create it again with a value from {PRIORITY} to -1 and preemptionPolicy: Never.",
+            (ObjectRef(kinds.PRIORITY_CLASS.name, "", found.name),),
+        )
+    ]

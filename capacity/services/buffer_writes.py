@@ -1,0 +1,70 @@
+"""Carries an assessment out in the cluster: status, managed templates and placeholders."""
+
+from datetime import datetime
+from functools import partial
+
+from capacity.domain import names
+from capacity.domain.buffers import managed_template
+from capacity.domain.buffers.status import BufferVerdict, changed_availability
+from capacity.domain.findings import ObjectRef, ref
+from capacity.domain.objects import kinds
+from capacity.domain.placeholders.injection import Injection
+from capacity.domain.placeholders.shape import NAMESPACE_MANIFEST, PRIORITY_CLASS_MANIFEST
+from capacity.kube.buffers import write_status, write_template
+from capacity.kube.objects import create, delete, record_event
+from capacity.services.writing import ClusterWriter
+
+
+def write_buffer(writer: ClusterWriter, verdict: BufferVerdict, sizes: bool, now: datetime) -> None:
+    """Without `sizes`, only `Provisioning` is written."""
+    result = verdict.result
+    buffer, generation = result.buffer, None
+    if verdict.writers.controller or result.unreadable or buffer.metadata.deletion_timestamp:
+        return
+    if sizes and result.chunk:
+        existing, template = verdict.managed_template, result.chunk.template
+        if existing and managed_template.is_current(existing, buffer, template):
+            generation = existing.metadata.generation
+        else:
+            manifest = managed_template.managed_template_manifest(buffer, template)
+            write = partial(write_template, manifest=manifest, existing=existing)
+            generation = writer.attempt("write the managed PodTemplate", ref(buffer), write)
+        if generation is None:
+            return  # A status without its template would promise what no autoscaler can provide.
+
+    status = verdict.status(sizes, generation, now)
+    if status == buffer.status:
+        return
+    written = writer.attempt("write the status", ref(buffer), lambda to: write_status(to, buffer, status))
+    if written and (news := changed_availability(buffer.status, status)):
+        is_bad = news.status == "False"
+        writer.attempt(
+            "record an Event",
+            ref(buffer),
+            lambda to: record_event(to, kinds.BUFFER, buffer, news.reason, news.message, now, is_bad),
+            follows_up=True,
+        )
+
+
+def write_placeholders(writer: ClusterWriter, injection: Injection) -> None:
+    for is_lacking, kind, manifest, name in (
+        (injection.lacks_namespace, kinds.NAMESPACE, NAMESPACE_MANIFEST, names.PLACEHOLDER_NAMESPACE),
+        (
+            injection.lacks_priority_class,
+            kinds.PRIORITY_CLASS,
+            PRIORITY_CLASS_MANIFEST,
+            names.PLACEHOLDER_PRIORITY_CLASS,
+        ),
+    ):
+        if is_lacking:
+            subject = ObjectRef(kind.name, "", name)
+            writer.attempt("prepare placeholders", subject, partial(create, kind=kind, manifest=manifest))
+    # Deletions come first, so that the caps hold at every moment.
+    namespace = ObjectRef(kinds.NAMESPACE.name, "", names.PLACEHOLDER_NAMESPACE)
+    for pod in injection.delete:
+        writer.attempt("delete placeholders", namespace, partial(delete, kind=kinds.POD, obj=pod))
+    if injection.lacks_namespace or injection.lacks_priority_class:
+        return  # Their arrival in the mirror starts the next run.
+    for shape, name in injection.create:
+        write = partial(create, kind=kinds.POD, manifest=shape.manifest(name))
+        writer.attempt("create placeholders", ref(shape.buffer), write)
