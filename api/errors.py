@@ -36,7 +36,7 @@ def handle(error: Exception, context: dict[str, Any]) -> Response:
         return Response(_body("server_error", "Headroom failed to answer; its log has the cause."), 500)
     if isinstance(error, exceptions.ValidationError):
         named = error.detail if isinstance(error.detail, dict) else {"non_field_errors": error.detail}
-        fields = {name: each if isinstance(each, list) else [each] for name, each in named.items()}
+        fields = {str(name): each if isinstance(each, list) else [each] for name, each in named.items()}
         detail = " ".join(f"{name}: {' '.join(map(str, each))}" for name, each in fields.items())
         response.data = _body("invalid", detail, fields)
     else:

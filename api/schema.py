@@ -9,7 +9,7 @@ from api.errors import ErrorSerializer
 
 class Schema(AutoSchema):
     def get_response_serializers(self) -> Any:
-        responses = super().get_response_serializers()
+        responses: Any = super().get_response_serializers()
         if not isinstance(responses, dict):
             responses = {200: responses}
         return dict.fromkeys((400, 401, 403, 404), ErrorSerializer) | responses

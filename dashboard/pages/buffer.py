@@ -44,7 +44,7 @@ CONDITIONS = (
 
 class Step(NamedTuple):
     label: str
-    count: int | None
+    chunks: int | None
     how: str
 
 

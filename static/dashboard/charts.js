@@ -1,10 +1,12 @@
-// Draws each `dashboard.charts.Chart` with Plotly. Plotly shows Date objects in the viewer's zone.
+// Draws each `dashboard.charts.Chart` with Plotly.
 
 const PATTERNS = { warn: "/", bad: "x", info: ".", neutral: "-" };
 const CONFIG = { displayModeBar: false, responsive: true, doubleClick: "autosize", showTips: false };
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-const date = (milliseconds) => new Date(milliseconds);
+// Plotly knows no time zones, so it is given the viewer's wall clock.
+const date = (milliseconds) =>
+  new Date(milliseconds - new Date(milliseconds).getTimezoneOffset() * 60_000).toISOString().slice(0, -1);
 // Plotly reads tags in its labels.
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
@@ -14,10 +16,11 @@ function bars({ label, tone, values }, spans) {
     type: "bar",
     name: plain(label),
     uid: label.replace(/\W/g, ""),
-    x: spans.map(([start]) => date(start)),
-    width: spans.map(([start, end]) => end - start),
+    // Plotly pads the axis by the least distance between two bars, so an empty one follows the first closely.
+    x: [...spans.map(([start]) => date(start)), ...spans.slice(0, 1).map(([start]) => date(start + 1000))],
+    width: [...spans.map(([start, end]) => end - start), 1],
     offset: 0,
-    y: values,
+    y: [...values, null],
     hovertemplate: "%{y:,}",
     marker: {
       color: fill,
@@ -70,7 +73,6 @@ function layout({ window, gaps, spans, traces }, width) {
     xaxis: {
       type: "date", automargin: true, showgrid: false, showspikes: false, linecolor: colour("line"),
       tickangle: 0, nticks: Math.ceil(width / 90), hoverformat: "From %b %-d, %H:%M:%S",
-      autorangeoptions: { minallowed: date(window[0]), maxallowed: date(window[1]) },
     },
     yaxis: {
       rangemode: "tozero", fixedrange: true, automargin: true, zeroline: false, gridcolor: colour("line"),

@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
@@ -17,7 +17,8 @@ def test_a_page_refreshes_in_place_until_the_session_ends(live_server, page):
     sign_in(page, live_server.url, rows.user().username, rows.PASSWORD)
     page.goto(f"{live_server.url}/buffers/prod/shop/web/")
     page.get_by_text("2 Jan, 12:04:05").wait_for()  # The browser is in Tokyo.
-    assert page.evaluate(f"new Date({AXIS}.range[1]) - new Date({AXIS}.range[0])") == 3_600_000
+    start, end = map(datetime.fromisoformat, page.evaluate(f"{AXIS}.range"))
+    assert abs(end - start - timedelta(hours=1)) < timedelta(minutes=1)
 
     box = page.locator(".chart .nsewdrag").bounding_box()
     page.mouse.move(box["x"] + 100, box["y"] + 50)
