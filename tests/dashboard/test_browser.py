@@ -1,3 +1,4 @@
+import re
 from datetime import datetime, timedelta
 
 from django.utils import timezone
@@ -22,6 +23,7 @@ def test_a_page_refreshes_in_place_until_the_session_ends(live_server, page):
 
     box = page.locator(".chart .nsewdrag").bounding_box()
     page.mouse.move(box["x"] + 100, box["y"] + 50)
+    page.locator(".chart .hoverlayer").get_by_text(re.compile(r"^Placed\s*: 3$")).wait_for()
     page.mouse.down()
     page.mouse.move(box["x"] + 400, box["y"] + 50, steps=2)
     page.mouse.up()
