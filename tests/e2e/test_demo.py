@@ -1,0 +1,36 @@
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.browser import sign_in
+from tests.support.headroom import Headroom, live_processes
+from tests.support.sandbox import kubectl
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.sandbox
+
+
+def test_the_demo_shows_healthy_short_and_broken_buffers_and_stops_cleanly(page, tmp_path):
+    with Headroom(tmp_path) as demo:
+        demo.wait_for_buffer("shop", "checkout-spare", state="healthy", ready_replicas=3)
+        demo.wait_for_buffer("ml", "inference-gpus", state="short", replicas=4, ready_replicas=2)
+        demo.wait_for_buffer("ml", "notebook-warm-pool", state="not_ready", replicas=None)
+        demo.wait_for_buffer("payments", "ledger-failover", limited_by_quota=True, replicas=2)
+        assert {row["name"] for row in demo.results("hpas/")} >= {"storefront", "checkout", "query"}
+        assert "ledger" in [row["name"] for row in demo.results("vpas/")]
+
+        cluster = SimpleNamespace(kubeconfig=Path(demo.printed(r"Kubeconfig: (.+)")[1]), directory=tmp_path)
+        size = ["get", "cb", "inference-gpus", "-n", "ml", "-o", "jsonpath={.status.replicas}"]
+        eventually(lambda: kubectl(cluster, *size) == "4")
+
+        assert demo.printed(r"Dashboard: (\S+)")[1].rstrip("/") == demo.url
+        assert demo.login[0] == "demo"
+        sign_in(page, demo.url, *demo.login)
+        page.get_by_text("inference-gpus").first.wait_for()
+        page.goto("about:blank")  # It would go on polling a server that has stopped.
+
+        children = demo.descendants()
+        assert demo.stop() == 0
+    eventually(lambda: not children & live_processes().keys(), timeout=5)
+    assert "Traceback" not in demo.output
