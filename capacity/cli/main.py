@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from capacity.cli import admin, servers, up
+from capacity.cli import admin, plan, servers, up
 from capacity.errors import HeadroomError
 
 
@@ -15,7 +15,7 @@ def headroom() -> None:
     """A capacity manager for Kubernetes. Try `headroom demo`."""
 
 
-for _command in (up.up, up.demo, admin.token, admin.manage, *servers.COMMANDS):
+for _command in (up.up, up.demo, plan.plan, admin.token, admin.manage, *servers.COMMANDS):
     headroom.add_command(_command)
 
 

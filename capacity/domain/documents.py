@@ -1,5 +1,7 @@
 """Manifests, as people write them, turned into the slim objects that the mirror would hold."""
 
+import re
+from contextlib import suppress
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 
@@ -7,11 +9,12 @@ import msgspec
 
 from capacity.domain.defaulting import with_field_defaults
 from capacity.domain.objects import kinds
-from capacity.domain.objects.codec import convert
+from capacity.domain.objects.codec import convert, decode
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.slimming import slim
+from capacity.domain.quantity import QuantityError, parse_milli
 
 Manifest = dict[str, Any]
 
@@ -26,7 +29,7 @@ def read_manifest(manifest: object) -> tuple[Kind[KubeObject], KubeObject] | Non
         raise ManifestError("a manifest must be a mapping with apiVersion, kind and metadata")
     for field in ("apiVersion", "kind"):
         if not (isinstance(manifest.get(field), str) and manifest[field]):
-            raise ManifestError(f"{_describe(manifest)}: {field} is missing, or is not text")
+            raise ManifestError(f"{describe(manifest)}: {field} is missing, or is not text")
     group, kind_name = group_of(manifest["apiVersion"]), manifest["kind"]
     kind = kinds.find_watched(group, kind_name)
     if kind is None:
@@ -36,7 +39,24 @@ def read_manifest(manifest: object) -> tuple[Kind[KubeObject], KubeObject] | Non
     try:
         obj = convert(manifest, kind.struct)
     except msgspec.ValidationError as error:
-        raise ManifestError(f"{_describe(manifest)}: {error}") from error
+        raise ManifestError(f"{describe(manifest)}: {_name_the_field(str(error), manifest)}") from error
+    return _as_stored(kind, obj, group, kind_name)
+
+
+def read_well_formed(
+    api_version: str, kind_name: str, json: bytes | msgspec.Raw | memoryview
+) -> tuple[Kind[KubeObject], KubeObject] | None:
+    """The quick way for a watched kind, with no dicts in between. On None, `read_manifest` has the answer."""
+    kind = kinds.find_watched(group_of(api_version), kind_name) if api_version else None
+    if kind:
+        with suppress(msgspec.ValidationError):
+            return _as_stored(kind, decode(bytes(json), kind.struct), kind.group, kind_name)
+    return None
+
+
+def _as_stored(
+    kind: Kind[KubeObject], obj: KubeObject, group: str, kind_name: str
+) -> tuple[Kind[KubeObject], KubeObject]:
     _identify(obj, group, kind_name)
     if not obj.name:
         raise ManifestError(f"{kind_name}: metadata.name is missing")
@@ -87,6 +107,35 @@ def _section(manifest: Manifest, name: str) -> Manifest:
     return section if isinstance(section, dict) else {}
 
 
-def _describe(manifest: Manifest) -> str:
+def describe(manifest: Manifest) -> str:
     parts = manifest.get("kind"), _section(manifest, "metadata").get("name")
     return " ".join(part for part in parts if isinstance(part, str) and part) or "an object"
+
+
+def _name_the_field(message: str, manifest: Manifest) -> str:
+    """msgspec writes a mapping's key as `[...]`. Every mapping here holds text or quantities."""
+    problem, at, path = message.rpartition(" - at `$.")
+    if not at:
+        return message
+    path = path.removesuffix("`")
+    if path.endswith("[...]"):
+        with suppress(LookupError, TypeError, AttributeError, StopIteration):
+            mapping: Any = manifest
+            for step in re.findall(r"\w+", path):
+                mapping = mapping[int(step) if step.isdigit() else step]
+            fits = _is_text if problem.startswith("Expected `str`") else _is_quantity
+            key = next(key for key, value in mapping.items() if value is not None and not fits(value))
+            path = f"{path.removesuffix('[...]')}.{key}"
+    return f"{problem} - at `{path}`"
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str)
+
+
+def _is_quantity(value: object) -> bool:
+    try:
+        parse_milli(value)
+    except QuantityError:
+        return False
+    return True

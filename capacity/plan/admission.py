@@ -1,0 +1,89 @@
+"""What an API server would refuse, beyond the fields' types. In a file it is bad input."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from capacity.domain.documents import Manifest
+from capacity.domain.findings import Finding, Severity, ref
+from capacity.domain.objects import kinds
+from capacity.domain.objects.buffers import BufferSpec, CapacityBuffer
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.pods import Pod, PodSpec, PodTemplate
+from capacity.domain.objects.vpas import VerticalPodAutoscaler
+from capacity.domain.objects.workloads import Workload
+from capacity.domain.quantity import QuantityError, parse_milli
+
+BUFFER_VERSIONS = tuple(map(kinds.BUFFER.api_version, kinds.BUFFER.versions))
+
+
+def refusals(obj: KubeObject) -> Iterator[str]:
+    """Each names its field."""
+    if isinstance(obj, Pod):
+        yield from _negative_amounts("spec", obj.spec)
+    elif isinstance(obj, PodTemplate):
+        yield from _negative_amounts("template.spec", obj.template.spec)
+    elif isinstance(obj, Workload) and obj.spec.template:
+        yield from _negative_amounts("spec.template.spec", obj.spec.template.spec)
+    elif isinstance(obj, CapacityBuffer):
+        yield from _buffer_refusals(obj.spec)
+    elif isinstance(obj, VerticalPodAutoscaler):
+        boosts = {"spec": obj.spec.startup_boost} | {
+            f"spec.resourcePolicy.containerPolicies[{index}]": policy.startup_boost
+            for index, policy in enumerate(obj.spec.resource_policy.container_policies)
+        }
+        for path, boost in boosts.items():
+            if boost and boost.cpu and boost.cpu.quantity is not None:
+                yield from _bad_quantity(f"{path}.startupBoost.cpu.quantity", boost.cpu.quantity)
+
+
+def buffer_manifest_refusals(manifest: Manifest) -> Iterator[str]:
+    """What the decoded buffer does not show."""
+    if manifest.get("apiVersion") not in BUFFER_VERSIONS:
+        yield f"apiVersion must be {' or '.join(BUFFER_VERSIONS)}"
+    if manifest.get("spec") is None:
+        yield "spec is missing"
+
+
+def unknown_field_findings(buffer: KubeObject, spec: dict[str, Any]) -> Iterator[Finding]:
+    """Not a refusal, since a cluster may have a newer CRD. More often it is a typing error."""
+    known = BufferSpec.__struct_encode_fields__
+    if unknown := sorted(spec.keys() - known):
+        yield Finding(
+            "buffer-unknown-field",
+            Severity.WARNING,
+            f"Buffer {buffer.name} has fields that are ignored: spec.{', spec.'.join(unknown)}",
+            f"Check the spelling. The fields are {', '.join(known)}.",
+            (ref(buffer),),
+        )
+
+
+def _buffer_refusals(spec: BufferSpec) -> Iterator[str]:
+    if template := spec.pod_template_ref:
+        if spec.scalable_ref:
+            yield "set spec.podTemplateRef or spec.scalableRef, not both"
+        if not template.name:
+            yield "spec.podTemplateRef.name is missing"
+        if spec.replicas is None and spec.limits is None:
+            yield "spec.podTemplateRef needs spec.replicas or spec.limits"
+    if target := spec.scalable_ref:
+        yield from (
+            f"spec.scalableRef.{each} is empty" for each in ("kind", "name") if not getattr(target, each)
+        )
+    for resource, amount in (spec.limits or {}).items():
+        yield from _bad_quantity(f"spec.limits.{resource}", amount)
+
+
+def _bad_quantity(path: str, amount: object) -> Iterator[str]:
+    try:
+        parse_milli(amount)
+    except QuantityError as error:
+        yield f"{error} - at `{path}`"
+
+
+def _negative_amounts(path: str, spec: PodSpec) -> Iterator[str]:
+    for field, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
+        for index, container in enumerate(containers):
+            for side in ("limits", "requests"):
+                for resource, amount in getattr(container.resources, side).items():
+                    if amount.milli < 0:
+                        yield f"{amount} is negative - at `{path}.{field}[{index}].resources.{side}.{resource}`"

@@ -1,0 +1,52 @@
+"""Decide: from a snapshot to the rows that the API would serve."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from capacity.domain.buffers.assessment import assess_buffers
+from capacity.domain.buffers.report import report_buffer
+from capacity.domain.buffers.result import BufferState
+from capacity.domain.findings import Severity, most_severe_first, report_finding
+from capacity.domain.objects import kinds
+from capacity.plan.loading import Loaded
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Plan:
+    now: datetime  # The moment that the decisions are for.
+    nodes: int
+    pods: int
+    buffers: list[Row]  # By namespace and name.
+    hpas: list[Row]
+    findings: list[Row]  # The most severe first.
+
+    @property
+    def passes_check(self) -> bool:
+        return all(row["ready"] and row["state"] != BufferState.SHORT for row in self.buffers) and all(
+            row["severity"] != Severity.CRITICAL for row in self.findings
+        )
+
+    def to_document(self) -> dict[str, list[Row]]:
+        return {"buffers": self.buffers, "hpas": self.hpas, "findings": self.findings}
+
+
+def decide(loaded: Loaded, now: datetime) -> Plan:
+    snapshot = loaded.snapshot
+    assessment = assess_buffers(snapshot)
+    buffers = sorted(map(report_buffer, assessment.verdicts), key=lambda row: (row["namespace"], row["name"]))
+    findings = sorted([*loaded.findings, *assessment.findings], key=most_severe_first)
+    return Plan(
+        now,
+        nodes=snapshot.count(kinds.NODE),
+        pods=snapshot.count(kinds.POD),
+        buffers=[_without_cluster(row) for row in buffers],
+        hpas=[],
+        findings=[_without_cluster(report_finding(finding)) for finding in findings],
+    )
+
+
+def _without_cluster(row: Row) -> Row:
+    return {"cluster": None, **row}

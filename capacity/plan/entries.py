@@ -1,0 +1,28 @@
+"""What the JSON and YAML readers both yield."""
+
+from typing import NamedTuple
+
+import msgspec
+
+
+class TypeMeta(NamedTuple):
+    api_version: str = ""
+    kind: str = ""
+
+    @property
+    def is_list(self) -> bool:
+        return self.kind.endswith("List")
+
+    @property
+    def of_items(self) -> "TypeMeta":
+        """The items of a typed list, such as PodList, need not state theirs."""
+        kind = self.kind.removesuffix("List")
+        return TypeMeta(self.api_version, kind) if kind else TypeMeta()
+
+
+class Entry(NamedTuple):
+    """One object, not yet decoded."""
+
+    place: str
+    json: bytes | msgspec.Raw | memoryview
+    implied: TypeMeta = TypeMeta()

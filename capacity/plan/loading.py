@@ -1,0 +1,93 @@
+"""Load: from file names to a snapshot."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import msgspec
+
+from capacity.domain.documents import ManifestError, describe, read_manifest, read_well_formed
+from capacity.domain.findings import Finding
+from capacity.domain.objects import kinds
+from capacity.domain.objects.kinds import Kind, KindState
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.snapshot import Snapshot
+from capacity.plan import admission, limits
+from capacity.plan.entries import Entry, TypeMeta
+from capacity.plan.inventory import Inventory
+from capacity.plan.json_reader import open_lists, read_json
+from capacity.plan.sources import read_sources
+from capacity.plan.text import InputError
+from capacity.plan.yaml_reader import read_yaml
+
+# YAML's flow style also opens with a bracket, but does not quote its keys.
+_JSON_START = re.compile(r'[\s\[]*\{\s*"')
+_HEAD_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Loaded:
+    snapshot: Snapshot
+    objects: int  # Of every kind, whether or not a decision reads it.
+    findings: list[Finding]  # About the files themselves.
+
+
+def load(arguments: Iterable[str]) -> Loaded:
+    inventory, count = Inventory(), 0
+    findings: dict[tuple[str, str], list[Finding]] = {}
+    for name, data in read_sources(arguments):
+        for entry, stated in _objects_in(name, data):
+            count += 1
+            if (read := _decode(entry, stated)) is None:
+                continue
+            kind, obj = read
+            if refusal := next(admission.refusals(obj), None):
+                raise InputError(entry.place, f"{stated.kind} {obj.name}: {refusal}")
+            if kind is kinds.BUFFER:
+                spec = msgspec.json.decode(entry.json)["spec"]
+                findings[obj.namespace, obj.name] = list(admission.unknown_field_findings(obj, spec))
+            inventory.apply(kind, obj)
+
+    snapshot = Snapshot(inventory.objects.values())
+    if not snapshot.count(kinds.NODE):
+        snapshot.kind_states = {kinds.NODE.name: KindState.PENDING}  # So the fit is unknown, not zero.
+    return Loaded(snapshot, count, [finding for each in findings.values() for finding in each])
+
+
+def _objects_in(name: str, data: bytes) -> Iterator[tuple[Entry, TypeMeta]]:
+    try:
+        for entry in _documents_in(name, data):
+            yield from open_lists(entry)
+    except UnicodeError as error:
+        raise InputError(name, f"this is not UTF-8 or UTF-16 text: {error}") from error
+    except msgspec.DecodeError as error:
+        raise InputError(name, str(error)) from error
+    except RecursionError:
+        raise InputError(name, limits.TOO_DEEP) from None
+
+
+def _documents_in(name: str, data: bytes) -> Iterator[Entry]:
+    encoding = json.detect_encoding(data)
+    if _JSON_START.match(data[:_HEAD_BYTES].decode(encoding, errors="ignore")):
+        utf8 = data if encoding == "utf-8" else data.decode(encoding).encode()  # msgspec reads no other.
+        if b"\n---" not in utf8:  # Only YAML separates its documents so.
+            return read_json(name, utf8)
+    return read_yaml(name, data)
+
+
+def _decode(entry: Entry, stated: TypeMeta) -> tuple[Kind[KubeObject], KubeObject] | None:
+    is_buffer = stated.kind == kinds.BUFFER.name
+    try:
+        if not is_buffer and (read := read_well_formed(*stated, entry.json)):
+            return read
+        manifest = msgspec.json.decode(entry.json)
+        if isinstance(manifest, dict):
+            manifest |= {"apiVersion": stated.api_version, "kind": stated.kind}
+        if is_buffer and (refusal := next(admission.buffer_manifest_refusals(manifest), None)):
+            raise ManifestError(f"{describe(manifest)}: {refusal}")
+        return read_manifest(manifest)
+    except (ManifestError, msgspec.DecodeError) as error:
+        raise InputError(entry.place, str(error)) from error
+    except UnicodeError as error:
+        raise InputError(entry.place, f"this is not UTF-8 or UTF-16 text: {error}") from error

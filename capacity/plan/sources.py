@@ -1,0 +1,61 @@
+"""The files that `-f` names, and their bytes."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+from capacity.plan import limits
+from capacity.plan.text import InputError
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_STDIN = "standard input"
+_BLOCK_BYTES = 2**20
+
+
+def read_sources(arguments: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+    """Each file's name and content, one at a time, in the order given."""
+    for argument in arguments:
+        if not argument:
+            raise InputError("-f", "the file name is empty")
+        try:
+            if argument == "-":
+                yield _STDIN, _read_stream(_STDIN, sys.stdin.buffer)
+                continue
+            for path in _manifests_in(argument) if Path(argument).is_dir() else [Path(argument)]:
+                yield str(path), _read_file(path)
+        except OSError as error:
+            raise InputError(str(error.filename or argument), f"cannot be read ({error.strerror})") from error
+
+
+def _manifests_in(folder: str) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    found: list[Path] = []
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        # Hidden entries belong to other tools: .git, .github, an editor's lock files.
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in files if name.lower().endswith(_SUFFIXES) and name[0] != "."]
+    if not found:
+        raise InputError(folder, "the folder has no .yaml, .yml or .json file")
+    return sorted(found)
+
+
+def _read_file(path: Path) -> bytes:
+    if path.stat().st_size > limits.MAX_FILE_BYTES:
+        raise InputError(str(path), limits.TOO_LARGE)
+    with path.open("rb") as stream:
+        return stream.read() if path.is_file() else _read_stream(str(path), stream)
+
+
+def _read_stream(name: str, stream: BinaryIO) -> bytes:
+    """A pipe tells its size only by ending."""
+    content = BytesIO()
+    while block := stream.read(_BLOCK_BYTES):
+        content.write(block)
+        if content.tell() > limits.MAX_FILE_BYTES:
+            raise InputError(name, limits.TOO_LARGE)
+    return content.getvalue()

@@ -1,0 +1,108 @@
+"""YAML values, built from libyaml's events as kubectl reads them.
+
+PyYAML's own loader cannot hand over a list's items one at a time, and its C half recurses without a
+limit, so that deep nesting crashes the process.
+"""
+
+import math
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import yaml
+
+from capacity.plan import limits
+from capacity.plan.text import InputError
+
+_TAG = "tag:yaml.org,2002:"
+_TYPED_TAGS = {_TAG + name for name in ("null", "bool", "int", "float")}
+_LONGEST_NUMBER = 64
+_MERGE = "<<"
+
+_resolver = yaml.resolver.Resolver()
+_constructor = yaml.constructor.SafeConstructor()
+
+
+class ValueBuilder:
+    def __init__(self, name: str, data: bytes) -> None:
+        self.next_event: Any = yaml.CSafeLoader(data).get_event
+        self._name = name
+        self._anchors: dict[str, object] = {}
+        self._values = 0
+        self._aliased = 0
+
+    def place(self, event: Any) -> str:
+        return f"{self._name}:{event.start_mark.line + 1}"
+
+    def start_object(self) -> None:
+        self._values = 0
+
+    def value(self, event: Any, depth: int) -> Any:
+        """The whole value that begins with this event, inside `depth` others."""
+        self._values += 1
+        if self._values > limits.MAX_OBJECT_VALUES:
+            raise InputError(self.place(event), limits.TOO_MANY_VALUES)
+        kind = type(event)
+        value: Any
+        if kind is yaml.ScalarEvent:
+            value = event.value
+            if (event.implicit[0] or event.tag in _TYPED_TAGS) and len(value) <= _LONGEST_NUMBER:
+                value = _plain_scalar(value)
+        elif kind is yaml.AliasEvent:
+            return self._alias(event, depth)
+        elif depth >= limits.MAX_DEPTH:
+            raise InputError(self.place(event), limits.TOO_DEEP)
+        elif kind is yaml.MappingStartEvent:
+            value = {}
+            while type(key := self.next_event()) is not yaml.MappingEndEvent:
+                self.add_field(value, key, depth + 1)
+        else:
+            value = []
+            while type(item := self.next_event()) is not yaml.SequenceEndEvent:
+                value.append(self.value(item, depth + 1))
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def add_field(self, mapping: dict[str, Any], key: Any, depth: int) -> None:
+        if type(key) is yaml.ScalarEvent and not key.anchor:
+            name = key.value
+        elif isinstance(name := self.value(key, depth), dict | list):
+            raise InputError(self.place(key), "a key must be text: is this a template that is not rendered?")
+        value = self.value(self.next_event(), depth)
+        if name != _MERGE:
+            mapping[str(name)] = value
+            return
+        for merged in value if isinstance(value, list) else [value]:
+            if not isinstance(merged, dict):
+                raise InputError(self.place(key), "<< takes a mapping, or a list of mappings")
+            mapping.update(merged | mapping)
+
+    def _alias(self, event: Any, depth: int) -> object:
+        if event.anchor not in self._anchors:
+            raise InputError(self.place(event), f"the alias *{event.anchor} has no complete anchor before it")
+        value = self._anchors[event.anchor]
+        self._count_expansion(value, depth, event)
+        return value
+
+    def _count_expansion(self, value: object, depth: int, event: Any) -> None:
+        self._aliased += 1 + (len(value) // limits.CHARACTERS_PER_VALUE if isinstance(value, str) else 0)
+        if self._aliased > limits.MAX_ALIASED_VALUES:
+            raise InputError(self.place(event), limits.TOO_MANY_ALIASES)
+        if isinstance(value, dict | list):
+            if depth >= limits.MAX_DEPTH:
+                raise InputError(self.place(event), limits.TOO_DEEP)
+            for each in (*value, *value.values()) if isinstance(value, dict) else value:
+                self._count_expansion(each, depth + 1, event)
+
+
+@lru_cache(maxsize=8192)
+def _plain_scalar(text: str) -> object:
+    """Null, a boolean or a number. To Kubernetes, timestamps and `12:30` are text."""
+    tag = _resolver.resolve(yaml.ScalarNode, text, (True, False))
+    if tag in _TYPED_TAGS and ":" not in text:
+        with suppress(ValueError):
+            value = _constructor.yaml_constructors[tag](_constructor, yaml.ScalarNode(tag, text))
+            if not isinstance(value, float) or math.isfinite(value):
+                return value
+    return text
