@@ -86,4 +86,5 @@ def _negative_amounts(path: str, spec: PodSpec) -> Iterator[str]:
             for side in ("limits", "requests"):
                 for resource, amount in getattr(container.resources, side).items():
                     if amount.milli < 0:
-                        yield f"{amount} is negative - at `{path}.{field}[{index}].resources.{side}.{resource}`"
+                        where = f"{path}.{field}[{index}].resources.{side}.{resource}"
+                        yield f"{amount} is negative - at `{where}`"

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 import yaml
 
+from capacity.plan import limits
 from capacity.plan.entries import Entry, TypeMeta
 from capacity.plan.text import InputError
 from capacity.plan.yaml_values import ValueBuilder
@@ -21,6 +22,8 @@ def read_yaml(name: str, data: bytes) -> Iterator[Entry]:
                 yield from _document(builder, builder.next_event())
     except yaml.MarkedYAMLError as error:
         place = f"{name}:{error.problem_mark.line + 1}" if error.problem_mark else name
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and can meet its own limit first.
+            raise InputError(place, limits.TOO_DEEP) from error
         began = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         raise InputError(place, f"YAML is malformed: {error.problem}{began}") from error
     except yaml.reader.ReaderError as error:

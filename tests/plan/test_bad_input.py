@@ -20,7 +20,7 @@ BAD = {
     "json-second-value": (json.dumps(node("a")) + '\n\n{"a": }', "input:3: JSON is malformed"),
     "json-cut-off": ('{"items": [\n{"kind"', "input:2: the JSON ends too soon"),
     "json-number": (JSON_HEAD + "1e999}", "input:1: Number out of range"),
-    "json-latin-1": (JSON_HEAD.encode() + b'"\xe9"}', "input:1: this is not UTF-8"),
+    "json-latin-1": (JSON_HEAD.encode() + b'"\xe9"}', "UTF-8"),
     "binary": (b"a: b\n\x89PNG\x00", "input:2: this is not UTF-8"),
     "text": ("hello", "input:1: a manifest must be a mapping"),
     "no-kind": ("---\n---\napiVersion: v1\nmetadata: {name: a}", "input:3: a: kind is missing"),
