@@ -64,11 +64,12 @@ def _read(
             metadata = replace(codec.decode(item, KubeObject).metadata, annotations={})
             workload = Workload(metadata, served.api_version, wanted.kind)
             before = known.get(metadata.uid)
-            if metadata.name not in targets or "scale" not in served.subresources:
+            has_scale = "scale" in served.subresources
+            if metadata.name not in targets:
                 metadata.resource_version = ""
-            elif before and before.metadata.resource_version == metadata.resource_version:
+            elif has_scale and before and before.metadata == metadata and before.spec.replicas is not None:
                 workload = before
-            else:
+            elif has_scale:
                 scale = msgspec.json.decode(client.get(served.path(wanted.namespace, metadata.name, "scale")))
                 workload.spec = WorkloadSpec(replicas=scale.get("spec", {}).get("replicas", 0))
                 workload.status = codec.convert(scale.get("status", {}), WorkloadStatus)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from capacity.domain.objects import codec, kinds
+from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.meta import Malformed
 from capacity.domain.snapshot import Snapshot
 from capacity.models import Cluster, MirroredObject
@@ -37,7 +38,8 @@ def current_snapshot(cluster: Cluster) -> Iterator[Snapshot]:
         if cached.revision < cluster.revision:
             _catch_up(cluster, cached.snapshot, cached.revision)
             cached.revision = cluster.revision
-        cached.snapshot.kind_states = cluster.kind_states
+        # Custom workloads are read on demand, so that one which is absent may still exist.
+        cached.snapshot.kind_states = cluster.kind_states | {kinds.CUSTOM_WORKLOAD.name: KindState.PENDING}
         yield cached.snapshot
 
 

@@ -115,6 +115,8 @@ def _find_workload(key: WorkloadKey, snapshot: Snapshot) -> Workload:
     builtin = kinds.find_watched(key.group, key.kind)
     if builtin:
         _require_readable(builtin, key.name, key.namespace, snapshot)
+    elif _awaits_look_up(key, snapshot):
+        raise CannotReadError(f"{key} is not read yet")
     if workload := snapshot.workloads.get(key):
         if not builtin and workload.spec.replicas is None:
             raise NotReadyError(f"{key} has no scale subresource; use a podTemplateRef")
@@ -125,6 +127,14 @@ def _find_workload(key: WorkloadKey, snapshot: Snapshot) -> Workload:
     groups = [each.group for each in kinds.WORKLOADS if each.name == key.kind and each.group != key.group]
     hint = f"; a {key.kind} needs apiGroup: {groups[0] or 'core'}" if groups else ""
     raise NotReadyError(f"{key.kind} {key.name} is not found in namespace {key.namespace}{hint}")
+
+
+def _awaits_look_up(key: WorkloadKey, snapshot: Snapshot) -> bool:
+    if not key.group or snapshot.can_read(kinds.CUSTOM_WORKLOAD) or key in snapshot.unreadable_workloads:
+        return False
+    # One that is mirrored only as a possible owner of pods has no version, and its scale was not read.
+    workload = snapshot.workloads.get(key)
+    return not (workload and workload.metadata.resource_version)
 
 
 def _require_readable(kind: Kind[KubeObject], name: str, namespace: str, snapshot: Snapshot) -> None:

@@ -35,7 +35,7 @@ def buffer_findings(verdict: BufferVerdict) -> Iterator[Finding]:
 
 def _not_ready(result: BufferResult) -> Finding:
     if result.unreadable:
-        fix = "Let Headroom read that kind; `headroom doctor` names the missing rule."
+        fix = "If this lasts, let Headroom list that kind, and get its scale subresource if it is custom."
         return result.finding("buffer-unreadable", Severity.WARNING, f"cannot be sized: {result.reason}", fix)
     if not result.buffer.has_active_strategy:
         fix = "Leave it to that controller, or remove spec.provisioningStrategy."

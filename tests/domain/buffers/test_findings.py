@@ -1,0 +1,91 @@
+import pytest
+
+from capacity.domain.buffers.assessment import assess_buffers
+from capacity.domain.objects import kinds
+from capacity.domain.objects.kinds import KindState
+from capacity.domain.objects.meta import Malformed, Metadata
+from tests.support.manifests import buffer, deployment, node, pod_template
+from tests.support.snapshots import snapshot_of
+
+ROOMY = node("roomy", cpu=64)
+
+
+def spare(*others, **shape):
+    return *others, pod_template(**shape), buffer(template="shape", replicas=10)
+
+
+def quota(key, hard, used):
+    status = {"hard": {key: hard}, "used": {key: used}}
+    manifest = {"apiVersion": "v1", "kind": "ResourceQuota", "spec": {"hard": status["hard"]}}
+    return manifest | {"metadata": {"name": "budget", "namespace": "default"}, "status": status}
+
+
+def sized_by_rival(replicas):
+    manifest = buffer(deployment="app", replicas=3, percentage=50) | {"status": {"replicas": replicas}}
+    manifest["metadata"]["managedFields"] = [
+        {"manager": "rival", "fieldsV1": {"f:status": {"f:replicas": {}}}}
+    ]
+    return ROOMY, deployment(replicas=9), manifest
+
+
+@pytest.mark.parametrize("objects", [spare(ROOMY), sized_by_rival(5)])
+def test_a_healthy_buffer_has_no_finding(objects):
+    assert assess_buffers(snapshot_of(*objects)).findings == []
+
+
+@pytest.mark.parametrize(
+    ("objects", "code", "severity", "text"),
+    [
+        ([buffer(template="absent", replicas=1)], "buffer-not-ready", "critical", "absent is not found"),
+        ([buffer(provisioningStrategy="cold")], "buffer-foreign-strategy", "info", "strategy cold"),
+        (spare(node("small")), "buffer-short", "warning", "4 of 10 chunks fit"),
+        (spare(node("small"), cpu=5), "buffer-short", "critical", "1 Insufficient cpu"),
+        (spare(ROOMY, schedulerName="other"), "buffer-unverified", "info", "scheduler other"),
+        (spare(ROOMY, quota("cpu", "4", "1")), "buffer-limited-by-quota", "warning", "from 10 to 3"),
+        (spare(ROOMY, quota("pods", "4", "1")), "quota-blocks-pods", "warning", "only 3 real pods"),
+        (spare(ROOMY, preemptionPolicy="Never"), "cannot-preempt-placeholders", "warning", "Never"),
+        (spare(ROOMY, priority=-10), "cannot-preempt-placeholders", "warning", "priority -10"),
+        (sized_by_rival(3), "controller-disagrees", "warning", "up to 1.36"),
+    ],
+)
+def test_a_finding_has_a_code_a_severity_its_buffer_and_a_fix(objects, code, severity, text):
+    (finding,) = assess_buffers(snapshot_of(*objects)).findings
+
+    assert (finding.code, finding.severity, str(finding.objects[0])) == (
+        code,
+        severity,
+        "CapacityBuffer/spare",
+    )
+    assert text in finding.message
+    assert finding.fix
+
+
+def test_another_disagreement_is_not_blamed_on_an_old_autoscaler():
+    (finding,) = assess_buffers(snapshot_of(*sized_by_rival(8))).findings
+
+    assert finding.message == "Buffer spare has 8 replicas by rival, and Headroom computes 5"
+
+
+@pytest.mark.parametrize(
+    ("states", "code", "text"),
+    [
+        ({}, "buffer-not-ready", "not found"),
+        ({kinds.CUSTOM_WORKLOAD.name: KindState.PENDING}, "buffer-unreadable", "not read yet"),
+    ],
+)
+def test_an_absent_custom_workload_is_missing_only_where_all_were_read(states, code, text):
+    target = {"apiGroup": "example.com", "kind": "Fleet", "name": "app"}
+    snapshot = snapshot_of(buffer(scalableRef=target, replicas=1))
+    snapshot.kind_states = states
+    (finding,) = assess_buffers(snapshot).findings
+
+    assert finding.code == code
+    assert text in finding.message
+
+
+def test_a_malformed_object_is_reported():
+    snapshot = snapshot_of()
+    snapshot.put(kinds.BUFFER, Malformed(Metadata("odd", namespace="default", uid="1"), "bad replicas"))
+    (finding,) = assess_buffers(snapshot).findings
+
+    assert (finding.code, finding.severity) == ("malformed-object", "critical")
