@@ -13,6 +13,7 @@ from capacity.domain.objects.meta import Condition, find_condition, oldest_first
 from capacity.domain.objects.pods import Pod
 from capacity.domain.placeholders.caps import CapLedger, InjectionPolicy
 from capacity.domain.placeholders.shape import PRIORITY, SHAPE_LABEL, Shape, not_carried_over, shape_of
+from capacity.domain.requests import spec_requests
 from capacity.domain.snapshot import Snapshot
 
 
@@ -37,7 +38,13 @@ def plan_injection(verdicts: list[BufferVerdict], snapshot: Snapshot, policy: In
         result = verdict.result
         pods = existing.pop(result.buffer.uid, [])
         if result.unreadable:
-            continue  # Not seeing a buffer's workload is no reason to give its room up.
+            # Not seeing a buffer's workload is no reason to give its room up, but the caps still hold.
+            namespace = result.buffer.namespace
+            may_keep = policy.allows(namespace) and not verdict.writers.injector
+            for pod in sorted(_deletable(pods), key=_holding_room_first):
+                if not (may_keep and ledger.grant(namespace, spec_requests(pod.spec), 1)[0]):
+                    injection.delete.append(pod)
+            continue
         shape, wanted = None, 0
         if not verdict.writers.injector and not result.buffer.metadata.deletion_timestamp:
             wanted = _decide(verdict, snapshot, policy, ledger, injection.findings, is_safe)
@@ -111,14 +118,17 @@ def _converge(injection: Injection, pods: list[Pod], shape: Shape | None, wanted
         for pod in pods
         if shape and pod.is_active and pod.metadata.labels.get(SHAPE_LABEL) == shape.digest
     ]
-    # Those that hold room stay.
-    kept = sorted(usable, key=lambda pod: (not pod.spec.node_name, oldest_first(pod)))[:wanted]
+    kept = sorted(usable, key=_holding_room_first)[:wanted]
     kept_uids = {pod.uid for pod in kept}
     injection.delete += _deletable(pod for pod in pods if pod.uid not in kept_uids)
     if shape:
         taken = {pod.name for pod in pods}
         free = (name for name in map(shape.pod_name, count(1)) if name not in taken)
         injection.create += [(shape, name) for name in islice(free, wanted - len(kept))]
+
+
+def _holding_room_first(pod: Pod) -> tuple[bool, object]:
+    return not pod.spec.node_name, oldest_first(pod)
 
 
 def _deletable(pods: Iterable[Pod]) -> list[Pod]:
