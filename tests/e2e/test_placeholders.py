@@ -1,0 +1,116 @@
+"""The `inject` power, with the real scheduler and a stand-in autoscaler."""
+
+import pytest
+
+from capacity.domain.names import BUFFER_UID_LABEL, PLACEHOLDER_NAMESPACE
+from capacity.sandbox.builders import HOSTNAME, ZONE
+from capacity.sandbox.node_autoscaler import NodeAutoscaler
+from tests.e2e.test_sizing import reconciled, wait_for_condition
+from tests.support.headroom import Headroom
+from tests.support.manifests import buffer, deployment, node, pod, pod_template
+from tests.support.waiting import eventually
+
+pytestmark = [pytest.mark.sandbox, pytest.mark.usefixtures("kubelet", "headroom")]
+
+SETTINGS = {
+    "HEADROOM_INJECT_NAMESPACES": "default,other",
+    "HEADROOM_INJECT_NAMESPACE_CAP": "pods=5",
+    "HEADROOM_INJECT_CLUSTER_CAP": "cpu=7",
+}
+
+
+@pytest.fixture(scope="module")
+def headroom(sandbox, tmp_path_factory):
+    sandbox.api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "other"}})
+    directory = tmp_path_factory.mktemp("headroom")
+    with Headroom(directory, sandbox, allow="reconcile,inject", env=SETTINGS) as running:
+        yield running
+
+
+@pytest.fixture
+def api(sandbox):
+    yield sandbox.api
+    for kind in ("CapacityBuffer", "Deployment", "PodTemplate", "Pod", "Node"):
+        for each in sandbox.api.list(kind):
+            sandbox.api.delete(kind, each["metadata"]["name"], each["metadata"].get("namespace"), grace=0)
+
+
+def placeholders(api, owner):
+    return api.list("Pod", PLACEHOLDER_NAMESPACE, f"{BUFFER_UID_LABEL}={owner['metadata']['uid']}")
+
+
+def nodes_of(pods):
+    return sorted(each["spec"].get("nodeName", "") for each in pods)
+
+
+def test_a_buffer_buys_a_node_gives_way_refills_and_goes(api, headroom):
+    def requests():
+        return [each["spec"]["containers"][0]["resources"]["requests"] for each in placeholders(api, spare)]
+
+    api.create(pod_template("shape", cpu=2))
+    with NodeAutoscaler(api, scale_down_after=None, interval=0.2):
+        spare = api.create(buffer(template="shape", replicas=2))
+        eventually(lambda: nodes_of(placeholders(api, spare)) == ["auto-1"] * 2)
+        headroom.wait_for_buffer("default", "spare", ready_replicas=2, placeholders=2)
+        wait_for_condition(api, "default", "CapacityAvailable", True)
+
+    api.create(deployment(replicas=2, cpu=2))
+    eventually(lambda: nodes_of(api.list("Pod", "default")) == ["auto-1"] * 2)
+    wait_for_condition(api, "default", "CapacityAvailable", False, "0 of 2")
+    with NodeAutoscaler(api, group="more", scale_down_after=None, interval=0.2):
+        eventually(lambda: nodes_of(placeholders(api, spare)) == ["more-1"] * 2)
+    wait_for_condition(api, "default", "CapacityAvailable", True)
+
+    api.patch("CapacityBuffer", "spare", {"spec": {"replicas": 1}})
+    eventually(lambda: requests() == [{"cpu": "2"}])
+    api.patch("PodTemplate", "shape", pod_template("shape", cpu=3))
+    eventually(lambda: requests() == [{"cpu": "3"}])
+    api.delete("CapacityBuffer", "spare")
+    eventually(lambda: not placeholders(api, spare))
+
+
+def test_a_zone_wide_anti_affinity_keeps_only_placeholders_apart(api):
+    web = {"app": "web"}
+    term = {"topologyKey": ZONE, "labelSelector": {"matchLabels": web}, "namespaceSelector": {}}
+    spread = {"topologyKey": HOSTNAME, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+    rules = {
+        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}},
+        "topologySpreadConstraints": [spread | {"labelSelector": {"matchLabels": web}}],
+    }
+    api.create(node("only", zone="a"))
+    api.create(pod_template("shape", labels=web, **rules))
+    spare = api.create(buffer(template="shape", replicas=2))
+    eventually(lambda: nodes_of(placeholders(api, spare)) == ["", "only"])
+    # It cannot preempt, so it binds only if no placeholder repels it.
+    polite = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "preemptionPolicy": "Never"}
+    api.create(polite | {"metadata": {"name": "polite"}, "value": 0})
+    api.create(pod("neighbour", "other", labels=web, priorityClassName="polite"))
+    eventually(lambda: nodes_of(api.list("Pod", "other")) == ["only"])
+
+
+def test_caps_and_the_list_of_namespaces_bound_placeholders(api, namespace):
+    made = []
+    for each in ("default", "other", namespace):
+        api.create(pod_template("shape", each))
+        made.append(api.create(buffer("spare", each, template="shape", replicas=2147483647)))
+    wait_for_condition(api, "default", "Provisioning", True, "the namespace's cap of 5 pods")
+    wait_for_condition(api, "other", "Provisioning", True, "the cluster's cap of 7 cpu")
+    wait_for_condition(api, namespace, "Provisioning", False, "may not hold room")
+    reconciled(api, namespace)
+    assert [len(placeholders(api, each)) for each in made] == [5, 2, 0]
+
+
+def test_a_refused_placeholder_is_a_finding(api, headroom):
+    def refusals():
+        return [each["message"] for each in headroom.results("findings/") if each["code"] == "write-refused"]
+
+    eventually(lambda: api.get("Namespace", PLACEHOLDER_NAMESPACE))
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "spec": {"hard": {"pods": "0"}}}
+    api.create(quota | {"metadata": {"name": "none", "namespace": PLACEHOLDER_NAMESPACE}})
+    eventually(lambda: api.get("ResourceQuota", "none", PLACEHOLDER_NAMESPACE).get("status"))
+    api.create(pod_template("shape"))
+    api.create(buffer(template="shape", replicas=1))
+    assert "exceeded quota" in eventually(refusals)[0]
+    api.delete("ResourceQuota", "none", PLACEHOLDER_NAMESPACE)
+    api.delete("CapacityBuffer", "spare")
+    eventually(lambda: not refusals())

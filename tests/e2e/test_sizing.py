@@ -1,0 +1,226 @@
+"""How `headroom up --allow reconcile` follows what a buffer refers to."""
+
+import pytest
+
+from tests.support.headroom import Headroom
+from tests.support.manifests import buffer, container, deployment, node, pod, pod_template
+from tests.support.sandbox import count_writes
+from tests.support.waiting import eventually
+
+pytestmark = [pytest.mark.sandbox, pytest.mark.usefixtures("headroom")]
+
+MANAGED = "capacitybuffer-spare-pod-template"
+WEB = {"app": "web"}
+TERM = {"topologyKey": "rack", "labelSelector": {"matchLabels": WEB}, "matchLabelKeys": ["track"]}
+CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+RICH = {
+    "labels": WEB | {"track": "stable"},
+    "annotations": {"note": "kept"},
+    "containers": [
+        container(
+            cpu=None,
+            limits={"cpu": "0.5", "memory": "1024Mi"},
+            ports=[{"name": "http", "containerPort": 80, "hostPort": 8080}],
+            volumeMounts=[{"name": "data", "mountPath": "/data"}],
+        )
+    ],
+    "initContainers": [container("setup"), container("proxy", cpu="100m", restartPolicy="Always")],
+    "volumes": [
+        {"name": "data", "persistentVolumeClaim": {"claimName": "data"}},
+        {"name": "settings", "configMap": {"name": "settings"}},
+        {"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": CLAIM}}},
+    ],
+    "tolerations": [{"key": "spot", "operator": "Exists"}],
+    "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [TERM]}},
+    "topologySpreadConstraints": [TERM | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}],
+}
+# Headroom computes this one's pod-level requests, which the API server may spell differently.
+POD_LEVEL = {
+    "resources": {"limits": {"cpu": "4", "memory": "4G"}},
+    "containers": [
+        container(cpu="1500m", memory="1G", ports=[{"containerPort": 80}]),
+        container("second", cpu="0.5", memory="24M"),
+    ],
+    "hostNetwork": True,
+}
+
+
+@pytest.fixture(scope="module")
+def headroom(sandbox, tmp_path_factory):
+    with Headroom(tmp_path_factory.mktemp("headroom"), sandbox, allow="reconcile") as running:
+        yield running
+
+
+@pytest.fixture
+def api(sandbox):
+    return sandbox.api
+
+
+def status(api, namespace, name="spare"):
+    return api.get("CapacityBuffer", name, namespace).get("status", {})
+
+
+def wait_for_replicas(api, namespace, count, name="spare"):
+    eventually(lambda: status(api, namespace, name).get("replicas") == count)
+
+
+def wait_for_condition(api, namespace, kind, holds, text="", name="spare"):
+    def check():
+        found = {each["type"]: each for each in status(api, namespace, name).get("conditions", [])}
+        assert kind in found
+        assert found[kind]["status"] == str(holds), found
+        assert text in found[kind]["message"]
+        return found[kind]
+
+    return eventually(check)
+
+
+def reconciled(api, namespace):
+    """Return after two more reconciliations have written all that they had to."""
+    for _ in range(2):
+        marker = buffer(namespace=namespace, template="absent", replicas=1)
+        marker["metadata"] = {"generateName": "zz-marker-", "namespace": namespace}
+        name = api.create(marker)["metadata"]["name"]
+        wait_for_condition(api, namespace, "ReadyForProvisioning", False, name=name)
+
+
+def test_a_change_of_template_or_quota_resizes_a_buffer_of_the_old_version(api, namespace):
+    api.create(pod_template("shape", namespace, cpu=2))
+    api.create(buffer("spare", namespace, template="shape", limits={"cpu": 5}, version="v1alpha1"))
+    wait_for_replicas(api, namespace, 2)
+    api.patch("PodTemplate", "shape", pod_template("shape", namespace, cpu=1), namespace)
+    wait_for_replicas(api, namespace, 5)
+    generation = api.get("PodTemplate", MANAGED, namespace)["metadata"]["generation"]
+    assert status(api, namespace)["podTemplateGeneration"] == generation == 2
+
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "spec": {"hard": {"requests.cpu": "3"}}}
+    api.create(quota | {"metadata": {"name": "budget", "namespace": namespace}})
+    wait_for_condition(api, namespace, "LimitedByQuotas", True, "from 5 to 3")
+    api.delete("ResourceQuota", "budget", namespace)
+    wait_for_replicas(api, namespace, 5)
+
+
+@pytest.mark.parametrize(
+    ("group", "kind"),
+    [
+        ("apps", "Deployment"),
+        ("apps", "ReplicaSet"),
+        ("apps", "StatefulSet"),
+        ("batch", "Job"),
+        ("core", "ReplicationController"),
+    ],
+)
+def test_a_percentage_follows_the_scale_of_every_kind(api, namespace, group, kind):
+    workload, scale = deployment("app", namespace, replicas=2) | {"kind": kind}, "replicas"
+    spec = workload["spec"]
+    if kind == "Job":
+        spec["template"]["spec"]["restartPolicy"], scale = "Never", "parallelism"
+        workload |= {"apiVersion": "batch/v1", "spec": {scale: 2, "template": spec["template"]}}
+    elif kind == "ReplicationController":
+        workload["apiVersion"], spec["selector"] = "v1", spec["selector"]["matchLabels"]
+    elif kind == "StatefulSet":
+        spec["podManagementPolicy"] = "Parallel"
+    api.create(workload)
+    target = {"apiGroup": group, "kind": kind, "name": "app"}
+    api.create(buffer("spare", namespace, scalableRef=target, percentage=50))
+    wait_for_replicas(api, namespace, 1)
+    api.patch(kind, "app", {"spec": {scale: 5}}, namespace)
+    wait_for_replicas(api, namespace, 3)
+
+
+def test_a_custom_kind_is_sized_through_its_scale_subresource(api, namespace):
+    scale = {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    version = {"name": "v1", "served": True, "storage": True, "schema": schema}
+    api.create(
+        {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": "fleets.example.com"},
+            "spec": {
+                "group": "example.com",
+                "scope": "Namespaced",
+                "names": {"kind": "Fleet", "plural": "fleets"},
+                "versions": [version | {"subresources": {"scale": scale}}],
+            },
+        }
+    )
+    fleet = {"apiVersion": "example.com/v1", "kind": "Fleet"}
+    sizes = {"spec": {"size": 4}, "status": {"size": 4}}
+    stored = api.create(fleet | sizes | {"metadata": {"name": "app", "namespace": namespace}})
+    member = pod("member", namespace)
+    member["metadata"]["ownerReferences"] = [fleet | {"name": "app", "uid": stored["metadata"]["uid"]}]
+    api.create(member)
+    target = {"apiGroup": "example.com", "kind": "Fleet", "name": "app"}
+    api.create(buffer("spare", namespace, scalableRef=target, percentage=50))
+    assert eventually(lambda: status(api, namespace)).get("replicas") == 2
+    api.patch("Fleet", "app", {"status": {"size": 9}}, namespace)
+    wait_for_replicas(api, namespace, 5)
+
+    api.create(buffer("lost", namespace, scalableRef=target | {"name": "absent"}, percentage=50))
+    wait_for_condition(api, namespace, "ReadyForProvisioning", False, "not found", name="lost")
+
+
+def test_capacity_available_follows_the_nodes_with_an_event_for_each_change(api, namespace):
+    def events():
+        about = [each for each in api.list("Event", namespace) if each["involvedObject"]["name"] == "spare"]
+        return sorted((each["type"], each["reason"]) for each in about)
+
+    pool = {"labels": {"pool": namespace}, "taints": [{"key": "kept", "effect": "NoSchedule"}]}
+    rules = {"nodeSelector": pool["labels"], "tolerations": [{"key": "kept", "operator": "Exists"}]}
+    api.create(node("first", **pool))
+    api.create(pod_template("shape", namespace, **rules))
+    reconciled(api, namespace)
+    api.create(buffer("spare", namespace, template="shape", replicas=6))
+    wait_for_condition(api, namespace, "CapacityAvailable", False, "4 of 6 chunks fit")
+    api.create(node("second", **pool))
+    wait_for_condition(api, namespace, "CapacityAvailable", True, "6 of 6 chunks fit")
+    eventually(lambda: events() == [("Normal", "AllChunksFit"), ("Warning", "NoRoom")])
+
+
+def test_a_template_that_someone_else_made_is_not_overwritten(api, namespace):
+    theirs = api.create(pod_template(MANAGED, namespace, cpu=3))
+    api.create(pod_template("shape", namespace))
+    api.create(buffer("spare", namespace, template="shape", replicas=1))
+    wait_for_condition(api, namespace, "ReadyForProvisioning", False, "belongs to someone else")
+    assert api.get("PodTemplate", MANAGED, namespace) == theirs
+
+
+def test_a_bad_quantity_stops_only_its_own_buffer(api, headroom, namespace):
+    api.create(pod_template("shape", namespace))
+    api.create(buffer("spare", namespace, template="shape", limits={"cpu": 2}))
+    api.create(buffer("sound", namespace, template="shape", replicas=1))
+    wait_for_replicas(api, namespace, 2)
+    api.patch("CapacityBuffer", "spare", {"spec": {"limits": {"cpu": "1e1.5"}}}, namespace)
+    assert "1e1.5" in headroom.wait_for_buffer(namespace, "spare", ready=False)["reason"]
+    wait_for_replicas(api, namespace, 1, "sound")
+    wait_for_condition(api, namespace, "ReadyForProvisioning", False, "1e1.5")
+
+
+def test_a_switch_to_a_foreign_strategy_clears_the_status(api, namespace):
+    api.create(pod_template("shape", namespace))
+    api.create(buffer("spare", namespace, template="shape", replicas=1))
+    wait_for_replicas(api, namespace, 1)
+    api.patch("CapacityBuffer", "spare", {"spec": {"provisioningStrategy": "example.com/cold"}}, namespace)
+    eventually(lambda: status(api, namespace) == {})
+
+
+@pytest.mark.parametrize("shape", [RICH, POD_LEVEL], ids=["rich", "pod-level"])
+def test_rich_shapes_are_accepted_and_written_once(sandbox, api, namespace, shape):
+    api.create(pod_template("shape", namespace, **shape))
+    api.create(deployment("app", namespace, **shape))
+    eventually(lambda: api.list("Pod", namespace))
+    api.create(buffer("spare", namespace, template="shape", replicas=1))
+    api.create(buffer("copied", namespace, deployment="app", replicas=1))
+    for name in ("spare", "copied"):
+        wait_for_replicas(api, namespace, 1, name)
+    copy = api.get("PodTemplate", "capacitybuffer-copied-pod-template", namespace)["template"]
+    assert "pod-template-hash" in copy["metadata"]["labels"]
+
+    def is_quiet():
+        before = count_writes(sandbox, "podtemplates")
+        reconciled(api, namespace)
+        return count_writes(sandbox, "podtemplates") == before
+
+    # Earlier tests' namespaces may still be losing their templates.
+    eventually(is_quiet)
