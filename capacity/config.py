@@ -7,10 +7,14 @@ from enum import StrEnum
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import platformdirs
 
+from capacity.domain.boost import options
+from capacity.domain.boost.record import LONGEST_SECONDS, Booster
 from capacity.domain.placeholders import caps
+from capacity.domain.quantity import parse_milli
 from capacity.domain.requests import Amounts
 from capacity.errors import HeadroomError
 
@@ -61,6 +65,8 @@ def _url(expected: str, *schemes: str) -> str:
     def parse(text: str) -> str:
         if not text.startswith(tuple(f"{scheme}://" for scheme in schemes)):
             raise ValueError(text)
+        if urlsplit(text).port == 0 or not (urlsplit(text).hostname or urlsplit(text).path):
+            raise ValueError(text)
         return text
 
     return _setting("", parse, f"a URL such as {expected}", secret=True)
@@ -69,6 +75,30 @@ def _url(expected: str, *schemes: str) -> str:
 def _cap(default: str) -> Amounts:
     expected = "amounts such as pods=50,cpu=20,memory=64Gi"
     return _setting(caps.parse_cap(default), lambda text: caps.parse_cap(default, text), expected)
+
+
+def _folder(default: Path) -> Path:
+    return _setting(default, lambda text: Path(text).expanduser().absolute(), "a folder")
+
+
+def _switch() -> bool:
+    meanings = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+        ("false", "no", "off", "0"), False
+    )
+    return _setting(False, lambda text: meanings[text.lower()], "true or false")
+
+
+def _millicores(text: str) -> int:
+    if not 0 <= parse_milli(text) <= 10**9:
+        raise ValueError(text)
+    return parse_milli(text)
+
+
+def _boosters(text: str) -> tuple[str, ...] | None:
+    if text.lower() in ("auto", "none"):
+        return None if text.lower() == "auto" else ()
+    known = {each.value: each.value for each in (Booster.VPA, Booster.STARTUP_CPU_BOOST)}
+    return tuple(known[name] for name in _split(text.lower()))
 
 
 def _powers(text: str) -> frozenset[Power]:
@@ -84,9 +114,7 @@ class Config:
     )
     kubeconfig: str = _text()
     context: tuple[str, ...] = _names()
-    data_dir: Path = _setting(  # noqa: RUF009
-        platformdirs.user_data_path("headroom"), lambda text: Path(text).expanduser().absolute(), "a folder"
-    )
+    data_dir: Path = _folder(platformdirs.user_data_path("headroom"))
     host: str = _text("127.0.0.1")
     port: int = _number(8000, 1, 65535)
     allowed_hosts: tuple[str, ...] = _names()
@@ -96,9 +124,43 @@ class Config:
     resync_seconds: int = _number(600, 10)
     take_over_from: tuple[str, ...] = _names()
     inject_namespaces: tuple[str, ...] = _names()
-    inject_namespace_cap: Amounts = _cap(caps.NAMESPACE_CAP)  # noqa: RUF009
-    inject_cluster_cap: Amounts = _cap(caps.CLUSTER_CAP)  # noqa: RUF009
+    inject_namespace_cap: Amounts = _cap(caps.NAMESPACE_CAP)
+    inject_cluster_cap: Amounts = _cap(caps.CLUSTER_CAP)
     pause_image: str = _text(caps.InjectionPolicy.image)
+    namespace: str = _text()
+    autoscaler_namespace: str = _text("kube-system")
+    webhook_url: str = _url("https://host:8443", "https")
+    webhook_host: str = _text("127.0.0.1")
+    webhook_port: int = _number(8443, 1, 65535)
+    webhook_cert_dir: Path = _folder(Path("/etc/headroom/tls"))
+    max_allowed_cpu_boost: int = _setting(0, _millicores, "a CPU quantity such as 4 or 2500m")
+    boost_paused: bool = _switch()
+    boost_when_short: str = _choice(*options.WHEN_SHORT)
+    boost_with_autoscaler: str = _choice(*options.WITH_AUTOSCALER)
+    boost_cpu_limit: str = _choice(*options.CPU_LIMIT)
+    boost_buffers: tuple[str, ...] = _names()
+    boost_deadline_seconds: int = _number(600, 1, LONGEST_SECONDS)
+    other_boosters: tuple[str, ...] | None = _setting(
+        None, _boosters, "auto, none, or some of vpa and startup-cpu-boost, separated by commas"
+    )
+    trim_other_boosts: bool = _switch()
+
+    @property
+    def boosting(self) -> options.BoostSettings:
+        defaults = options.Options(
+            self.boost_when_short,
+            self.boost_with_autoscaler,
+            self.boost_cpu_limit,
+            self.boost_buffers,
+            self.boost_deadline_seconds,
+        )
+        return options.BoostSettings(
+            defaults,
+            self.max_allowed_cpu_boost,
+            self.boost_paused,
+            self.other_boosters,
+            self.trim_other_boosts,
+        )
 
     @property
     def injection(self) -> caps.InjectionPolicy | None:

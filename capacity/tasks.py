@@ -7,16 +7,17 @@ from contextlib import contextmanager
 from django.db import OperationalError
 from redis import RedisError
 
-from capacity.models import Cluster
+from capacity.config import config
 from capacity.services import jobs
 from capacity.services.looking_up import look_up
 from capacity.services.pruning import prune
 from capacity.services.reconciling import reconcile
 from capacity.services.resyncing import resync
+from capacity.services.reverting import revert
 from capacity.services.reviewing import review_scalers
+from capacity.services.surveying import survey
+from capacity.services.tracking import track_boosts
 from capacity.site.celery import app
-from capacity.store.clusters import managed_clusters
-from capacity.store.leases import HeldLease
 
 logger = logging.getLogger(__name__)
 
@@ -25,17 +26,18 @@ logger = logging.getLogger(__name__)
 def request_everywhere(job_name: str) -> None:
     """Each cluster gets a task of its own, so that a slow one delays no other."""
     job = next(each for each in jobs.JOBS if each.name == job_name)
-    with _surviving_outages(job):
-        for cluster in managed_clusters():
-            jobs.request(job, cluster)
+    for cluster in config().context:
+        jobs.request(job, cluster)
 
 
-def _register(job: jobs.Job, work: Callable[[Cluster, HeldLease], None]) -> None:
+def _register(
+    job: jobs.Job, work: Callable[..., None], run: Callable[..., None] = jobs.run_under_lease
+) -> None:
     @app.task(name=job.task_name)
     def task(cluster_name: str) -> None:
         with _surviving_outages(job):
-            if cluster := managed_clusters().filter(name=cluster_name).first():
-                jobs.run_alone(job, cluster, work)
+            if cluster_name in config().context:
+                run(job, cluster_name, work)
 
     app.add_periodic_task(job.every_seconds, request_everywhere.s(job.name), name=job.name, expires=30)
 
@@ -52,4 +54,7 @@ _register(jobs.RESYNC, resync)
 _register(jobs.LOOK_UP, look_up)
 _register(jobs.RECONCILE, reconcile)
 _register(jobs.REVIEW_SCALERS, review_scalers)
+_register(jobs.SURVEY, survey)
+_register(jobs.REVERT, revert, jobs.run)
+_register(jobs.TRACK_BOOSTS, track_boosts)
 _register(jobs.PRUNE, prune)

@@ -4,12 +4,12 @@ import signal
 import socket
 import threading
 import warnings
-from typing import Any
+from importlib import import_module
 
 import click
 
 from capacity.cli.environment import apply_flags, choose_clusters, host_option, port_option, start_django
-from capacity.config import config
+from capacity.config import Power, config
 from capacity.errors import HeadroomError
 
 
@@ -21,27 +21,43 @@ def web(**flags: str | None) -> None:
     apply_flags(**flags)
     require_free_port(config().host, config().port)
     choose_clusters()
-    from gunicorn.app.base import BaseApplication
+    from capacity.cli.gunicorn_server import Server
 
-    class Server(BaseApplication):
-        def load_config(self) -> None:
-            options = {
-                "bind": address(config().host, config().port),
-                "worker_class": "gthread",
-                "threads": 8,
-                "graceful_timeout": 2,
-                "loglevel": "warning",
-                "control_socket_disable": True,
-            }
-            for name, value in options.items():
-                self.cfg.set(name, value)
+    bind = address(config().host, config().port)
+    Server(lambda: import_module("capacity.site.wsgi").application, bind=bind, threads=8).run()
 
-        def load(self) -> Any:
-            from capacity.site.wsgi import application
 
-            return application
+@click.command()
+def webhook() -> None:
+    """Serve the admission webhook that boosts pods."""
+    settings = config()
+    files = {
+        "certfile": settings.webhook_cert_dir / "tls.crt",
+        "keyfile": settings.webhook_cert_dir / "tls.key",
+    }
+    if Power.BOOST not in settings.allow:
+        raise HeadroomError("the webhook needs the boost power: add it to HEADROOM_ALLOW")
+    if not all(path.is_file() for path in files.values()):
+        raise HeadroomError(
+            f"{settings.webhook_cert_dir} lacks tls.crt or tls.key: name their folder in HEADROOM_WEBHOOK_CERT_DIR"
+        )
+    _require_redis()
+    require_free_port(settings.webhook_host, settings.webhook_port, "HEADROOM_WEBHOOK_PORT")
+    choose_clusters()
+    from logging.config import dictConfig
 
-    Server().run()
+    from capacity.cli.gunicorn_server import Server
+    from capacity.site.logs import logging_config
+    from capacity.webhook.app import Webhook
+
+    dictConfig(logging_config())
+    Server(
+        lambda: Webhook(config().context),
+        bind=address(settings.webhook_host, settings.webhook_port),
+        threads=32,
+        keepalive=120,  # Longer than the API server keeps an idle connection, so it never finds one closed.
+        **{name: str(path) for name, path in files.items()},
+    ).run()
 
 
 @click.command()
@@ -68,20 +84,20 @@ def beat() -> None:
     _celery("beat")
 
 
-COMMANDS = (web, watch, worker, beat)
+COMMANDS = (web, watch, worker, beat, webhook)
 
 
 def address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def require_free_port(host: str, port: int) -> None:
+def require_free_port(host: str, port: int, flag: str = "--port or --host") -> None:
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
         raise HeadroomError(
-            f"cannot listen on {address(host, port)} ({cause}): choose another with --port or --host"
+            f"cannot listen on {address(host, port)} ({cause}): choose another with {flag}"
         ) from error
 
 

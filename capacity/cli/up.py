@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
 
 import click
@@ -13,7 +14,7 @@ import click
 from capacity.cli import environment
 from capacity.cli.environment import apply_flags
 from capacity.cli.servers import address, require_free_port
-from capacity.config import config, variable
+from capacity.config import Power, config, variable
 from capacity.errors import HeadroomError
 
 _SERVERS = ("watch", "worker", "web", "beat")
@@ -28,6 +29,12 @@ _CRASH_SECONDS, _MOST_CRASHES = 10, 5
 @environment.host_option
 @environment.port_option
 @environment.data_dir_option
+@click.option(
+    "--max-allowed-cpu-boost", metavar="CPU", help="The most that a boost lets one container request."
+)
+@click.option(
+    "--webhook-url", metavar="URL", help="Where the API server reaches the webhook.  [default: loopback]"
+)
 def up(**flags: object) -> None:
     """Run Headroom against your clusters. It only reads them, until --allow grants more."""
     apply_flags(**flags)
@@ -49,7 +56,7 @@ def demo(port: str | None, data_dir: str | None) -> None:
     from capacity.sandbox.demo import run_demo
 
     # Settings meant for real clusters must not lead the demo to their database or their Redis.
-    for name in ("redis_url", "database_url", "context"):
+    for name in ("redis_url", "database_url", "context", "webhook_url"):
         os.environ.pop(variable(name), None)
     apply_flags(port=port, data_dir=data_dir or config().data_dir / "demo", allow="all")
     with _until_interrupted(), _claim_machine():
@@ -102,7 +109,7 @@ def _prepare() -> None:
     from capacity.store.clusters import managed_clusters, register_clusters
 
     register_clusters(config().context)
-    managed_clusters().update(listed_at=None, reconciled_at=None, error="")
+    managed_clusters().update(listed_at=None, reconciled_at=None, error="", survey={})
     leases.release_all()
 
 
@@ -113,9 +120,10 @@ def _run(once_ready: list[str]) -> None:
     settings = config()
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = f"http://{address(reachable, settings.port)}/"
-    with Processes() as processes:
+    # The processes stop first, or the worker would register the webhook again.
+    with _webhook() as webhook, Processes() as processes:
         apply_flags(redis_url=settings.redis_url or start_redis(processes))
-        for name in _SERVERS:
+        for name in (*_SERVERS, *webhook):
             # -P, or a folder named `api` where the user stands would be imported in place of Headroom's.
             processes.start(name, [sys.executable, "-P", "-m", "capacity", name])
         powers = ", ".join(sorted(settings.allow)) or "none, so it only reads"
@@ -136,6 +144,35 @@ def _run(once_ready: list[str]) -> None:
                 processes.restart(name)
                 crashes[name] = count, time.monotonic()
             time.sleep(0.25)
+
+
+@contextmanager
+def _webhook() -> Iterator[list[str]]:
+    """Yields the process to start, if any. The worker registers it."""
+    if Power.BOOST not in config().allow:
+        yield []
+        return
+    from capacity.kube.client import Client
+    from capacity.local.certificates import write_certificate
+    from capacity.local.processes import free_port
+    from capacity.services.surveying import unregister_webhook
+
+    cert_dir = config().data_dir
+    url = urlsplit(config().webhook_url or f"https://127.0.0.1:{free_port()}")
+    # The dashboard's address serves for a URL that names another host.
+    listen = {
+        "webhook_host": config().host if config().webhook_url else url.hostname,
+        "webhook_port": url.port or 443,
+    }
+    unset = {name: value for name, value in listen.items() if variable(name) not in os.environ}
+    apply_flags(webhook_url=url.geturl(), webhook_cert_dir=cert_dir, **unset)
+    require_free_port(config().webhook_host, config().webhook_port, "--webhook-url")
+    write_certificate(cert_dir, url.hostname or "")
+    try:
+        yield ["webhook"]
+    finally:
+        for context in config().context:
+            unregister_webhook(Client(context))
 
 
 def _answers(url: str) -> bool:

@@ -1,4 +1,4 @@
-from collections.abc import Hashable, Set
+from collections.abc import Hashable, Iterator, Set
 from typing import Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
@@ -13,6 +13,9 @@ class SetIndex(Generic[K, V]):
 
     def __getitem__(self, key: K) -> Set[V]:
         return self._sets.get(key, frozenset())
+
+    def __iter__(self) -> Iterator[K]:
+        return iter(self._sets)
 
     def mark(self, key: K, value: V, present: bool) -> None:
         if present:

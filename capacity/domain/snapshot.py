@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 from typing import TypeVar, cast
 
 from capacity.domain import names
+from capacity.domain.boost.record import open_record
 from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.occupancy import Occupancy
@@ -30,6 +32,8 @@ class Snapshot:
         self.unreadable_workloads: dict[WorkloadKey, UnreadableWorkload] = {}
         self.pending_pods: dict[str, Pod] = {}
         self.placeholders: dict[str, Pod] = {}
+        self.boosted_pods: dict[str, Pod] = {}
+        self._pods_by_minute: SetIndex[int, str] = SetIndex()
         self.owner_kinds: Counter[tuple[str, str, str]] = Counter()  # By namespace, group and kind.
         self._by_uid: dict[str, KubeObject] = {}
         self._by_name: dict[str, dict[str, dict[str, KubeObject]]] = defaultdict(dict)
@@ -86,6 +90,14 @@ class Snapshot:
             pods += [child for uid in generation if isinstance(child := self._by_uid[uid], Pod)]
         return pods
 
+    def children_of(self, owner: KubeObject) -> list[KubeObject]:
+        return [self._by_uid[uid] for uid in self._children[owner.uid]]
+
+    def pods_created_since(self, moment: datetime) -> list[Pod]:
+        minutes = (minute for minute in self._pods_by_minute if minute >= _minute(moment))
+        pods = (cast(Pod, self._by_uid[uid]) for minute in minutes for uid in self._pods_by_minute[minute])
+        return [pod for pod in pods if (pod.metadata.creation_timestamp or moment) >= moment]
+
     @property
     def node_table(self) -> NodeTable:
         if self._node_table is None:
@@ -129,12 +141,20 @@ class Snapshot:
             self._namespace_labels = None
 
     def _index_pod(self, pod: Pod, present: bool) -> None:
+        if created := pod.metadata.creation_timestamp:
+            self._pods_by_minute.mark(_minute(created), pod.uid, present)
+        if open_record(pod):
+            _mark(self.boosted_pods, pod.uid, pod, present)
         if pod.namespace == names.PLACEHOLDER_NAMESPACE and names.BUFFER_UID_LABEL in pod.metadata.labels:
             _mark(self.placeholders, pod.uid, pod, present)
         elif pod.spec.node_name and not pod.is_finished:
             self.occupancy.add(demand_of_pod(pod), {pod.spec.node_name: 1 if present else -1})
         elif pod.is_active:
             _mark(self.pending_pods, pod.uid, pod, present)
+
+
+def _minute(moment: datetime) -> int:
+    return int(moment.timestamp() // 60)
 
 
 def _name_within(kind: Kind[KubeObject], obj: KubeObject) -> str:

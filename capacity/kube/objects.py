@@ -15,6 +15,13 @@ def create(client: Client, kind: Kind[KubeObject], manifest: dict[str, Any]) -> 
     return client.write("POST", path_of(kind, manifest["metadata"].get("namespace", "")), manifest)
 
 
+def apply(client: Client, kind: Kind[KubeObject], manifest: dict[str, Any]) -> dict[str, Any]:
+    """Create or update an object that is Headroom's alone."""
+    metadata = manifest["metadata"]
+    path = path_of(kind, metadata.get("namespace", ""), metadata["name"])
+    return client.write("PATCH", path, manifest, "application/apply-patch+yaml", {"force": "true"})
+
+
 def delete(client: Client, kind: Kind[KubeObject], obj: KubeObject) -> None:
     """That object and no later one of its name. One that is gone already is no error."""
     try:

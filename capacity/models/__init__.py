@@ -1,10 +1,12 @@
 from capacity.models.access import Access, Role, TokenLabel
+from capacity.models.boosts import Boost
 from capacity.models.history import BufferSample, Event, Observation, Totals
 from capacity.models.mirror import Cluster, Lease, MirroredObject, WriteFailure
 from capacity.models.results import Buffer, Finding, Hpa, Vpa
 
 __all__ = [
     "Access",
+    "Boost",
     "Buffer",
     "BufferSample",
     "Cluster",

@@ -18,6 +18,7 @@ class Cluster(models.Model):
     powers = models.JSONField(default=list)
     # By kind name: {"state": a KindState, "message": why it is not synced}.
     kinds = models.JSONField(default=dict)
+    survey = models.JSONField(default=dict)  # A `Survey`.
     error = models.TextField(blank=True)
 
     listed_at = models.DateTimeField(null=True, help_text="When every kind was last listed in full.")

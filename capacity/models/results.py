@@ -51,6 +51,7 @@ class Buffer(NamedResult):
     depends_on_order = models.BooleanField(default=False)
     placement = models.JSONField(default=dict)
     placeholders = models.IntegerField(default=0)
+    on_loan = models.IntegerField(default=0)
     controller = models.CharField(max_length=128, blank=True)
     injector = models.CharField(max_length=128, blank=True)
     spec = models.JSONField(default=dict)

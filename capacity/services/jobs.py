@@ -1,6 +1,8 @@
 """The work that Celery does for each cluster. Requests for a job are coalesced, and one runs at a time."""
 
 import logging
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -38,11 +40,16 @@ RESYNC = Job("resync", 5)
 LOOK_UP = Job("look_up", 5, (kinds.BUFFER,))
 RECONCILE = Job("reconcile", 5, kinds.BY_NAME.values())
 REVIEW_SCALERS = Job("review_scalers", 5, (kinds.HPA, kinds.VPA))
+SURVEY = Job("survey", 5, (kinds.WEBHOOKS,))
+REVERT = Job("revert", 1, (kinds.POD,))
+TRACK_BOOSTS = Job("track_boosts", 2)
 PRUNE = Job("prune", 300)
-JOBS = (RESYNC, LOOK_UP, RECONCILE, REVIEW_SCALERS, PRUNE)
+JOBS = (REVERT, RESYNC, LOOK_UP, RECONCILE, REVIEW_SCALERS, SURVEY, TRACK_BOOSTS, PRUNE)
+
+_running: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
 
 
-def request(job: Job, cluster: Cluster) -> None:
+def request(job: Job, cluster: str) -> None:
     try:
         if redis_client().set(_request_key(job, cluster), 1, nx=True, ex=_REQUEST_SECONDS):
             _send(job, cluster)
@@ -53,27 +60,45 @@ def request(job: Job, cluster: Cluster) -> None:
 def announce_changes(cluster: Cluster, changed: Collection[Kind[KubeObject]]) -> None:
     for job in JOBS:
         if any(kind in job.on_change_of for kind in changed):
-            request(job, cluster)
+            request(job, cluster.name)
 
 
-def run_alone(job: Job, cluster: Cluster, work: Callable[[Cluster, HeldLease], None]) -> None:
-    lease = leases.acquire(cluster, job.name)
-    if lease is None:
-        return  # The holder sees the request when it is done.
+def run(job: Job, cluster: str, work: Callable[[str], None]) -> None:
+    """For work that is safe beside itself in another worker. It needs no database."""
+    running = _running[job.name, cluster]
+    if not running.acquire(blocking=False):
+        return  # The run under way sees the request when it is done.
     try:
         redis_client().delete(_request_key(job, cluster))
+        work(cluster)
+    finally:
+        running.release()
+    _repeat_if_requested(job, cluster)
+
+
+def run_under_lease(job: Job, cluster_name: str, work: Callable[[Cluster, HeldLease], None]) -> None:
+    cluster = Cluster.objects.filter(name=cluster_name).first()
+    lease = cluster and leases.acquire(cluster, job.name)
+    if not (cluster and lease):
+        return  # The holder sees the request when it is done.
+    try:
+        redis_client().delete(_request_key(job, cluster_name))
         work(cluster, lease)
     except LeaseLostError:
         logger.warning("Another worker took over %s of %s", job.name, cluster)
     finally:
         lease.release()
+    _repeat_if_requested(job, cluster_name)
+
+
+def _repeat_if_requested(job: Job, cluster: str) -> None:
     if redis_client().exists(_request_key(job, cluster)):
         _send(job, cluster, _PAUSE_BETWEEN_RUNS)
 
 
-def _send(job: Job, cluster: Cluster, countdown: float | None = None) -> None:
-    app.send_task(job.task_name, [cluster.name], countdown=countdown)
+def _send(job: Job, cluster: str, countdown: float | None = None) -> None:
+    app.send_task(job.task_name, [cluster], countdown=countdown)
 
 
-def _request_key(job: Job, cluster: Cluster) -> str:
-    return redis_key(cluster.name, "requested", job.name)
+def _request_key(job: Job, cluster: str) -> str:
+    return redis_key(cluster, "requested", job.name)

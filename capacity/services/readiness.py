@@ -2,8 +2,11 @@
 
 from django.db import DatabaseError
 from django.utils import timezone
+from redis import RedisError
 
+from capacity.config import Power, config
 from capacity.models.mirror import RESULTS_STALE_AFTER
+from capacity.store.boost_views import is_webhook_ready
 from capacity.store.clusters import managed_clusters
 
 
@@ -19,4 +22,10 @@ def reasons_not_ready() -> list[str]:
     recent = timezone.now() - RESULTS_STALE_AFTER
     if not all(cluster.reconciled_at and cluster.reconciled_at > recent for cluster in listed):
         return ["no worker has reconciled the clusters"]
+    if Power.BOOST in config().allow:
+        try:
+            if not all(is_webhook_ready(each.name) for each in listed if each.mirror_is_current):
+                return ["the webhook is not registered and answering"]
+        except RedisError:
+            return ["Redis does not answer"]
     return []

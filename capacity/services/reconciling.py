@@ -10,7 +10,7 @@ from capacity.domain.buffers.report import report_buffer, report_malformed_buffe
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import KubeObject
 from capacity.models import Buffer, Cluster
-from capacity.services import jobs
+from capacity.services import jobs, publishing
 from capacity.services.buffer_writes import write_buffer, write_placeholders
 from capacity.services.writing import ClusterWriter
 from capacity.store.history import record_buffers
@@ -22,14 +22,18 @@ from capacity.store.snapshots import current_snapshot
 def reconcile(cluster: Cluster, lease: HeldLease) -> None:
     if not cluster.listed_at:
         return  # No decision is made before the first sync.
+    halted = publishing.halted_workloads(cluster, timezone.now())
     with current_snapshot(cluster) as snapshot:
         now = timezone.now()
         assessment = assess_buffers(snapshot, config().take_over_from, config().injection)
+        view = publishing.build_view(cluster, snapshot, assessment, halted, now)
         counts = {
             kind.plural: snapshot.count(kind) if snapshot.can_read(kind) else None
             for kind in (kinds.NODE, kinds.POD)
         }
         sees_buffers = snapshot.can_read(kinds.BUFFER)
+    lease.keep()
+    publishing.publish(cluster, view)
     with lease.fenced():
         if cluster.mirror_is_current and sees_buffers:
             _store(cluster, assessment, now)

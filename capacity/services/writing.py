@@ -45,7 +45,7 @@ class ClusterWriter:
                 findings = (_finding(subject, each) for (_, subject), each in self._failures.items())
                 save_findings(self._cluster, f"{self._job.name}-writes", findings)
         if self._has_more:
-            jobs.request(self._job, self._cluster)
+            jobs.request(self._job, self._cluster.name)
 
     def attempt(
         self, action: str, subject: ObjectRef, write: Callable[[Client], T], follows_up: bool = False

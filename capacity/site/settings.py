@@ -4,6 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from capacity.config import config
+from capacity.site.logs import logging_config
 from capacity.site.secrets import local_secret_key
 
 _config = config()
@@ -119,11 +120,4 @@ KNOX_TOKEN_MODEL = "knox.AuthToken"
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"capacity": {"level": _config.log_level}, "django.request": {"level": "ERROR"}},
-}
+LOGGING = logging_config()

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from capacity.domain import names
+from capacity.domain.boost.loans import room_without_loans
 from capacity.domain.buffers.evaluation import place_buffers, size_buffers
 from capacity.domain.buffers.findings import buffer_findings
 from capacity.domain.buffers.managed_template import find_managed_template
+from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.buffers.writers import find_writers
 from capacity.domain.findings import Finding, ObjectRef, Severity
@@ -36,6 +38,8 @@ def assess_buffers(
         room = snapshot.room()
         place_pending_pods(snapshot, room)
         place_buffers(results, snapshot, room)
+        if snapshot.boosted_pods and any(each.shortfall for each in results):
+            _count_loans(results, snapshot)
 
     held = Counter(
         pod.metadata.labels[names.BUFFER_UID_LABEL]
@@ -61,6 +65,13 @@ def assess_buffers(
         assessment.injection = plan_injection(verdicts, snapshot, inject)
         assessment.findings += assessment.injection.findings
     return assessment
+
+
+def _count_loans(results: list[BufferResult], snapshot: Snapshot) -> None:
+    afterwards = [replace(each, unverified=[]) for each in results]
+    place_buffers(afterwards, snapshot, room_without_loans(snapshot))
+    for result, later in zip(results, afterwards, strict=True):
+        result.on_loan = max(0, (later.ready_replicas or 0) - (result.ready_replicas or 0))
 
 
 def _malformed(kind: Kind[KubeObject], obj: Malformed) -> Finding:

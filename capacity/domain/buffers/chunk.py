@@ -5,6 +5,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from capacity.domain.boost.record import labels_before_boost, spec_before_boost
 from capacity.domain.defaulting import as_admitted
 from capacity.domain.fit.demand import Demand, demand_of_spec
 from capacity.domain.fit.unverified import unverified_constraints
@@ -146,7 +147,7 @@ def _require_readable(kind: Kind[KubeObject], name: str, namespace: str, snapsho
 
 
 def _template_of(pod: Pod, annotations: dict[str, str]) -> Template:
-    return Template(TemplateMetadata(pod.metadata.labels, annotations), pod.spec)
+    return Template(TemplateMetadata(labels_before_boost(pod), annotations), spec_before_boost(pod))
 
 
 def _chunk(

@@ -41,6 +41,7 @@ def report_buffer(verdict: BufferVerdict) -> dict[str, Any]:
         "depends_on_order": bool(result.placement and result.placement.depends_on_order),
         "placement": result.placement.nodes if result.placement else {},  # Virtual pods by node name.
         "placeholders": verdict.running_placeholders,
+        "on_loan": result.on_loan,  # Chunks that would fit if no pod were boosted.
         "controller": verdict.writers.controller,  # Another controller that sizes it.
         "injector": verdict.writers.injector,  # An autoscaler that injects it.
         "spec": to_document(buffer.spec),

@@ -1,6 +1,6 @@
 """A scratch copy of the cluster's free room, on which pods are placed one group after another."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from capacity.domain.fit import distribution
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.filters import Filters, Surroundings, passing
-from capacity.domain.fit.nodes import Counts, NodeTable
+from capacity.domain.fit.nodes import Counts, Domains, NodeTable
 from capacity.domain.fit.occupancy import Occupancy, PerNode
 
 # A node's count stays below this, so that sums and ranks of counts stay inside int64.
@@ -35,12 +35,17 @@ class Placement:
 
 class Room:
     def __init__(
-        self, nodes: NodeTable, occupancy: Occupancy, namespace_labels: Mapping[str, Mapping[str, str]]
+        self,
+        nodes: NodeTable,
+        occupancy: Occupancy,
+        namespace_labels: Mapping[str, Mapping[str, str]],
+        free: Mapping[str, Counts] | None = None,
     ) -> None:
+        """`free` stands in for what `occupancy` would leave of those resources."""
         self.nodes = nodes
         self._real = occupancy
         self._placed = Occupancy()
-        self._free: dict[str, Counts] = {}
+        self._free = dict(free or {})
         self.surroundings = Surroundings(nodes, (occupancy, self._placed), namespace_labels)
 
     def free(self, resource: str) -> Counts:
@@ -49,6 +54,22 @@ class Room:
             used = self.nodes.to_array(self._real.used.get(resource, {}))
             self._free[resource] = self.nodes.allocatable(resource) - used
         return self._free[resource]
+
+    @property
+    def resources_in_use(self) -> list[str]:
+        return sorted({"cpu", *self._real.used, *self._free})
+
+    def release(self, requests: Iterable[tuple[str, int]], nodes: Mapping[str, int]) -> None:
+        """Give back the resources of this many pods on each node, and nothing else of them."""
+        counts = self.nodes.to_array(nodes)
+        for resource, amount in requests:
+            self._free[resource] = self.free(resource) + counts * amount
+
+    def capacity(self, demand: Demand) -> Counts:
+        """How many such pods each node holds, among the nodes that the next one may go to."""
+        filters = self.surroundings.filters(demand)
+        capacity, _ = self._capacity(demand, filters, self.by_resources(demand))
+        return capacity * passing(self.nodes, filters.spread())
 
     def by_resources(self, demand: Demand) -> Counts:
         """How many such pods each node's free resources hold."""
@@ -92,24 +113,10 @@ class Room:
         self, demand: Demand, filters: Filters, count: int, within: Mapping[str, int] | None
     ) -> tuple[Counts, bool]:
         """The pods for each node, and whether rules interact so that they were placed one at a time."""
-        allowed = passing(self.nodes, filters.node + filters.ports + filters.neighbours)
-        for skew in filters.skews:
-            allowed &= skew.domains.labelled
-            if not skew.counts_itself:
-                allowed &= skew.allowed_nodes()
         room = self.by_resources(demand)
-        capacity = (np.minimum(room, 1) if demand.ports else room) * allowed
+        capacity, exclusive = self._capacity(demand, filters, room)
         if within is not None:
             capacity = np.minimum(capacity, self.nodes.to_array(within))
-
-        exclusive = []
-        for term in demand.anti_affinity:
-            if self.surroundings.selects(term, demand.identity):
-                domains = self.nodes.domains(term.topology_key)
-                capacity = np.where(domains.labelled, np.minimum(capacity, 1), capacity)
-                if not distribution.is_one_node_each(domains):
-                    exclusive.append(domains)
-
         skews = [skew for skew in filters.skews if skew.counts_itself]
         if len(exclusive) + len(skews) > 1:
             return distribution.fill_stepwise(room, capacity, count, skews, exclusive), True
@@ -118,3 +125,21 @@ class Room:
         if skews:
             return distribution.fill_spread(room, capacity, count, skews[0]), False
         return distribution.fill(room, capacity, count), False
+
+    def _capacity(self, demand: Demand, filters: Filters, room: Counts) -> tuple[Counts, list[Domains]]:
+        """What each node may take, and the topologies whose domains take one pod each."""
+        allowed = passing(self.nodes, filters.node + filters.ports + filters.neighbours)
+        for skew in filters.skews:
+            allowed &= skew.domains.labelled
+            if not skew.counts_itself:
+                allowed &= skew.allowed_nodes()
+        capacity = (np.minimum(room, 1) if demand.ports else room) * allowed
+
+        exclusive = []
+        for term in demand.anti_affinity:
+            if self.surroundings.selects(term, demand.identity):
+                domains = self.nodes.domains(term.topology_key)
+                capacity = np.where(domains.labelled, np.minimum(capacity, 1), capacity)
+                if not distribution.is_one_node_each(domains):
+                    exclusive.append(domains)
+        return capacity, exclusive

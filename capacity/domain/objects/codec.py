@@ -20,6 +20,7 @@ def _decoder(struct: Any) -> msgspec.json.Decoder[Any]:
 
 
 encode = msgspec.json.Encoder(enc_hook=str, order="deterministic").encode
+encode_unsorted = msgspec.json.Encoder(enc_hook=str).encode
 
 
 def decode(data: bytes | str | msgspec.Raw, struct: type[T]) -> T:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Generic, TypeVar
 
-from capacity.domain.objects import buffers, cluster, hpas, pods, vpas
+from capacity.domain.objects import boosts, buffers, cluster, hpas, pods, vpas
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects.workloads import UnreadableWorkload, Workload
 
@@ -65,6 +65,22 @@ VPA = Kind(
     "verticalpodautoscalers",
     optional=True,
 )
+STARTUP_CPU_BOOST = Kind(
+    "StartupCPUBoost",
+    boosts.StartupCPUBoost,
+    "autoscaling.x-k8s.io",
+    "startupcpuboosts",
+    ("v1alpha1",),
+    optional=True,
+)
+WEBHOOKS = Kind(
+    "MutatingWebhookConfiguration",
+    boosts.MutatingWebhookConfiguration,
+    "admissionregistration.k8s.io",
+    "mutatingwebhookconfigurations",
+    namespaced=False,
+    optional=True,
+)
 
 WORKLOADS = (
     Kind("Deployment", Workload, "apps", "deployments"),
@@ -88,6 +104,8 @@ WATCHED: tuple[Kind[KubeObject], ...] = (
     BUFFER,
     HPA,
     VPA,
+    STARTUP_CPU_BOOST,
+    WEBHOOKS,
     *WORKLOADS,
 )
 

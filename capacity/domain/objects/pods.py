@@ -1,6 +1,7 @@
 from typing import Any
 
 from msgspec import field
+from msgspec.structs import replace
 
 from capacity.domain.objects.meta import (
     Condition,
@@ -193,6 +194,9 @@ class Pod(KubeObject):
     @property
     def is_active(self) -> bool:
         return not self.is_finished and self.metadata.deletion_timestamp is None
+
+    def unscheduled(self) -> "Pod":
+        return replace(self, spec=replace(self.spec, node_name=""))
 
 
 class TemplateMetadata(Slim):

@@ -63,6 +63,25 @@ class VerticalPodAutoscaler(KubeObject):
         return policies.get(container) or policies.get("*") or ContainerPolicy()
 
     @property
+    def is_off(self) -> bool:
+        return self.spec.update_policy.update_mode == "Off"
+
+    @property
+    def has_boost(self) -> bool:
+        own = (each.startup_boost for each in self.spec.resource_policy.container_policies)
+        return any(each is not None for each in (self.spec.startup_boost, *own))
+
+    def boosts_for(self, container: str) -> list[CpuBoost]:
+        """The container's own boost, which replaces the pod's, and then the pod's."""
+        levels = (self.policy_for(container).startup_boost, self.spec.startup_boost)
+        return [each.cpu for each in levels if each and each.cpu]
+
+    def boost_seconds(self, container: str) -> int:
+        """The one field that a container's boost inherits."""
+        durations = (each.duration_seconds for each in self.boosts_for(container))
+        return next((each for each in durations if each is not None), 0)
+
+    @property
     def recommendations(self) -> dict[str, Resources]:
         return {
             each.container_name: each.target for each in self.status.recommendation.container_recommendations

@@ -11,6 +11,7 @@ from capacity.domain.fit.demand import Term
 from capacity.domain.fit.unverified import unverified_constraints
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.codec import encode, to_document
+from capacity.domain.objects.pods import PodSpec
 from capacity.domain.quantity import format_amounts
 from capacity.domain.snapshot import Snapshot
 
@@ -113,6 +114,10 @@ def not_carried_over(chunk: Chunk, snapshot: Snapshot) -> list[str]:
         if counts_real_pods or not _selects_itself(term, chunk, snapshot):
             dropped.append(f"{rule} towards real pods over {term.topology_key}")
     return list(dict.fromkeys(dropped + unverified_constraints(chunk.template.spec)))
+
+
+def can_preempt_placeholders(spec: PodSpec) -> bool:
+    return spec.preemption_policy != "Never" and (spec.priority or 0) > PRIORITY
 
 
 def _pause_spec(chunk: Chunk, image: str) -> dict[str, Any]:

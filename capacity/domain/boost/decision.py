@@ -1,0 +1,199 @@
+"""How far one pod is boosted. The webhook acts on it, and without the power it is shown as a preview."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from capacity.domain.boost.bounds import Bounds, allowances, pod_cpu
+from capacity.domain.boost.burst import Burst, Reservation, burst_of
+from capacity.domain.boost.cpu import Cpu, Cpus, furthest, with_cpus
+from capacity.domain.boost.options import Options
+from capacity.domain.boost.owners import Owner
+from capacity.domain.boost.policies import Policy
+from capacity.domain.boost.record import Booster, BoostRecord, Outcome, foreign_record
+from capacity.domain.boost.revert import with_revert_rule
+from capacity.domain.boost.view import View
+from capacity.domain.boost.wanted import wanted_boosts
+from capacity.domain.fit.demand import demand_of_spec
+from capacity.domain.objects.pods import Pod, PodSpec
+from capacity.domain.placeholders.shape import can_preempt_placeholders
+
+NO_ROOM = "the nodes have no more room"
+KEPT_FOR_OTHERS = "room is kept for other starting pods"
+
+
+@dataclass
+class Candidate:
+    """A pod on its way in, with what is known around it."""
+
+    pod: Pod
+    policy: Policy
+    owner: Owner
+    view: View
+    reserved: Sequence[Reservation]
+
+    @cached_property
+    def owner_uid(self) -> str:
+        controller = self.pod.metadata.controller
+        return controller.uid if controller else ""
+
+    @cached_property
+    def siblings_to_come(self) -> int:
+        in_flight = sum(each.owner == self.owner_uid for each in self.reserved)
+        return max(0, self.owner.replicas - self.owner.pods - in_flight - 1)
+
+    def reservation(self, record: BoostRecord) -> Reservation:
+        granted = pod_cpu(
+            with_cpus(self.pod.spec, {name: each.granted for name, each in record.containers.items()})
+        )
+        unboosted = pod_cpu(with_cpus(self.pod.spec, record.originals))
+        return Reservation(
+            record.id,
+            self.pod.namespace,
+            self.owner_uid or record.id,
+            granted.request,
+            granted.limit or 0,
+            unboosted.request,
+            self.siblings_to_come,
+        )
+
+
+def choose_policy(pod: Pod, workload: str, view: View) -> Policy | None:
+    """None where Headroom leaves the pod alone. A pod that another booster will boost is that one's."""
+    policies = view.policies.matching(pod.namespace, pod.metadata.labels, workload)
+    if foreign := foreign_record(pod):
+        theirs = (each for each in policies if each.upstream == foreign.booster)
+        return next(theirs, None) if view.rules.settings.trims_others else None
+    if any(each.upstream in view.rules.left_to for each in policies):
+        return None
+    return policies[0] if policies else None
+
+
+def decide(candidate: Candidate, now: datetime, obstacle: str = "") -> BoostRecord:
+    """`obstacle` is the caller's own reason not to boost."""
+    pod, policy, view = candidate.pod, candidate.policy, candidate.view
+    record = foreign_record(pod) or BoostRecord(1, Outcome.SKIPPED)
+    record = replace(record, policy=str(policy), workload=candidate.owner.workload)
+    if policy.error:
+        return replace(record, reason=f"the policy is invalid: {policy.error}")
+    record = with_revert_rule(record, policy)
+    if record.booster == Booster.HEADROOM:
+        limit_ranges, ceiling = (
+            view.rules.limit_ranges.get(pod.namespace, ()),
+            view.rules.settings.max_allowed_cpu,
+        )
+        record.containers = wanted_boosts(policy.source, pod.spec, limit_ranges, ceiling)
+    if reason := obstacle or _obstacle(candidate, now):
+        return replace(record, reason=reason)
+
+    originals = record.originals
+    wanted = {name: each.wanted for name, each in record.containers.items()}
+    bounds = _bounds(candidate, with_cpus(pod.spec, originals))
+    options = policy.options
+    if record.booster != Booster.HEADROOM:
+        options = replace(options, cpu_limit="scale")  # The limits are the other booster's to choose.
+    granted, record.reason, record.may_wait = _grant(candidate, options, bounds, originals, wanted)
+
+    targets = {name: each.target.at_most(granted[name]) for name, each in record.containers.items()}
+    if bounds.objection(targets):
+        targets = originals
+    for name, each in record.containers.items():
+        each.granted, each.target = granted[name], targets[name]
+    record.outcome = _outcome(originals, wanted, granted)
+    if record.outcome == Outcome.SKIPPED and not record.reason:
+        record.reason = "the policy raises no container that can be resized back within the pod's QoS class"
+    return record
+
+
+def _obstacle(candidate: Candidate, now: datetime) -> str:
+    pod, view = candidate.pod, candidate.view
+    if pod.spec.resources or (pod.spec.os and pod.spec.os.name == "windows"):
+        return "a Windows pod, or one with pod-level resources, cannot be resized back"
+    if "kubernetes.io/config.mirror" in pod.metadata.annotations:
+        return "a mirror pod cannot be resized back"
+    if f"{pod.namespace}/{candidate.owner.workload}" in view.rules.halted:
+        return "an earlier boost of this workload could not be taken back"
+    return "the data about the cluster is stale" if now > view.fresh_until else view.rules.obstacle
+
+
+def _grant(
+    candidate: Candidate, options: Options, bounds: Bounds, originals: Cpus, wanted: Cpus
+) -> tuple[Cpus, str, bool]:
+    """The CPU, why it is less than wanted, and whether the pod may be left to wait for a node."""
+    limits_only = {name: Cpu(cpu.request, wanted[name].limit) for name, cpu in originals.items()}
+    if options.cpu_limit == "only":
+        granted, cause = bounds.trim(originals, limits_only)
+        return granted, f"limited by {cause}" if cause else "the policy raises only limits", False
+
+    granted, cause = bounds.trim(originals, wanted)
+    reason = f"limited by {cause}" if cause else ""
+    can_grow = options.with_autoscaler == "always" and candidate.view.rules.survey.can_grow
+    may_wait = options.when_short == "full" or can_grow
+    if not may_wait and _size(bounds.spec, granted) > _size(bounds.spec, originals):
+        burst = _burst(candidate, bounds.spec)
+
+        def fits(cpus: Cpus) -> bool:
+            return burst.has_room_for(_size(bounds.spec, cpus))
+
+        if not fits(granted):
+            reason = KEPT_FOR_OTHERS if burst.in_flight or burst.to_come else NO_ROOM
+            if options.when_short == "skip":
+                return originals, reason, False
+            if options.when_short == "limit-only":
+                granted, _ = bounds.trim(originals, limits_only)
+            else:
+                granted = furthest(originals, granted, lambda cpus: fits(cpus) and not bounds.objection(cpus))
+                if _size(bounds.spec, granted) == _size(bounds.spec, originals):
+                    granted = originals  # What is left is rounding in the limits.
+
+    unlimited = {name: Cpu(cpu.request) for name, cpu in granted.items()}
+    if options.cpu_limit == "remove" and not (bounds.needs_limits or bounds.objection(unlimited)):
+        granted = unlimited
+    return granted, reason, may_wait
+
+
+def _bounds(candidate: Candidate, spec: PodSpec) -> Bounds:
+    namespace, view = candidate.pod.namespace, candidate.view
+    limit_ranges = view.rules.limit_ranges.get(namespace, ())
+    if not (quotas := view.usage.quotas.get(namespace)):
+        return Bounds(spec, limit_ranges, ())
+    each, siblings = pod_cpu(spec), candidate.siblings_to_come
+    in_flight = [other for other in candidate.reserved if other.namespace == namespace]
+    kept = Cpu(
+        siblings * each.request + sum(other.request for other in in_flight),
+        siblings * (each.limit or 0) + sum(other.limit for other in in_flight),
+    )
+    return Bounds(spec, limit_ranges, allowances(quotas, spec, kept))
+
+
+def _burst(candidate: Candidate, spec: PodSpec) -> Burst:
+    pod, workload, room = candidate.pod, candidate.owner.workload, candidate.view.room()
+    for held in candidate.view.usage.buffers.get(pod.namespace, ()):
+        is_own = held.name in candidate.policy.options.boost_buffers or held.workload == workload != ""
+        if is_own and (not held.has_placeholders or can_preempt_placeholders(spec)):
+            room.release(held.requests, held.nodes)
+    demand = demand_of_spec(pod.namespace, pod.metadata.labels, spec)
+    slots, reserved = room.capacity(demand), candidate.reserved
+    if spec.node_name:
+        slots = slots * room.nodes.named([spec.node_name])
+    if demand.node_rules.named_nodes:  # As for a DaemonSet, its siblings go elsewhere.
+        reserved = [each for each in reserved if each.owner != candidate.owner_uid]
+    return burst_of(
+        room.free("cpu"), slots, demand.cpu, candidate.owner_uid, candidate.siblings_to_come, reserved
+    )
+
+
+def _size(spec: PodSpec, cpus: Cpus) -> int:
+    return pod_cpu(with_cpus(spec, cpus)).request
+
+
+def _outcome(originals: Cpus, wanted: Cpus, granted: Cpus) -> Outcome:
+    if granted == originals:
+        return Outcome.SKIPPED
+    if all(cpu.request == originals[name].request for name, cpu in granted.items()):
+        return Outcome.LIMIT_ONLY
+    is_whole = all(cpu.request == wanted[name].request for name, cpu in granted.items())
+    return Outcome.FULL if is_whole else Outcome.PARTIAL

@@ -1,0 +1,141 @@
+"""Builds the webhook's view from a snapshot."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+
+from capacity.domain.boost.burst import RESERVATION_TERM
+from capacity.domain.boost.options import BoostSettings
+from capacity.domain.boost.owners import Owner, replicas_of, topmost_controller
+from capacity.domain.boost.policies import winning_vpas
+from capacity.domain.boost.record import Booster, own_record
+from capacity.domain.boost.surroundings import Survey, other_boosters
+from capacity.domain.boost.view import HeldRoom, Rules, Usage
+from capacity.domain.buffers.status import BufferVerdict
+from capacity.domain.defaulting import limit_range_items
+from capacity.domain.fit.demand import demand_of_spec
+from capacity.domain.fit.room import Room
+from capacity.domain.objects import kinds
+from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.workloads import Workload, WorkloadKey
+from capacity.domain.pending import place_pending_pods
+from capacity.domain.snapshot import Snapshot
+
+_NEEDED_KINDS = (kinds.NODE, kinds.POD, kinds.QUOTA, kinds.LIMIT_RANGE, kinds.BUFFER)
+
+
+def rules_of(snapshot: Snapshot, settings: BoostSettings, survey: Survey, halted: Collection[str]) -> Rules:
+    vpas = winning_vpas(snapshot.all(kinds.VPA)) if snapshot.can_read(kinds.VPA) else []
+    boosts = list(snapshot.all(kinds.STARTUP_CPU_BOOST)) if snapshot.can_read(kinds.STARTUP_CPU_BOOST) else []
+    namespaces = {each.namespace for each in (*vpas, *boosts)}
+    others = settings.other_boosters
+    return Rules(
+        settings,
+        survey,
+        vpas,
+        boosts,
+        limit_ranges={each: items for each in namespaces if (items := limit_range_items(snapshot, each))},
+        namespace_labels=snapshot.namespace_labels if namespaces else {},
+        left_to=sorted(
+            other_boosters(snapshot.all(kinds.WEBHOOKS)) if others is None else map(Booster, others)
+        ),
+        halted=sorted(halted),
+        obstacle=_obstacle(snapshot, settings, survey),
+    )
+
+
+def usage_of(snapshot: Snapshot, rules: Rules, buffers: Sequence[BufferVerdict], now: datetime) -> Usage:
+    namespaces = {each.namespace for each in (*rules.vpas, *rules.boosts)}
+    if not namespaces:
+        return Usage()
+    usage, reserved = Usage(), set()
+    for pod in snapshot.pods_created_since(now - RESERVATION_TERM):
+        if record := own_record(pod):
+            if pod.spec.node_name or pod.status.nominated_node_name or not pod.is_active:
+                usage.settled.append(record.id)
+            else:
+                reserved.add(pod.uid)
+    usage.settled.sort()
+
+    room = snapshot.room()
+    place_pending_pods(
+        snapshot, room, [pod for uid, pod in snapshot.pending_pods.items() if uid not in reserved]
+    )
+    _add_room(usage, room, buffers, namespaces)
+    usage.quotas = {each: found for each in namespaces if (found := snapshot.in_namespace(kinds.QUOTA, each))}
+
+    covered = list(_covered_workloads(snapshot, rules))
+    for workload in covered:
+        pods = (each for each in snapshot.children_of(workload) if isinstance(each, Pod))
+        active = sum(pod.is_active and pod.uid not in reserved for pod in pods)
+        usage.owners[workload.uid] = Owner(
+            topmost_controller(workload, snapshot), replicas_of(workload), active
+        )
+    _add_neighbours(usage, snapshot, covered, namespaces)
+    return usage
+
+
+def _obstacle(snapshot: Snapshot, settings: BoostSettings, survey: Survey) -> str:
+    if settings.paused:
+        return "new boosts are paused"
+    if not survey.can_resize:
+        known = survey.can_resize is not None
+        return "the cluster has no in-place resize" if known else "in-place resize has not been checked yet"
+    needed = (*_NEEDED_KINDS, kinds.WEBHOOKS) if settings.other_boosters is None else _NEEDED_KINDS
+    unread = [kind.plural for kind in needed if not snapshot.can_read(kind)]
+    return f"Headroom cannot list {', '.join(unread)}" if unread else ""
+
+
+def _add_room(usage: Usage, room: Room, buffers: Sequence[BufferVerdict], namespaces: set[str]) -> None:
+    held: dict[str, Counter[str]] = defaultdict(Counter)
+    for verdict in buffers:
+        result = verdict.result
+        if not (result.chunk and result.placement):
+            continue
+        requests, nodes = result.chunk.demand.requests, result.placement.nodes
+        for resource, amount in requests:
+            totals = held[resource]
+            for node, count in nodes.items():
+                totals[node] += amount * count
+        if result.buffer.namespace in namespaces:
+            entry = HeldRoom(
+                result.buffer.name, result.workload, requests, nodes, bool(verdict.running_placeholders)
+            )
+            usage.buffers.setdefault(result.buffer.namespace, []).append(entry)
+    for resource, totals in held.items():
+        room.release(((resource, -1),), totals)
+    usage.free = usage.with_free(room).free
+
+
+def _covered_workloads(snapshot: Snapshot, rules: Rules) -> Iterator[Workload]:
+    """Those whose pods a policy may match."""
+    for vpa in rules.vpas:
+        if target := snapshot.workloads.get(WorkloadKey.of_target(vpa.namespace, vpa.spec.target_ref)):
+            yield target
+            yield from (each for each in snapshot.children_of(target) if isinstance(each, Workload))
+    for namespace in sorted({each.namespace for each in rules.boosts}):
+        for kind in kinds.WORKLOADS:
+            yield from snapshot.in_namespace(kind, namespace)
+
+
+def _add_neighbours(usage: Usage, snapshot: Snapshot, covered: list[Workload], namespaces: set[str]) -> None:
+    occupancy, labels = snapshot.occupancy, snapshot.namespace_labels
+    templates = ((each.namespace, each.spec.template) for each in covered if each.spec.template)
+    demands = (
+        demand_of_spec(namespace, {}, template.spec)  # Without labels, `matchLabelKeys` narrows nothing.
+        for namespace, template in templates
+        if template.spec.affinity or template.spec.topology_spread_constraints
+    )
+    terms = {
+        term
+        for demand in demands
+        for term in (*demand.affinity, *demand.anti_affinity, *(rule.term for rule in demand.spreads))
+    }
+    selected = {pod for term in terms for pod in occupancy.candidates_for(term) if term.selects(pod, labels)}
+    usage.neighbours = [(identity, occupancy.pods[identity]) for identity in selected]
+    usage.repellers = [
+        (term, nodes)
+        for term, nodes in occupancy.repellers.items()
+        if not (term.names_its_namespaces and term.namespaces.isdisjoint(namespaces))
+    ]
+    usage.ports = list(occupancy.ports.items())

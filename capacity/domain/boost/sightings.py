@@ -1,0 +1,59 @@
+"""The pods that boost history has not recorded yet, each with the decision that it got or would have got."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from capacity.domain.boost.burst import Reservation
+from capacity.domain.boost.decision import Candidate, choose_policy, decide
+from capacity.domain.boost.owners import Owner, topmost_controller
+from capacity.domain.boost.record import BoostRecord, record_of
+from capacity.domain.boost.tracking import BoostState, explained
+from capacity.domain.boost.view import View
+from capacity.domain.fit.demand import demand_of_pod
+from capacity.domain.objects.meta import oldest_first
+from capacity.domain.objects.pods import Pod
+from capacity.domain.snapshot import Snapshot
+
+Sighting = tuple[Pod, BoostRecord, BoostState | None]
+
+UNSEEN = "the webhook did not answer, or had no data on this policy"
+
+
+def sightings(
+    pods: Iterable[Pod], snapshot: Snapshot, view: View, may_boost: bool, now: datetime
+) -> Iterator[Sighting]:
+    unmarked = []
+    for pod in sorted(pods, key=oldest_first):
+        if record := record_of(pod):
+            yield pod, explained(pod, record, snapshot, view.policies), None
+        elif pod.namespace in view.policies.namespaces and pod.is_active:
+            workload = topmost_controller(pod, snapshot)
+            policy = choose_policy(pod, workload, view)
+            if policy and oldest_first(policy.source)[0] <= oldest_first(pod)[0]:
+                unmarked.append(Candidate(pod, policy, Owner(workload), view, ()))
+    if may_boost:
+        yield from ((each.pod, decide(each, now, UNSEEN), BoostState.UNBOOSTED) for each in unmarked)
+    elif unmarked:
+        yield from _previews(unmarked, view, now)
+
+
+def _previews(candidates: list[Candidate], view: View, now: datetime) -> Iterator[Sighting]:
+    """Admits them again in their order, to the room that there would be without them."""
+    room = view.room()
+    for each in candidates:
+        room.release(demand_of_pod(each.pod).requests, {each.pod.spec.node_name: 1})
+    before = replace(view, usage=view.usage.with_free(room))
+    left = Counter(each.owner_uid for each in candidates)
+    reserved: list[Reservation] = []
+    for each in candidates:
+        pod = each.pod.unscheduled()
+        siblings = left[each.owner_uid] if each.owner_uid else 1
+        candidate = Candidate(
+            pod, each.policy, each.owner._replace(replicas=siblings), before, list(reserved)
+        )
+        record = decide(candidate, now)
+        record.id = pod.uid
+        reserved.append(candidate.reservation(record))
+        yield each.pod, record, BoostState.PREVIEW

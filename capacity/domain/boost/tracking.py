@@ -1,0 +1,133 @@
+"""How each boost went, for the record, and the findings that follow from it."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Any
+
+from capacity.domain.boost.bounds import pod_cpu
+from capacity.domain.boost.cpu import with_cpus
+from capacity.domain.boost.loans import cpu_on_loan
+from capacity.domain.boost.owners import topmost_controller
+from capacity.domain.boost.policies import Policies
+from capacity.domain.boost.record import Booster, BoostRecord, Outcome, open_record
+from capacity.domain.boost.revert import condition_since, due_at, still_boosted, with_revert_rule
+from capacity.domain.objects.codec import to_document
+from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.vpas import VerticalPodAutoscaler
+from capacity.domain.requests import pending_resize
+from capacity.domain.snapshot import Snapshot
+
+# A pod that is not Ready by then tells nothing about startup times.
+_LONGEST_START = timedelta(hours=1)
+
+
+class BoostState(StrEnum):
+    PENDING = "pending"  # Boosted, and without a node yet.
+    ACTIVE = "active"
+    REVERTING = "reverting"  # Resized, and the kubelet has not confirmed it.
+    DEFERRED = "deferred"
+    INFEASIBLE = "infeasible"
+    REVERTED = "reverted"
+    RESCUED = "rescued"
+    GONE = "gone"  # The pod ended while it was boosted.
+    UNBOOSTED = "unboosted"
+    PREVIEW = "preview"  # What Headroom would have granted, had it the power.
+
+
+OPEN_STATES = (
+    BoostState.PENDING,
+    BoostState.ACTIVE,
+    BoostState.REVERTING,
+    BoostState.DEFERRED,
+    BoostState.INFEASIBLE,
+)
+
+
+def explained(pod: Pod, record: BoostRecord, snapshot: Snapshot, policies: Policies) -> BoostRecord:
+    """Another booster's marks name neither the workload nor the rule, so the live policy has to."""
+    if record.policy or record.booster == Booster.HEADROOM:
+        return record
+    record.workload = topmost_controller(pod, snapshot)
+    for policy in policies.matching(pod.namespace, pod.metadata.labels, record.workload):
+        if policy.upstream == record.booster and not policy.error:
+            record = with_revert_rule(record, policy)
+            record.policy = str(policy)
+            if isinstance(policy.source, VerticalPodAutoscaler):
+                for name, each in record.containers.items():
+                    each.after_ready_seconds = policy.source.boost_seconds(name)
+            break
+    return record
+
+
+def report_decision(pod: Pod, record: BoostRecord) -> dict[str, Any]:
+    """What never changes after admission. A record may be forged, so its text is cut to size."""
+    figures = {
+        f"{figure}_cpu": pod_cpu(
+            with_cpus(pod.spec, {name: getattr(each, figure) for name, each in record.containers.items()})
+        ).request
+        for figure in ("original", "wanted", "granted")
+    }
+    return figures | {
+        "uid": pod.uid,
+        "namespace": pod.namespace,
+        "pod": pod.name,
+        "at": pod.metadata.creation_timestamp,
+        "workload": _printable(record.workload, 320),
+        "policy": _printable(record.policy, 320),
+        "booster": record.booster.value,
+        "outcome": record.outcome.value,
+        "reason": _printable(record.reason, 500),
+        "containers": {
+            each.name: to_document(record.containers[each.name])
+            for each in pod.spec.containers
+            if each.name in record.containers
+        },
+    }
+
+
+def report_progress(pod: Pod, record: BoostRecord | None, state: BoostState | None = None) -> dict[str, Any]:
+    """`state` is for a pod that was never boosted."""
+    is_open = record is not None and open_record(pod) is not None
+    return {
+        "state": (state or _state(pod, record, is_open)).value,
+        "node": pod.spec.node_name,
+        "on_loan_cpu": cpu_on_loan(pod),
+        "scheduled_at": condition_since(pod, "PodScheduled"),
+        "ready_at": condition_since(pod, "Ready"),
+        "due_at": max(_due_times(pod, record), default=None) if record and is_open else None,
+    }
+
+
+def overdue_since(pod: Pod, record: BoostRecord) -> datetime | None:
+    """When the earliest container that still runs boosted fell due."""
+    names = still_boosted(pod, record) or record.containers
+    return min(filter(None, (due_at(pod, record, name) for name in names)), default=None)
+
+
+def is_settled(pod: Pod, progress: dict[str, Any], now: datetime) -> bool:
+    """Whether nothing more is to be learnt from the pod."""
+    is_old = now - (pod.metadata.creation_timestamp or now) > _LONGEST_START
+    return progress["state"] not in OPEN_STATES and bool(progress["ready_at"] or is_old or not pod.is_active)
+
+
+def _state(pod: Pod, record: BoostRecord | None, is_open: bool) -> BoostState:
+    if record and record.ended:
+        return BoostState(record.ended)
+    if record and record.outcome == Outcome.SKIPPED:
+        return BoostState.UNBOOSTED
+    if not (record and is_open):
+        return BoostState.REVERTED if pod.is_active else BoostState.GONE
+    if not pod.spec.node_name:
+        return BoostState.PENDING
+    if (held_back := pending_resize(pod).lower()) in (BoostState.DEFERRED, BoostState.INFEASIBLE):
+        return BoostState(held_back)
+    return BoostState.ACTIVE if still_boosted(pod, record) else BoostState.REVERTING
+
+
+def _due_times(pod: Pod, record: BoostRecord) -> Iterator[datetime]:
+    return filter(None, (due_at(pod, record, name) for name in record.containers))
+
+
+def _printable(text: str, longest: int) -> str:
+    return "".join(filter(str.isprintable, text[:longest]))

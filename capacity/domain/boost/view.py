@@ -1,0 +1,97 @@
+"""What the webhook knows of a cluster. It comes in three parts, as they change at different paces."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from capacity.domain.boost.options import BoostSettings
+from capacity.domain.boost.owners import Owner
+from capacity.domain.boost.policies import Policies
+from capacity.domain.boost.record import Booster
+from capacity.domain.boost.surroundings import Survey
+from capacity.domain.fit.demand import HostPort, Identity, Term
+from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.fit.occupancy import Occupancy, PerNode
+from capacity.domain.fit.room import Room
+from capacity.domain.objects.boosts import StartupCPUBoost
+from capacity.domain.objects.cluster import LimitRangeItem, ResourceQuota
+from capacity.domain.objects.meta import Slim
+from capacity.domain.objects.vpas import VerticalPodAutoscaler
+
+
+class Rules(Slim):
+    settings: BoostSettings
+    survey: Survey
+    vpas: list[VerticalPodAutoscaler] = []
+    boosts: list[StartupCPUBoost] = []
+    limit_ranges: dict[str, list[LimitRangeItem]] = {}
+    namespace_labels: dict[str, dict[str, str]] = {}
+    left_to: list[Booster] = []
+    halted: list[str] = []  # Workloads whose boosts could not be taken back, as namespace/Kind/name.
+    obstacle: str = ""  # Why no pod is boosted.
+
+
+class HeldRoom(NamedTuple):
+    """One buffer's room."""
+
+    name: str
+    workload: str
+    requests: tuple[tuple[str, int], ...]
+    nodes: PerNode
+    has_placeholders: bool
+
+
+class Usage(Slim):
+    free: dict[str, bytes] = {}  # By resource, an int64 for each node: what pods and buffers leave.
+    buffers: dict[str, list[HeldRoom]] = {}  # By namespace.
+    quotas: dict[str, list[ResourceQuota]] = {}
+    owners: dict[str, Owner] = {}  # By UID.
+    settled: list[str] = []  # Reservations whose pods `free` accounts for.
+    # Only the pods that bear on the rules of workloads with a policy.
+    neighbours: list[tuple[Identity, PerNode]] = []
+    repellers: list[tuple[Term, PerNode]] = []
+    ports: list[tuple[HostPort, PerNode]] = []
+
+    def with_free(self, room: Room) -> "Usage":
+        free = {name: room.free(name).astype("<i8").tobytes() for name in room.resources_in_use}
+        return replace(self, free=free)
+
+
+@dataclass
+class View:
+    fresh_until: datetime
+    nodes: NodeTable
+    rules: Rules
+    policies: Policies
+    usage: Usage
+
+    def room(self) -> Room:
+        free = {name: np.frombuffer(amounts, "<i8") for name, amounts in self.usage.free.items()}
+        return Room(self.nodes, self.occupancy, self.rules.namespace_labels, free)
+
+    @cached_property
+    def occupancy(self) -> Occupancy:
+        occupancy = Occupancy()
+        for identity, nodes in self.usage.neighbours:
+            occupancy.add_pods(identity, nodes)
+        for term, nodes in self.usage.repellers:
+            occupancy.add_repellers(term, nodes)
+        occupancy.ports = dict(self.usage.ports)
+        return occupancy
+
+    @cached_property
+    def settled(self) -> frozenset[str]:
+        return frozenset(self.usage.settled)
+
+    @property
+    def owners(self) -> Mapping[str, Owner]:
+        return self.usage.owners
+
+
+def policies_of(rules: Rules) -> Policies:
+    return Policies(rules.vpas, rules.boosts, rules.settings.defaults)

@@ -1,0 +1,78 @@
+"""StartupCPUBoosts, and the webhook configurations that reveal other boosters."""
+
+from msgspec import field
+
+from capacity.domain.objects.meta import KubeObject, LabelSelector, Slim
+
+# Parsed with the policy, so that a bad quantity becomes a finding.
+RawQuantity = str | int | float | None
+
+
+class ContainerMatcher(Slim):
+    type: str = ""
+    value: str = ""
+
+
+class Percentage(Slim):
+    value: int = 0
+
+
+class FixedResources(Slim):
+    requests: RawQuantity = None
+    limits: RawQuantity = None
+
+
+class BoostedContainers(Slim):
+    container_name: str = ""
+    match_containers: ContainerMatcher | None = None
+    percentage_increase: Percentage | None = None
+    fixed_resources: FixedResources | None = None
+
+
+class BoostResources(Slim):
+    container_policies: tuple[BoostedContainers, ...] = ()
+
+
+class FixedDuration(Slim):
+    unit: str = ""
+    value: int = 0
+
+
+class AwaitedCondition(Slim):
+    type: str = ""
+    status: str = ""
+
+
+class DurationPolicy(Slim):
+    fixed_duration: FixedDuration | None = None
+    pod_condition: AwaitedCondition | None = None
+
+
+class StartupCpuBoostSpec(Slim):
+    resource_policy: BoostResources = field(default_factory=BoostResources)
+    duration_policy: DurationPolicy = field(default_factory=DurationPolicy)
+
+
+class StartupCPUBoost(KubeObject):
+    selector: LabelSelector | None = None
+    spec: StartupCpuBoostSpec = field(default_factory=StartupCpuBoostSpec)
+
+
+class WebhookRule(Slim):
+    resources: tuple[str, ...] = ()
+
+
+class WebhookClient(Slim):
+    url: str = ""
+    ca_bundle: str = ""
+
+
+class Webhook(Slim):
+    name: str = ""
+    rules: tuple[WebhookRule, ...] = ()
+    client_config: WebhookClient = field(default_factory=WebhookClient)
+    reinvocation_policy: str = "Never"
+
+
+class MutatingWebhookConfiguration(KubeObject):
+    webhooks: tuple[Webhook, ...] = ()

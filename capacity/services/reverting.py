@@ -1,0 +1,95 @@
+"""Takes boosts back, and rescues boosted pods that find no node. It needs no lease and no database."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from django.db import Error
+from django.utils import timezone
+
+from capacity.config import Power, config
+from capacity.domain.boost.patches import closing_patch, resize_patch
+from capacity.domain.boost.record import OPEN_LABEL, Booster
+from capacity.domain.boost.revert import Step, next_step
+from capacity.domain.objects import codec, kinds
+from capacity.domain.objects.pods import Pod
+from capacity.kube.client import MERGE_PATCH, STRATEGIC_PATCH, Client, KubeError, client_for
+from capacity.kube.paths import path_of
+from capacity.kube.reading import list_pages
+from capacity.models import Cluster
+from capacity.store.redis import redis_client, redis_key
+from capacity.store.snapshots import current_snapshot
+
+logger = logging.getLogger(__name__)
+
+_AT_ONCE = 8
+_MOST_TRIES = 4
+_REST_AFTER_REFUSAL_SECONDS = 5
+
+
+def revert(cluster_name: str) -> None:
+    if Power.BOOST not in config().allow:
+        return
+    client = client_for(cluster_name)
+    try:
+        pods = [pod for pod in _boosted_pods(client) if _step(pod)]
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            list(pool.map(partial(_advance, client), pods))
+    except KubeError as error:
+        logger.debug("Reverts in %s wait for the API server: %s", cluster_name, error)
+
+
+def list_boosted_pods(client: Client) -> list[Pod]:
+    pages = list_pages(client, kinds.POD, {"labelSelector": OPEN_LABEL})
+    return [pod for pods, _ in pages for pod in pods if isinstance(pod, Pod)]
+
+
+def carry_out(client: Client, pod: Pod, step: Step) -> Pod:
+    """The pod's version makes it a conflict, and never a raise, if the pod was resized meanwhile."""
+    guard = {"resourceVersion": pod.metadata.resource_version, "uid": pod.uid}
+    path = path_of(kinds.POD, pod.namespace, pod.name)
+    if step.resize:
+        patch = resize_patch(step.resize) | {"metadata": guard}
+        pod = codec.convert(client.write("PATCH", f"{path}/resize", patch, STRATEGIC_PATCH), Pod)
+    # A pod without a node has no kubelet to wait for.
+    if not step.resize or (step.is_rescue and step.record.booster == Booster.HEADROOM):
+        patch = closing_patch(step.record, step.is_rescue)
+        patch["metadata"]["uid"] = pod.uid
+        pod = codec.convert(client.write("PATCH", path, patch, MERGE_PATCH), Pod)
+    return pod
+
+
+def _boosted_pods(client: Client) -> list[Pod]:
+    try:
+        cluster = Cluster.objects.filter(name=client.context).first()
+        if cluster and cluster.listed_at and cluster.mirror_is_current:
+            with current_snapshot(cluster) as snapshot:
+                if snapshot.can_read(kinds.POD):
+                    return list(snapshot.boosted_pods.values())
+    except Error as error:
+        logger.debug("Reverts in %s go on without the database: %s", client.context, error)
+    return list_boosted_pods(client)
+
+
+def _step(pod: Pod) -> Step | None:
+    return next_step(pod, timezone.now(), config().trim_other_boosts)
+
+
+def _advance(client: Client, known: Pod) -> None:
+    resting = redis_key(client.context, "revert-refused", known.uid)
+    if redis_client().exists(resting):
+        return
+    for _ in range(_MOST_TRIES):
+        try:
+            pod = codec.decode(client.get(path_of(kinds.POD, known.namespace, known.name)), Pod)
+            if step := _step(pod):
+                carry_out(client, pod, step)
+            return
+        except KubeError as error:
+            if error.is_outage:
+                raise
+            if error.status not in (404, 409):
+                logger.warning("Cannot revert the boost of %s/%s: %s", known.namespace, known.name, error)
+                redis_client().set(resting, 1, ex=_REST_AFTER_REFUSAL_SECONDS)
+            if error.status != 409:
+                return

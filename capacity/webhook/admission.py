@@ -1,0 +1,128 @@
+"""Decides on one cluster's new pods. It waits on neither SQL nor Celery."""
+
+import logging
+import threading
+import time
+from datetime import UTC, datetime
+from uuid import uuid4
+
+import msgspec
+from redis import RedisError
+
+from capacity.domain.boost.decision import Candidate, choose_policy, decide
+from capacity.domain.boost.owners import Owner
+from capacity.domain.boost.patches import Document, admission_patch
+from capacity.domain.boost.record import ANNOTATION, Booster, BoostRecord, Outcome
+from capacity.domain.boost.view import View
+from capacity.domain.objects import codec
+from capacity.domain.objects.pods import Pod
+from capacity.kube.client import Client, KubeError
+from capacity.store.boost_views import ViewReader, mark_webhook_ready
+from capacity.store.reservations import ReservationLog
+from capacity.webhook.owners import OwnerReader
+
+logger = logging.getLogger(__name__)
+
+_REFRESH_SECONDS = 0.05
+# The API server gives up after two seconds.
+_PATIENCE_SECONDS = 1
+
+
+class Admitter:
+    def __init__(self, cluster: str) -> None:
+        self._cluster = cluster
+        self._views = ViewReader(cluster)
+        self._owners = OwnerReader(Client(cluster))
+        self._log = ReservationLog(cluster)
+        self._deciding = threading.Lock()
+
+    def follow_view(self) -> None:
+        """Runs for ever, so that no admission waits for a view to be decoded."""
+        marked_at, is_failing = 0.0, False
+        while True:
+            try:
+                view = self._views.refresh()
+                is_ready = (
+                    view and view.rules.survey.webhook_registered and view.fresh_until > datetime.now(UTC)
+                )
+                if is_ready and time.monotonic() - marked_at > 1:
+                    mark_webhook_ready(self._cluster)
+                    marked_at = time.monotonic()
+                is_failing = False
+            except Exception as error:
+                if not is_failing:
+                    logger.warning(
+                        "Cannot read the view of %s, so pods go unboosted: %r", self._cluster, error
+                    )
+                is_failing = True
+            time.sleep(_REFRESH_SECONDS)
+
+    def admit(self, namespace: str, raw_pod: msgspec.Raw, dry_run: bool) -> tuple[str, list[Document]]:
+        """The outcome in one word, and the JSON patch."""
+        view = self._views.view
+        if view is None:
+            return "no_data", []
+        if namespace not in view.policies.namespaces:
+            return "no_policy", []
+        pod = codec.decode(raw_pod, Pod)
+        pod.metadata.namespace = namespace
+        if ANNOTATION in pod.metadata.annotations:
+            return "seen_before", []
+
+        owner, obstacle = self._find_owner(pod, view)
+        policy = choose_policy(pod, owner.workload, view)
+        if policy is None:
+            return "no_policy", []
+        record = self._decide(Candidate(pod, policy, owner, view, ()), obstacle, dry_run)
+        if record.outcome == Outcome.SKIPPED and record.booster != Booster.HEADROOM and not record.id:
+            return "no_data", []  # Another's boost is trimmed only to room that is known.
+        return record.outcome.value, admission_patch(pod, record)
+
+    def _find_owner(self, pod: Pod, view: View) -> tuple[Owner, str]:
+        reference = pod.metadata.controller
+        if reference is None:
+            return Owner(), ""
+        known = view.owners.get(reference.uid)
+        owner = self._owners.cached(reference, known)
+        may_match = view.policies.matching(
+            pod.namespace, pod.metadata.labels, owner.workload if owner else ""
+        )
+        guess = "" if owner else view.policies.likely_target(pod.namespace, reference)
+        if not (may_match or guess):
+            return owner or Owner(), ""
+        with self._deciding:
+            in_flight = sum(each.owner == reference.uid for each in self._log.open(view.settled))
+        # One pod more than its owner wants means that the owner was scaled a moment ago.
+        if owner and (owner.pods + in_flight < owner.replicas or reference.kind == "DaemonSet"):
+            return owner, ""
+        try:
+            return self._owners.read(pod.namespace, reference, known), ""
+        except KubeError as error:
+            return owner or Owner(guess), f"the pod's owner cannot be read: {error}"[:300]
+
+    def _decide(self, candidate: Candidate, obstacle: str, dry_run: bool) -> BoostRecord:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        if not obstacle and self._deciding.acquire(timeout=_PATIENCE_SECONDS):
+            try:
+                while time.monotonic() < deadline:
+                    if record := self._try_to_reserve(candidate, dry_run):
+                        return record
+            except RedisError:
+                obstacle = "Redis does not answer, so no room can be reserved"
+            finally:
+                self._deciding.release()
+        return decide(candidate, datetime.now(UTC), obstacle or "too many pods arrived at once")
+
+    def _try_to_reserve(self, pod: Candidate, dry_run: bool) -> BoostRecord | None:
+        # The newest view: the log has dropped the reservations that it accounts for.
+        view = self._views.view or pod.view
+        known = view.owners.get(pod.owner_uid)
+        owner = pod.owner._replace(pods=known.pods) if known else pod.owner
+        candidate = Candidate(pod.pod, pod.policy, owner, view, self._log.open(view.settled))
+        now = datetime.now(UTC)
+        record = decide(candidate, now)
+        if record.booster != Booster.HEADROOM and (now > view.fresh_until or view.rules.obstacle):
+            return record
+        # A pod that goes unboosted takes room too.
+        record.id = uuid4().hex[:16]
+        return record if self._log.append(None if dry_run else candidate.reservation(record)) else None
