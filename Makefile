@@ -4,13 +4,16 @@ WORKERS ?= 3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint requirements
+.PHONY: demo test lint requirements differential
 
 demo: .venv/runtime  ## Run Headroom against a sandbox cluster
 	@exec $(BIN)/headroom demo $(ARGS)
 
 test: .venv/dev  ## Run every test
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
+
+differential: .venv/dev  ## Compare with the real controllers on 1,000 random clusters
+	HEADROOM_TEST_CLUSTERS=1000 $(BIN)/pytest tests/differential
 
 lint: .venv/dev  ## Check style, types, layers and migrations
 	$(BIN)/ruff check .
