@@ -1,5 +1,7 @@
 """What an API server would refuse, beyond the fields' types. In a file it is bad input."""
 
+import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,7 +9,7 @@ from capacity.domain.documents import Manifest
 from capacity.domain.findings import Finding, Severity, ref
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import BufferSpec, CapacityBuffer
-from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.objects.pods import Pod, PodSpec, PodTemplate
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
 from capacity.domain.objects.workloads import Workload
@@ -34,6 +36,21 @@ def refusals(obj: KubeObject) -> Iterator[str]:
         for path, boost in boosts.items():
             if boost and boost.cpu and boost.cpu.quantity is not None:
                 yield from _bad_quantity(f"{path}.startupBoost.cpu.quantity", boost.cpu.quantity)
+
+
+def type_refusals(api_version: str, kind: str) -> Iterator[str]:
+    """A misspelt Node would otherwise be passed over as an unrelated kind, and change the answer."""
+    group = group_of(api_version)
+    for known in kinds.WATCHED:
+        if _letters(known.name) == _letters(kind) and _letters(known.group) == _letters(group):
+            if (known.group, known.name) != (group, kind):
+                right = f"apiVersion: {known.api_version()}, kind: {known.name}"
+                yield f"{api_version} {kind} is misspelt: write {right}"
+            return
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", unicodedata.normalize("NFKC", text)).casefold()
 
 
 def buffer_manifest_refusals(manifest: Manifest) -> Iterator[str]:

@@ -81,6 +81,8 @@ def _decode(entry: Entry, stated: TypeMeta) -> tuple[Kind[KubeObject], KubeObjec
     try:
         if not is_buffer and (read := read_well_formed(*stated, entry.json)):
             return read
+        if refusal := next(admission.type_refusals(*stated), None):
+            raise ManifestError(refusal)
         manifest = msgspec.json.decode(entry.json)
         if isinstance(manifest, dict):
             manifest |= {"apiVersion": stated.api_version, "kind": stated.kind}

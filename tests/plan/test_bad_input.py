@@ -24,6 +24,8 @@ BAD = {
     "binary": (b"a: b\n\x89PNG\x00", "input:2: this is not UTF-8"),
     "text": ("hello", "input:1: a manifest must be a mapping"),
     "no-kind": ("---\n---\napiVersion: v1\nmetadata: {name: a}", "input:3: a: kind is missing"),
+    "kind-case": ([node("a") | {"kind": "node"}], "write apiVersion: v1, kind: Node"),
+    "group-case": ([deployment() | {"apiVersion": "Apps/v1"}], "write apiVersion: apps/v1"),
     "no-name": ("apiVersion: v1\nkind: Pod", "Pod: metadata.name is missing"),
     "no-separator": (HEAD + HEAD, "input:3: apiVersion appears twice"),
     "template": (HEAD + "data: {{ .Values.data }}", "input:3: a key must be text"),
