@@ -39,7 +39,7 @@ def webhook() -> None:
         raise HeadroomError("the webhook needs the boost power: add it to HEADROOM_ALLOW")
     if not all(path.is_file() for path in files.values()):
         raise HeadroomError(
-            f"{settings.webhook_cert_dir} lacks tls.crt or tls.key: name their folder in HEADROOM_WEBHOOK_CERT_DIR"
+            f"{settings.webhook_cert_dir} lacks tls.crt or tls.key: set HEADROOM_WEBHOOK_CERT_DIR"
         )
     _require_redis()
     require_free_port(settings.webhook_host, settings.webhook_port, "HEADROOM_WEBHOOK_PORT")

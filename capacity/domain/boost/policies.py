@@ -78,6 +78,6 @@ class Policies:
         ]
 
     def likely_target(self, namespace: str, owner: OwnerReference) -> str:
-        """Says whether an unknown owner is worth reading. Controllers name their children `<name>-<suffix>`."""
+        """Whether an unknown owner is worth reading. Controllers name their children `<name>-<suffix>`."""
         names = (owner.name, owner.name.rpartition("-")[0])
         return next(filter(None, (self._targets.get((namespace, name)) for name in names)), "")
