@@ -144,6 +144,8 @@ class Config:
         None, _boosters, "auto, none, or some of vpa and startup-cpu-boost, separated by commas"
     )
     trim_other_boosts: bool = _switch()
+    scale_down_hold_seconds: int = _number(60)
+    demo: bool = _switch()
 
     @property
     def boosting(self) -> options.BoostSettings:

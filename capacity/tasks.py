@@ -9,6 +9,7 @@ from redis import RedisError
 
 from capacity.config import config
 from capacity.services import jobs
+from capacity.services.inventory import take_inventory
 from capacity.services.looking_up import look_up
 from capacity.services.pruning import prune
 from capacity.services.reconciling import reconcile
@@ -57,4 +58,5 @@ _register(jobs.REVIEW_SCALERS, review_scalers)
 _register(jobs.SURVEY, survey)
 _register(jobs.REVERT, revert, jobs.run)
 _register(jobs.TRACK_BOOSTS, track_boosts)
+_register(jobs.TAKE_INVENTORY, take_inventory)
 _register(jobs.PRUNE, prune)

@@ -31,7 +31,7 @@ def read_manifest(manifest: object) -> tuple[Kind[KubeObject], KubeObject] | Non
         if not (isinstance(manifest.get(field), str) and manifest[field]):
             raise ManifestError(f"{describe(manifest)}: {field} is missing, or is not text")
     group, kind_name = group_of(manifest["apiVersion"]), manifest["kind"]
-    kind = kinds.find_watched(group, kind_name)
+    kind = kinds.find_in_files(group, kind_name)
     if kind is None:
         if not (group and isinstance(_section(manifest, "spec").get("replicas"), int)):
             return None
@@ -47,7 +47,7 @@ def read_well_formed(
     api_version: str, kind_name: str, json: bytes | msgspec.Raw | memoryview
 ) -> tuple[Kind[KubeObject], KubeObject] | None:
     """The quick way for a watched kind, with no dicts in between. On None, `read_manifest` has the answer."""
-    kind = kinds.find_watched(group_of(api_version), kind_name) if api_version else None
+    kind = kinds.find_in_files(group_of(api_version), kind_name) if api_version else None
     if kind:
         with suppress(msgspec.ValidationError):
             return _as_stored(kind, decode(bytes(json), kind.struct), kind.group, kind_name)

@@ -1,8 +1,8 @@
 from capacity.models.access import Access, Role, TokenLabel
 from capacity.models.boosts import Boost
-from capacity.models.history import BufferSample, Event, Observation, Totals
-from capacity.models.mirror import Cluster, Lease, MirroredObject, WriteFailure
-from capacity.models.results import Buffer, Finding, Hpa, Vpa
+from capacity.models.history import BufferSample, Event, Observation, ProposalSample, ReplicaSample, Totals
+from capacity.models.mirror import Cluster, Lease, MirroredObject, ScalerMemory, WriteFailure
+from capacity.models.results import Buffer, Finding, Hpa, Vpa, Workload
 
 __all__ = [
     "Access",
@@ -16,9 +16,13 @@ __all__ = [
     "Lease",
     "MirroredObject",
     "Observation",
+    "ProposalSample",
+    "ReplicaSample",
     "Role",
+    "ScalerMemory",
     "TokenLabel",
     "Totals",
     "Vpa",
+    "Workload",
     "WriteFailure",
 ]

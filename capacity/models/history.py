@@ -39,6 +39,28 @@ class BufferSample(Record):
         indexes = [models.Index(fields=["cluster", "namespace", "name", "at"])]
 
 
+class ReplicaSample(Record):
+    """Written when a workload's replicas change. They are null once it is deleted."""
+
+    workload = models.CharField(max_length=320)
+    replicas = models.IntegerField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "namespace", "workload", "at"])]
+
+
+class ProposalSample(Record):
+    """Written when one of an HPA's two proposals changes."""
+
+    name = models.CharField(max_length=253)
+    workload = models.CharField(max_length=320)
+    label_selector = models.IntegerField(null=True)
+    owner_reference = models.IntegerField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "namespace", "workload", "at"])]
+
+
 class Totals(Record):
     """A namespace's buffers summed at a steady pace, so that a chart's cost does not grow with their number.
 

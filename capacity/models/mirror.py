@@ -102,3 +102,14 @@ class WriteFailure(models.Model):
     name = models.CharField(max_length=253)
     message = models.TextField()
     retry_at = models.DateTimeField()
+
+
+class ScalerMemory(models.Model):
+    """What scaling one HPA's target needs of earlier decisions, so that any worker can make the next."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
+    uid = models.CharField(max_length=128)
+    memory = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_memory_per_hpa")]

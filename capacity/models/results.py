@@ -4,6 +4,7 @@ from django.db import models
 
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
+from capacity.domain.hpa.review import BY_LABEL, Mode
 from capacity.models.mirror import Cluster
 
 
@@ -63,11 +64,29 @@ class Buffer(NamedResult):
 
 
 class Hpa(NamedResult):
+    """Its fields are filled by `capacity.domain.hpa.report`."""
+
     workload = models.CharField(max_length=320)
     min_replicas = models.IntegerField()
     max_replicas = models.IntegerField()
     current_replicas = models.IntegerField(null=True)
     desired_replicas = models.IntegerField(null=True)
+    strategy = models.CharField(max_length=32, default=BY_LABEL)
+    mode = models.CharField(
+        max_length=16, choices=[(each.value, each.value) for each in Mode], default=Mode.BUILT_IN.value
+    )
+    error = models.TextField(blank=True)
+    selector = models.TextField(blank=True)
+    selected_pods = models.IntegerField(default=0)
+    foreign_pod_count = models.IntegerField(default=0)
+    foreign_pods = models.JSONField(default=list)
+    unreadable_owners = models.JSONField(default=list)
+    suggested_label = models.TextField(blank=True)
+    proposals = models.JSONField(default=dict)
+    metrics = models.JSONField(default=list)
+    stale_metrics = models.BooleanField(default=False)
+    patch = models.TextField(blank=True)
+    decision = models.TextField(blank=True, help_text="Why Headroom keeps or changes the replicas.")
 
     class Meta(NamedResult.Meta):
         verbose_name = "HPA"
@@ -77,10 +96,25 @@ class Vpa(NamedResult):
     workload = models.CharField(max_length=320)
     mode = models.CharField(max_length=64)
     recommendation = models.JSONField(default=dict)
+    requests = models.JSONField(default=dict)
+    fits_a_node = models.BooleanField(null=True)
     boost_policy = models.JSONField(null=True)
+    error = models.TextField(blank=True)
 
     class Meta(NamedResult.Meta):
         verbose_name = "VPA"
+
+
+class Workload(NamedResult):
+    """Its fields are filled by `capacity.domain.inventory`."""
+
+    kind = models.CharField(max_length=64)
+    api_group = models.CharField(max_length=253, blank=True)
+    workload = models.CharField(max_length=320)  # Kind/name, as other rows refer to it.
+    replicas = models.IntegerField(null=True)
+    ready_replicas = models.IntegerField(null=True)
+    pod_cpu = models.BigIntegerField(default=0)
+    pod_memory = models.BigIntegerField(default=0)
 
 
 class Finding(Result):

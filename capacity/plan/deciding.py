@@ -4,10 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from capacity.domain.boost.findings import policy_findings
+from capacity.domain.boost.options import Options
 from capacity.domain.buffers.assessment import assess_buffers
 from capacity.domain.buffers.report import report_buffer
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity, most_severe_first, report_finding
+from capacity.domain.hpa.assessment import ScalerAssessment, assess_scalers, namespaces_with_scalers
+from capacity.domain.hpa.readings import Readings
 from capacity.domain.objects import kinds
 from capacity.plan.loading import Loaded
 
@@ -37,13 +41,19 @@ def decide(loaded: Loaded, now: datetime) -> Plan:
     snapshot = loaded.snapshot
     assessment = assess_buffers(snapshot)
     buffers = sorted(map(report_buffer, assessment.verdicts), key=lambda row: (row["namespace"], row["name"]))
-    findings = sorted([*loaded.findings, *assessment.findings], key=most_severe_first)
+    scalers = ScalerAssessment()
+    for namespace in namespaces_with_scalers(snapshot):
+        metrics = {each.name: each for each in snapshot.in_namespace(kinds.POD_METRICS, namespace)}
+        readings = Readings(metrics, "" if metrics else "the input has no PodMetrics in this namespace")
+        scalers.extend(assess_scalers(snapshot, namespace, readings, now, Options()))
+    found = [*loaded.findings, *assessment.findings, *scalers.findings, *policy_findings(snapshot)]
+    findings = sorted(found, key=most_severe_first)
     return Plan(
         now,
         nodes=snapshot.count(kinds.NODE),
         pods=snapshot.count(kinds.POD),
         buffers=[_without_cluster(row) for row in buffers],
-        hpas=[],
+        hpas=[_without_cluster(row) for row in scalers.hpas],
         findings=[_without_cluster(report_finding(finding)) for finding in findings],
     )
 

@@ -37,14 +37,15 @@ class Job:
 
 
 RESYNC = Job("resync", 5)
-LOOK_UP = Job("look_up", 5, (kinds.BUFFER,))
+LOOK_UP = Job("look_up", 5, (kinds.BUFFER, kinds.HPA))
 RECONCILE = Job("reconcile", 5, kinds.BY_NAME.values())
 REVIEW_SCALERS = Job("review_scalers", 5, (kinds.HPA, kinds.VPA))
 SURVEY = Job("survey", 5, (kinds.WEBHOOKS,))
 REVERT = Job("revert", 1, (kinds.POD,))
 TRACK_BOOSTS = Job("track_boosts", 2)
+TAKE_INVENTORY = Job("take_inventory", 2)
 PRUNE = Job("prune", 300)
-JOBS = (REVERT, RESYNC, LOOK_UP, RECONCILE, REVIEW_SCALERS, SURVEY, TRACK_BOOSTS, PRUNE)
+JOBS = (REVERT, RESYNC, LOOK_UP, RECONCILE, REVIEW_SCALERS, SURVEY, TRACK_BOOSTS, TAKE_INVENTORY, PRUNE)
 
 _running: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
 

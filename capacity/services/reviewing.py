@@ -1,44 +1,74 @@
-"""Stores what a cluster's HPAs and VPAs say."""
+"""Reviews a cluster's HPAs and VPAs on fresh metrics, and scales the HPAs that are handed over."""
 
+from django.utils import timezone
+
+from capacity.config import Power, config
+from capacity.domain import selectors
+from capacity.domain.hpa.assessment import ScalerAssessment, assess_scalers, namespaces_with_scalers
+from capacity.domain.hpa.findings import standing_still
+from capacity.domain.hpa.readings import Readings, metrics_of
 from capacity.domain.objects import kinds
-from capacity.domain.objects.codec import to_document
-from capacity.domain.objects.hpas import HorizontalPodAutoscaler
-from capacity.domain.objects.vpas import VerticalPodAutoscaler
+from capacity.domain.objects.hpas import MetricSpec
+from capacity.domain.objects.workloads import WorkloadKey
+from capacity.domain.snapshot import Snapshot
+from capacity.kube.client import Client, client_for
+from capacity.kube.metrics import MetricReader, read_pod_metrics
 from capacity.models import Cluster, Hpa, Vpa
+from capacity.services import jobs
+from capacity.services.scaling import Scaler
+from capacity.services.writing import ClusterWriter
 from capacity.store.leases import HeldLease
-from capacity.store.results import Report, RowChanges, by_name
+from capacity.store.replica_history import record_proposals
+from capacity.store.results import RowChanges, by_name, save_findings
 from capacity.store.snapshots import current_snapshot
+
+Wanted = dict[tuple[str, int], tuple[MetricSpec, selectors.Selector]]
 
 
 def review_scalers(cluster: Cluster, lease: HeldLease) -> None:
-    if not cluster.listed_at:
+    if not (cluster.listed_at and cluster.mirror_is_current):
         return
     with current_snapshot(cluster) as snapshot:
-        hpas = by_name(map(_report_hpa, snapshot.all(kinds.HPA)))
-        vpas = by_name(map(_report_vpa, snapshot.all(kinds.VPA)))
+        wanted = {each: _wanted_metrics(snapshot, each) for each in namespaces_with_scalers(snapshot)}
+        sees_hpas = snapshot.can_read(kinds.HPA)
+    client, settings, found = client_for(cluster.name), config(), ScalerAssessment()
+    reader, may_scale = MetricReader(client), Power.SCALE in settings.allow
+    # A namespace at a time, so that the metrics are fresh and other jobs get the snapshot in between.
+    for namespace, metrics in wanted.items():
+        lease.keep()
+        readings = _poll(client, reader, namespace, metrics)
+        with current_snapshot(cluster) as snapshot:
+            if not cluster.mirror_is_current:
+                return
+            defaults = settings.boosting.defaults
+            found.extend(assess_scalers(snapshot, namespace, readings, timezone.now(), defaults, may_scale))
+
+    hpas = by_name(each | {"decision": ""} for each in found.hpas)
+    with ClusterWriter(cluster, jobs.REVIEW_SCALERS, lease) as writer:
+        if may_scale and sees_hpas:
+            for key, reason in Scaler(cluster, lease, writer).scale_all(found.reviews, hpas).items():
+                hpas[key]["decision"] = reason
     with lease.fenced():
-        RowChanges(Hpa, cluster, hpas).save()
-        RowChanges(Vpa, cluster, vpas).save()
+        rows = RowChanges(Hpa, cluster, hpas)
+        record_proposals(cluster, rows, timezone.now())
+        rows.save()
+        RowChanges(Vpa, cluster, by_name(found.vpas)).save()
+        unscaled = [finding for review in found.reviews for finding in standing_still(review)]
+        save_findings(cluster, jobs.REVIEW_SCALERS.name, found.findings + unscaled)
 
 
-def _report_hpa(hpa: HorizontalPodAutoscaler) -> Report:
+def _wanted_metrics(snapshot: Snapshot, namespace: str) -> Wanted:
     return {
-        "namespace": hpa.namespace,
-        "name": hpa.name,
-        "workload": str(hpa.spec.scale_target_ref),
-        "min_replicas": hpa.spec.min_replicas,
-        "max_replicas": hpa.spec.max_replicas,
-        "current_replicas": hpa.status.current_replicas,
-        "desired_replicas": hpa.status.desired_replicas,
+        (hpa.name, index): (metric, target.selector)
+        for hpa in snapshot.in_namespace(kinds.HPA, namespace)
+        if (target := snapshot.workloads.get(WorkloadKey.of_target(namespace, hpa.spec.scale_target_ref)))
+        for index, metric in enumerate(metrics_of(hpa))
     }
 
 
-def _report_vpa(vpa: VerticalPodAutoscaler) -> Report:
-    return {
-        "namespace": vpa.namespace,
-        "name": vpa.name,
-        "workload": str(vpa.spec.target_ref),
-        "mode": vpa.spec.update_policy.update_mode,
-        "recommendation": to_document(vpa.recommendations),
-        "boost_policy": to_document(vpa.spec.startup_boost),
+def _poll(client: Client, reader: MetricReader, namespace: str, wanted: Wanted) -> Readings:
+    others = {
+        key: reader.read(namespace, *each) for key, each in wanted.items() if not each[0].is_of_resource
     }
+    pods, unavailable = read_pod_metrics(client, namespace) if len(others) < len(wanted) else ({}, "")
+    return Readings(pods, unavailable, others)

@@ -40,8 +40,7 @@ def _observe(cluster: Cluster, now: datetime) -> datetime | None:
 
 
 def _record_changes(cluster: Cluster, rows: RowChanges, now: datetime) -> set[str]:
-    stored = rows.stored.filter(key__in=[*rows.changed, *rows.removed])
-    before = {row["key"]: row for row in stored.values("key", "namespace", "name", *_SAMPLED)}
+    before = rows.before("namespace", "name", *_SAMPLED)
     samples, events = [], []
     for key, report in rows.changed.items():
         figures, earlier = {name: report[name] for name in _SAMPLED}, before.get(key, {})

@@ -31,6 +31,11 @@ class RowChanges:
         }
         self.removed = sorted(before.keys() - reports.keys())
 
+    def before(self, *fields: str) -> dict[str, Report]:
+        """These fields of the rows that are about to change or go, by key."""
+        rows = self.stored.filter(key__in=[*self.changed, *self.removed]).values("key", *fields)
+        return {row["key"]: row for row in rows}
+
     def save(self) -> None:
         if self.removed:
             self.stored.filter(key__in=self.removed).delete()

@@ -11,12 +11,12 @@ from capacity.domain.fit.demand import Demand, demand_of_spec
 from capacity.domain.fit.unverified import unverified_constraints
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer, ScalableRef
-from capacity.domain.objects.kinds import Kind
-from capacity.domain.objects.meta import KubeObject, oldest_first
+from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Pod, Template, TemplateMetadata
 from capacity.domain.objects.workloads import Workload, WorkloadKey
 from capacity.domain.requests import Amounts, spec_requests
 from capacity.domain.snapshot import Snapshot
+from capacity.domain.targets import NotReadyError, find_workload, require_readable
 
 # Upstream names the core group `core` when it reads a template, and leaves it empty to read a scale.
 _HAS_TEMPLATE = {
@@ -32,14 +32,6 @@ _HAS_NO_SCALE = {
     ("batch", "Job"),
     ("core", "ReplicationController"),
 }
-
-
-class NotReadyError(Exception):
-    """Why a buffer cannot be sized. The message is shown to its author."""
-
-
-class CannotReadError(NotReadyError):
-    """Headroom cannot see what the buffer refers to, which says nothing about the buffer."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +61,7 @@ def resolve_chunk(buffer: CapacityBuffer, snapshot: Snapshot) -> Chunk:
     if not spec.pod_template_ref:
         raise NotReadyError("it has neither a podTemplateRef nor a scalableRef")
     name = spec.pod_template_ref.name
-    _require_readable(kinds.POD_TEMPLATE, name, namespace, snapshot)
+    require_readable(kinds.POD_TEMPLATE, name, namespace, snapshot)
     source = snapshot.get(kinds.POD_TEMPLATE, namespace, name)
     if source is None:
         raise NotReadyError(f"PodTemplate {name} is not found in namespace {namespace}")
@@ -95,11 +87,11 @@ def chunk_of_workload(workload: Workload, snapshot: Snapshot, from_pods: bool = 
 
 
 def _from_workload(namespace: str, ref: ScalableRef, snapshot: Snapshot) -> Chunk:
-    workload = _find_workload(workload_key(namespace, ref), snapshot)
+    workload = find_workload(workload_key(namespace, ref), snapshot)
     kind = (ref.api_group, ref.kind)
     has_scale = kind not in _HAS_NO_SCALE
     if has_scale:
-        _require_readable(kinds.POD, "", namespace, snapshot)
+        require_readable(kinds.POD, "", namespace, snapshot)
     if kind not in _HAS_TEMPLATE:
         if not has_scale:
             raise NotReadyError(f"a {ref.kind} has no scale subresource; use a podTemplateRef")
@@ -110,40 +102,6 @@ def _from_workload(namespace: str, ref: ScalableRef, snapshot: Snapshot) -> Chun
     if chunk is None:
         raise NotReadyError(f"{workload.key} has no pod template")
     return chunk
-
-
-def _find_workload(key: WorkloadKey, snapshot: Snapshot) -> Workload:
-    builtin = kinds.find_watched(key.group, key.kind)
-    if builtin:
-        _require_readable(builtin, key.name, key.namespace, snapshot)
-    elif _awaits_look_up(key, snapshot):
-        raise CannotReadError(f"{key} is not read yet")
-    if workload := snapshot.workloads.get(key):
-        if not builtin and workload.spec.replicas is None:
-            raise NotReadyError(f"{key} has no scale subresource; use a podTemplateRef")
-        return workload
-    unreadable = snapshot.unreadable_workloads.get(key)
-    if unreadable and unreadable.state != "not_found":
-        raise CannotReadError(f"{key} cannot be read: {unreadable.reason}")
-    groups = [each.group for each in kinds.WORKLOADS if each.name == key.kind and each.group != key.group]
-    hint = f"; a {key.kind} needs apiGroup: {groups[0] or 'core'}" if groups else ""
-    raise NotReadyError(f"{key.kind} {key.name} is not found in namespace {key.namespace}{hint}")
-
-
-def _awaits_look_up(key: WorkloadKey, snapshot: Snapshot) -> bool:
-    if not key.group or snapshot.can_read(kinds.CUSTOM_WORKLOAD) or key in snapshot.unreadable_workloads:
-        return False
-    # One that is mirrored only as a possible owner of pods has no version, and its scale was not read.
-    workload = snapshot.workloads.get(key)
-    return not (workload and workload.metadata.resource_version)
-
-
-def _require_readable(kind: Kind[KubeObject], name: str, namespace: str, snapshot: Snapshot) -> None:
-    if not snapshot.can_read(kind):
-        raise CannotReadError(f"Headroom cannot list {kind.plural}")
-    for found, malformed in snapshot.malformed.values():
-        if (found, malformed.namespace, malformed.name) == (kind, namespace, name):
-            raise NotReadyError(f"{kind.name} {name} is malformed: {malformed.error}")
 
 
 def _template_of(pod: Pod, annotations: dict[str, str]) -> Template:

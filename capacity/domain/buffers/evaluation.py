@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from capacity.domain import names
-from capacity.domain.buffers.chunk import CannotReadError, Chunk, NotReadyError, resolve_chunk
+from capacity.domain.buffers.chunk import Chunk, resolve_chunk
 from capacity.domain.buffers.managed_template import find_managed_template, foreign_owner
 from capacity.domain.buffers.result import BufferResult, ZoneFit
 from capacity.domain.buffers.sizing import size_buffer
@@ -17,6 +17,7 @@ from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.quotas import QuotaLedger
 from capacity.domain.snapshot import Snapshot
+from capacity.domain.targets import CannotReadError, NotReadyError
 
 # Without these, a chunk's size or its room may be other than it looks.
 _SHAPING_KINDS = (kinds.QUOTA, kinds.LIMIT_RANGE, kinds.NAMESPACE)

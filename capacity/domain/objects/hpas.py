@@ -46,6 +46,14 @@ class MetricSpec(Slim):
         sources = (self.resource, self.container_resource, self.pods, self.object, self.external)
         return next(filter(None, sources), MetricSource())
 
+    @property
+    def is_of_resource(self) -> bool:
+        return self.type in ("Resource", "ContainerResource")
+
+    @property
+    def is_utilization(self) -> bool:
+        return self.is_of_resource and self.source.target.average_value is None
+
 
 class ScalingPolicy(Slim):
     type: str

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Generic, TypeVar
 
-from capacity.domain.objects import boosts, buffers, cluster, hpas, pods, vpas
+from capacity.domain.objects import boosts, buffers, cluster, hpas, metrics, pods, vpas
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects.workloads import UnreadableWorkload, Workload
 
@@ -113,6 +113,9 @@ WATCHED: tuple[Kind[KubeObject], ...] = (
 CUSTOM_WORKLOAD = Kind("CustomWorkload", Workload)
 UNREADABLE_WORKLOAD = Kind("UnreadableWorkload", UnreadableWorkload)
 
+# Polled and never stored, but read from files like any other kind.
+POD_METRICS = Kind("PodMetrics", metrics.PodMetrics, "metrics.k8s.io", "pods", ("v1beta1",))
+
 BY_NAME: dict[str, Kind[KubeObject]] = {
     kind.name: kind for kind in (*WATCHED, CUSTOM_WORKLOAD, UNREADABLE_WORKLOAD)
 }
@@ -121,3 +124,9 @@ _BY_GROUP = {(kind.group, kind.name): kind for kind in WATCHED}
 
 def find_watched(group: str, name: str) -> Kind[KubeObject] | None:
     return _BY_GROUP.get((group, name))
+
+
+def find_in_files(group: str, name: str) -> Kind[KubeObject] | None:
+    return (
+        POD_METRICS if (group, name) == (POD_METRICS.group, POD_METRICS.name) else find_watched(group, name)
+    )

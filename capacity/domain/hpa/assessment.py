@@ -1,0 +1,63 @@
+"""Every decision about one namespace's HPAs and VPAs, for the tasks and `plan` alike."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from capacity.domain.boost.options import Options
+from capacity.domain.boost.policies import Policies
+from capacity.domain.findings import Finding
+from capacity.domain.hpa import conflicts
+from capacity.domain.hpa.findings import hpa_findings
+from capacity.domain.hpa.readings import Readings
+from capacity.domain.hpa.report import report_hpa
+from capacity.domain.hpa.review import Review, review_hpa
+from capacity.domain.hpa.selection import PodFinder
+from capacity.domain.objects import kinds
+from capacity.domain.snapshot import Snapshot
+from capacity.domain.vpas import review_vpa
+
+
+@dataclass
+class ScalerAssessment:
+    reviews: list[Review] = field(default_factory=list)
+    hpas: list[dict[str, Any]] = field(default_factory=list)
+    vpas: list[dict[str, Any]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    def extend(self, other: "ScalerAssessment") -> None:
+        for name, items in vars(other).items():
+            getattr(self, name).extend(items)
+
+
+def namespaces_with_scalers(snapshot: Snapshot) -> list[str]:
+    return sorted({each.namespace for kind in (kinds.HPA, kinds.VPA) for each in snapshot.all(kind)})
+
+
+def assess_scalers(
+    snapshot: Snapshot,
+    namespace: str,
+    readings: Readings,
+    now: datetime,
+    defaults: Options,
+    may_scale: bool = False,
+) -> ScalerAssessment:
+    hpas, vpas = snapshot.in_namespace(kinds.HPA, namespace), snapshot.in_namespace(kinds.VPA, namespace)
+    pods = PodFinder(snapshot.in_namespace(kinds.POD, namespace) if hpas else [])
+    policies = Policies(vpas, snapshot.in_namespace(kinds.STARTUP_CPU_BOOST, namespace), defaults)
+    found = ScalerAssessment([review_hpa(hpa, snapshot, pods, readings, now, may_scale) for hpa in hpas])
+
+    vpas_by_target = defaultdict(list)
+    for vpa in vpas:
+        report, findings = review_vpa(vpa, snapshot)
+        found.vpas.append(report)
+        found.findings += findings
+        vpas_by_target[str(vpa.spec.target_ref)].append(vpa)
+    for review in found.reviews:
+        found.hpas.append(report_hpa(review, snapshot))
+        found.findings += hpa_findings(review, snapshot)
+        found.findings += conflicts.vpa_conflicts(review, vpas_by_target[review.workload])
+        found.findings += conflicts.boost_distortions(review, snapshot, policies)
+    found.findings += conflicts.overlapping_hpas(found.reviews)
+    return found

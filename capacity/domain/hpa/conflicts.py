@@ -1,0 +1,147 @@
+"""What is wrong between an HPA and the other things that act on its pods: HPAs, VPAs and boosts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from capacity.domain import selectors
+from capacity.domain.boost.cpu import with_cpus
+from capacity.domain.boost.loans import spec_after_boost
+from capacity.domain.boost.policies import Policies
+from capacity.domain.boost.wanted import wanted_boosts
+from capacity.domain.defaulting import as_admitted, limit_range_items
+from capacity.domain.findings import Finding, ObjectRef, Severity, ref
+from capacity.domain.hpa.readings import metrics_of
+from capacity.domain.hpa.replicas import MetricError, request_of
+from capacity.domain.hpa.review import Mode, Review
+from capacity.domain.objects.hpas import MetricSource
+from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.vpas import VerticalPodAutoscaler
+from capacity.domain.quantity import format_cpu
+from capacity.domain.snapshot import Snapshot
+
+
+def overlapping_hpas(reviews: Sequence[Review]) -> Iterator[Finding]:
+    """One namespace's. The built-in controller stops both, going by labels alone."""
+    claims: dict[str, list[int]] = defaultdict(list)
+    for index, review in enumerate(reviews):
+        for claim in (review.workload, *(pod.uid for pod in review.selection.by_label)):
+            claims[claim].append(index)
+    # A workload without pods, as in a manifest, is judged by its template.
+    for each in reviews:
+        if each.target and each.target.spec.template and not each.selection.by_label:
+            labels = each.target.spec.template.metadata.labels
+            claims[f"template of {each.workload}"] = [
+                index
+                for index, other in enumerate(reviews)
+                if other.target and selectors.matches(other.target.selector, labels)
+            ]
+    for group in sorted({tuple(indexes) for indexes in claims.values() if len(indexes) > 1}):
+        first, *others = members = [reviews[index] for index in group]
+        if all(each.mode == Mode.SCALING for each in members) and len(
+            {each.workload for each in members}
+        ) == len(members):
+            continue
+        by_keda = any(
+            owner.kind == "ScaledObject" for each in members for owner in each.hpa.metadata.owner_references
+        )
+        yield first.finding(
+            "hpas-overlap",
+            Severity.CRITICAL,
+            f"selects the same pods as {', '.join(each.hpa.name for each in others)}, so none of them scales",
+            "Keep one HPA for each workload, and give the workloads selectors that do not overlap."
+            + (
+                " KEDA makes an HPA for each ScaledObject: move the other metrics into its triggers."
+                if by_keda
+                else ""
+            ),
+            *(ref(each.hpa) for each in others),
+        )
+
+
+def vpa_conflicts(review: Review, vpas: Sequence[VerticalPodAutoscaler]) -> Iterator[Finding]:
+    """`vpas` are those with the HPA's target."""
+    sources = [each.source for each in metrics_of(review.hpa) if each.is_of_resource]
+    template = review.target and review.target.spec.template
+    specs = [template.spec] if template else [pod.spec for pod in review.selection.by_owner[:1]]
+    containers = [each.name for spec in specs for each in spec.containers] or ["*"]
+    for vpa in vpas:
+        shared = {
+            source.name
+            for source in sources
+            for container in ([source.container] if source.container else containers)
+            if source.name in _resources_changed(vpa, container)
+        }
+        if shared:
+            yield review.finding(
+                "hpa-vpa-conflict",
+                Severity.WARNING,
+                f"scales on {' and '.join(sorted(shared))}, whose request VPA {vpa.name} "
+                + ("boosts" if vpa.is_off else "changes"),
+                "Let each have its own resource: set the VPA's controlledResources, or scale on another metric.",
+                ref(vpa),
+            )
+
+
+def boost_distortions(review: Review, snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:
+    fix = (
+        "Scale on AverageValue, set cpu-limit: only on the boost policy, or hand the HPA over to Headroom, "
+        "which never scales down on a boosted request."
+    )
+    for metric, reading in zip(metrics_of(review.hpa), review.readings, strict=False):
+        source = metric.source
+        if not (metric.is_utilization and source.name == "cpu"):
+            continue
+        for subject, boosted, steady in _boosted_shapes(review, snapshot, policies):
+            if requests := _distorted_requests(boosted, steady, source):
+                base, raised = requests
+                sample = reading.samples.get(boosted.name)
+                used = sample.milli if sample else base * (source.target.average_utilization or 0) // 100
+                example = (
+                    f"{format_cpu(used)} used of {format_cpu(base)} is {used * 100 // base}%, "
+                    f"but {used * 100 // raised}% while boosted to {format_cpu(raised)}"
+                )
+                is_harmless = review.mode == Mode.SCALING
+                yield review.finding(
+                    "boost-distorts-hpa",
+                    Severity.INFO if is_harmless else Severity.WARNING,
+                    f"sees too low a utilisation during startup boosts: {example}",
+                    "Nothing: Headroom never scales down on a boosted request." if is_harmless else fix,
+                    subject,
+                )
+                return
+
+
+def _resources_changed(vpa: VerticalPodAutoscaler, container: str) -> set[str]:
+    policy = vpa.policy_for(container)
+    if policy.mode == "Off":
+        return set()
+    is_boosted = any(each.factor != 1 for each in vpa.boosts_for(container)[:1])
+    return {*(() if vpa.is_off else policy.controlled_resources), *(["cpu"] if is_boosted else [])}
+
+
+def _boosted_shapes(
+    review: Review, snapshot: Snapshot, policies: Policies
+) -> Iterator[tuple[ObjectRef, Pod, Pod]]:
+    """A pod with and without its boost: each that has one, then the next one that the policy would boost."""
+    for pod in review.boosted:
+        yield ref(pod), pod, replace(pod, spec=spec_after_boost(pod))
+    template, namespace = review.target and review.target.spec.template, review.hpa.namespace
+    if not template:
+        return
+    for policy in policies.matching(namespace, template.metadata.labels, review.workload)[:1]:
+        if not policy.error and policy.options.cpu_limit != "only":
+            spec = as_admitted(template.spec, namespace, snapshot)
+            boosts = wanted_boosts(policy.source, spec, limit_range_items(snapshot, namespace), 0)
+            boosted = with_cpus(spec, {name: each.wanted for name, each in boosts.items()})
+            steady = with_cpus(spec, {name: each.target for name, each in boosts.items()})
+            yield ref(policy.source), Pod(spec=boosted), Pod(spec=steady)
+
+
+def _distorted_requests(boosted: Pod, steady: Pod, source: MetricSource) -> tuple[int, int] | None:
+    try:
+        base, raised = request_of(steady, source), request_of(boosted, source)
+    except MetricError:
+        return None
+    return (base, raised) if 0 < base < raised else None

@@ -1,0 +1,144 @@
+"""What is wrong with one HPA, taken alone."""
+
+import json
+import shlex
+from collections.abc import Iterator
+
+from capacity.domain.defaulting import as_admitted
+from capacity.domain.findings import Finding, ObjectRef, Severity, ref
+from capacity.domain.hpa.readings import metrics_of
+from capacity.domain.hpa.replicas import containers_without_request
+from capacity.domain.hpa.review import BY_LABEL, BY_OWNER, HANDOVER_PATCH, Mode, Review, asked_strategy
+from capacity.domain.hpa.selection import owner_of, separating_label
+from capacity.domain.snapshot import Snapshot
+from capacity.domain.targets import CannotReadError
+
+_MOST_NAMED = 5
+_MOST_OBJECTS = 20
+
+
+def patch_command(namespace: str, name: str, patch: object) -> str:
+    return shlex.join(
+        ["kubectl", "-n", namespace, "patch", "hpa", name, "--type", "merge", "-p", json.dumps(patch)]
+    )
+
+
+def hpa_findings(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
+    yield from _strategy_findings(review)
+    if isinstance(review.target_error, CannotReadError):
+        fix = "Let Headroom read that kind."
+        yield review.finding(
+            "hpa-target-unreadable", Severity.WARNING, f"cannot be checked: {review.target_error}", fix
+        )
+    elif review.target_error:
+        fix = "Correct spec.scaleTargetRef, create the workload, or delete the HPA."
+        yield review.finding(
+            "hpa-target-missing", Severity.CRITICAL, f"scales nothing: {review.target_error}", fix
+        )
+    else:
+        yield from _foreign_pods(review, snapshot)
+        yield from _missing_requests(review, snapshot)
+        yield from _at_maximum(review)
+
+
+def standing_still(review: Review) -> Iterator[Finding]:
+    """Only a running Headroom knows whether it has the power."""
+    if review.mode == Mode.HANDED_OVER:
+        yield review.finding(
+            "hpa-stands-still",
+            Severity.CRITICAL,
+            "is scaled by nobody: the built-in controller is disabled, and Headroom lacks the scale power",
+            "Grant Headroom the scale power, or set selectPolicy back to Max in both directions.",
+        )
+
+
+def _strategy_findings(review: Review) -> Iterator[Finding]:
+    hpa, asked = review.hpa, asked_strategy(review.hpa)
+    if asked not in (BY_LABEL, BY_OWNER):
+        problem = f"asks for the unknown selection strategy {asked[:60]!r}, and selects by label"
+        yield review.finding(
+            "hpa-unknown-strategy", Severity.WARNING, problem, f"Use {BY_LABEL} or {BY_OWNER}."
+        )
+    if review.mode == Mode.ADVISING:
+        yield review.finding(
+            "hpa-not-handed-over",
+            Severity.WARNING,
+            "asks for selection by owner, but the built-in controller still scales it by label",
+            f"Hand it over to Headroom: {patch_command(hpa.namespace, hpa.name, HANDOVER_PATCH)}",
+        )
+    if owners := review.selection.unreadable_owners:
+        problem = f"falls back to selection by label: the owner {_some(owners)} cannot be read"
+        fix = "Let Headroom list that kind, or add the owner to the input."
+        yield review.finding("hpa-owner-unreadable", Severity.WARNING, problem, fix)
+
+
+def _foreign_pods(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
+    foreign, by_label, by_owner = review.selection.foreign, review.by_label, review.by_owner
+    if not (foreign and review.target):
+        return
+    named = _some([f"{pod.name} ({owner_of(pod, snapshot) or 'no owner'})" for pod in foreign])
+    is_harmful = by_label.replicas != by_owner.replicas or bool(by_label.error)
+    counts = [
+        f"{each.replicas} replicas"
+        if each.replicas is not None
+        else "a failed metric"
+        if each.error
+        else "unknown"
+        for each in (by_label, by_owner)
+    ]
+    severity = Severity.CRITICAL if is_harmful else Severity.WARNING
+    fix = "Take the selector's labels off those pods"
+    if label := separating_label(review.target, review.selection):
+        fix += f", recreate {review.workload} with {label} in its selector"
+    fix += ", or hand the HPA over to Headroom."
+    if review.mode == Mode.SCALING and not review.selection.unreadable_owners:
+        severity, fix = Severity.INFO, "Nothing: Headroom scales it by its own pods."
+    yield review.finding(
+        "hpa-foreign-pods",
+        severity,
+        f"selects pods that {review.workload} does not own: {named}. By label: {counts[0]}; by owner: {counts[1]}",
+        fix,
+        *map(ref, foreign[:_MOST_OBJECTS]),
+    )
+
+
+def _missing_requests(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
+    target, selection = review.target, review.selection
+    pods = selection.by_owner if review.mode == Mode.SCALING else selection.by_label
+    specs = [(ref(pod), pod.spec) for pod in pods]
+    if target and target.spec.template and not specs:
+        specs = [(ref(target), as_admitted(target.spec.template.spec, target.namespace, snapshot))]
+    for source in (each.source for each in metrics_of(review.hpa) if each.is_utilization):
+        lacking: list[tuple[ObjectRef, str]] = [
+            (owner, container)
+            for owner, spec in specs
+            for container in containers_without_request(spec, source)
+        ]
+        if lacking:
+            yield review.finding(
+                "hpa-missing-request",
+                Severity.CRITICAL,
+                f"is blind to {source.name}: there is no {source.name} request in "
+                + _some([f"container {container} of {owner}" for owner, container in lacking]),
+                f"Give each container a {source.name} request. A finished pod counts until it is deleted.",
+                *list(dict.fromkeys(owner for owner, _ in lacking))[:_MOST_OBJECTS],
+            )
+
+
+def _at_maximum(review: Review) -> Iterator[Finding]:
+    spec = review.hpa.spec
+    proposal = (review.by_owner if review.is_handed_over else review.by_label).replicas
+    if review.target is None or review.target.desired_replicas < spec.max_replicas:
+        return
+    is_fixed = spec.min_replicas == spec.max_replicas
+    if (proposal or 0) > spec.max_replicas or (proposal in (None, spec.max_replicas) and not is_fixed):
+        asked = f", and its metrics call for {proposal}" if proposal else ""
+        problem = f"is pinned at its maximum of {spec.max_replicas} replicas{asked}"
+        yield review.finding(
+            "hpa-at-maximum", Severity.WARNING, problem, "Raise maxReplicas, or find what drives the load."
+        )
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

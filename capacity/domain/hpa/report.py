@@ -1,0 +1,76 @@
+"""An HPA's review as plain data: the one shape that the database, the API and `plan` share."""
+
+from dataclasses import asdict
+from typing import Any
+
+from capacity.domain.hpa.findings import patch_command
+from capacity.domain.hpa.readings import metrics_of
+from capacity.domain.hpa.review import HANDBACK_PATCH, HANDOVER_PATCH, Review, strategy_of
+from capacity.domain.hpa.selection import owner_of, separating_label
+from capacity.domain.objects.hpas import MetricSpec
+from capacity.domain.selectors import to_text
+from capacity.domain.snapshot import Snapshot
+
+MOST_FOREIGN_PODS = 1000
+
+
+def report_hpa(review: Review, snapshot: Snapshot) -> dict[str, Any]:
+    hpa, target, selection = review.hpa, review.target, review.selection
+    metrics = zip(
+        metrics_of(hpa), review.readings, review.by_label.metrics, review.by_owner.metrics, strict=False
+    )
+    return {
+        "namespace": hpa.namespace,
+        "name": hpa.name,
+        "workload": review.workload,
+        "min_replicas": hpa.spec.min_replicas,
+        "max_replicas": hpa.spec.max_replicas,
+        "current_replicas": target.desired_replicas if target else None,
+        "desired_replicas": hpa.status.desired_replicas,  # By the built-in controller.
+        "strategy": strategy_of(hpa),
+        "mode": review.mode.value,
+        "error": str(review.target_error or ""),
+        "selector": to_text(target.selector) if target else "",
+        "selected_pods": len(selection.by_label),
+        "foreign_pod_count": len(selection.foreign),
+        "foreign_pods": [
+            {"name": pod.name, "owner": owner_of(pod, snapshot), "phase": pod.status.phase}
+            for pod in selection.foreign[:MOST_FOREIGN_PODS]
+        ],
+        "unreadable_owners": selection.unreadable_owners[:20],  # With any, it falls back to labels.
+        "suggested_label": separating_label(target, selection) if target and selection.foreign else "",
+        "proposals": {
+            "label_selector": review.by_label.replicas,
+            "owner_reference": review.by_owner.replicas,
+        },
+        "metrics": [
+            _describe(metric)
+            | {
+                "not_evaluated": reading.unavailable,
+                "label_selector": asdict(by_label),
+                "owner_reference": asdict(by_owner),
+            }
+            for metric, reading, by_label, by_owner in metrics
+        ],
+        "stale_metrics": review.has_stale_samples,
+        # The command that hands it over to Headroom, or back.
+        "patch": patch_command(
+            hpa.namespace, hpa.name, HANDBACK_PATCH if review.is_handed_over else HANDOVER_PATCH
+        ),
+    }
+
+
+def _describe(metric: MetricSpec) -> dict[str, str]:
+    source, target = metric.source, metric.source.target
+    goal = (
+        f"{target.average_utilization}%"
+        if metric.is_utilization
+        else target.average_value or target.value or ""
+    )
+    return {
+        "type": metric.type,
+        "name": source.name or source.metric.name,
+        "container": source.container,
+        "target_type": target.type,
+        "target": str(goal),
+    }

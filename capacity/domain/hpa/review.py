@@ -1,0 +1,175 @@
+"""One HPA under both selections."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from msgspec.structs import replace
+
+from capacity.domain import names
+from capacity.domain.boost.loans import spec_after_boost
+from capacity.domain.findings import Finding, ObjectRef, Severity, ref
+from capacity.domain.hpa.readings import Reading, Readings, metrics_of
+from capacity.domain.hpa.replicas import MetricError, Situation, propose
+from capacity.domain.hpa.selection import PodFinder, Selection, select
+from capacity.domain.objects import kinds
+from capacity.domain.objects.hpas import HorizontalPodAutoscaler, MetricSpec
+from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.workloads import Workload, WorkloadKey
+from capacity.domain.snapshot import Snapshot
+from capacity.domain.targets import NotReadyError, find_workload, require_readable
+
+STRATEGY_ANNOTATION = names.PREFIX + "selection-strategy"
+BY_LABEL, BY_OWNER = "LabelSelector", "OwnerReference"
+HANDOVER_PATCH = {
+    "metadata": {"annotations": {STRATEGY_ANNOTATION: BY_OWNER}},
+    "spec": {
+        "behavior": {"scaleUp": {"selectPolicy": "Disabled"}, "scaleDown": {"selectPolicy": "Disabled"}}
+    },
+}
+HANDBACK_PATCH = {
+    "metadata": {"annotations": {STRATEGY_ANNOTATION: None}},
+    "spec": {"behavior": {"scaleUp": {"selectPolicy": "Max"}, "scaleDown": {"selectPolicy": "Max"}}},
+}
+_STALE_AFTER = timedelta(minutes=2)
+
+
+class Mode(StrEnum):
+    """Who scales the target."""
+
+    BUILT_IN = "built_in"
+    ADVISING = "advising"  # It opts in, and the built-in controller is still on.
+    HANDED_OVER = "handed_over"  # The built-in controller is off, and Headroom lacks the power.
+    SCALING = "scaling"
+
+
+@dataclass(frozen=True)
+class MetricResult:
+    replicas: int | None = None
+    value: str = ""
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one set of pods calls for, before bounds and behaviour."""
+
+    metrics: Sequence[MetricResult] = ()
+    replicas: int | None = None
+
+    @property
+    def error(self) -> str:
+        return next((each.error for each in self.metrics if each.error), "")
+
+
+@dataclass
+class Review:
+    hpa: HorizontalPodAutoscaler
+    mode: Mode
+    target: Workload | None = None
+    target_error: NotReadyError | None = None
+    selection: Selection = field(default_factory=lambda: Selection([]))
+    readings: Sequence[Reading] = ()
+    by_label: Outcome = Outcome()
+    by_owner: Outcome = Outcome()
+    boosted: list[Pod] = field(default_factory=list)
+    unboosted: Outcome = Outcome()  # By owner, as if no pod were boosted.
+    has_stale_samples: bool = False
+
+    @property
+    def workload(self) -> str:
+        return str(self.hpa.spec.scale_target_ref)
+
+    @property
+    def is_handed_over(self) -> bool:
+        return self.mode in (Mode.HANDED_OVER, Mode.SCALING)
+
+    def finding(self, code: str, severity: Severity, predicate: str, fix: str, *others: ObjectRef) -> Finding:
+        """`predicate` completes "HPA NAME …"."""
+        return Finding(
+            code, severity, f"HPA {self.hpa.name} {predicate}", fix, (ref(self.hpa), *others), self.workload
+        )
+
+
+def asked_strategy(hpa: HorizontalPodAutoscaler) -> str:
+    return (
+        hpa.spec.selection_strategy or hpa.metadata.annotations.get(STRATEGY_ANNOTATION, "")
+    ).strip() or BY_LABEL
+
+
+def strategy_of(hpa: HorizontalPodAutoscaler) -> str:
+    return BY_OWNER if asked_strategy(hpa) == BY_OWNER else BY_LABEL
+
+
+def mode_of(hpa: HorizontalPodAutoscaler, may_scale: bool) -> Mode:
+    if strategy_of(hpa) != BY_OWNER:
+        return Mode.BUILT_IN
+    behavior = hpa.spec.behavior
+    if not behavior.scale_up.select_policy == behavior.scale_down.select_policy == "Disabled":
+        return Mode.ADVISING
+    return Mode.SCALING if may_scale else Mode.HANDED_OVER
+
+
+def review_hpa(
+    hpa: HorizontalPodAutoscaler,
+    snapshot: Snapshot,
+    pods: PodFinder,
+    readings: Readings,
+    now: datetime,
+    may_scale: bool,
+) -> Review:
+    review = Review(hpa, mode_of(hpa, may_scale))
+    try:
+        review.target = target = find_workload(
+            WorkloadKey.of_target(hpa.namespace, hpa.spec.scale_target_ref), snapshot
+        )
+        require_readable(kinds.POD, "", hpa.namespace, snapshot)
+        review.selection = selection = select(target, pods, snapshot, now)
+    except NotReadyError as error:
+        review.target_error = error
+        return review
+
+    metrics, selected = metrics_of(hpa), [pod.name for pod in selection.by_label]
+    review.readings = [readings.of(hpa, index, metric, selected) for index, metric in enumerate(metrics)]
+    running = target.status.replicas if target.status else target.desired_replicas
+    situation = Situation(target.desired_replicas, running, hpa.spec.behavior, now)
+
+    def outcome(counted: Sequence[Pod]) -> Outcome:
+        return _outcome(metrics, review.readings, counted, situation)
+
+    own = selection.by_owner
+    review.by_label = outcome(selection.by_label)
+    review.by_owner = review.unboosted = review.by_label if own is selection.by_label else outcome(own)
+    review.boosted = [pod for pod in own if pod.uid in snapshot.boosted_pods]
+    if review.boosted:
+        review.unboosted = outcome([replace(pod, spec=spec_after_boost(pod)) for pod in own])
+    ignored = {pod.name for pod in selection.by_label} - {pod.name for pod in own if pod.is_active}
+    review.has_stale_samples = any(
+        sample.at and now - sample.at > _STALE_AFTER
+        for reading in review.readings
+        for name, sample in reading.samples.items()
+        if name not in ignored
+    )
+    return review
+
+
+def _outcome(
+    metrics: Sequence[MetricSpec], readings: Sequence[Reading], pods: Sequence[Pod], at: Situation
+) -> Outcome:
+    results = []
+    for metric, reading in zip(metrics, readings, strict=True):
+        try:
+            is_read = not (reading.unavailable or reading.error)
+            results.append(
+                MetricResult(*propose(metric, pods, reading.samples, at))
+                if is_read
+                else MetricResult(error=reading.error)
+            )
+        except MetricError as error:
+            results.append(MetricResult(error=str(error)))
+    proposed = [each.replicas for each in results if each.replicas is not None]
+    # The largest wins, and a metric without an answer might have been larger.
+    if not proposed or (len(proposed) < len(results) and max(proposed) < at.replicas):
+        return Outcome(results)
+    return Outcome(results, max(proposed))

@@ -1,0 +1,49 @@
+"""Finds what a buffer, an HPA or a VPA refers to, and tells what is missing from what is out of sight."""
+
+from capacity.domain.objects import kinds
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.workloads import Workload, WorkloadKey
+from capacity.domain.snapshot import Snapshot
+
+
+class NotReadyError(Exception):
+    """Why an object cannot be acted on. The message is shown to its author."""
+
+
+class CannotReadError(NotReadyError):
+    """Headroom cannot see what the object refers to, which says nothing about the object."""
+
+
+def find_workload(key: WorkloadKey, snapshot: Snapshot) -> Workload:
+    builtin = kinds.find_watched(key.group, key.kind)
+    if builtin:
+        require_readable(builtin, key.name, key.namespace, snapshot)
+    elif _awaits_look_up(key, snapshot):
+        raise CannotReadError(f"{key} is not read yet")
+    if workload := snapshot.workloads.get(key):
+        if not builtin and workload.spec.replicas is None:
+            raise NotReadyError(f"{key} has no scale subresource")
+        return workload
+    unreadable = snapshot.unreadable_workloads.get(key)
+    if unreadable and unreadable.state != "not_found":
+        raise CannotReadError(f"{key} cannot be read: {unreadable.reason}")
+    groups = [each.group for each in kinds.WORKLOADS if each.name == key.kind and each.group != key.group]
+    hint = f"; a {key.kind} needs apiGroup: {groups[0] or 'core'}" if groups else ""
+    raise NotReadyError(f"{key.kind} {key.name} is not found in namespace {key.namespace}{hint}")
+
+
+def _awaits_look_up(key: WorkloadKey, snapshot: Snapshot) -> bool:
+    if not key.group or snapshot.can_read(kinds.CUSTOM_WORKLOAD) or key in snapshot.unreadable_workloads:
+        return False
+    # One that is mirrored only as a possible owner of pods has no version, and its scale was not read.
+    workload = snapshot.workloads.get(key)
+    return not (workload and workload.metadata.resource_version)
+
+
+def require_readable(kind: Kind[KubeObject], name: str, namespace: str, snapshot: Snapshot) -> None:
+    if not snapshot.can_read(kind):
+        raise CannotReadError(f"Headroom cannot list {kind.plural}")
+    for found, malformed in snapshot.malformed.values():
+        if (found, malformed.namespace, malformed.name) == (kind, namespace, name):
+            raise NotReadyError(f"{kind.name} {name} is malformed: {malformed.error}")

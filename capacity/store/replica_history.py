@@ -1,0 +1,34 @@
+"""Records workloads' replicas and their HPAs' proposals. Call each before its rows are saved."""
+
+from datetime import datetime
+
+from capacity.models import Cluster, Event, ProposalSample, ReplicaSample
+from capacity.store.results import RowChanges
+
+
+def record_replicas(cluster: Cluster, rows: RowChanges, now: datetime) -> None:
+    before = rows.before("namespace", "workload", "kind", "replicas")
+    samples, events = [], []
+    for key, report in (dict.fromkeys(rows.removed) | rows.changed).items():
+        row, earlier = report or before[key], before.get(key, {}).get("replicas")
+        replicas = report["replicas"] if report else None
+        if replicas == earlier or row["kind"] == "Job":
+            continue
+        place = {"cluster": cluster, "namespace": row["namespace"], "workload": row["workload"], "at": now}
+        samples.append(ReplicaSample(**place, replicas=replicas))
+        if report and earlier is not None:
+            about = {"category": Event.Category.SCALING, "kind": report["kind"], "name": report["name"]}
+            events.append(Event(**place, **about, message=f"Scaled from {earlier} to {replicas} replicas"))
+    ReplicaSample.objects.bulk_create(samples)
+    Event.objects.bulk_create(events)
+
+
+def record_proposals(cluster: Cluster, rows: RowChanges, now: datetime) -> None:
+    before = rows.before("namespace", "name", "workload", "proposals")
+    samples = []
+    for key, report in (dict.fromkeys(rows.removed) | rows.changed).items():
+        row, proposals = report or before[key], report["proposals"] if report else {}
+        if proposals != before.get(key, {}).get("proposals"):
+            place = {name: row[name] for name in ("namespace", "name", "workload")}
+            samples.append(ProposalSample(cluster=cluster, at=now, **place, **proposals))
+    ProposalSample.objects.bulk_create(samples)
