@@ -19,7 +19,7 @@ def write_buffer(writer: ClusterWriter, verdict: BufferVerdict, sizes: bool, now
     """Without `sizes`, only `Provisioning` is written."""
     result = verdict.result
     buffer, generation = result.buffer, None
-    if verdict.writers.controller or result.unreadable or buffer.metadata.deletion_timestamp:
+    if verdict.writers.controller or buffer.metadata.deletion_timestamp:
         return
     if sizes and result.chunk:
         existing, template = verdict.managed_template, result.chunk.template

@@ -5,9 +5,9 @@ import pytest
 from capacity.domain.names import BUFFER_UID_LABEL, PLACEHOLDER_NAMESPACE
 from capacity.sandbox.builders import HOSTNAME, ZONE
 from capacity.sandbox.node_autoscaler import NodeAutoscaler
-from tests.e2e.test_sizing import reconciled, wait_for_condition
 from tests.support.headroom import Headroom
 from tests.support.manifests import buffer, deployment, node, pod, pod_template
+from tests.support.statuses import wait_for_condition
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.usefixtures("kubelet", "headroom")]
@@ -88,7 +88,7 @@ def test_a_zone_wide_anti_affinity_keeps_only_placeholders_apart(api):
     eventually(lambda: nodes_of(api.list("Pod", "other")) == ["only"])
 
 
-def test_caps_and_the_list_of_namespaces_bound_placeholders(api, namespace):
+def test_caps_and_the_list_of_namespaces_bound_placeholders(headroom, api, namespace):
     made = []
     for each in ("default", "other", namespace):
         api.create(pod_template("shape", each))
@@ -96,7 +96,7 @@ def test_caps_and_the_list_of_namespaces_bound_placeholders(api, namespace):
     wait_for_condition(api, "default", "Provisioning", True, "the namespace's cap of 5 pods")
     wait_for_condition(api, "other", "Provisioning", True, "the cluster's cap of 7 cpu")
     wait_for_condition(api, namespace, "Provisioning", False, "may not hold room")
-    reconciled(api, namespace)
+    headroom.settle()
     assert [len(placeholders(api, each)) for each in made] == [5, 2, 0]
 
 

@@ -5,6 +5,7 @@ import pytest
 from tests.support.headroom import Headroom
 from tests.support.manifests import buffer, container, deployment, node, pod, pod_template
 from tests.support.sandbox import count_writes
+from tests.support.statuses import status, wait_for_condition, wait_for_replicas
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.usefixtures("headroom")]
@@ -54,34 +55,6 @@ def headroom(sandbox, tmp_path_factory):
 @pytest.fixture
 def api(sandbox):
     return sandbox.api
-
-
-def status(api, namespace, name="spare"):
-    return api.get("CapacityBuffer", name, namespace).get("status", {})
-
-
-def wait_for_replicas(api, namespace, count, name="spare"):
-    eventually(lambda: status(api, namespace, name).get("replicas") == count)
-
-
-def wait_for_condition(api, namespace, kind, holds, text="", name="spare"):
-    def check():
-        found = {each["type"]: each for each in status(api, namespace, name).get("conditions", [])}
-        assert kind in found
-        assert found[kind]["status"] == str(holds), found
-        assert text in found[kind]["message"]
-        return found[kind]
-
-    return eventually(check)
-
-
-def reconciled(api, namespace):
-    """Return after two more reconciliations have written all that they had to."""
-    for _ in range(2):
-        marker = buffer(namespace=namespace, template="absent", replicas=1)
-        marker["metadata"] = {"generateName": "zz-marker-", "namespace": namespace}
-        name = api.create(marker)["metadata"]["name"]
-        wait_for_condition(api, namespace, "ReadyForProvisioning", False, name=name)
 
 
 def test_a_change_of_template_or_quota_resizes_a_buffer_of_the_old_version(api, namespace):
@@ -161,7 +134,7 @@ def test_a_custom_kind_is_sized_through_its_scale_subresource(api, namespace):
     wait_for_condition(api, namespace, "ReadyForProvisioning", False, "not found", name="lost")
 
 
-def test_capacity_available_follows_the_nodes_with_an_event_for_each_change(api, namespace):
+def test_capacity_available_follows_the_nodes_with_an_event_for_each_change(headroom, api, namespace):
     def events():
         about = [each for each in api.list("Event", namespace) if each["involvedObject"]["name"] == "spare"]
         return sorted((each["type"], each["reason"]) for each in about)
@@ -170,7 +143,7 @@ def test_capacity_available_follows_the_nodes_with_an_event_for_each_change(api,
     rules = {"nodeSelector": pool["labels"], "tolerations": [{"key": "kept", "operator": "Exists"}]}
     api.create(node("first", **pool))
     api.create(pod_template("shape", namespace, **rules))
-    reconciled(api, namespace)
+    headroom.settle()
     api.create(buffer("spare", namespace, template="shape", replicas=6))
     wait_for_condition(api, namespace, "CapacityAvailable", False, "4 of 6 chunks fit")
     api.create(node("second", **pool))
@@ -206,7 +179,7 @@ def test_a_switch_to_a_foreign_strategy_clears_the_status(api, namespace):
 
 
 @pytest.mark.parametrize("shape", [RICH, POD_LEVEL], ids=["rich", "pod-level"])
-def test_rich_shapes_are_accepted_and_written_once(sandbox, api, namespace, shape):
+def test_rich_shapes_are_accepted_and_written_once(headroom, sandbox, api, namespace, shape):
     api.create(pod_template("shape", namespace, **shape))
     api.create(deployment("app", namespace, **shape))
     eventually(lambda: api.list("Pod", namespace))
@@ -219,7 +192,7 @@ def test_rich_shapes_are_accepted_and_written_once(sandbox, api, namespace, shap
 
     def is_quiet():
         before = count_writes(sandbox, "podtemplates")
-        reconciled(api, namespace)
+        headroom.settle()
         return count_writes(sandbox, "podtemplates") == before
 
     # Earlier tests' namespaces may still be losing their templates.

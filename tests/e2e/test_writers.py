@@ -4,9 +4,9 @@ import pytest
 
 from capacity.domain.names import BUFFER_UID_LABEL, PLACEHOLDER_NAMESPACE
 from capacity.sandbox.builders import condition
-from tests.e2e.test_sizing import reconciled, status, wait_for_condition, wait_for_replicas
 from tests.support.headroom import Headroom
 from tests.support.manifests import buffer, deployment, pod_template
+from tests.support.statuses import status, wait_for_condition, wait_for_replicas
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.usefixtures("headroom")]
@@ -36,7 +36,7 @@ def test_a_rival_keeps_the_status_and_its_disagreement_is_explained(sandbox, hea
     write_status_as(api, "cluster-autoscaler", namespace, replicas=3)
     theirs = status(api, namespace)
     headroom.wait_for_buffer(namespace, "spare", controller="cluster-autoscaler", replicas=5)
-    reconciled(api, namespace)
+    headroom.settle()
 
     assert status(api, namespace) == theirs
     (finding,) = [each for each in headroom.results("findings/") if each["code"] == "controller-disagrees"]
@@ -51,7 +51,7 @@ def test_it_takes_over_from_a_controller_that_is_named_as_gone(sandbox, namespac
     wait_for_replicas(api, namespace, 2)
 
 
-def test_a_partner_gets_sizes_keeps_its_condition_and_replaces_the_placeholders(sandbox, namespace):
+def test_a_partner_gets_sizes_keeps_its_condition_and_replaces_the_placeholders(headroom, sandbox, namespace):
     api = sandbox.api
     api.create(pod_template("shape", namespace))
     uid = api.create(buffer("spare", namespace, template="shape", replicas=2))["metadata"]["uid"]
@@ -65,7 +65,7 @@ def test_a_partner_gets_sizes_keeps_its_condition_and_replaces_the_placeholders(
     api.patch("CapacityBuffer", "spare", {"spec": {"replicas": 4}}, namespace)
     wait_for_replicas(api, namespace, 4)
     eventually(lambda: not placeholders())
-    reconciled(api, namespace)
+    headroom.settle()
 
     assert wait_for_condition(api, namespace, "Provisioning", True).items() >= injected.items()
     assert not placeholders()

@@ -205,6 +205,11 @@ class Headroom:
 
         sandbox.api.create(manifests.hpa(marker))
         eventually(is_shown)
+        # The first may have begun earlier, and the third begins after the second's writes.
+        for turn in range(3):
+            before = self.cluster(sandbox)["reconciled_at"]
+            sandbox.api.patch("HorizontalPodAutoscaler", marker, {"spec": {"maxReplicas": turn + 1}})
+            eventually(lambda before=before: self.cluster(sandbox)["reconciled_at"] != before)
         sandbox.api.delete("HorizontalPodAutoscaler", marker)
         eventually(lambda: not is_shown())
 

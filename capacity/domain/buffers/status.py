@@ -51,7 +51,7 @@ class BufferVerdict:
         if not self.gets_status and not self.writers.headroom:
             return current
         conditions = self._merged(sizes, now.replace(microsecond=0))
-        if not sizes:
+        if not sizes or result.unreadable:
             return replace(current, conditions=conditions)
         if not self.gets_status:
             return BufferStatus(conditions=conditions)
@@ -65,13 +65,18 @@ class BufferVerdict:
         )
 
     def _merged(self, sizes: bool, now: datetime | None) -> tuple[Condition, ...]:
+        buffer = self.result.buffer
+        if self.result.unreadable:
+            # Its size may still be right, but nothing vouches for its room any more.
+            has_claim = sizes and find_condition(buffer.status.conditions, AVAILABLE)
+            return merge_conditions(buffer, [availability(self.result)] if has_claim else [], (), now)
         owned = [*SIZING_CONDITIONS] if sizes else []
         wanted = [*_sizing_conditions(self.result)] if sizes and self.gets_status else []
         if self.writers.headroom and not self.writers.injector:
             owned.append(PROVISIONING)
         if self.provisioning and self.gets_status:
             wanted.append(self.provisioning)
-        return merge_conditions(self.result.buffer, wanted, owned, now)
+        return merge_conditions(buffer, wanted, owned, now)
 
 
 def merge_conditions(
@@ -115,7 +120,8 @@ def changed_availability(before: BufferStatus, after: BufferStatus) -> Condition
 
 def availability(result: BufferResult) -> Condition:
     if not result.ready:
-        return Condition(AVAILABLE, "Unknown", "NotReadyForProvisioning", result.reason)
+        reason = "Unreadable" if result.unreadable else "NotReadyForProvisioning"
+        return Condition(AVAILABLE, "Unknown", reason, result.reason)
     if result.placement is None:
         return Condition(AVAILABLE, "Unknown", "NodesUnknown", "the nodes or their pods are not known")
     count = f"{result.ready_replicas} of {result.replicas} chunks fit"

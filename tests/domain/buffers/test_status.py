@@ -6,7 +6,7 @@ from capacity.domain.buffers.status import BufferVerdict, availability
 from capacity.domain.buffers.writers import Writers
 from capacity.domain.objects.codec import to_document
 from tests.support.manifests import buffer, node, pod_template
-from tests.support.snapshots import results_of
+from tests.support.snapshots import evaluate, results_of, snapshot_of
 
 EARLIER, NOW = datetime(2026, 1, 1, tzinfo=UTC), datetime(2026, 1, 2, tzinfo=UTC)
 FOREIGN = {"type": "Provisioning", "status": "True", "reason": "FakePodsInjected", "observedGeneration": 1}
@@ -72,6 +72,18 @@ def test_a_buffer_that_breaks_loses_its_size_and_stale_conditions():
 def test_a_buffer_that_is_not_headrooms_to_size_gets_no_status(spec):
     assert to_document(status_of({"replicas": 9}, writers=Writers(), **spec)) == {"replicas": 9}
     assert to_document(status_of(status_of(), writers=Writers(headroom=True), **spec)) == {}
+
+
+def test_a_buffer_that_cannot_be_read_keeps_its_size_and_stops_vouching_for_room():
+    before = status_of()
+    snapshot = snapshot_of(buffer(template="shape", replicas=3) | {"status": to_document(before)})
+    snapshot.kind_states = {"PodTemplate": "forbidden"}
+
+    status = BufferVerdict(evaluate(snapshot)["spare"], PARTNER).status(True, None, NOW)
+
+    assert status.replicas == 3
+    assert by_type(status)["ReadyForProvisioning"].status == "True"
+    assert by_type(status)["CapacityAvailable"].status == "Unknown"
 
 
 def test_an_unverified_fit_is_not_available():
