@@ -32,9 +32,12 @@ class ResultList(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
 class NamedResults(mixins.RetrieveModelMixin, ResultList):
     """A list whose objects are at `{cluster}/{namespace}/{name}/`."""
 
+    name_field = "name"
+
     def get_object(self) -> Any:
         cluster, namespace, name = (self.kwargs[part] for part in ("cluster", "namespace", "name"))
-        found = self.get_queryset().filter(cluster__slug=cluster, namespace=namespace, name=name).first()
+        rows = self.get_queryset().filter(cluster__slug=cluster, namespace=namespace)
+        found = rows.filter(**{self.name_field: name}).first()
         if found is None:
             raise NotFound(
                 f"The cluster {cluster} has no {self.model._meta.verbose_name} {namespace}/{name}."

@@ -1,5 +1,6 @@
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 from rest_framework import serializers
@@ -19,7 +20,7 @@ class LimitSerializer(serializers.Serializer[Any]):
 class Paging(CursorPagination):
     """Pages by `position`, a text that the view annotates and that no two rows share."""
 
-    ordering = "position"
+    ordering: str | tuple[str, ...] = "position"
     page_size_query_param = "limit"
     page_size_query_description = f"Results a page: {DEFAULT_LIMIT} by default, up to {MAX_LIMIT}."
 
@@ -47,6 +48,24 @@ class NumberedPaging(Paging):
 
 class NewestFirst(NumberedPaging):
     ordering = "-id"
+
+
+class LatestFirst(Paging):
+    """By `at`, which has an index. Among rows of one moment, the cursor keeps its place by counting."""
+
+    ordering = ("-at", "-id")
+    offset_cutoff = 1_000_000
+
+    def decode_cursor(self, request: Request) -> Cursor | None:
+        cursor = super().decode_cursor(request)
+        if cursor and cursor.position is not None:
+            try:
+                moment = datetime.fromisoformat(str(cursor.position))
+            except ValueError:
+                raise bad_cursor() from None
+            if moment.tzinfo != UTC or str(moment) != str(cursor.position):
+                raise bad_cursor()
+        return cursor
 
 
 class RangePaging(NumberedPaging):

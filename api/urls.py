@@ -2,12 +2,13 @@ from django.urls import path, re_path
 from drf_spectacular.views import SpectacularAPIView
 
 from api.errors import unknown_route
-from api.resources import buffers, clusters, docs, findings, hpas, vpas
+from api.resources import boosts, buffers, clusters, docs, findings, hpas, vpas
 from api.routing import Router
 
 router = Router()
 router.register("clusters", clusters.Clusters, "cluster")
 router.register("buffers", buffers.Buffers, "buffer")
+router.register("boosts", boosts.Boosts, "boost")
 router.register("hpas", hpas.Hpas, "hpa")
 router.register("vpas", vpas.Vpas, "vpa")
 router.register("findings", findings.Findings, "finding")

@@ -10,10 +10,10 @@ NOTHING = mark_safe('<span class="muted">–</span>')
 
 # A tone has a colour and a shape.
 TONES = {
-    "good": ("healthy", "synced", "current"),
-    "warn": ("short", "warning", "stale"),
-    "bad": ("not_ready", "critical", "forbidden", "failing"),
-    "info": ("unverified", "info"),
+    "good": ("healthy", "synced", "current", "full"),
+    "warn": ("short", "warning", "stale", "partial", "deferred", "rescued"),
+    "bad": ("not_ready", "critical", "forbidden", "failing", "infeasible"),
+    "info": ("unverified", "info", "limit_only", "active", "reverting"),
 }
 
 

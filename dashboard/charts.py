@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from capacity.domain.boost.record import Outcome
 from capacity.domain.buffers.result import BufferState
 from capacity.store.series import Figures, Series
 from dashboard import cells
@@ -15,7 +16,8 @@ class Trace:
     label: str
     tone: str
     value: str | Callable[[Figures], int]  # A figure's name, or a function of the figures.
-    shape: str = "bar"  # Bars stack; a "line" lies over them; a "band" shades the time when it is not zero.
+    # Bars stack; a "line" or "dots" lie over them; a "band" shades the time when it is not zero.
+    shape: str = "bar"
     always: bool = False  # Drawn even if it is zero throughout.
 
     def of(self, figures: Figures) -> int:
@@ -29,6 +31,8 @@ class Chart:
     unit: str
     series: Series
     traces: Sequence[Trace]
+    if_empty: str = "Nothing is recorded in this range. History grows while Headroom watches the cluster."
+    note: str = ""
 
     @property
     def data(self) -> str:
@@ -53,6 +57,19 @@ def _not_placed(figures: Figures) -> int:
     return max(figures.get("wanted", 0) - figures.get("placed", 0) - figures.get("fit_unknown", 0), 0)
 
 
+def _share_that_fits(state: BufferState) -> Callable[[Figures], int]:
+    def percent(figures: Figures) -> int:
+        if not figures.get(state):
+            return 0
+        return 100 * figures.get("placed", 0) // figures["wanted"] if figures.get("wanted") else 100
+
+    return percent
+
+
+def _none_fits(figures: Figures) -> int:
+    return 0 if figures.get("placed") else figures.get(BufferState.SHORT, 0)
+
+
 READINESS = [
     Trace(cells.words(state), cells.tone(state), state.value, always=state is BufferState.HEALTHY)
     for state in reversed(BufferState)
@@ -61,5 +78,21 @@ INJECTION = [
     Trace("Placed", "accent", "placed", always=True),
     Trace("Not placed", "warn", _not_placed, always=True),
     Trace("Fit unknown", "neutral", "fit_unknown"),
-    Trace("Placeholders running", "text", "placeholders", "line"),
+    Trace("Wanted", "muted", "wanted", "line"),
+    Trace("Placeholders running", "text", "placeholders", "dots"),
 ]
+BUFFER_READINESS = [
+    *(
+        Trace(
+            cells.words(state),
+            cells.tone(state),
+            _share_that_fits(state),
+            always=state is BufferState.HEALTHY,
+        )
+        for state in (BufferState.HEALTHY, BufferState.UNVERIFIED, BufferState.SHORT)
+    ),
+    Trace("None fits", "warn", _none_fits, "band"),
+    Trace("Fit unknown", "info", BufferState.UNKNOWN.value, "band"),
+    Trace("Not ready", "bad", BufferState.NOT_READY.value, "band"),
+]
+OUTCOMES = [Trace(cells.words(each), cells.tone(each), each.value, always=True) for each in Outcome]

@@ -16,6 +16,7 @@ class Entry(NamedTuple):
 SIDEBAR = (
     Entry("overview", "Overview", "M2 2h5v6H2zM9 2h5v3H9zM9 7h5v7H9zM2 10h5v4H2z"),
     Entry("buffers", "Buffers", "M8 2l6 3-6 3-6-3zM2 8l6 3 6-3M2 11l6 3 6-3"),
+    Entry("boosts", "Boosts", "M9 1.5L3 9h4.5L7 14.5 13 7H8.5z"),
     Entry("findings", "Findings", "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1"),
     Entry("hpas", "HPAs", "M2 8h12M5 5L2 8l3 3M11 5l3 3-3 3"),
     Entry("vpas", "VPAs", "M8 2v12M5 5l3-3 3 3M5 11l3 3 3-3"),

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from django.core.exceptions import BadRequest, PermissionDenied
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views import View
@@ -77,16 +77,22 @@ class ListPage(Page):
     filters: type[FilterSet]
     columns: Sequence[Column]
     default_sort = "name"
+    name_field = "name"
+
+    def listed(self, matching: QuerySet[Any]) -> tuple[QuerySet[Any], dict[str, Any]]:
+        """The rows to list of those that match the filters, and what else the page shows about them."""
+        return matching, {}
 
     def content(self) -> dict[str, Any]:
         query = self.request.GET
         filters = self.filters(query, self.scope.rows(self.model))
         chosen = require_valid(filters.form)
         sort = query.get("sort") or self.default_sort
-        page = page_of(sorted_rows(filters.qs, self.columns, sort), query.get("page"))
+        rows, about_rows = self.listed(filters.qs)
+        page = page_of(sorted_rows(rows, self.columns, sort, self.name_field), query.get("page"))
         menus = [name for name, each in filters.filters.items() if isinstance(each, ChoiceFilter)]
         active = {name: value for name, value in chosen.items() if value and name not in self.pickers}
-        return {
+        return about_rows | {
             "table": Table.of(self.title, self.columns, page, self.scope, page=page, sort=sort),
             "menus": [filters.form[name] for name in menus],
             "chips": {name: value for name, value in active.items() if name not in ("q", *menus)},

@@ -12,7 +12,8 @@ from django.http import Http404, HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 
-from capacity.models import Buffer, Cluster, Finding, Hpa, Vpa
+from capacity.models import Boost, Buffer, Cluster, Finding, Hpa, Vpa
+from capacity.store.boost_outcomes import newest_first
 from capacity.store.series import Span
 from capacity.store.visibility import Viewer, visible
 
@@ -27,6 +28,7 @@ RANGES = {
     "30d": timedelta(days=30),
 }
 DEFAULT_RANGE = "1h"
+_BOOSTS_SEARCHED = 2000  # For namespaces that have nothing but a StartupCPUBoost.
 
 
 class ScopeForm(forms.Form):
@@ -81,7 +83,9 @@ class Scope:
             visible(self.user, model).filter(cluster__in=self.clusters).values_list("namespace", flat=True)
             for model in (Buffer, Hpa, Vpa, Finding)
         )
-        return sorted({self.namespace, *first.union(*others)} - {""})
+        boosts = newest_first(visible(self.user, Boost).filter(cluster__in=self.clusters))
+        boosted = boosts.values_list("namespace", flat=True)[:_BOOSTS_SEARCHED]
+        return sorted({self.namespace, *first.union(*others), *boosted} - {""})
 
     def url(self, route: str, *address: str, **query: str) -> str:
         """A page's URL that keeps this scope."""

@@ -65,13 +65,15 @@ class Table:
         return f"-{column.key}" if self.sort == column.key else column.key
 
 
-def sorted_rows(rows: QuerySet[Any], columns: Sequence[Column], sort: str) -> QuerySet[Any]:
+def sorted_rows(
+    rows: QuerySet[Any], columns: Sequence[Column], sort: str, name_field: str = "name"
+) -> QuerySet[Any]:
     sorts = {column.key: column.sort for column in columns if column.sort is not None}
     if (chosen := sorts.get(sort.removeprefix("-"))) is None:
         raise BadRequest(f"sort: use one of {', '.join(sorts)}, with a leading - to reverse it.")
     by: Any = F(chosen) if isinstance(chosen, str) else chosen
     direction = by.desc if sort.startswith("-") else by.asc
-    return rows.order_by(direction(nulls_last=True), "namespace", "name", "pk")
+    return rows.order_by(direction(nulls_last=True), "namespace", name_field, "pk")
 
 
 def page_of(rows: Any, number: str | None, size: int = PAGE_SIZE) -> Page[Any]:

@@ -36,9 +36,13 @@ class BufferSerializer(ResultSerializer):
             *RESULT_FIELDS,
             *("state", "ready", "reason", "replicas", "ready_replicas", "limited_by_quota", "sizing"),
             *("workload", "source", "chunk", "shortfall", "shortfall_kind", "shortfall_message", "zones"),
-            *("unverified", "depends_on_order", "placeholders", "controller", "injector"),
+            *("unverified", "depends_on_order", "placeholders", "on_loan", "controller", "injector"),
             *("spec", "conditions", "uid", "resource_version", "labels", "annotations"),
         )
+        extra_kwargs = {
+            "placeholders": {"help_text": "Placeholder pods that are running."},
+            "on_loan": {"help_text": "Chunks whose room startup boosts have borrowed."},
+        }
 
 
 class VirtualPodSerializer(serializers.Serializer[Any]):

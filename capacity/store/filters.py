@@ -1,5 +1,6 @@
 """One filter set a resource. A page and its API route take the same parameters."""
 
+from enum import StrEnum
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 import django_filters as filters
 from django.db.models import Q, QuerySet
 
+from capacity.domain.boost.record import Outcome
+from capacity.domain.boost.tracking import BoostState
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
 
 
-def _one_of(label: str, values: type[BufferState | Severity]) -> filters.ChoiceFilter:
+def _one_of(label: str, values: type[StrEnum]) -> filters.ChoiceFilter:
     choices = [(each.value, each.value.replace("_", " ").capitalize()) for each in values]
     return filters.ChoiceFilter(label=label, choices=choices, empty_label="Any")
 
@@ -51,6 +54,19 @@ class HpaFilters(NamespacedFilters):
 
 class VpaFilters(NamespacedFilters):
     mode = filters.CharFilter(max_length=64)
+
+
+class BoostFilters(NamespacedFilters):
+    searched = ("namespace", "pod", "workload", "policy", "reason")
+
+    name = None
+    pod = filters.CharFilter(max_length=253)
+    policy = filters.CharFilter(label="Policy, as Kind/name", max_length=320)
+    node = filters.CharFilter(max_length=253)
+    outcome = _one_of("Outcome", Outcome)
+    state = _one_of("State", BoostState)
+    since = filters.IsoDateTimeFilter("at", "gte", label="Pods created at this time or later")
+    until = filters.IsoDateTimeFilter("at", "lt", label="Pods created before this time")
 
 
 class FindingFilters(NamespacedFilters):

@@ -62,7 +62,7 @@ def totals_series(user: Viewer, clusters: Sequence[Cluster], namespace: str, win
         else:  # A slot that has only the cluster's row is one in which the namespace had no buffers.
             steps[cluster].setdefault(at, {})
     parts = [part for cluster, spans in observed.items() for part in _cut([*steps[cluster].items()], spans)]
-    return Series(window, _summed(parts), _gaps(window, observed.values()))
+    return Series(window, _summed(parts), gaps_in(window, observed.values()))
 
 
 def buffer_series(user: Viewer, buffer: Buffer, window: Span) -> Series:
@@ -78,7 +78,7 @@ def buffer_series(user: Viewer, buffer: Buffer, window: Span) -> Series:
     window, observed = observations(user, [buffer.cluster], window)
     steps = [(sample.at, _sample_figures(sample)) for sample in reversed(found)]
     segments = _summed(_cut(steps, observed[buffer.cluster_id]))
-    return Series(window, segments, _gaps(window, observed.values()), truncated)
+    return Series(window, segments, gaps_in(window, observed.values()), truncated)
 
 
 def observations(
@@ -141,7 +141,7 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
     return merged
 
 
-def _gaps(window: Span, observed: Iterable[list[Span]]) -> list[Span]:
+def gaps_in(window: Span, observed: Iterable[list[Span]]) -> list[Span]:
     gaps = []
     for spans in observed:
         edges = [window.start, *(edge for span in spans for edge in span), window.end]

@@ -18,7 +18,6 @@ from dashboard.pages.buffers import BUFFER_KINDS, why
 from dashboard.tables import Column, Table, page_of
 
 PODS_SHOWN = 10
-HISTORY = [*charts.INJECTION, charts.Trace("Not ready", "bad", "not_ready", "band")]
 SHORTFALL_ADVICE = {
     ShortfallKind.NO_ROOM.value: "The nodes are full. Add nodes, or make the buffer smaller.",
     ShortfallKind.FRAGMENTATION.value: "The room is in pieces. Use smaller chunks, or add a node.",
@@ -85,6 +84,12 @@ def arithmetic(buffer: Buffer) -> Iterator[Step]:
         )
 
 
+def _advice(buffer: Buffer) -> str:
+    if buffer.on_loan and (buffer.ready_replicas or 0) + buffer.on_loan >= (buffer.replicas or 0):
+        return "It fills again when the boosts end."
+    return SHORTFALL_ADVICE.get(buffer.shortfall_kind, "")
+
+
 class BufferPage(Page):
     template = "dashboard/buffer.html"
     title = "Buffer"
@@ -115,7 +120,7 @@ class BufferPage(Page):
             "title": buffer.name,
             "buffer": buffer,
             "why": why(buffer),
-            "advice": SHORTFALL_ADVICE.get(buffer.shortfall_kind, ""),
+            "advice": _advice(buffer),
             "steps": [*arithmetic(buffer)],
             "causes": Table.of("Shortfall", CAUSES, buffer.shortfall, scope),
             "zones": Table.of("Fit by zone", ZONES, buffer.zones, scope),
@@ -124,11 +129,17 @@ class BufferPage(Page):
             "findings": Table.of(
                 "Findings", (findings.SEVERITY, findings.MESSAGE, findings.CODE), about, scope
             ),
-            "chart": charts.Chart("history", "History", "virtual pods", series, HISTORY),
+            "charts": [
+                charts.Chart(
+                    "readiness", "Buffer readiness", "% of chunks that fit", series, charts.BUFFER_READINESS
+                ),
+                charts.Chart("injection", "Virtual-pod injection", "virtual pods", series, charts.INJECTION),
+            ],
             "spec": yaml.safe_dump(buffer.spec, allow_unicode=True),
             "urls": {
                 "cluster": scope.url("buffers", cluster=buffer.cluster.name, namespace=""),
                 "namespace": scope.url("buffers", **place),
+                "boosts": scope.url("boosts", **place),
                 "workload": scope.url("buffers", **place, workload=buffer.workload),
             },
         }

@@ -1,3 +1,5 @@
+from django.template.defaultfilters import pluralize
+
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.objects import kinds
 from capacity.models import Buffer
@@ -15,6 +17,9 @@ def why(buffer: Buffer) -> str:
         return buffer.reason
     if buffer.ready_replicas is None:
         return "Its fit is unknown: Headroom sees no nodes, or may not read the nodes or pods."
+    if buffer.on_loan:
+        chunks = f"{buffer.on_loan:,} chunk{pluralize(buffer.on_loan)}"
+        return f"Startup boosts have borrowed the room of {chunks}. {buffer.shortfall_message}".strip()
     if buffer.shortfall_message:
         return buffer.shortfall_message
     if buffer.unverified:

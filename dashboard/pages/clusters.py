@@ -1,5 +1,7 @@
 from typing import Any
 
+from capacity.domain.boost.surroundings import Survey
+from capacity.domain.objects import codec
 from capacity.domain.objects.kinds import WATCHED
 from capacity.models import Cluster
 from dashboard.page import Page
@@ -12,6 +14,19 @@ def _kinds(cluster: Cluster) -> list[tuple[str, str, str]]:
     ]
 
 
+def _survey(cluster: Cluster) -> dict[str, str]:
+    survey = codec.convert(cluster.survey, Survey)
+    growth = "can add nodes" if survey.can_grow else "cannot add a node"
+    answers = {
+        "In-place resize": "Available" if survey.can_resize else "Not available, so no pod is boosted",
+        "Node autoscaler": f"{survey.autoscaler}, {growth}" if survey.autoscaler else "None seen",
+        "Boost webhook": "Registered" if survey.webhook_registered else "Not registered",
+    }
+    if survey.can_resize is None:
+        return dict.fromkeys(answers, "Not checked yet")
+    return {label: f"Last known: {text}" if cluster.stale else text for label, text in answers.items()}
+
+
 class Clusters(Page):
     template = "dashboard/clusters.html"
     title = "Clusters"
@@ -22,7 +37,7 @@ class Clusters(Page):
     def content(self) -> dict[str, Any]:
         return {
             "clusters": [
-                (each, self.scope.url("overview", cluster=each.name), _kinds(each))
+                (each, self.scope.url("overview", cluster=each.name), _kinds(each), _survey(each))
                 for each in self.clusters()
             ]
         }

@@ -7,11 +7,12 @@ from django.template.defaultfilters import pluralize
 
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
-from capacity.models import Buffer, Finding
+from capacity.models import Boost, Buffer, Finding
+from capacity.store import boost_outcomes
 from capacity.store.series import totals_series
 from dashboard import cells, charts
 from dashboard.page import Page
-from dashboard.pages import buffers, findings
+from dashboard.pages import boosts, buffers, findings
 from dashboard.tables import Table, sorted_rows
 
 ROWS_SHOWN = 6
@@ -81,6 +82,7 @@ class Overview(Page):
         stale = any(cluster.stale for cluster in clusters)
         times = [at for cluster in clusters for at in (cluster.synced_at, cluster.reconciled_at)]
         series = totals_series(scope.user, clusters, scope.namespace, scope.window)
+        recent = boost_outcomes.recent(scope.user, clusters, scope.rows(Boost), scope.window)
         return {
             "verdict": verdict(states, stale, complete=not self.notices),
             "stale": stale,
@@ -88,6 +90,7 @@ class Overview(Page):
             "total": states.total(),
             "healthy": states[BufferState.HEALTHY],
             "held": _held(all_buffers),
+            "loans": boost_outcomes.loans(scope.rows(Boost)),
             "severities": [
                 (each, severities[each], scope.url("findings", severity=each)) for each in Severity
             ],
@@ -102,9 +105,10 @@ class Overview(Page):
                 scope,
             ),
             "findings_total": severities.total(),
-            "urls": {route: scope.url(route) for route in ("buffers", "findings", "clusters")},
+            "urls": {route: scope.url(route) for route in ("buffers", "boosts", "findings", "clusters")},
             "charts": [
                 charts.Chart("readiness", "Buffer readiness", "buffers", series, charts.READINESS),
                 charts.Chart("injection", "Virtual-pod injection", "virtual pods", series, charts.INJECTION),
+                boosts.outcome_charts(*boost_outcomes.outcome_series(recent))[0],
             ],
         }

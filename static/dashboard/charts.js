@@ -30,7 +30,7 @@ function bars({ label, tone, values }, spans) {
   };
 }
 
-function line({ label, tone, values }, spans) {
+function line({ label, tone, shape, values }, spans) {
   const points = spans.flatMap(([start, end], index) => {
     const segment = [[start, values[index]], [end, values[index]]];
     return spans[index + 1]?.[0] === end ? segment : [...segment, [end, null]];
@@ -40,7 +40,7 @@ function line({ label, tone, values }, spans) {
     name: plain(label),
     x: points.map(([x]) => date(x)),
     y: points.map(([, y]) => y),
-    line: { color: colour(tone), width: 1.5, dash: "dot" },
+    line: { color: colour(tone), width: 1.5, dash: shape === "dots" ? "dot" : "solid" },
   };
 }
 
@@ -85,7 +85,7 @@ function layout({ window, gaps, spans, traces }, width) {
 function draw() {
   for (const figure of document.querySelectorAll("[data-chart]")) {
     const data = JSON.parse(figure.dataset.chart);
-    const drawn = data.traces.flatMap((trace) => ({ bar: bars, line })[trace.shape]?.(trace, data.spans) ?? []);
+    const drawn = data.traces.flatMap((trace) => ({ bar: bars, line, dots: line })[trace.shape]?.(trace, data.spans) ?? []);
     // An unseen line spans the window. A fixed range would undo the viewer's zoom each time that it moved.
     const frame = { mode: "lines", x: data.window.map(date), y: [0, 1], opacity: 0, hoverinfo: "skip", showlegend: false };
     Plotly.react(figure.querySelector(".chart"), [...drawn, frame], layout(data, figure.clientWidth), CONFIG);

@@ -8,7 +8,7 @@ MAKERS = {"buffers": rows.buffer, "hpas": rows.hpa, "vpas": rows.vpa, "findings"
 WEB = "/api/v1/buffers/prod/shop/web/"
 
 
-@pytest.mark.parametrize("route", [*MAKERS, "clusters", "schema", "docs"])
+@pytest.mark.parametrize("route", [*MAKERS, "boosts", "clusters", "schema", "docs"])
 def test_a_route_needs_a_login_and_a_role(api, client, route):
     url = f"/api/v1/{route}/"
     assert client.get(url).status_code == 401

@@ -7,7 +7,7 @@ from capacity.models import Buffer
 from tests.support import rows
 from tests.support.browser import sign_in
 
-AXIS = "document.querySelector('.chart').layout.xaxis"
+AXIS = "document.querySelector('#chart-injection').layout.xaxis"
 
 
 def test_a_page_refreshes_in_place_until_the_session_ends(live_server, page):
@@ -21,9 +21,9 @@ def test_a_page_refreshes_in_place_until_the_session_ends(live_server, page):
     start, end = map(datetime.fromisoformat, page.evaluate(f"{AXIS}.range"))
     assert abs(end - start - timedelta(hours=1)) < timedelta(minutes=1)
 
-    box = page.locator(".chart .nsewdrag").bounding_box()
+    box = page.locator("#chart-injection .nsewdrag").bounding_box()
     page.mouse.move(box["x"] + 100, box["y"] + 50)
-    page.locator(".chart .hoverlayer").get_by_text(re.compile(r"^Placed\s*: 3$")).wait_for()
+    page.locator("#chart-injection .hoverlayer").get_by_text(re.compile(r"^Placed\s*: 3$")).wait_for()
     page.mouse.down()
     page.mouse.move(box["x"] + 400, box["y"] + 50, steps=2)
     page.mouse.up()

@@ -5,18 +5,23 @@ from django.test.utils import CaptureQueriesContext
 from tests.support import rows
 
 WEB = "/buffers/prod/shop/web/"
-PAGES = ["/", "/buffers/", WEB, "/findings/", "/hpas/", "/vpas/", "/clusters/"]
-
-
-@pytest.fixture
-def viewer(client, db):
-    client.force_login(rows.user())
-    return client
+PAGES = [
+    "/",
+    "/buffers/",
+    WEB,
+    "/boosts/",
+    "/boosts/prod/shop/web/",
+    "/findings/",
+    "/hpas/",
+    "/vpas/",
+    "/clusters/",
+]
 
 
 def fill(cluster, name="web"):
     for make in (rows.hpa, rows.vpa, rows.finding):
         make(cluster, name, workload="<u>odd</u>")
+    rows.boost(cluster, name, workload="<u>odd</u>", reason="<u>odd</u>", seconds_to_ready=3)
     rows.buffer(cluster, name, placed=1, shortfall_message="<u>odd</u>")
 
 

@@ -1,6 +1,7 @@
 """Database rows as a reconciliation leaves them, for tests of pages and the API."""
 
 from datetime import timedelta
+from uuid import uuid4
 
 from django.contrib.auth.models import User
 from django.utils import timezone
@@ -8,7 +9,18 @@ from django.utils.text import slugify
 
 from capacity.domain.findings import Severity
 from capacity.domain.objects.kinds import WATCHED
-from capacity.models import Access, Buffer, BufferSample, Cluster, Finding, Hpa, Observation, Totals, Vpa
+from capacity.models import (
+    Access,
+    Boost,
+    Buffer,
+    BufferSample,
+    Cluster,
+    Finding,
+    Hpa,
+    Observation,
+    Totals,
+    Vpa,
+)
 
 PASSWORD = "correct horse"
 
@@ -105,6 +117,23 @@ def finding(cluster, name="web", namespace="shop", severity="warning", code="buf
         "involved": [{"kind": "CapacityBuffer", "namespace": namespace, "name": name}],
     }
     return _result(Finding, cluster, name, namespace, defaults | fields)
+
+
+def boost(cluster, pod="web", namespace="shop", **fields):
+    before, during = {"request": 500}, {"request": 2000}
+    defaults = {
+        "uid": uuid4().hex,
+        "at": timezone.now(),
+        "workload": "Deployment/web",
+        "booster": "headroom",
+        "outcome": "full",
+        "state": "reverted",
+        "original_cpu": 500,
+        "wanted_cpu": 2000,
+        "granted_cpu": 2000,
+        "containers": {"app": {"original": before, "wanted": during, "granted": during, "target": before}},
+    }
+    return Boost.objects.create(cluster=cluster, namespace=namespace, pod=pod, **defaults | fields)
 
 
 def observed(cluster, start, end):

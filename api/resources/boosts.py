@@ -1,0 +1,80 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from api.base import NamedResults, ResultSerializer
+from api.paging import LatestFirst
+from capacity.domain.boost.record import ContainerBoost
+from capacity.domain.boost.tracking import BoostState
+from capacity.domain.objects import codec
+from capacity.domain.quantity import format_cpu
+from capacity.models import Boost
+from capacity.store.filters import BoostFilters
+from capacity.store.visibility import visible
+
+
+@extend_schema_field(OpenApiTypes.STR)
+class CpuQuantity(serializers.Field[int, str, str, Any]):
+    def to_representation(self, value: int) -> str:
+        return format_cpu(value)
+
+
+class CpuSerializer(serializers.Serializer[Any]):
+    request = CpuQuantity()
+    limit = CpuQuantity(allow_null=True)
+
+
+class ContainerBoostSerializer(serializers.Serializer[Any]):
+    original = CpuSerializer()
+    wanted = CpuSerializer()
+    granted = CpuSerializer()
+    target = CpuSerializer(help_text="Where the revert leaves it.")
+    after_ready_seconds = serializers.IntegerField(allow_null=True)
+
+
+class BoostSerializer(ResultSerializer):
+    preview = serializers.SerializerMethodField(
+        help_text="The pod was not boosted: the row says what Headroom would grant with the boost power."
+    )
+    original_cpu = CpuQuantity(help_text="The pod's request, as a quantity such as 500m.")
+    wanted_cpu = CpuQuantity()
+    granted_cpu = CpuQuantity()
+    on_loan_cpu = CpuQuantity(help_text="What the pod has still to give back.")
+    containers = serializers.SerializerMethodField()
+    created_at = serializers.DateTimeField(source="at")
+
+    class Meta:
+        model = Boost
+        fields = (
+            *("cluster", "cluster_slug", "stale", "namespace", "pod", "uid", "node", "workload", "policy"),
+            *("booster", "outcome", "reason", "state", "preview"),
+            *("original_cpu", "wanted_cpu", "granted_cpu", "on_loan_cpu", "containers"),
+            *("created_at", "scheduled_at", "ready_at", "seconds_to_ready", "due_at", "ended_at"),
+        )
+
+    def get_preview(self, boost: Boost) -> bool:
+        return boost.state == BoostState.PREVIEW
+
+    @extend_schema_field(serializers.DictField(child=ContainerBoostSerializer()))
+    def get_containers(self, boost: Boost) -> dict[str, Any]:
+        shown = ContainerBoostSerializer()
+        return {
+            name: shown.to_representation(codec.convert(each, ContainerBoost))
+            for name, each in boost.containers.items()
+        }
+
+
+class Boosts(NamedResults):
+    """Pods under a boost policy, boosted or not, the newest first. An address names the newest such pod."""
+
+    model = Boost
+    name_field = "pod"
+    serializer_class = BoostSerializer
+    filterset_class = BoostFilters
+    pagination_class = LatestFirst
+
+    def get_queryset(self) -> QuerySet[Boost]:
+        return visible(self.request.user, Boost).select_related("cluster").order_by(*LatestFirst.ordering)

@@ -1,0 +1,116 @@
+from functools import cached_property
+from typing import Any
+
+from django.http import Http404
+
+from capacity.config import config
+from capacity.domain.boost.cpu import Cpu
+from capacity.domain.boost.record import ContainerBoost, Outcome
+from capacity.domain.boost.tracking import BoostState
+from capacity.domain.objects import codec, kinds
+from capacity.domain.quantity import format_cpu
+from capacity.models import Boost, Cluster, Finding
+from capacity.store.visibility import visible
+from dashboard import cells
+from dashboard.page import Page
+from dashboard.pages import boosts, findings
+from dashboard.tables import Column, Table
+
+HEADLINES = {
+    Outcome.FULL: "the whole boost",
+    Outcome.PARTIAL: "a part of the boost",
+    Outcome.LIMIT_ONLY: "a higher limit, with the same request",
+    Outcome.SKIPPED: "no boost",
+}
+STATES = {
+    BoostState.PENDING: "The pod waits for a node.",
+    BoostState.ACTIVE: "The pod runs with its boost.",
+    BoostState.REVERTING: "It is resized back, and the kubelet has yet to confirm that.",
+    BoostState.DEFERRED: "The kubelet has put the revert off, and tries again.",
+    BoostState.INFEASIBLE: "The kubelet cannot resize it back. Replace the pod to free the CPU.",
+    BoostState.REVERTED: "The boost has been taken back.",
+    BoostState.RESCUED: "The pod found no node, so the boost was taken back before it started.",
+    BoostState.GONE: "The pod ended while it was boosted.",
+    BoostState.UNBOOSTED: "The pod was admitted with the CPU that it asked for.",
+    BoostState.PREVIEW: "This is a preview: Headroom lacked the boost power, and left the pod unchanged.",
+}
+
+
+def _cpu(figure: str, label: str) -> Column:
+    def cell(row: tuple[str, ContainerBoost], _scope: object) -> str:
+        cpu: Cpu = getattr(row[1], figure)
+        limit = {} if cpu.limit is None else {"limit": format_cpu(cpu.limit)}
+        return cells.amounts({"request": format_cpu(cpu.request)} | limit)
+
+    return Column(figure, label, cell)
+
+
+class BoostPage(Page):
+    template = "dashboard/boost.html"
+    title = "Boost"
+    section = "boosts"
+    kinds = boosts.BOOST_KINDS
+    pickers = ()
+
+    @cached_property
+    def boost(self) -> Boost:
+        cluster, namespace, pod = (self.kwargs[part] for part in ("cluster", "namespace", "name"))
+        rows = visible(self.request.user, Boost).select_related("cluster").order_by("-at", "-pk")
+        if found := rows.filter(cluster__slug=cluster, namespace=namespace, pod=pod).first():
+            return found
+        raise Http404(f"The cluster {cluster} has no boost on record for the pod {namespace}/{pod}.")
+
+    def clusters(self) -> list[Cluster]:
+        return [self.boost.cluster]
+
+    def content(self) -> dict[str, Any]:
+        boost, scope = self.boost, self.scope
+        is_preview = boost.state == BoostState.PREVIEW
+        granted = "Would be granted" if is_preview else "Granted"
+        columns = (
+            Column("name", "Container", lambda row, _: row[0], style="name"),
+            _cpu("original", "Original"),
+            _cpu("wanted", "Wanted"),
+            _cpu("granted", granted),
+            _cpu("target", "After the boost"),
+        )
+        containers = [(name, codec.convert(each, ContainerBoost)) for name, each in boost.containers.items()]
+        about = visible(scope.user, Finding).select_related("cluster").order_by("rank", "code")
+        about = about.filter(
+            cluster=boost.cluster, kind=kinds.POD.name, namespace=boost.namespace, name=boost.pod
+        )
+        place = {"cluster": boost.cluster.name, "namespace": boost.namespace}
+        return {
+            "title": boost.pod,
+            "boost": boost,
+            "status": boost.state if is_preview else boost.outcome,
+            "headline": ("It would have got " if is_preview else "It got ")
+            + HEADLINES[Outcome(boost.outcome)],
+            "state": boosts.state_badge(boost),
+            "meaning": STATES[BoostState(boost.state)],
+            "simulated": config().demo,
+            "figures": {
+                "Original request": format_cpu(boost.original_cpu),
+                "Wanted": format_cpu(boost.wanted_cpu),
+                granted: format_cpu(boost.granted_cpu),
+                "On loan": format_cpu(boost.on_loan_cpu),
+                "Time to Ready": boosts.seconds(boost.seconds_to_ready),
+            },
+            "times": {
+                "Created": boost.at,
+                "Scheduled": boost.scheduled_at,
+                "Ready": boost.ready_at,
+                "Due back": boost.due_at,
+                "Ended": boost.ended_at,
+            },
+            "containers": Table.of("CPU by container", columns, containers, scope),
+            "findings": Table.of(
+                "Findings", (findings.SEVERITY, findings.MESSAGE, findings.CODE), about, scope
+            ),
+            "urls": {
+                "cluster": scope.url("boosts", cluster=boost.cluster.name, namespace=""),
+                "namespace": scope.url("boosts", **place),
+                "workload": scope.url("boosts", **place, workload=boost.workload),
+                "policy": scope.url("boosts", **place, policy=boost.policy),
+            },
+        }

@@ -1,0 +1,92 @@
+import json
+import math
+import random
+from datetime import timedelta
+from statistics import median
+
+import pytest
+from django.utils import timezone
+
+from capacity.config import Config
+from capacity.store import boost_outcomes
+from tests.support import rows
+
+
+def drawn(chart):
+    return {trace["label"]: sum(trace["values"]) for trace in json.loads(chart.data)["traces"]}
+
+
+def test_previews_are_never_counted_as_boosts(viewer):
+    cluster = rows.cluster()
+    rows.boost(cluster, "a", state="active", on_loan_cpu=1500, seconds_to_ready=2)
+    rows.boost(cluster, "b", outcome="partial", reason="no room", seconds_to_ready=4)
+    rows.boost(cluster, "c", outcome="partial", reason="no room", state="preview", seconds_to_ready=9)
+    page = viewer.get("/boosts/").context
+    real, previews = map(drawn, page["charts"])
+    assert (
+        real
+        == {"Full": 1, "Partial": 1, "Limit only": 0, "Skipped": 0}
+        == drawn(viewer.get("/").context["charts"][2])
+    )
+    assert previews == {"Full": 0, "Partial": 1, "Limit only": 0, "Skipped": 0}
+    assert page["outcomes"] == [("full", 1), ("partial", 1)]
+    assert page["loans"] == (1.5, 1)
+    assert page["overall"] == {"With a boost": (3, 4, 2), "Without": (9, 9, 1)}
+    assert sorted("Would be partial" in row[0][1] for row in page["reasons"].rows) == [False, True]
+    assert "It would have got a part" in viewer.get("/boosts/prod/shop/c/").text
+
+
+def test_start_times_are_the_median_and_nearest_rank_p95_of_each_workload(db):
+    cluster, chance = rows.cluster(), random.Random(1)
+    samples = {f"Job/{size}": [chance.randrange(60) for _ in range(size)] for size in (1, 2, 3, 20, 21, 41)}
+    for workload, values in samples.items():
+        for value in (*values, None):
+            rows.boost(cluster, workload=workload, seconds_to_ready=value)
+        rows.boost(cluster, workload=workload, state="rescued", seconds_to_ready=99)
+    now = timezone.now()
+    window = boost_outcomes.Span(now - timedelta(hours=1), now)
+    recent = boost_outcomes.recent(rows.user(), [cluster], cluster.boost_set.all(), window)
+    found = boost_outcomes.start_times(recent, "workload")
+    for workload, values in samples.items():
+        p95 = sorted(values)[math.ceil(0.95 * len(values)) - 1]
+        assert found[workload,].boosted == (median(values), p95, len(values))
+        assert found[workload,].unboosted == (99, 99, 1)
+
+
+def test_a_loan_counts_however_old_and_outcomes_only_in_the_range(viewer):
+    rows.boost(rows.cluster(), state="infeasible", on_loan_cpu=500, at=timezone.now() - timedelta(days=2))
+    page = viewer.get("/boosts/").context
+    assert (page["loans"], page["outcomes"]) == ((0.5, 1), [])
+    assert drawn(viewer.get("/boosts/?range=7d").context["charts"][0])["Full"] == 1
+
+
+def test_past_its_limit_the_page_covers_the_newest_pods_and_says_so(viewer, monkeypatch):
+    monkeypatch.setattr(boost_outcomes, "MAX_PODS", 2)
+    cluster = rows.cluster()
+    for minutes, outcome in enumerate(("full", "full", "partial")):
+        rows.boost(cluster, outcome, outcome=outcome, at=timezone.now() - timedelta(minutes=minutes))
+    response = viewer.get("/boosts/")
+    assert response.context["outcomes"] == [("full", 2)]
+    assert "covers the newest 2 pods" in response.text
+    assert viewer.get("/boosts/?q=partial").context["outcomes"] == [("partial", 1)]
+
+
+@pytest.mark.parametrize("demo", [True, False])
+def test_only_the_demo_says_that_startup_is_simulated(viewer, monkeypatch, demo):
+    monkeypatch.setattr("dashboard.pages.boosts.config", lambda: Config(demo=demo))
+    rows.cluster()
+    assert ("Startup times are simulated" in viewer.get("/boosts/").text) == demo
+
+
+def test_a_buffer_whose_room_is_on_loan_is_not_told_to_add_nodes(viewer):
+    rows.buffer(rows.cluster(), placed=2, on_loan=2)
+    text = viewer.get("/buffers/prod/shop/web/").text
+    assert "borrowed the room of 2 chunks" in text
+    assert "Add nodes" not in text
+
+
+def test_a_cluster_that_is_not_surveyed_is_not_said_to_lack_anything(viewer):
+    rows.cluster("new")
+    rows.cluster(survey={"canResize": True, "autoscaler": "Karpenter", "canGrow": True})
+    assert viewer.get("/clusters/?cluster=new").text.count("Not checked yet") == 3
+    assert "Karpenter, can add nodes" in viewer.get("/clusters/?cluster=prod").text
