@@ -58,7 +58,7 @@ def demo(port: str | None, data_dir: str | None) -> None:
     # Settings meant for real clusters must not lead the demo to their database or their Redis.
     for name in ("redis_url", "database_url", "context", "webhook_url"):
         os.environ.pop(variable(name), None)
-    apply_flags(port=port, data_dir=data_dir or config().data_dir / "demo", allow="all")
+    apply_flags(port=port, data_dir=data_dir or config().data_dir / "demo", allow="all", demo=True)
     with _until_interrupted(), _claim_machine():
         click.echo("Starting the sandbox cluster")
         with run_demo(config().data_dir / "sandbox") as sandbox:

@@ -12,6 +12,7 @@ from capacity.sandbox.kubelet import Kubelet
 from capacity.sandbox.load import Load
 from capacity.sandbox.node_autoscaler import NodeAutoscaler
 from capacity.sandbox.pod_metrics import PodMetrics
+from capacity.sandbox.restarts import Restarts
 
 ZONES = ("zone-a", "zone-b", "zone-c")
 GENERAL: Object = {"cpu": 4, "memory": "16Gi", "labels": {"pool": "general"}}
@@ -20,6 +21,12 @@ HIGHMEM: Object = {
     "memory": "32Gi",
     "labels": {"pool": "highmem"},
     "taints": [{"key": "pool", "value": "highmem", "effect": "NoSchedule"}],
+}
+MEDIA: Object = {
+    "cpu": 4,
+    "memory": "16Gi",
+    "labels": {"pool": "media"},
+    "taints": [{"key": "pool", "value": "media", "effect": "NoSchedule"}],
 }
 GPU: Object = {
     "cpu": 16,
@@ -47,7 +54,8 @@ def run_demo(directory: Path) -> Iterator[Sandbox]:
             underused_below=0.6,
             interval=3,
         )
-        with Kubelet(box.api), PodMetrics(box.api, Load(), interval=5), autoscaler:
+        restarts = Restarts(box.api, "media", interval=10)
+        with Kubelet(box.api), PodMetrics(box.api, Load(), interval=5), autoscaler, restarts:
             yield box
 
 
@@ -55,5 +63,6 @@ def _nodes() -> list[Object]:
     return [
         *(builders.node(f"general-{zone[-1]}{n}", zone=zone, **GENERAL) for zone in ZONES for n in (1, 2)),
         *(builders.node(f"highmem-{zone[-1]}1", zone=zone, **HIGHMEM) for zone in ZONES[:2]),
+        builders.node("media-b1", zone=ZONES[1], **MEDIA),
         builders.node("gpu-c1", zone=ZONES[2], **GPU),
     ]

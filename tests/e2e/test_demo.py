@@ -10,8 +10,15 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.sandbox
 
+OUTCOMES = {
+    ("Deployment/uploader", "full"),
+    ("Deployment/transcoder", "partial"),
+    ("Deployment/packager", "limit_only"),
+    ("Deployment/indexer", "skipped"),
+}
 
-def test_the_demo_shows_healthy_short_and_broken_buffers_and_stops_cleanly(page, tmp_path):
+
+def test_the_demo_shows_healthy_short_and_broken_buffers_and_every_boost_and_stops_cleanly(page, tmp_path):
     with Headroom(tmp_path) as demo:
         demo.wait_for_buffer("shop", "checkout-spare", state="healthy", ready_replicas=3)
         demo.wait_for_buffer("ml", "inference-gpus", state="short", replicas=4, ready_replicas=2)
@@ -19,6 +26,13 @@ def test_the_demo_shows_healthy_short_and_broken_buffers_and_stops_cleanly(page,
         demo.wait_for_buffer("payments", "ledger-failover", limited_by_quota=True, replicas=2)
         assert {row["name"] for row in demo.results("hpas/")} >= {"storefront", "checkout", "query"}
         assert "ledger" in [row["name"] for row in demo.results("vpas/")]
+
+        def outcomes():
+            # The first pods start before the webhook, so their policies have no say.
+            decided = [row for row in demo.results("boosts/") if "webhook" not in row["reason"]]
+            return {(row["workload"], row["outcome"]) for row in decided}
+
+        eventually(lambda: outcomes() >= OUTCOMES, timeout=150)
 
         cluster = SimpleNamespace(kubeconfig=Path(demo.printed(r"Kubeconfig: (.+)")[1]), directory=tmp_path)
         size = ["get", "cb", "inference-gpus", "-n", "ml", "-o", "jsonpath={.status.replicas}"]
@@ -28,6 +42,9 @@ def test_the_demo_shows_healthy_short_and_broken_buffers_and_stops_cleanly(page,
         assert demo.login[0] == "demo"
         sign_in(page, demo.url, *demo.login)
         page.get_by_text("inference-gpus").first.wait_for()
+        page.get_by_role("link", name="Boosts", exact=True).click()
+        page.get_by_text("Startup times are simulated").wait_for()
+        page.locator("#chart-boosts .bars .point").first.wait_for(state="attached")
         page.goto("about:blank")  # It would go on polling a server that has stopped.
 
         children = demo.descendants()
