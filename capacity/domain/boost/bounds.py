@@ -42,8 +42,6 @@ class Bounds:
 
     def trim(self, start: Cpus, goal: Cpus) -> tuple[Cpus, str]:
         """As much of `goal` as is allowed, and what stopped the rest."""
-        if not (self.limit_ranges or self.allowances):
-            return goal, ""
         reachable: Cpus = {}
         for name, cpu in goal.items():
             # One container at its maximum holds no other back.

@@ -73,9 +73,9 @@ def furthest(start: Cpus, goal: Cpus, is_acceptable: Callable[[Cpus], bool]) -> 
     """The acceptable point nearest to `goal`, with every container equally far along. Otherwise `start`."""
     if goal == start or is_acceptable(goal):
         return goal
-    steps = max(
-        sum(goal[name].request - cpu.request for name, cpu in start.items()),
-        sum((goal[name].limit or 0) - (cpu.limit or 0) for name, cpu in start.items()),
+    # A step is a millicore of the requests, so that a limit keeps its exact ratio to its request.
+    steps = sum(goal[name].request - cpu.request for name, cpu in start.items()) or sum(
+        (goal[name].limit or 0) - (cpu.limit or 0) for name, cpu in start.items()
     )
     best, low, high = start, 0, steps
     while high - low > 1:

@@ -66,6 +66,9 @@ def _check_startup_boost(boost: StartupBoost | None, field: str) -> None:
         _require(cpu.quantity is None, f"{field}.quantity", "does not go with type Factor")
     else:
         _check_cpu(cpu.quantity, f"{field}.quantity")
+        digits = str(cpu.quantity).strip().lstrip("+-")
+        is_whole = parse_milli(digits) == -parse_milli(f"-{digits}")  # Rounded up, and rounded down.
+        _require(is_whole, f"{field}.quantity", "must be whole millicores")
         _require(cpu.factor is None, f"{field}.factor", "does not go with type Quantity")
     is_bounded = 0 <= (cpu.duration_seconds or 0) <= LONGEST_SECONDS
     _require(is_bounded, f"{field}.durationSeconds", f"must be from 0 to {LONGEST_SECONDS}")
