@@ -107,3 +107,45 @@ def _policy(api_version, kind, name, namespace, options, spec):
     annotations = {names.PREFIX + key.replace("_", "-"): str(value) for key, value in options.items()}
     metadata = {"name": name, "namespace": namespace, "annotations": annotations}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def limit_range(namespace="default", scope="Container", **bounds):
+    """Each keyword is a bound on CPU, under its API name."""
+    item = {"type": scope} | {name: {"cpu": cpu} for name, cpu in bounds.items()}
+    metadata = {"name": scope.lower(), "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": {"limits": [item]}}
+
+
+def quota(hard, namespace="default", **spec):
+    metadata = {"name": "cpu", "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": {"hard": hard, **spec}}
+
+
+def pod_webhook(configuration, name, url):
+    """Another booster's registration. It is called only for pods with the label call=<configuration>."""
+    webhook = {
+        "name": name,
+        "clientConfig": {"url": url},
+        "rules": [
+            {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+        ],
+        "objectSelector": {"matchLabels": {"call": configuration}},
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    return {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "MutatingWebhookConfiguration",
+        "metadata": {"name": configuration},
+        "webhooks": [webhook],
+    }
+
+
+def cpu_by_container(containers):
+    """As the shared cases state it."""
+    return {
+        each["name"]: {
+            field: each.get("resources", {}).get(f"{field}s", {}).get("cpu") for field in ("request", "limit")
+        }
+        for each in containers
+    }

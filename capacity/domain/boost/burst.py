@@ -5,9 +5,10 @@ placement of those pods could leave this one, or the last of its siblings, witho
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from math import gcd
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ class Reservation(NamedTuple):
     limit: int
     unboosted: int  # What each sibling still to come requests.
     siblings_to_come: int
+    position: int = 0  # How many siblings came before it in its burst.
 
 
 @dataclass
@@ -37,48 +39,53 @@ class Burst:
     unboosted: int
     in_flight: Counter[int]  # Pods by size.
     overtakers: int  # Siblings that may be admitted after this pod, and reach the scheduler before it.
+    overtaken: int  # The largest sibling that this pod may itself overtake, or 0.
     to_come: Counter[int]
 
     def has_room_for(self, size: int) -> bool:
-        ahead = self.in_flight + Counter({self.unboosted: self.overtakers})
-        if not self._is_sure_to_fit(size, ahead, size):
-            return False
-        if not self.to_come:
-            return True
-        last = max(self.to_come)
-        return self._is_sure_to_fit(
-            last, self.in_flight + Counter([size]) + self.to_come - Counter([last]), size
+        admitted = self.in_flight + Counter([size])
+        batch = admitted + Counter({self.unboosted: self.overtakers})
+        return (
+            self._is_sure_to_fit(size, batch)
+            and (self.overtaken <= size or self._is_sure_to_fit(self.overtaken, batch))
+            and (not self.to_come or self._is_sure_to_fit(max(self.to_come), admitted + self.to_come))
         )
 
-    def _is_sure_to_fit(self, size: int, others: Counter[int], boosted: int) -> bool:
-        """Whether the others are too few to crowd it off every node.
+    def _is_sure_to_fit(self, size: int, pods: Counter[int]) -> bool:
+        """Whether one of these pods finds a node even as the last: the others cannot crowd it off them all.
 
         The count is sound in any unit, and tight in one that divides the pods' sizes.
         """
-        for unit in (self.unboosted, boosted, 1):
+        others = pods - Counter([size])
+        for unit in {self.unboosted, size, gcd(*pods)}:
             to_fill_cpu = np.maximum((self.free - size) // unit + 1, 0)
-            to_crowd_out = np.minimum(to_fill_cpu, self.slots * -(-self.unboosted // unit)).sum()
-            if to_crowd_out > sum(-(-each // unit) * count for each, count in others.items()):
+            to_crowd_out = np.minimum(to_fill_cpu, self.slots * -(-self.unboosted // unit))
+            one_node = int(to_crowd_out.max(initial=0))  # However large, a pod fills no more than that.
+            taken = sum(min(-(-each // unit), one_node) * count for each, count in others.items())
+            if to_crowd_out.sum() > taken:
                 return True
         return False
 
 
+def next_position(owner: str, reserved: Sequence[Reservation]) -> int:
+    latest = next((each for each in reversed(reserved) if each.owner == owner), None)
+    return latest.position + 1 if latest and latest.siblings_to_come else 0
+
+
 def burst_of(
-    free: Counts, slots: Counts, unboosted: int, owner: str, siblings: int, reserved: Iterable[Reservation]
+    free: Counts, slots: Counts, unboosted: int, owner: str, siblings: int, reserved: Sequence[Reservation]
 ) -> Burst:
     unboosted = max(unboosted, 1)
-    in_flight: Counter[int] = Counter()
-    latest: dict[str, Reservation] = {}
-    earlier_siblings = 0
-    for each in reserved:
-        in_flight[max(each.request, unboosted)] += 1  # However small, it takes a slot.
-        latest[each.owner] = each
-        earlier_siblings += each.owner == owner
+    in_flight = Counter(max(each.request, unboosted) for each in reserved)  # However small, it takes a slot.
     to_come = Counter({unboosted: siblings})
-    for each in latest.values():
-        if each.owner != owner:
-            to_come[max(each.unboosted, unboosted)] += each.siblings_to_come
+    for latest in {each.owner: each for each in reserved if each.owner != owner}.values():
+        to_come[max(latest.unboosted, unboosted)] += latest.siblings_to_come
+
+    # Controllers create pods in batches of 1, 2, 4 and so on, and a batch arrives in any order.
+    position = next_position(owner, reserved)
+    batch_start = 2 ** ((position + 1).bit_length() - 1) - 1
+    overtakers = min(siblings, 2 * batch_start - position)
+    batch = (each for each in reserved if each.owner == owner and batch_start <= each.position < position)
+    overtaken = max((each.request for each in batch), default=0)
     usable = slots > 0
-    # Controllers create pods in batches that double, so a batch is about as large as all before it.
-    overtakers = min(siblings, earlier_siblings)
-    return Burst(free[usable], slots[usable], unboosted, in_flight, overtakers, +to_come)
+    return Burst(free[usable], slots[usable], unboosted, in_flight, overtakers, overtaken, +to_come)

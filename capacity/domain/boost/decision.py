@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from capacity.domain.boost.bounds import Bounds, allowances, pod_cpu
-from capacity.domain.boost.burst import Burst, Reservation, burst_of
+from capacity.domain.boost.burst import Burst, Reservation, burst_of, next_position
 from capacity.domain.boost.cpu import Cpu, Cpus, furthest, with_cpus
 from capacity.domain.boost.options import Options
 from capacity.domain.boost.owners import Owner
@@ -58,6 +58,7 @@ class Candidate:
             granted.limit or 0,
             unboosted.request,
             self.siblings_to_come,
+            next_position(self.owner_uid, self.reserved),
         )
 
 
@@ -149,7 +150,12 @@ def _grant(
                 if _size(bounds.spec, granted) == _size(bounds.spec, originals):
                     granted = originals  # What is left is rounding in the limits.
 
-    unlimited = {name: Cpu(cpu.request) for name, cpu in granted.items()}
+    # A VPA opts a container out with factor 1. A StartupCPUBoost removes even a limit that it did not raise.
+    is_vpa = candidate.policy.upstream == Booster.VPA
+    unlimited = {
+        name: cpu if is_vpa and wanted[name] == originals[name] else Cpu(cpu.request)
+        for name, cpu in granted.items()
+    }
     if options.cpu_limit == "remove" and not (bounds.needs_limits or bounds.objection(unlimited)):
         granted = unlimited
     return granted, reason, may_wait
