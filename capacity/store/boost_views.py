@@ -1,5 +1,6 @@
 """The webhook's view of a cluster, handed over through Redis. No Django here: the webhook has none."""
 
+import time
 from datetime import datetime
 from hashlib import blake2b
 from typing import Any
@@ -7,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
+from capacity.domain.boost.burst import RESERVATION_TERM
 from capacity.domain.boost.view import Rules, Usage, View, policies_of
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.objects import codec
@@ -57,6 +59,7 @@ class ViewReader:
         self.view: View | None = None
         self._key = _view_key(cluster)
         self._header: _Header | None = None
+        self._settled_at: dict[str, float] = {}
 
     def refresh(self) -> View | None:
         """The last view stays when Redis has none, and goes stale by itself."""
@@ -82,7 +85,10 @@ class ViewReader:
         rules = codec.decode(parts["rules"], Rules) if "rules" in parts else old.rules
         policies = policies_of(rules) if "rules" in parts else old.policies
         usage = codec.decode(parts["usage"], Usage) if "usage" in parts else old.usage
-        return View(header.fresh_until, nodes, rules, policies, usage)
+        now, term = time.monotonic(), RESERVATION_TERM.total_seconds()
+        recent = {id_: at for id_, at in self._settled_at.items() if now - at < term}
+        self._settled_at = recent | dict.fromkeys(usage.settled, now)
+        return View(header.fresh_until, nodes, rules, policies, usage, frozenset(recent))
 
 
 def mark_webhook_ready(cluster: str) -> None:

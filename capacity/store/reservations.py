@@ -32,28 +32,29 @@ class ReservationLog:
     def __init__(self, cluster: str) -> None:
         self._key = redis_key(cluster, "reservations", "v1")
         self._seen = b"0-0"
-        self._open: dict[str, tuple[float, Reservation]] = {}
+        self._entries: list[tuple[float, Reservation]] = []  # Replaced whole, so reading needs no lock.
 
     def open(self, settled: Container[str] = ()) -> list[Reservation]:
         """In the order of admission, less those that have expired or are `settled`."""
         now = time.monotonic()
-        self._open = {id_: each for id_, each in self._open.items() if each[0] > now and id_ not in settled}
-        return [reservation for _, reservation in self._open.values()]
+        return [each for expires, each in self._entries if expires > now and each.id not in settled]
 
     def append(self, reservation: Reservation | None) -> bool:
         """False if other replicas had reserved meanwhile: decide again. None only checks for that."""
         entry = codec.encode(reservation) if reservation else b""
         now, appended, unseen = self._script([self._key], [self._seen, entry, int(_TERM_SECONDS * 1000)])
-        for id_, (_, data) in unseen:
-            self._remember(id_, codec.decode(data, Reservation), now)
-        if appended and reservation:
-            self._remember(appended, reservation, now)
+        learnt = [(id_, codec.decode(data, Reservation)) for id_, (_, data) in unseen]
+        self._remember([(appended, reservation)] if appended and reservation else learnt, now)
         return not unseen
 
-    def _remember(self, stream_id: bytes, reservation: Reservation, redis_milliseconds: int) -> None:
-        age = (redis_milliseconds - int(stream_id.partition(b"-")[0])) / 1000
-        self._open[reservation.id] = time.monotonic() + _TERM_SECONDS - age, reservation
-        self._seen = stream_id
+    def _remember(self, learnt: list[tuple[bytes, Reservation]], redis_milliseconds: int) -> None:
+        now = time.monotonic()
+        entries = [each for each in self._entries if each[0] > now]
+        for stream_id, reservation in learnt:
+            age = (redis_milliseconds - int(stream_id.partition(b"-")[0])) / 1000
+            entries.append((now + _TERM_SECONDS - age, reservation))
+            self._seen = stream_id
+        self._entries = entries
 
     @cached_property
     def _script(self) -> Any:

@@ -12,7 +12,7 @@ from redis import RedisError
 from capacity.domain.boost.decision import Candidate, choose_policy, decide
 from capacity.domain.boost.owners import Owner
 from capacity.domain.boost.patches import Document, admission_patch
-from capacity.domain.boost.record import ANNOTATION, Booster, BoostRecord, Outcome
+from capacity.domain.boost.record import ANNOTATION, Booster, BoostRecord
 from capacity.domain.boost.view import View
 from capacity.domain.objects import codec
 from capacity.domain.objects.pods import Pod
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 0.05
 # The API server gives up after two seconds.
-_PATIENCE_SECONDS = 1
+_PATIENCE_SECONDS = 1.4
 
 
 class Admitter:
@@ -36,7 +36,11 @@ class Admitter:
         self._log = ReservationLog(cluster)
         self._deciding = threading.Lock()
 
-    def follow_view(self) -> None:
+    def start(self) -> None:
+        for work in (self._follow_view, self._owners.keep_connected):
+            threading.Thread(target=work, daemon=True).start()
+
+    def _follow_view(self) -> None:
         """Runs for ever, so that no admission waits for a view to be decoded."""
         marked_at, is_failing = 0.0, False
         while True:
@@ -59,7 +63,7 @@ class Admitter:
 
     def admit(self, namespace: str, raw_pod: msgspec.Raw, dry_run: bool) -> tuple[str, list[Document]]:
         """The outcome in one word, and the JSON patch."""
-        view = self._views.view
+        view, deadline = self._views.view, time.monotonic() + _PATIENCE_SECONDS
         if view is None:
             return "no_data", []
         if namespace not in view.policies.namespaces:
@@ -73,8 +77,8 @@ class Admitter:
         policy = choose_policy(pod, owner.workload, view)
         if policy is None:
             return "no_policy", []
-        record = self._decide(Candidate(pod, policy, owner, view, ()), obstacle, dry_run)
-        if record.outcome == Outcome.SKIPPED and record.booster != Booster.HEADROOM and not record.id:
+        record = self._decide(Candidate(pod, policy, owner, view, ()), obstacle, dry_run, deadline)
+        if record.booster != Booster.HEADROOM and not record.id:
             return "no_data", []  # Another's boost is trimmed only to room that is known.
         return record.outcome.value, admission_patch(pod, record)
 
@@ -90,8 +94,7 @@ class Admitter:
         guess = "" if owner else view.policies.likely_target(pod.namespace, reference)
         if not (may_match or guess):
             return owner or Owner(), ""
-        with self._deciding:
-            in_flight = sum(each.owner == reference.uid for each in self._log.open(view.settled))
+        in_flight = sum(each.owner == reference.uid for each in self._log.open(view.settled))
         # One pod more than its owner wants means that the owner was scaled a moment ago.
         if owner and (owner.pods + in_flight < owner.replicas or reference.kind == "DaemonSet"):
             return owner, ""
@@ -100,9 +103,8 @@ class Admitter:
         except KubeError as error:
             return owner or Owner(guess), f"the pod's owner cannot be read: {error}"[:300]
 
-    def _decide(self, candidate: Candidate, obstacle: str, dry_run: bool) -> BoostRecord:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        if not obstacle and self._deciding.acquire(timeout=_PATIENCE_SECONDS):
+    def _decide(self, candidate: Candidate, obstacle: str, dry_run: bool, deadline: float) -> BoostRecord:
+        if not obstacle and self._deciding.acquire(timeout=max(deadline - time.monotonic(), 0)):
             try:
                 while time.monotonic() < deadline:
                     if record := self._try_to_reserve(candidate, dry_run):
@@ -114,8 +116,7 @@ class Admitter:
         return decide(candidate, datetime.now(UTC), obstacle or "too many pods arrived at once")
 
     def _try_to_reserve(self, pod: Candidate, dry_run: bool) -> BoostRecord | None:
-        # The newest view: the log has dropped the reservations that it accounts for.
-        view = self._views.view or pod.view
+        view = self._views.view or pod.view  # A newer one may have come while this pod waited its turn.
         known = view.owners.get(pod.owner_uid)
         owner = pod.owner._replace(pods=known.pods) if known else pod.owner
         candidate = Candidate(pod.pod, pod.policy, owner, view, self._log.open(view.settled))

@@ -1,7 +1,6 @@
 """The admission endpoint, as a bare WSGI application: every pod of the cluster waits for it."""
 
 import logging
-import threading
 from collections.abc import Iterable
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -46,7 +45,7 @@ class Webhook:
     def __init__(self, clusters: Iterable[str]) -> None:
         self._admitters = {admission_path(name): Admitter(name) for name in clusters}
         for admitter in self._admitters.values():
-            threading.Thread(target=admitter.follow_view, daemon=True).start()
+            admitter.start()
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
         status, answer = self._answer(environ)

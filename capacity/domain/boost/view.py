@@ -69,6 +69,7 @@ class View:
     rules: Rules
     policies: Policies
     usage: Usage
+    settled_earlier: frozenset[str] = frozenset()  # In earlier views. Their pods may be gone from this one.
 
     def room(self) -> Room:
         free = {name: np.frombuffer(amounts, "<i8") for name, amounts in self.usage.free.items()}
@@ -86,7 +87,7 @@ class View:
 
     @cached_property
     def settled(self) -> frozenset[str]:
-        return frozenset(self.usage.settled)
+        return self.settled_earlier.union(self.usage.settled)
 
     @property
     def owners(self) -> Mapping[str, Owner]:
