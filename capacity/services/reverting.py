@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from capacity.config import Power, config
 from capacity.domain.boost.patches import closing_patch, resize_patch
-from capacity.domain.boost.record import OPEN_LABEL, Booster
+from capacity.domain.boost.record import OPEN_LABEL
 from capacity.domain.boost.revert import Step, next_step
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.pods import Pod
@@ -32,11 +32,14 @@ def revert(cluster_name: str) -> None:
         return
     client = client_for(cluster_name)
     try:
-        pods = [pod for pod in _boosted_pods(client) if _step(pod)]
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            list(pool.map(partial(_advance, client), pods))
+        pods = _boosted_pods(client)
     except KubeError as error:
         logger.debug("Reverts in %s wait for the API server: %s", cluster_name, error)
+        return
+    # Pods without a node come first: a rescue races the node autoscaler.
+    due = sorted(filter(_step, pods), key=lambda pod: bool(pod.spec.node_name))
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        list(pool.map(partial(_attend_to, client), due))
 
 
 def list_boosted_pods(client: Client) -> list[Pod]:
@@ -52,7 +55,7 @@ def carry_out(client: Client, pod: Pod, step: Step) -> Pod:
         patch = resize_patch(step.resize) | {"metadata": guard}
         pod = codec.convert(client.write("PATCH", f"{path}/resize", patch, STRATEGIC_PATCH), Pod)
     # A pod without a node has no kubelet to wait for.
-    if not step.resize or (step.is_rescue and step.record.booster == Booster.HEADROOM):
+    if not step.resize or step.is_rescue:
         patch = closing_patch(step.record, step.is_rescue)
         patch["metadata"]["uid"] = pod.uid
         pod = codec.convert(client.write("PATCH", path, patch, MERGE_PATCH), Pod)
@@ -75,21 +78,29 @@ def _step(pod: Pod) -> Step | None:
     return next_step(pod, timezone.now(), config().trim_other_boosts)
 
 
-def _advance(client: Client, known: Pod) -> None:
-    resting = redis_key(client.context, "revert-refused", known.uid)
+def _attend_to(client: Client, pod: Pod) -> None:
+    """Whatever goes wrong with this pod, the others have their turn."""
+    resting = redis_key(client.context, "revert-refused", pod.uid)
     if redis_client().exists(resting):
         return
-    for _ in range(_MOST_TRIES):
+    try:
+        _advance(client, pod)
+    except Exception as error:
+        if isinstance(error, KubeError) and (error.is_outage or error.status in (404, 409)):
+            logger.debug("The revert of %s/%s waits for the next run: %s", pod.namespace, pod.name, error)
+            return
+        logger.warning("Cannot revert the boost of %s/%s: %s", pod.namespace, pod.name, error)
+        redis_client().set(resting, 1, ex=_REST_AFTER_REFUSAL_SECONDS)
+
+
+def _advance(client: Client, known: Pod) -> None:
+    """Decides again from the pod as it is, since the mirror may be behind."""
+    for tries_left in reversed(range(_MOST_TRIES)):
+        pod = codec.decode(client.get(path_of(kinds.POD, known.namespace, known.name)), Pod)
         try:
-            pod = codec.decode(client.get(path_of(kinds.POD, known.namespace, known.name)), Pod)
             if step := _step(pod):
                 carry_out(client, pod, step)
             return
         except KubeError as error:
-            if error.is_outage:
+            if error.status != 409 or not tries_left:
                 raise
-            if error.status not in (404, 409):
-                logger.warning("Cannot revert the boost of %s/%s: %s", known.namespace, known.name, error)
-                redis_client().set(resting, 1, ex=_REST_AFTER_REFUSAL_SECONDS)
-            if error.status != 409:
-                return

@@ -23,6 +23,7 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import Pod
 from capacity.domain.snapshot import Snapshot
 from capacity.models import Boost, Cluster, Event
+from capacity.models.mirror import STALE_AFTER
 from capacity.services import jobs
 from capacity.store.boost_views import ViewReader
 from capacity.store.leases import HeldLease
@@ -39,6 +40,7 @@ def track_boosts(cluster: Cluster, lease: HeldLease) -> None:
     now = timezone.now()
     if not (view and cluster.listed_at and cluster.mirror_is_current):
         return
+    may_boost, viewed_at = Power.BOOST in config().allow, view.fresh_until - STALE_AFTER
     stored = Boost.objects.filter(cluster=cluster)
     followed = list(stored.filter(settled_at=None))
     recorded = {
@@ -50,10 +52,9 @@ def track_boosts(cluster: Cluster, lease: HeldLease) -> None:
             return
         pods = {pod.uid: pod for pod in snapshot.pods_created_since(now - _LOOK_BACK)} | snapshot.boosted_pods
         unrecorded = [pod for uid, pod in pods.items() if uid not in recorded]
-        may_boost = Power.BOOST in config().allow
         added = [
             Boost(cluster=cluster, **report_decision(pod, record), state=state or "")
-            for pod, record, state in sightings(unrecorded, snapshot, view, may_boost, now)
+            for pod, record, state in sightings(unrecorded, snapshot, view, may_boost, now, viewed_at)
         ]
         changed = [row for row in followed if _update(row, snapshot, view, now)]
         for row in added:
@@ -63,8 +64,11 @@ def track_boosts(cluster: Cluster, lease: HeldLease) -> None:
             *findings.overdue_findings(snapshot, view.policies, now),
             *findings.obstacle_findings(view.rules),
         ]
+    # Another booster's marks can outlast both the look back and the row's last change.
+    settled = set(stored.filter(uid__in=[row.uid for row in added]).values_list("uid", flat=True))
+    added = [row for row in added if row.uid not in settled]
     with lease.fenced():
-        Boost.objects.bulk_create([*added], ignore_conflicts=True)
+        Boost.objects.bulk_create(added, ignore_conflicts=True)
         for row in changed:
             row.save()
         Event.objects.bulk_create(_events(cluster, added))

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from capacity.domain.boost.options import Options
 from capacity.domain.boost.policies import Policies, read_policy
 from capacity.domain.boost.record import Booster, open_record
-from capacity.domain.boost.tracking import explained, overdue_since
+from capacity.domain.boost.tracking import explained, overdue_since, printable
 from capacity.domain.boost.view import Rules
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.objects import kinds
@@ -50,7 +50,7 @@ def overdue_findings(snapshot: Snapshot, policies: Policies, now: datetime) -> I
         else:
             fix = f"Check that {record.booster} runs and that its policy still exists, or replace the pod."
         message = f"Pod {pod.name} still has its boost by {record.booster}, due back at {since:%F %T} UTC"
-        yield Finding(OVERDUE, Severity.WARNING, message, fix, (ref(pod),), record.workload[:320])
+        yield Finding(OVERDUE, Severity.WARNING, message, fix, (ref(pod),), printable(record.workload, 320))
 
 
 def obstacle_findings(rules: Rules) -> Iterator[Finding]:

@@ -5,25 +5,22 @@ from collections import Counter
 from msgspec.structs import replace
 
 from capacity.domain.boost.bounds import pod_cpu
-from capacity.domain.boost.cpu import cpus_of, with_cpus
-from capacity.domain.boost.record import open_record
+from capacity.domain.boost.cpu import with_cpus
+from capacity.domain.boost.record import lowered_to, open_record
 from capacity.domain.fit.room import Room
 from capacity.domain.objects.pods import Pod, PodSpec
 from capacity.domain.pending import place_pending_pods
-from capacity.domain.requests import pod_requests
+from capacity.domain.requests import pending_resize, pod_requests
 from capacity.domain.snapshot import Snapshot
 
 
 def spec_after_boost(pod: Pod) -> PodSpec:
-    record, current = open_record(pod), cpus_of(pod.spec)
-    boosts = record.containers if record else {}
-    return with_cpus(
-        pod.spec, {name: cpu.at_most(boosts[name].target) for name, cpu in current.items() if name in boosts}
-    )
+    record = open_record(pod)
+    return with_cpus(pod.spec, lowered_to(pod.spec, record.targets)) if record else pod.spec
 
 
 def cpu_on_loan(pod: Pod) -> int:
-    if open_record(pod) is None:
+    if not pod.spec.node_name or open_record(pod) is None:
         return 0
     return max(0, pod_requests(pod).get("cpu", 0) - pod_cpu(spec_after_boost(pod)).request)
 
@@ -32,7 +29,8 @@ def room_without_loans(snapshot: Snapshot) -> Room:
     """As it will be when every boost has ended, with the pending pods placed."""
     room, on_loan = snapshot.room(), Counter[str]()
     for pod in snapshot.boosted_pods.values():
-        on_loan[pod.spec.node_name] += cpu_on_loan(pod)
+        if pending_resize(pod) != "Infeasible":  # That room is not coming back.
+            on_loan[pod.spec.node_name] += cpu_on_loan(pod)
     room.release((("cpu", 1),), on_loan)
     pending = [
         replace(pod, spec=spec_after_boost(pod)) if uid in snapshot.boosted_pods else pod

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from capacity.domain import names
 from capacity.domain.boost.cpu import Cpu, Cpus, cpu_of, cpus_of, with_cpus
@@ -62,6 +63,10 @@ class BoostRecord(Slim):
     def originals(self) -> Cpus:
         return {name: each.original for name, each in self.containers.items()}
 
+    @property
+    def targets(self) -> Cpus:
+        return {name: each.target for name, each in self.containers.items()}
+
     def __str__(self) -> str:
         return codec.encode(self).decode()
 
@@ -88,9 +93,12 @@ def open_record(pod: Pod) -> BoostRecord | None:
     record = record_of(pod)
     if record is None or record.ended or not pod.is_active:
         return None
-    if record.booster != Booster.HEADROOM:
-        return record if foreign_record(pod) else None
-    return None if record.outcome == Outcome.SKIPPED else record
+    if record.booster == Booster.HEADROOM:
+        return None if record.outcome == Outcome.SKIPPED else record
+    # Another booster removes its mark from each container that it has taken back.
+    marked = foreign.containers if (foreign := foreign_record(pod)) else {}
+    containers = {name: each for name, each in record.containers.items() if name in marked}
+    return replace(record, containers=containers) if containers else None
 
 
 def foreign_record(pod: Pod) -> BoostRecord | None:
@@ -107,21 +115,34 @@ def foreign_record(pod: Pod) -> BoostRecord | None:
             if resources := _read(annotations.get(VPA_ANNOTATION_PREFIX + name), Requirements):
                 originals[name] = cpu_of(resources)
     containers = {
-        name: ContainerBoost(
-            cpu.at_most(current[name]), current[name], current[name], cpu.at_most(current[name])
-        )
-        for name, cpu in sorted(originals.items())
+        name: ContainerBoost(original, current[name], current[name], original)
+        for name, original in lowered_to(pod.spec, originals).items()
     }
     return BoostRecord(1, Outcome.FULL, containers=containers, booster=booster) if containers else None
+
+
+def lowered_to(spec: PodSpec, ceilings: Cpus) -> Cpus:
+    """The CPU of those containers, under ceilings that may be forged. Nothing ever comes out higher."""
+    return {
+        # To Kubernetes, a limit of 0 is no limit.
+        name: cpu.at_most(Cpu(max(ceiling.request, 0), max(ceiling.limit or 0, 0) or None))
+        for name, cpu in cpus_of(spec).items()
+        if (ceiling := ceilings.get(name)) is not None
+    }
 
 
 def spec_before_boost(pod: Pod) -> PodSpec:
     record = record_of(pod)
     if record is None:
         return pod.spec
-    current = cpus_of(pod.spec)
-    lowered = {name: cpu.at_most(current[name]) for name, cpu in record.originals.items() if name in current}
-    return with_cpus(pod.spec, lowered)
+    current, is_open = cpus_of(pod.spec), open_record(pod) is not None
+    # A size that is not the boost's doing was given to the pod afterwards, and stands.
+    originals = {
+        name: each.original
+        for name, each in record.containers.items()
+        if is_open or current.get(name) in (each.granted, each.target)
+    }
+    return with_cpus(pod.spec, lowered_to(pod.spec, originals))
 
 
 def labels_before_boost(pod: Pod) -> dict[str, str]:

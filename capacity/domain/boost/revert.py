@@ -3,14 +3,14 @@
 The record may be forged, so a step changes only CPU and never raises a request or a limit.
 """
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from capacity.domain.boost.cpu import Cpu, Cpus, cpu_of, cpus_of, qos_class, with_cpus
 from capacity.domain.boost.policies import Policy
-from capacity.domain.boost.record import Booster, BoostRecord, open_record
+from capacity.domain.boost.record import Booster, BoostRecord, lowered_to, open_record
 from capacity.domain.boost.validation import seconds_of
 from capacity.domain.objects.boosts import StartupCPUBoost
 from capacity.domain.objects.meta import find_condition
@@ -20,6 +20,8 @@ from capacity.domain.objects.pods import Pod
 PREEMPTION_GRACE = timedelta(seconds=30)
 # The least that a container runtime applies, and so reports.
 _SMALLEST = Cpu(2, 10)
+# Leaves room to add a duration to any time that a condition claims.
+_LATEST = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class Step(NamedTuple):
@@ -56,17 +58,12 @@ def next_step(pod: Pod, now: datetime, trims_others: bool = False) -> Step | Non
         # A part of the containers alone could change the pod's class.
         resize = _lowered(pod, due) or _lowered(pod, outstanding)
         return Step(record, resize) if resize else None
-    return Step(record, {}) if not outstanding and is_applied(pod, record) else None
+    return Step(record, {}) if is_taken_back(pod, record) else None
 
 
 def still_boosted(pod: Pod, record: BoostRecord) -> Cpus:
     """The containers whose spec is above its target, each with where it should go."""
-    return {
-        name: lowered
-        for name, current in cpus_of(pod.spec).items()
-        if name in record.containers
-        and (lowered := current.at_most(record.containers[name].target)) != current
-    }
+    return _changes(pod, lowered_to(pod.spec, record.targets))
 
 
 def is_applied(pod: Pod, record: BoostRecord) -> bool:
@@ -81,6 +78,10 @@ def is_applied(pod: Pod, record: BoostRecord) -> bool:
             if actual.at_most(most) != actual:
                 return False
     return True
+
+
+def is_taken_back(pod: Pod, record: BoostRecord) -> bool:
+    return not still_boosted(pod, record) and is_applied(pod, record)
 
 
 def due_at(pod: Pod, record: BoostRecord, container: str) -> datetime | None:
@@ -107,7 +108,8 @@ def condition_since(pod: Pod, type_: str, status: str = "True") -> datetime | No
     condition = find_condition(pod.status.conditions, type_)
     if condition is None or condition.status != status:
         return None
-    return condition.last_transition_time or pod.metadata.creation_timestamp
+    since = condition.last_transition_time or pod.metadata.creation_timestamp
+    return since and min(since, _LATEST)
 
 
 def _needs_rescue(pod: Pod, record: BoostRecord, now: datetime) -> bool:
@@ -120,8 +122,10 @@ def _needs_rescue(pod: Pod, record: BoostRecord, now: datetime) -> bool:
 
 def _lowered(pod: Pod, targets: Cpus) -> Cpus:
     """Those that would change, or none if the pod's class would: the API server refuses that."""
+    lowered = lowered_to(pod.spec, targets)
+    return _changes(pod, lowered) if qos_class(with_cpus(pod.spec, lowered)) == qos_class(pod.spec) else {}
+
+
+def _changes(pod: Pod, cpus: Cpus) -> Cpus:
     current = cpus_of(pod.spec)
-    lowered = {name: current[name].at_most(cpu) for name, cpu in targets.items() if name in current}
-    if qos_class(with_cpus(pod.spec, lowered)) != qos_class(pod.spec):
-        return {}
-    return {name: cpu for name, cpu in lowered.items() if cpu != current[name]}
+    return {name: cpu for name, cpu in cpus.items() if cpu != current[name]}

@@ -1,7 +1,7 @@
 """What else is at work in a cluster: node autoscalers, and other boosters."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import msgspec
 import yaml
@@ -28,7 +28,8 @@ class Survey(Slim):
     webhook_registered: bool = False
 
 
-class _GroupHealth(Slim):
+class _Health(Slim):
+    status: str = ""
     cloud_provider_target: int = 0
     max_size: int = 0
 
@@ -38,18 +39,20 @@ class _ScaleUp(Slim):
 
 
 class _NodeGroup(Slim):
-    health: _GroupHealth = msgspec.field(default_factory=_GroupHealth)
+    health: _Health = msgspec.field(default_factory=_Health)
     scale_up: _ScaleUp = msgspec.field(default_factory=_ScaleUp)
 
 
 class _AutoscalerStatus(Slim):
     time: str
     autoscaler_status: str
+    cluster_wide: _NodeGroup = msgspec.field(default_factory=_NodeGroup)
     node_groups: tuple[_NodeGroup, ...] = ()
 
 
 class _NodePoolSpec(Slim):
     limits: Resources = {}
+    replicas: int | None = None  # A pool of a fixed size adds no node for a pod.
 
 
 class _NodePoolStatus(Slim):
@@ -66,12 +69,13 @@ def cluster_autoscaler_can_grow(status_yaml: str, now: datetime) -> bool | None:
     """From its status ConfigMap. None where it is not at work."""
     try:
         status = codec.convert(yaml.safe_load(status_yaml), _AutoscalerStatus)
-        reported_at = datetime.fromisoformat(status.time[:19]).replace(tzinfo=UTC)
-    except (yaml.YAMLError, ValueError, msgspec.ValidationError):
+        day, time, offset, *_ = status.time.split()  # As Go prints it, with the zone's name last.
+        reported_at = datetime.strptime(f"{day} {time[:8]} {offset}", "%Y-%m-%d %H:%M:%S %z")
+    except (yaml.YAMLError, ValueError, RecursionError, msgspec.ValidationError):
         return None
     if status.autoscaler_status != "Running" or now - reported_at > _AUTOSCALER_SILENT_AFTER:
         return None
-    return any(
+    return status.cluster_wide.health.status != "Unhealthy" and any(
         group.health.cloud_provider_target < group.health.max_size
         and group.scale_up.status not in ("Backoff", "Unhealthy")
         for group in status.node_groups
@@ -81,7 +85,9 @@ def cluster_autoscaler_can_grow(status_yaml: str, now: datetime) -> bool | None:
 def karpenter_can_grow(pools: list[NodePool]) -> bool | None:
     def has_room(pool: NodePool) -> bool:
         ready, used = find_condition(pool.status.conditions, "Ready"), pool.status.resources
-        return not (ready and ready.status == "False") and all(
+        if pool.spec.replicas is not None or (ready and ready.status == "False"):
+            return False
+        return all(
             (used[name].milli if name in used else 0) < most.milli for name, most in pool.spec.limits.items()
         )
 

@@ -11,7 +11,14 @@ from capacity.domain.boost.loans import cpu_on_loan
 from capacity.domain.boost.owners import topmost_controller
 from capacity.domain.boost.policies import Policies
 from capacity.domain.boost.record import Booster, BoostRecord, Outcome, open_record
-from capacity.domain.boost.revert import condition_since, due_at, still_boosted, with_revert_rule
+from capacity.domain.boost.revert import (
+    condition_since,
+    due_at,
+    is_applied,
+    is_taken_back,
+    still_boosted,
+    with_revert_rule,
+)
 from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
@@ -20,6 +27,8 @@ from capacity.domain.snapshot import Snapshot
 
 # A pod that is not Ready by then tells nothing about startup times.
 _LONGEST_START = timedelta(hours=1)
+# Far above any node, and small enough for a database to add up.
+_MOST_CPU = 10**12
 
 
 class BoostState(StrEnum):
@@ -62,22 +71,22 @@ def explained(pod: Pod, record: BoostRecord, snapshot: Snapshot, policies: Polic
 
 def report_decision(pod: Pod, record: BoostRecord) -> dict[str, Any]:
     """What never changes after admission. A record may be forged, so its text is cut to size."""
-    figures = {
-        f"{figure}_cpu": pod_cpu(
-            with_cpus(pod.spec, {name: getattr(each, figure) for name, each in record.containers.items()})
-        ).request
-        for figure in ("original", "wanted", "granted")
-    }
+
+    def total(figure: str) -> int:
+        cpus = {name: getattr(each, figure) for name, each in record.containers.items()}
+        return min(pod_cpu(with_cpus(pod.spec, cpus)).request, _MOST_CPU)
+
+    figures = {f"{figure}_cpu": total(figure) for figure in ("original", "wanted", "granted")}
     return figures | {
         "uid": pod.uid,
         "namespace": pod.namespace,
         "pod": pod.name,
         "at": pod.metadata.creation_timestamp,
-        "workload": _printable(record.workload, 320),
-        "policy": _printable(record.policy, 320),
+        "workload": printable(record.workload, 320),
+        "policy": printable(record.policy, 320),
         "booster": record.booster.value,
         "outcome": record.outcome.value,
-        "reason": _printable(record.reason, 500),
+        "reason": printable(record.reason, 500),
         "containers": {
             each.name: to_document(record.containers[each.name])
             for each in pod.spec.containers
@@ -92,7 +101,7 @@ def report_progress(pod: Pod, record: BoostRecord | None, state: BoostState | No
     return {
         "state": (state or _state(pod, record, is_open)).value,
         "node": pod.spec.node_name,
-        "on_loan_cpu": cpu_on_loan(pod),
+        "on_loan_cpu": min(cpu_on_loan(pod), _MOST_CPU),
         "scheduled_at": condition_since(pod, "PodScheduled"),
         "ready_at": condition_since(pod, "Ready"),
         "due_at": max(_due_times(pod, record), default=None) if record and is_open else None,
@@ -101,6 +110,8 @@ def report_progress(pod: Pod, record: BoostRecord | None, state: BoostState | No
 
 def overdue_since(pod: Pod, record: BoostRecord) -> datetime | None:
     """When the earliest container that still runs boosted fell due."""
+    if is_taken_back(pod, record):
+        return None
     names = still_boosted(pod, record) or record.containers
     return min(filter(None, (due_at(pod, record, name) for name in names)), default=None)
 
@@ -120,8 +131,12 @@ def _state(pod: Pod, record: BoostRecord | None, is_open: bool) -> BoostState:
         return BoostState.REVERTED if pod.is_active else BoostState.GONE
     if not pod.spec.node_name:
         return BoostState.PENDING
-    if (held_back := pending_resize(pod).lower()) in (BoostState.DEFERRED, BoostState.INFEASIBLE):
+    held_back = pending_resize(pod).lower()
+    # A resize that is held back while the containers run within their spec is somebody else's.
+    if held_back in (BoostState.DEFERRED, BoostState.INFEASIBLE) and not is_applied(pod, record):
         return BoostState(held_back)
+    if record.booster != Booster.HEADROOM and is_taken_back(pod, record):
+        return BoostState.REVERTED  # Its marks may stay for good.
     return BoostState.ACTIVE if still_boosted(pod, record) else BoostState.REVERTING
 
 
@@ -129,5 +144,5 @@ def _due_times(pod: Pod, record: BoostRecord) -> Iterator[datetime]:
     return filter(None, (due_at(pod, record, name) for name in record.containers))
 
 
-def _printable(text: str, longest: int) -> str:
+def printable(text: str, longest: int) -> str:
     return "".join(filter(str.isprintable, text[:longest]))
