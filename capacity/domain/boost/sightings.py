@@ -39,8 +39,13 @@ def sightings(
                 unmarked.append(Candidate(pod, policy, Owner(workload), view, ()))
     if may_boost:
         yield from ((each.pod, decide(each, now, UNSEEN), BoostState.UNBOOSTED) for each in unmarked)
-    elif arrived := _arrived(unmarked, viewed_at):
+    elif _is_informed(view, now) and (arrived := _arrived(unmarked, viewed_at)):
         yield from _previews(arrived, view, now)
+
+
+def _is_informed(view: View, now: datetime) -> bool:
+    """A preview is recorded once, and unlike an admission it can wait for the data."""
+    return view.rules.survey.can_resize is not None and now <= view.fresh_until
 
 
 def _arrived(candidates: list[Candidate], viewed_at: datetime) -> list[Candidate]:

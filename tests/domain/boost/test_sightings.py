@@ -10,11 +10,11 @@ from tests.support.manifests import node
 from tests.support.snapshots import snapshot_of
 
 
-def sighted(*pods, may_boost=False, second=10, policy_since=-1, node_cpu="2500m"):
+def sighted(*pods, may_boost=False, second=10, policy_since=-1, node_cpu="2500m", can_resize=True):
     policy = startup_cpu_boost(percent=300, labels={})
     policy["metadata"]["creationTimestamp"] = at(policy_since).isoformat()
     snapshot, now = snapshot_of(node("node", cpu=node_cpu), policy, *pods), at(second)
-    rules = rules_of(snapshot, BoostSettings(Options()), Survey(can_resize=True), ())
+    rules = rules_of(snapshot, BoostSettings(Options()), Survey(can_resize), ())
     view = View(now, snapshot.node_table, rules, policies_of(rules), usage_of(snapshot, rules, [], now))
     found = sightings(snapshot.all(kinds.POD), snapshot, view, may_boost, now, now)
     return [(record, state) for _, record, state in found]
@@ -58,3 +58,7 @@ def test_a_pod_that_the_webhook_missed_is_recorded_with_that_reason():
 def test_another_boosters_pod_gets_the_live_policys_name_and_rule():
     [(record, _)] = sighted(pod_manifest(BY_STARTUP_CPU_BOOST))
     assert (record.policy, record.after_scheduled_seconds) == ("StartupCPUBoost/app", 600)
+
+
+def test_a_preview_waits_until_the_cluster_has_been_surveyed():
+    assert sighted(replica("a"), can_resize=None) == []
