@@ -54,10 +54,11 @@ class Burst:
     def _is_sure_to_fit(self, size: int, pods: Counter[int]) -> bool:
         """Whether one of these pods finds a node even as the last: the others cannot crowd it off them all.
 
-        The count is sound in any unit, and tight in one that divides the pods' sizes.
+        The count is sound in any unit, and tight in one that divides the pods' sizes. Where slots run out
+        before CPU does, it is tight in the largest size, as each pod then counts once.
         """
         others = pods - Counter([size])
-        for unit in {self.unboosted, size, gcd(*pods)}:
+        for unit in {self.unboosted, size, gcd(*pods), max(pods)}:
             to_fill_cpu = np.maximum((self.free - size) // unit + 1, 0)
             to_crowd_out = np.minimum(to_fill_cpu, self.slots * -(-self.unboosted // unit))
             one_node = int(to_crowd_out.max(initial=0))  # However large, a pod fills no more than that.

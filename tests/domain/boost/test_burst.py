@@ -49,3 +49,8 @@ def test_room_is_kept_for_another_workloads_pods_to_come():
     free, theirs = np.array([8000]), Reservation("1", "other", "theirs", 2000, 0, 1000, 3)
     burst = burst_of(free, free // 1000, 1000, "ours", 0, [theirs])
     assert (burst.has_room_for(3000), burst.has_room_for(3001)) == (True, False)
+
+
+def test_a_large_pod_in_flight_takes_one_slot_from_tiny_ones():
+    large = [Reservation(str(index), "other", str(index), 4000, 0, 1000, 0) for index in range(20)]
+    assert burst_of(np.array([256_000]), np.array([110]), 1, "ours", 0, large).has_room_for(10)
