@@ -52,7 +52,7 @@ def _parse_time(_context: click.Context, _option: click.Parameter, text: str | N
     "--check", is_flag=True, help="Exit 1 if a buffer is not ready or falls short, or a finding is critical."
 )
 def plan(files: tuple[str, ...], output: str, now: datetime, check: bool) -> None:
-    """Size and fit buffers from manifests or a kubectl dump. It needs no cluster."""
+    """Size and fit buffers, and check HPAs, from manifests or a kubectl dump. It needs no cluster."""
     from capacity.plan.deciding import decide
     from capacity.plan.loading import load
 

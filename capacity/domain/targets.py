@@ -1,5 +1,8 @@
 """Finds what a buffer, an HPA or a VPA refers to, and tells what is missing from what is out of sight."""
 
+import msgspec
+
+from capacity.domain import selectors
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
@@ -15,6 +18,10 @@ class CannotReadError(NotReadyError):
     """Headroom cannot see what the object refers to, which says nothing about the object."""
 
 
+class BadSelectorError(NotReadyError):
+    """The workload is there, but nobody can tell which pods it selects."""
+
+
 def find_workload(key: WorkloadKey, snapshot: Snapshot) -> Workload:
     builtin = kinds.find_watched(key.group, key.kind)
     if builtin:
@@ -28,9 +35,21 @@ def find_workload(key: WorkloadKey, snapshot: Snapshot) -> Workload:
     unreadable = snapshot.unreadable_workloads.get(key)
     if unreadable and unreadable.state != "not_found":
         raise CannotReadError(f"{key} cannot be read: {unreadable.reason}")
+    if unreadable and unreadable.reason:
+        raise NotReadyError(f"{key} is not found: {unreadable.reason}")
     groups = [each.group for each in kinds.WORKLOADS if each.name == key.kind and each.group != key.group]
     hint = f"; a {key.kind} needs apiGroup: {groups[0] or 'core'}" if groups else ""
     raise NotReadyError(f"{key.kind} {key.name} is not found in namespace {key.namespace}{hint}")
+
+
+def selector_of(workload: Workload) -> selectors.Selector:
+    """As for the HPA controller, an empty selector selects nothing."""
+    try:
+        if workload.kind == "ReplicationController":  # Its selector is plain labels, not yet checked.
+            msgspec.convert(workload.spec.selector or {}, dict[str, str])
+        return workload.selector or selectors.NOTHING
+    except (selectors.SelectorError, msgspec.ValidationError) as error:
+        raise BadSelectorError(f"the selector of {workload.key} is invalid: {error}") from error
 
 
 def _awaits_look_up(key: WorkloadKey, snapshot: Snapshot) -> bool:

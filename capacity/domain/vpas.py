@@ -17,7 +17,7 @@ from capacity.domain.targets import CannotReadError, NotReadyError, find_workloa
 
 
 def review_vpa(vpa: VerticalPodAutoscaler, snapshot: Snapshot) -> tuple[dict[str, Any], list[Finding]]:
-    workload, chunk, error, findings = str(vpa.spec.target_ref), None, "", []
+    workload, target, chunk, error, findings = str(vpa.spec.target_ref), None, None, "", []
 
     def raise_finding(code: str, predicate: str, fix: str) -> None:
         findings.append(
@@ -29,7 +29,7 @@ def review_vpa(vpa: VerticalPodAutoscaler, snapshot: Snapshot) -> tuple[dict[str
         chunk = chunk_of_workload(target, snapshot)
     except NotReadyError as problem:
         error = str(problem)
-        if not isinstance(problem, CannotReadError):
+        if target is None and not isinstance(problem, CannotReadError):
             raise_finding(
                 "vpa-target-missing", f"sizes nothing: {error}", "Correct spec.targetRef, or delete the VPA."
             )

@@ -16,7 +16,7 @@ from capacity.kube.discovery import discover, served_versions
 from capacity.kube.paths import api_path
 from capacity.kube.reading import list_raw
 
-_CUSTOM, _EXTERNAL = "custom.metrics.k8s.io", "external.metrics.k8s.io"
+_RESOURCE, _CUSTOM, _EXTERNAL = "metrics.k8s.io", "custom.metrics.k8s.io", "external.metrics.k8s.io"
 
 
 class _Value(Slim):
@@ -29,83 +29,75 @@ class _Values(Slim):
     items: list[_Value] = []
 
 
-def read_pod_metrics(client: Client, namespace: str) -> tuple[dict[str, PodMetrics], str]:
-    """By pod name, or else why there are none."""
-    found = {}
-    try:
-        for items, _ in list_raw(client, api_path("metrics.k8s.io/v1beta1", "pods", namespace)):
-            for item in items:
-                with suppress(msgspec.ValidationError):  # That pod has no sample.
-                    metrics = codec.decode(item, PodMetrics)
-                    found[metrics.name] = metrics
-    except KubeError as error:
-        return {}, _unavailable("metrics.k8s.io", error)
-    return found, ""
-
-
 class MetricReader:
-    """Pods, Object and External metrics. It remembers, for one round, which APIs are served."""
+    """For one round, in which an API that is absent or silent is asked only once."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._served: dict[str, str | KubeError] = {}
+        self._versions: dict[str, str] = {}
+        self._unavailable: dict[str, str] = {}
+
+    def read_pods(self, namespace: str) -> tuple[dict[str, PodMetrics], str]:
+        """Resource metrics by pod name, or else why there are none."""
+        if reason := self._unavailable.get(_RESOURCE):
+            return {}, reason
+        found = {}
+        try:
+            for items, _ in list_raw(self._client, api_path(f"{_RESOURCE}/v1beta1", "pods", namespace)):
+                for item in items:
+                    with suppress(msgspec.ValidationError):  # That pod has no sample.
+                        metrics = codec.decode(item, PodMetrics)
+                        found[metrics.name] = metrics
+        except KubeError as error:
+            return {}, self._explain(_RESOURCE, error)
+        return found, ""
 
     def read(self, namespace: str, metric: MetricSpec, pods: selectors.Selector) -> Reading:
+        """A Pods, Object or External metric."""
         group = _EXTERNAL if metric.type == "External" else _CUSTOM
-        served = self._api_version(group)
-        if isinstance(served, KubeError):
-            return Reading(unavailable=_unavailable(group, served))
+        if reason := self._unavailable.get(group):
+            return Reading(unavailable=reason)
         try:
-            values = codec.decode(
-                self._client.get(*self._request(served, namespace, metric, pods)), _Values
-            ).items
+            if group not in self._versions:
+                self._versions[group] = served_versions(self._client, group)[0]
+            path, query = self._request(self._versions[group], namespace, metric, pods)
+            values = codec.decode(self._client.get(path, query), _Values).items
         except KubeError as error:
-            if error.status in (0, 401, 403, 429):
-                return Reading(unavailable=_unavailable(group, error))
+            if group not in self._versions or error.status in (0, 401, 403, 429):
+                return Reading(unavailable=self._explain(group, error))
             return Reading(error=str(error))
         except msgspec.DecodeError as error:
             return Reading(error=f"{group} gave a malformed answer: {error}")
-        keys = (
-            each.described_object.name if each.described_object else str(index)
-            for index, each in enumerate(values)
-        )
-        return Reading(
-            {key: Sample(each.value.milli, each.timestamp) for key, each in zip(keys, values, strict=True)}
-        )
+        samples = {}
+        for index, each in enumerate(values):
+            key = each.described_object.name if each.described_object else str(index)
+            samples[key] = Sample(each.value.milli, each.timestamp)
+        return Reading(samples)
 
-    def _api_version(self, group: str) -> str | KubeError:
-        if group not in self._served:
-            try:
-                self._served[group] = served_versions(self._client, group)[0]
-            except KubeError as error:
-                self._served[group] = error
-        return self._served[group]
+    def _explain(self, group: str, error: KubeError) -> str:
+        reason = {
+            403: f"Headroom may not read {group}",
+            404: f"the cluster does not serve {group}",
+        }.get(error.status, f"{group} does not answer: {error}")
+        if error.status in (0, 404):
+            self._unavailable[group] = reason
+        return reason
 
     def _request(
         self, api_version: str, namespace: str, metric: MetricSpec, pods: selectors.Selector
     ) -> tuple[str, Query]:
         source = metric.source
         name, described = source.metric.name, source.described_object or TargetRef()
-        narrowed = (
-            selectors.to_text(selectors.from_label_selector(source.metric.selector))
-            if source.metric.selector
-            else ""
-        )
+        selector = source.metric.selector
+        narrowed = selectors.to_text(selectors.from_label_selector(selector)) if selector else ""
         if metric.type == "External":
             return api_path(api_version, name, namespace), {"labelSelector": narrowed}
         query = {"metricLabelSelector": narrowed}
         if metric.type == "Pods":
-            return api_path(api_version, "pods", namespace, "*", name), query | {
-                "labelSelector": selectors.to_text(pods)
-            }
+            query["labelSelector"] = selectors.to_text(pods)
+            return api_path(api_version, "pods", namespace, "*", name), query
         if described.kind == "Namespace":
             return api_path(api_version, "metrics", namespace, name), query
         group = group_of(described.api_version)
         resource = f"{discover(self._client, group, described.kind).plural}.{group}".rstrip(".")
         return api_path(api_version, resource, namespace, described.name, name), query
-
-
-def _unavailable(group: str, error: KubeError) -> str:
-    if error.status == 404:
-        return f"the cluster does not serve {group}"
-    return f"Headroom may not read {group}" if error.status == 403 else f"{group} does not answer: {error}"

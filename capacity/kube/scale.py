@@ -1,3 +1,5 @@
+"""Writes a workload's scale subresource."""
+
 import msgspec
 
 from capacity.domain.objects import kinds
@@ -15,9 +17,9 @@ def set_replicas(client: Client, target: Workload, replicas: int) -> bool:
     else:
         path = discover(client, key.group, key.kind).path(key.namespace, key.name, "scale")
     scale = msgspec.json.decode(client.get(path))
-    if (scale["metadata"].get("uid"), scale["spec"].get("replicas", 0)) != (
-        target.uid,
-        target.desired_replicas,
+    if (
+        scale["metadata"].get("uid") != target.uid
+        or scale["spec"].get("replicas", 0) != target.desired_replicas
     ):
         raise KubeError(409, f"{key} was scaled meanwhile")
     return bool(client.write("PUT", path, scale | {"spec": {"replicas": replicas}}))

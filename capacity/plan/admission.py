@@ -9,6 +9,8 @@ from capacity.domain.documents import Manifest
 from capacity.domain.findings import Finding, Severity, ref
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import BufferSpec, CapacityBuffer
+from capacity.domain.objects.codec import convert
+from capacity.domain.objects.hpas import HorizontalPodAutoscaler
 from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.objects.pods import Pod, PodSpec, PodTemplate
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
@@ -16,6 +18,9 @@ from capacity.domain.objects.workloads import Workload
 from capacity.domain.quantity import QuantityError, parse_milli
 
 BUFFER_VERSIONS = tuple(map(kinds.BUFFER.api_version, kinds.BUFFER.versions))
+_HPA_VERSIONS = ("autoscaling/v2", "autoscaling/v2beta2", "autoscaling/v1")
+# Where autoscaling/v1 keeps what it has no field for.
+_V1_ANNOTATIONS = ("autoscaling.alpha.kubernetes.io/metrics", "autoscaling.alpha.kubernetes.io/behavior")
 
 
 def refusals(obj: KubeObject) -> Iterator[str]:
@@ -28,6 +33,9 @@ def refusals(obj: KubeObject) -> Iterator[str]:
         yield from _negative_amounts("spec.template.spec", obj.spec.template.spec)
     elif isinstance(obj, CapacityBuffer):
         yield from _buffer_refusals(obj.spec)
+    elif isinstance(obj, HorizontalPodAutoscaler):
+        if obj.spec.max_replicas < (least := max(1, obj.spec.min_replicas)):
+            yield f"spec.maxReplicas must be at least {least}"
     elif isinstance(obj, VerticalPodAutoscaler):
         boosts = {"spec": obj.spec.startup_boost} | {
             f"spec.resourcePolicy.containerPolicies[{index}]": policy.startup_boost
@@ -53,12 +61,25 @@ def _letters(text: str) -> str:
     return re.sub(r"\W", "", unicodedata.normalize("NFKC", text)).casefold()
 
 
-def buffer_manifest_refusals(manifest: Manifest) -> Iterator[str]:
-    """What the decoded buffer does not show."""
-    if manifest.get("apiVersion") not in BUFFER_VERSIONS:
-        yield f"apiVersion must be {' or '.join(BUFFER_VERSIONS)}"
-    if manifest.get("spec") is None:
-        yield "spec is missing"
+def needs_manifest(api_version: str, kind: str) -> bool:
+    """Whether `manifest_refusals` has anything to check."""
+    return kind == kinds.BUFFER.name or (kind == kinds.HPA.name and api_version != kinds.HPA.api_version())
+
+
+def manifest_refusals(manifest: Manifest) -> Iterator[str]:
+    """What the decoded object does not show."""
+    version = manifest["apiVersion"]
+    if manifest["kind"] == kinds.BUFFER.name:
+        if version not in BUFFER_VERSIONS:
+            yield f"apiVersion must be {' or '.join(BUFFER_VERSIONS)}"
+        if manifest.get("spec") is None:
+            yield "spec is missing"
+    elif manifest["kind"] == kinds.HPA.name:
+        if version not in _HPA_VERSIONS:
+            yield f"apiVersion must be {' or '.join(_HPA_VERSIONS)}"
+        annotations = convert(manifest, KubeObject).metadata.annotations
+        if version == "autoscaling/v1" and annotations.keys() & _V1_ANNOTATIONS:
+            yield "it keeps metrics or behavior in annotations: dump it with `kubectl get hpa.v2.autoscaling`"
 
 
 def unknown_field_findings(buffer: KubeObject, spec: dict[str, Any]) -> Iterator[Finding]:

@@ -44,7 +44,7 @@ def decide(loaded: Loaded, now: datetime) -> Plan:
     scalers = ScalerAssessment()
     for namespace in namespaces_with_scalers(snapshot):
         metrics = {each.name: each for each in snapshot.in_namespace(kinds.POD_METRICS, namespace)}
-        readings = Readings(metrics, "" if metrics else "the input has no PodMetrics in this namespace")
+        readings = Readings(metrics, "" if metrics else "the input has no PodMetrics for the namespace")
         scalers.extend(assess_scalers(snapshot, namespace, readings, now, Options()))
     found = [*loaded.findings, *assessment.findings, *scalers.findings, *policy_findings(snapshot)]
     findings = sorted(found, key=most_severe_first)

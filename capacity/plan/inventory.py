@@ -16,13 +16,18 @@ class Inventory:
     def __init__(self) -> None:
         self.objects: dict[Identity, tuple[Kind[KubeObject], KubeObject]] = {}
         self._identities: dict[str, Identity] = {}  # By UID.
+        self._stated: set[Identity] = set()
 
-    def apply(self, kind: Kind[KubeObject], obj: KubeObject) -> None:
-        """The last one of a name wins."""
+    def apply(self, kind: Kind[KubeObject], obj: KubeObject, is_implied: bool = False) -> None:
+        """The last one of a name wins, but one that the files only imply yields to one that they state."""
         type_ = (
             (group_of(obj.api_version), obj.kind) if isinstance(obj, Workload) else (kind.group, kind.name)
         )
         identity = (*type_, obj.namespace, obj.name)
+        if not is_implied:
+            self._stated.add(identity)
+        elif identity in self._stated:
+            return
         if self._identities.setdefault(obj.uid, identity) != identity:
             # A dumped object that was copied and renamed is a new one.
             obj.metadata.uid, obj.metadata.creation_timestamp = synthetic_uid(*identity), None

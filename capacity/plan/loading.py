@@ -11,9 +11,9 @@ from capacity.domain.documents import ManifestError, describe, read_manifest, re
 from capacity.domain.findings import Finding
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind, KindState
-from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.snapshot import Snapshot
-from capacity.plan import admission, limits
+from capacity.plan import admission, keda, limits
 from capacity.plan.entries import Entry, TypeMeta
 from capacity.plan.inventory import Inventory
 from capacity.plan.json_reader import open_lists, read_json
@@ -47,7 +47,7 @@ def load(arguments: Iterable[str]) -> Loaded:
             if kind is kinds.BUFFER:
                 spec = msgspec.json.decode(entry.json)["spec"]
                 findings[obj.namespace, obj.name] = list(admission.unknown_field_findings(obj, spec))
-            inventory.apply(kind, obj)
+            inventory.apply(kind, obj, is_implied=_is_scaled_object(stated))
 
     snapshot = Snapshot(inventory.objects.values())
     if not snapshot.count(kinds.NODE):
@@ -76,18 +76,23 @@ def _documents_in(name: str, data: bytes) -> Iterator[Entry]:
     return read_yaml(name, data)
 
 
+def _is_scaled_object(stated: TypeMeta) -> bool:
+    return (group_of(stated.api_version), stated.kind) == keda.SCALED_OBJECT
+
+
 def _decode(entry: Entry, stated: TypeMeta) -> tuple[Kind[KubeObject], KubeObject] | None:
-    is_buffer = stated.kind == kinds.BUFFER.name
     try:
-        if not is_buffer and (read := read_well_formed(*stated, entry.json)):
+        if not admission.needs_manifest(*stated) and (read := read_well_formed(*stated, entry.json)):
             return read
         if refusal := next(admission.type_refusals(*stated), None):
             raise ManifestError(refusal)
         manifest = msgspec.json.decode(entry.json)
         if isinstance(manifest, dict):
             manifest |= {"apiVersion": stated.api_version, "kind": stated.kind}
-        if is_buffer and (refusal := next(admission.buffer_manifest_refusals(manifest), None)):
-            raise ManifestError(f"{describe(manifest)}: {refusal}")
+            if refusal := next(admission.manifest_refusals(manifest), None):
+                raise ManifestError(f"{describe(manifest)}: {refusal}")
+            if _is_scaled_object(stated):
+                manifest = keda.hpa_of(manifest)
         return read_manifest(manifest)
     except (ManifestError, msgspec.DecodeError) as error:
         raise InputError(entry.place, str(error)) from error

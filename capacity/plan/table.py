@@ -1,4 +1,4 @@
-"""Render: a plan for people. The answer comes first, then each buffer, then what to do."""
+"""Render: a plan for people. The answer comes first, then each buffer and HPA, then what to do."""
 
 from collections import Counter
 
@@ -20,6 +20,7 @@ _STATES = {
     BufferState.HEALTHY: ("healthy", "green"),
 }
 _SEVERITY_STYLES = {Severity.CRITICAL: "bold red", Severity.WARNING: "yellow", Severity.INFO: "cyan"}
+_MOST_NAMED = 3
 _WIDE = 120  # Columns from which the table also shows each chunk's source and its zones.
 
 
@@ -30,17 +31,26 @@ def print_plan(plan: Plan) -> None:
         console.print(_text(_basis(plan)))
         console.print()
         console.print(_buffer_table(plan.buffers, wide=console.width >= _WIDE))
+    if plan.hpas:
+        console.print()
+        console.print(_hpa_table(plan.hpas))
+        for reason in sorted({each["not_evaluated"] for row in plan.hpas for each in row["metrics"]} - {""}):
+            console.print(_text(f"Not evaluated: {reason}."))
     for finding in plan.findings:
         console.print()
         _print_finding(console, finding)
 
 
 def _answer(plan: Plan) -> str:
-    if not plan.buffers:
-        return "The input has no CapacityBuffer."
-    counts = Counter(row["state"] for row in plan.buffers)
-    states = ", ".join(f"{counts[state]} {word}" for state, (word, _) in _STATES.items() if counts[state])
-    return f"{_count(len(plan.buffers), 'buffer')}: {states}."
+    sentences = []
+    if plan.buffers:
+        counts = Counter(row["state"] for row in plan.buffers)
+        states = ", ".join(f"{counts[state]} {word}" for state, (word, _) in _STATES.items() if counts[state])
+        sentences.append(f"{_count(len(plan.buffers), 'buffer')}: {states}.")
+    if plan.hpas:
+        misled = sum(bool(row["foreign_pod_count"]) for row in plan.hpas)
+        sentences.append(f"{_count(len(plan.hpas), 'HPA')}: {misled} with foreign pods.")
+    return " ".join(sentences) or "The input has no CapacityBuffer and no HPA."
 
 
 def _basis(plan: Plan) -> str:
@@ -74,6 +84,29 @@ def _buffer_table(rows: list[Row], wide: bool) -> Table:
         ]
         table.add_row(*cells[: len(columns)])
     return table
+
+
+def _hpa_table(rows: list[Row]) -> Table:
+    numbers = (Column(title, justify="right", no_wrap=True) for title in ("REPLICAS", "BY LABEL", "BY OWNER"))
+    columns = Column("HPA", overflow="fold"), *numbers, Column("FOREIGN PODS", overflow="fold")
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in sorted(rows, key=lambda row: not row["foreign_pod_count"]):
+        names = ", ".join(each["name"] for each in row["foreign_pods"][:_MOST_NAMED])
+        more = row["foreign_pod_count"] - _MOST_NAMED
+        table.add_row(
+            _text(f"{row['namespace']}/{row['name']}"),
+            _text(_number(row["current_replicas"], "-")),
+            *(_proposal(row, selection) for selection in ("label_selector", "owner_reference")),
+            _text(f"{names} and {more} more" if more > 0 else names or "-"),
+        )
+    return table
+
+
+def _proposal(row: Row, selection: str) -> Text:
+    replicas = row["proposals"][selection]
+    if replicas is None and any(each[selection]["error"] for each in row["metrics"]):
+        return _text("fails", "red")
+    return _text(_number(replicas, "-" if row["error"] else "?"))
 
 
 def _zones(zones: list[Row]) -> str:

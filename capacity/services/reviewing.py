@@ -1,5 +1,7 @@
 """Reviews a cluster's HPAs and VPAs on fresh metrics, and scales the HPAs that are handed over."""
 
+from contextlib import suppress
+
 from django.utils import timezone
 
 from capacity.config import Power, config
@@ -7,12 +9,13 @@ from capacity.domain import selectors
 from capacity.domain.hpa.assessment import ScalerAssessment, assess_scalers, namespaces_with_scalers
 from capacity.domain.hpa.findings import standing_still
 from capacity.domain.hpa.readings import Readings, metrics_of
+from capacity.domain.hpa.review import find_target
 from capacity.domain.objects import kinds
 from capacity.domain.objects.hpas import MetricSpec
-from capacity.domain.objects.workloads import WorkloadKey
 from capacity.domain.snapshot import Snapshot
-from capacity.kube.client import Client, client_for
-from capacity.kube.metrics import MetricReader, read_pod_metrics
+from capacity.domain.targets import NotReadyError, selector_of
+from capacity.kube.client import client_for
+from capacity.kube.metrics import MetricReader
 from capacity.models import Cluster, Hpa, Vpa
 from capacity.services import jobs
 from capacity.services.scaling import Scaler
@@ -31,12 +34,12 @@ def review_scalers(cluster: Cluster, lease: HeldLease) -> None:
     with current_snapshot(cluster) as snapshot:
         wanted = {each: _wanted_metrics(snapshot, each) for each in namespaces_with_scalers(snapshot)}
         sees_hpas = snapshot.can_read(kinds.HPA)
-    client, settings, found = client_for(cluster.name), config(), ScalerAssessment()
-    reader, may_scale = MetricReader(client), Power.SCALE in settings.allow
+    settings, found = config(), ScalerAssessment()
+    reader, may_scale = MetricReader(client_for(cluster.name)), Power.SCALE in settings.allow
     # A namespace at a time, so that the metrics are fresh and other jobs get the snapshot in between.
     for namespace, metrics in wanted.items():
         lease.keep()
-        readings = _poll(client, reader, namespace, metrics)
+        readings = _poll(reader, namespace, metrics)
         with current_snapshot(cluster) as snapshot:
             if not cluster.mirror_is_current:
                 return
@@ -58,17 +61,17 @@ def review_scalers(cluster: Cluster, lease: HeldLease) -> None:
 
 
 def _wanted_metrics(snapshot: Snapshot, namespace: str) -> Wanted:
-    return {
-        (hpa.name, index): (metric, target.selector)
-        for hpa in snapshot.in_namespace(kinds.HPA, namespace)
-        if (target := snapshot.workloads.get(WorkloadKey.of_target(namespace, hpa.spec.scale_target_ref)))
-        for index, metric in enumerate(metrics_of(hpa))
-    }
+    wanted: Wanted = {}
+    for hpa in snapshot.in_namespace(kinds.HPA, namespace):
+        with suppress(NotReadyError):  # Its review says why.
+            pods = selector_of(find_target(hpa, snapshot))
+            wanted |= {(hpa.name, index): (metric, pods) for index, metric in enumerate(metrics_of(hpa))}
+    return wanted
 
 
-def _poll(client: Client, reader: MetricReader, namespace: str, wanted: Wanted) -> Readings:
+def _poll(reader: MetricReader, namespace: str, wanted: Wanted) -> Readings:
     others = {
         key: reader.read(namespace, *each) for key, each in wanted.items() if not each[0].is_of_resource
     }
-    pods, unavailable = read_pod_metrics(client, namespace) if len(others) < len(wanted) else ({}, "")
+    pods, unavailable = reader.read_pods(namespace) if len(others) < len(wanted) else ({}, "")
     return Readings(pods, unavailable, others)

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from capacity.models import Cluster, Event, ProposalSample, ReplicaSample
-from capacity.store.results import RowChanges
+from capacity.store.results import Report, RowChanges
 
 
 def record_replicas(cluster: Cluster, rows: RowChanges, now: datetime) -> None:
@@ -26,9 +26,16 @@ def record_replicas(cluster: Cluster, rows: RowChanges, now: datetime) -> None:
 def record_proposals(cluster: Cluster, rows: RowChanges, now: datetime) -> None:
     before = rows.before("namespace", "name", "workload", "proposals")
     samples = []
+
+    def sample(row: Report, proposals: Report) -> None:
+        place = {name: row[name] for name in ("namespace", "name", "workload")}
+        samples.append(ProposalSample(cluster=cluster, at=now, **place, **proposals))
+
     for key, report in (dict.fromkeys(rows.removed) | rows.changed).items():
-        row, proposals = report or before[key], report["proposals"] if report else {}
-        if proposals != before.get(key, {}).get("proposals"):
-            place = {name: row[name] for name in ("namespace", "name", "workload")}
-            samples.append(ProposalSample(cluster=cluster, at=now, **place, **proposals))
+        earlier = before.get(key, {})
+        if earlier and not (report and report["workload"] == earlier["workload"]):
+            sample(earlier, {})  # The HPA has left that workload.
+            earlier = {}
+        if report and report["proposals"] != earlier.get("proposals"):
+            sample(report, report["proposals"])
     ProposalSample.objects.bulk_create(samples)

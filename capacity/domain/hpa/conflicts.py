@@ -1,6 +1,6 @@
 """What is wrong between an HPA and the other things that act on its pods: HPAs, VPAs and boosts."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -24,40 +24,37 @@ from capacity.domain.snapshot import Snapshot
 
 def overlapping_hpas(reviews: Sequence[Review]) -> Iterator[Finding]:
     """One namespace's. The built-in controller stops both, going by labels alone."""
+    for group in _rivals(reviews):
+        first, *others = members = [reviews[index] for index in group]
+        targets = Counter(each.workload for each in members)
+        stuck = [each.hpa.name for each in members if each.mode != Mode.SCALING or targets[each.workload] > 1]
+        if not stuck:
+            continue
+        fix = "Keep one HPA for each workload, and give the workloads selectors that do not overlap."
+        if any(by.kind == "ScaledObject" for each in members for by in each.hpa.metadata.owner_references):
+            fix += " KEDA makes an HPA for each ScaledObject: move the other metrics into its triggers."
+        names = ", ".join(each.hpa.name for each in others)
+        problem = f"selects the same pods as {names}, which stops {' and '.join(stuck)}"
+        yield first.finding(
+            "hpas-overlap", Severity.CRITICAL, problem, fix, *(ref(each.hpa) for each in others)
+        )
+
+
+def _rivals(reviews: Sequence[Review]) -> list[tuple[int, ...]]:
+    """The indexes of each group of HPAs that share a target or a pod."""
     claims: dict[str, list[int]] = defaultdict(list)
     for index, review in enumerate(reviews):
-        for claim in (review.workload, *(pod.uid for pod in review.selection.by_label)):
+        selection, template = review.selection, review.target and review.target.spec.template
+        for claim in (review.workload, *(pod.uid for pod in selection.by_label)):
             claims[claim].append(index)
-    # A workload without pods, as in a manifest, is judged by its template.
-    for each in reviews:
-        if each.target and each.target.spec.template and not each.selection.by_label:
-            labels = each.target.spec.template.metadata.labels
-            claims[f"template of {each.workload}"] = [
-                index
-                for index, other in enumerate(reviews)
-                if other.target and selectors.matches(other.target.selector, labels)
+        # A workload without pods, as in a manifest, is judged by its template.
+        if template and not selection.by_label:
+            claims[f"template of {review.workload}"] = [
+                number
+                for number, other in enumerate(reviews)
+                if selectors.matches(other.selection.selector, template.metadata.labels)
             ]
-    for group in sorted({tuple(indexes) for indexes in claims.values() if len(indexes) > 1}):
-        first, *others = members = [reviews[index] for index in group]
-        if all(each.mode == Mode.SCALING for each in members) and len(
-            {each.workload for each in members}
-        ) == len(members):
-            continue
-        by_keda = any(
-            owner.kind == "ScaledObject" for each in members for owner in each.hpa.metadata.owner_references
-        )
-        yield first.finding(
-            "hpas-overlap",
-            Severity.CRITICAL,
-            f"selects the same pods as {', '.join(each.hpa.name for each in others)}, so none of them scales",
-            "Keep one HPA for each workload, and give the workloads selectors that do not overlap."
-            + (
-                " KEDA makes an HPA for each ScaledObject: move the other metrics into its triggers."
-                if by_keda
-                else ""
-            ),
-            *(ref(each.hpa) for each in others),
-        )
+    return sorted({tuple(indexes) for indexes in claims.values() if len(indexes) > 1})
 
 
 def vpa_conflicts(review: Review, vpas: Sequence[VerticalPodAutoscaler]) -> Iterator[Finding]:
@@ -79,7 +76,7 @@ def vpa_conflicts(review: Review, vpas: Sequence[VerticalPodAutoscaler]) -> Iter
                 Severity.WARNING,
                 f"scales on {' and '.join(sorted(shared))}, whose request VPA {vpa.name} "
                 + ("boosts" if vpa.is_off else "changes"),
-                "Let each have its own resource: set the VPA's controlledResources, or scale on another metric.",
+                "Narrow the VPA's controlledResources, or scale on another metric.",
                 ref(vpa),
             )
 

@@ -1,40 +1,33 @@
 """What is wrong with one HPA, taken alone."""
 
-import json
-import shlex
 from collections.abc import Iterator
 
 from capacity.domain.defaulting import as_admitted
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
+from capacity.domain.hpa.handover import hand_over_command
 from capacity.domain.hpa.readings import metrics_of
 from capacity.domain.hpa.replicas import containers_without_request
-from capacity.domain.hpa.review import BY_LABEL, BY_OWNER, HANDOVER_PATCH, Mode, Review, asked_strategy
+from capacity.domain.hpa.review import BY_LABEL, BY_OWNER, Mode, Outcome, Review, asked_strategy
 from capacity.domain.hpa.selection import owner_of, separating_label
 from capacity.domain.snapshot import Snapshot
-from capacity.domain.targets import CannotReadError
+from capacity.domain.targets import BadSelectorError, CannotReadError
 
 _MOST_NAMED = 5
 _MOST_OBJECTS = 20
 
 
-def patch_command(namespace: str, name: str, patch: object) -> str:
-    return shlex.join(
-        ["kubectl", "-n", namespace, "patch", "hpa", name, "--type", "merge", "-p", json.dumps(patch)]
-    )
-
-
 def hpa_findings(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
     yield from _strategy_findings(review)
-    if isinstance(review.target_error, CannotReadError):
+    error = review.target_error
+    if isinstance(error, CannotReadError):
         fix = "Let Headroom read that kind."
-        yield review.finding(
-            "hpa-target-unreadable", Severity.WARNING, f"cannot be checked: {review.target_error}", fix
-        )
-    elif review.target_error:
+        yield review.finding("hpa-target-unreadable", Severity.WARNING, f"cannot be checked: {error}", fix)
+    elif isinstance(error, BadSelectorError):
+        fix = "Correct the workload's selector."
+        yield review.finding("hpa-bad-selector", Severity.CRITICAL, f"scales nothing: {error}", fix)
+    elif error:
         fix = "Correct spec.scaleTargetRef, create the workload, or delete the HPA."
-        yield review.finding(
-            "hpa-target-missing", Severity.CRITICAL, f"scales nothing: {review.target_error}", fix
-        )
+        yield review.finding("hpa-target-missing", Severity.CRITICAL, f"scales nothing: {error}", fix)
     else:
         yield from _foreign_pods(review, snapshot)
         yield from _missing_requests(review, snapshot)
@@ -64,7 +57,7 @@ def _strategy_findings(review: Review) -> Iterator[Finding]:
             "hpa-not-handed-over",
             Severity.WARNING,
             "asks for selection by owner, but the built-in controller still scales it by label",
-            f"Hand it over to Headroom: {patch_command(hpa.namespace, hpa.name, HANDOVER_PATCH)}",
+            f"Hand it over to Headroom: {hand_over_command(hpa)}",
         )
     if owners := review.selection.unreadable_owners:
         problem = f"falls back to selection by label: the owner {_some(owners)} cannot be read"
@@ -78,28 +71,28 @@ def _foreign_pods(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
         return
     named = _some([f"{pod.name} ({owner_of(pod, snapshot) or 'no owner'})" for pod in foreign])
     is_harmful = by_label.replicas != by_owner.replicas or bool(by_label.error)
-    counts = [
-        f"{each.replicas} replicas"
-        if each.replicas is not None
-        else "a failed metric"
-        if each.error
-        else "unknown"
-        for each in (by_label, by_owner)
-    ]
     severity = Severity.CRITICAL if is_harmful else Severity.WARNING
     fix = "Take the selector's labels off those pods"
     if label := separating_label(review.target, review.selection):
         fix += f", recreate {review.workload} with {label} in its selector"
-    fix += ", or hand the HPA over to Headroom."
+    remedy = "run Headroom with the scale power" if review.is_handed_over else "hand the HPA over to Headroom"
+    fix += f", or {remedy}."
     if review.mode == Mode.SCALING and not review.selection.unreadable_owners:
         severity, fix = Severity.INFO, "Nothing: Headroom scales it by its own pods."
     yield review.finding(
         "hpa-foreign-pods",
         severity,
-        f"selects pods that {review.workload} does not own: {named}. By label: {counts[0]}; by owner: {counts[1]}",
+        f"selects pods that {review.workload} does not own: {named}. "
+        f"By label: {_in_words(by_label)}; by owner: {_in_words(by_owner)}",
         fix,
         *map(ref, foreign[:_MOST_OBJECTS]),
     )
+
+
+def _in_words(outcome: Outcome) -> str:
+    if outcome.replicas is None:
+        return "a failed metric" if outcome.error else "unknown"
+    return f"{outcome.replicas} replica{'' if outcome.replicas == 1 else 's'}"
 
 
 def _missing_requests(review: Review, snapshot: Snapshot) -> Iterator[Finding]:

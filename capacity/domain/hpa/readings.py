@@ -42,7 +42,7 @@ class Readings:
     ) -> Reading:
         if not metric.is_of_resource:
             return self.others.get(
-                (hpa.name, index), Reading(unavailable=f"no {metric.type} metric was read")
+                (hpa.name, index), Reading(unavailable=f"{metric.type} metrics are read only from a cluster")
             )
         samples = {name: _sample(self.pods[name], metric.source) for name in pods if name in self.pods}
         return Reading({name: each for name, each in samples.items() if each}, self.pods_unavailable)

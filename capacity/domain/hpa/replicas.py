@@ -61,7 +61,7 @@ def propose(
 def containers_without_request(spec: PodSpec, source: MetricSource) -> list[str]:
     """One is enough to fail a Utilization metric."""
     if spec.resources and spec.resources.requests and not source.container:
-        return [] if source.name in spec_requests(spec) else [spec.containers[0].name]
+        return [] if source.name in spec_requests(spec) else [each.name for each in spec.containers]
     counted = (each for each in spec.running_containers if source.container in ("", each.name))
     return [each.name for each in counted if source.name not in each.resources.requests]
 
@@ -71,7 +71,7 @@ def request_of(pod: Pod, source: MetricSource) -> int:
     if lacking := containers_without_request(spec, source):
         raise MetricError(f"missing request for {source.name} in container {lacking[0]} of Pod {pod.name}")
     if spec.resources and spec.resources.requests and not source.container:
-        return spec_requests(spec)[source.name]
+        return spec_requests(spec).get(source.name, 0)
     counted = (each for each in spec.running_containers if source.container in ("", each.name))
     return sum(each.resources.requests[source.name].milli for each in counted)
 

@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
-from capacity.domain.hpa.findings import patch_command
+from capacity.domain.hpa.handover import hand_back_command, hand_over_command
 from capacity.domain.hpa.readings import metrics_of
-from capacity.domain.hpa.review import HANDBACK_PATCH, HANDOVER_PATCH, Review, strategy_of
+from capacity.domain.hpa.review import Review, strategy_of
 from capacity.domain.hpa.selection import owner_of, separating_label
 from capacity.domain.objects.hpas import MetricSpec
-from capacity.domain.selectors import to_text
+from capacity.domain.selectors import NOTHING, to_text
 from capacity.domain.snapshot import Snapshot
 
 MOST_FOREIGN_PODS = 1000
@@ -30,7 +30,7 @@ def report_hpa(review: Review, snapshot: Snapshot) -> dict[str, Any]:
         "strategy": strategy_of(hpa),
         "mode": review.mode.value,
         "error": str(review.target_error or ""),
-        "selector": to_text(target.selector) if target else "",
+        "selector": "" if selection.selector == NOTHING else to_text(selection.selector),
         "selected_pods": len(selection.by_label),
         "foreign_pod_count": len(selection.foreign),
         "foreign_pods": [
@@ -53,10 +53,7 @@ def report_hpa(review: Review, snapshot: Snapshot) -> dict[str, Any]:
             for metric, reading, by_label, by_owner in metrics
         ],
         "stale_metrics": review.has_stale_samples,
-        # The command that hands it over to Headroom, or back.
-        "patch": patch_command(
-            hpa.namespace, hpa.name, HANDBACK_PATCH if review.is_handed_over else HANDOVER_PATCH
-        ),
+        "patch": hand_back_command(hpa) if review.is_handed_over else hand_over_command(hpa),
     }
 
 

@@ -22,16 +22,7 @@ from capacity.domain.targets import NotReadyError, find_workload, require_readab
 
 STRATEGY_ANNOTATION = names.PREFIX + "selection-strategy"
 BY_LABEL, BY_OWNER = "LabelSelector", "OwnerReference"
-HANDOVER_PATCH = {
-    "metadata": {"annotations": {STRATEGY_ANNOTATION: BY_OWNER}},
-    "spec": {
-        "behavior": {"scaleUp": {"selectPolicy": "Disabled"}, "scaleDown": {"selectPolicy": "Disabled"}}
-    },
-}
-HANDBACK_PATCH = {
-    "metadata": {"annotations": {STRATEGY_ANNOTATION: None}},
-    "spec": {"behavior": {"scaleUp": {"selectPolicy": "Max"}, "scaleDown": {"selectPolicy": "Max"}}},
-}
+_WITHOUT_SCALE = (("apps", "DaemonSet"), ("batch", "Job"), ("batch", "CronJob"))
 _STALE_AFTER = timedelta(minutes=2)
 
 
@@ -69,7 +60,7 @@ class Review:
     mode: Mode
     target: Workload | None = None
     target_error: NotReadyError | None = None
-    selection: Selection = field(default_factory=lambda: Selection([]))
+    selection: Selection = field(default_factory=Selection)
     readings: Sequence[Reading] = ()
     by_label: Outcome = Outcome()
     by_owner: Outcome = Outcome()
@@ -111,6 +102,13 @@ def mode_of(hpa: HorizontalPodAutoscaler, may_scale: bool) -> Mode:
     return Mode.SCALING if may_scale else Mode.HANDED_OVER
 
 
+def find_target(hpa: HorizontalPodAutoscaler, snapshot: Snapshot) -> Workload:
+    key = WorkloadKey.of_target(hpa.namespace, hpa.spec.scale_target_ref)
+    if (key.group, key.kind) in _WITHOUT_SCALE:
+        raise NotReadyError(f"a {key.kind} has no scale subresource")
+    return find_workload(key, snapshot)
+
+
 def review_hpa(
     hpa: HorizontalPodAutoscaler,
     snapshot: Snapshot,
@@ -121,9 +119,7 @@ def review_hpa(
 ) -> Review:
     review = Review(hpa, mode_of(hpa, may_scale))
     try:
-        review.target = target = find_workload(
-            WorkloadKey.of_target(hpa.namespace, hpa.spec.scale_target_ref), snapshot
-        )
+        review.target = target = find_target(hpa, snapshot)
         require_readable(kinds.POD, "", hpa.namespace, snapshot)
         review.selection = selection = select(target, pods, snapshot, now)
     except NotReadyError as error:
@@ -157,19 +153,18 @@ def review_hpa(
 def _outcome(
     metrics: Sequence[MetricSpec], readings: Sequence[Reading], pods: Sequence[Pod], at: Situation
 ) -> Outcome:
-    results = []
-    for metric, reading in zip(metrics, readings, strict=True):
-        try:
-            is_read = not (reading.unavailable or reading.error)
-            results.append(
-                MetricResult(*propose(metric, pods, reading.samples, at))
-                if is_read
-                else MetricResult(error=reading.error)
-            )
-        except MetricError as error:
-            results.append(MetricResult(error=str(error)))
+    results = [_result(metric, reading, pods, at) for metric, reading in zip(metrics, readings, strict=True)]
     proposed = [each.replicas for each in results if each.replicas is not None]
     # The largest wins, and a metric without an answer might have been larger.
     if not proposed or (len(proposed) < len(results) and max(proposed) < at.replicas):
         return Outcome(results)
     return Outcome(results, max(proposed))
+
+
+def _result(metric: MetricSpec, reading: Reading, pods: Sequence[Pod], at: Situation) -> MetricResult:
+    if reading.unavailable or reading.error:
+        return MetricResult(error=reading.error)
+    try:
+        return MetricResult(*propose(metric, pods, reading.samples, at))
+    except MetricError as error:
+        return MetricResult(error=str(error))

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from capacity.domain import selectors
+from capacity.domain.documents import synthetic_uid
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.meta import OwnerReference, group_of
@@ -13,6 +14,7 @@ from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import Workload, WorkloadKey
 from capacity.domain.selectors import Selector
 from capacity.domain.snapshot import MAX_OWNER_DEPTH, Snapshot
+from capacity.domain.targets import selector_of
 
 # A pod can reach the mirror a moment before its owner does.
 _OWNER_LAG = timedelta(seconds=10)
@@ -35,7 +37,8 @@ class _Lineage(Enum):
 
 @dataclass
 class Selection:
-    by_label: list[Pod]
+    selector: Selector = selectors.NOTHING
+    by_label: list[Pod] = field(default_factory=list)
     foreign: list[Pod] = field(default_factory=list)
     unreadable_owners: list[str] = field(default_factory=list)
 
@@ -76,8 +79,8 @@ class PodFinder:
 
 
 def select(target: Workload, pods: PodFinder, snapshot: Snapshot, now: datetime) -> Selection:
-    # As for the controller, a target without a selector selects nothing.
-    selection = Selection(pods.matching(target.selector or selectors.NOTHING))
+    selector = selector_of(target)
+    selection = Selection(selector, pods.matching(selector))
     known: dict[tuple[str, ...], tuple[_Lineage, str]] = {}
     unreadable = set()
     for pod in selection.by_label:
@@ -143,8 +146,10 @@ def _absent(namespace: str, reference: OwnerReference, snapshot: Snapshot) -> _L
     """Whether the owner is gone, or only out of sight."""
     group = group_of(reference.api_version)
     kind = kinds.find_watched(group, reference.kind)
-    if WorkloadKey(namespace, group, reference.kind, reference.name) in snapshot.workloads:
-        return _Lineage.FOREIGN  # Another object has its name.
+    if namesake := snapshot.workloads.get(WorkloadKey(namespace, group, reference.kind, reference.name)):
+        # Another object has its name, unless one of the two comes from a manifest without a UID.
+        made_up = synthetic_uid(group, reference.kind, namespace, reference.name)
+        return _Lineage.UNKNOWN if made_up in (namesake.uid, reference.uid) else _Lineage.FOREIGN
     if not group and kind not in kinds.WORKLOADS:
         return _Lineage.FOREIGN  # A Node or a ConfigMap leads to no workload.
     is_listed = kind is not None and snapshot.kind_states.get(kind.name) == KindState.SYNCED

@@ -1,0 +1,113 @@
+from datetime import timedelta
+
+import pytest
+
+from capacity.domain.hpa.readings import Reading
+from capacity.domain.hpa.scaling import Memory, decide_scale, with_change
+from tests.support.hpas import NOW, app, assess, handed_over, job_pod
+
+AT_ONCE = {"stabilizationWindowSeconds": 0}
+BOOSTED = {"vpaCpuStartupBoost/main": '{"requests": {"cpu": "500m"}}'}
+
+
+class Timeline:
+    """One HPA's decisions on virtual time."""
+
+    def __init__(self, **spec):
+        self.hpa, self.memory = handed_over(**{"maxReplicas": 50} | spec), Memory()
+
+    def at(self, second, manifests, just_started=False, **options):
+        (review,) = assess(*manifests, self.hpa, may_scale=True, **options).reviews
+        now, current = NOW + timedelta(seconds=second), review.target.desired_replicas
+        replicas, self.reason, recommended = decide_scale(review, current, self.memory, now, just_started)
+        changes = with_change(self.memory.changes, now, replicas - current)
+        self.memory = Memory(recommendations=recommended, changes=changes)
+        return replicas
+
+
+def policy(kind, value):
+    return {"policies": [{"type": kind, "value": value, "periodSeconds": 60}]}
+
+
+@pytest.mark.parametrize(
+    ("current", "used", "expected"), [(0, "9", 0), (1, None, 2), (7, None, 5), (4, "9", 5), (4, "1m", 2)]
+)
+def test_it_keeps_the_bounds_and_leaves_zero_alone(current, used, expected):
+    assert Timeline(minReplicas=2, maxReplicas=5, down=AT_ONCE).at(0, app(current, used)) == expected
+
+
+def test_foreign_pods_do_not_count():
+    assert Timeline().at(0, [*app(), *job_pod()]) == 2
+
+
+def test_it_grows_by_four_pods_or_doubles_every_15_seconds():
+    timeline = Timeline()
+
+    steps = [
+        timeline.at(second, app(current, "9")) for second, current in [(0, 1), (14, 5), (15, 5), (30, 10)]
+    ]
+
+    assert steps == [5, 5, 10, 20]
+    assert "the rate limit allows 20" in timeline.reason
+
+
+@pytest.mark.parametrize(
+    ("rules", "expected"), [(policy("Pods", 1), [7, 7, 6]), (policy("Percent", 50), [4, 4, 2])]
+)
+def test_the_hpas_own_policies_pace_it(rules, expected):
+    timeline, steps = Timeline(down=AT_ONCE | rules), [8]
+    for second in (0, 59, 60):
+        steps.append(timeline.at(second, app(steps[-1], "1m")))
+
+    assert steps[1:] == expected
+
+
+def test_it_shrinks_to_the_highest_proposal_of_five_minutes():
+    timeline = Timeline()
+
+    steps = {at: timeline.at(at, app(4, "375m" if at <= 60 else "100m")) for at in range(0, 361, 30)}
+
+    assert [steps[at] for at in (270, 300, 330, 360)] == [4, 3, 3, 1]
+
+
+def test_a_window_on_the_way_up_outwaits_a_spike():
+    timeline = Timeline(up={"stabilizationWindowSeconds": 60})
+
+    assert [timeline.at(second, app(2, "1")) for second in (0, 30, 60)] == [2, 2, 4]
+
+
+def test_the_window_starts_again_after_an_outage():
+    timeline = Timeline()
+    timeline.at(0, app(4, "100m"))
+
+    assert timeline.at(900, app(4, "100m")) == 4
+
+
+@pytest.mark.parametrize(
+    ("manifests", "just_started", "expected", "reason"),
+    [
+        (app(4, "100m"), False, 1, "its own pods call for 1"),
+        (app(4, "100m"), True, 4, "only just started"),
+        (app(4, "1"), True, 8, "call for 8"),
+        (app(4, "100m", sampled=121), False, 4, "stale"),
+        ([*app(4, "100m"), *job_pod(sampled=999)], False, 1, "call for 1"),
+        (app(4, None), False, 4, "there are no metrics"),
+        (app(4, "100m", cpu=None), False, 4, "missing request"),
+        (app(4, "400m", cpu="2", annotations=BOOSTED), False, 4, "7 without their startup boosts"),
+        (app(4, "180m", cpu="2", annotations=BOOSTED), False, 3, "3 without their startup boosts"),
+    ],
+)
+def test_it_shrinks_only_on_figures_that_it_can_trust(manifests, just_started, expected, reason):
+    timeline = Timeline(down=AT_ONCE)
+
+    assert timeline.at(0, manifests, just_started) == expected
+    assert reason in timeline.reason
+
+
+@pytest.mark.parametrize("reading", [Reading(error="refused"), Reading(unavailable="not served")])
+@pytest.mark.parametrize(("used", "expected"), [("100m", 4), ("1", 8)])
+def test_one_metric_without_an_answer_blocks_only_the_way_down(reading, used, expected):
+    timeline = Timeline(down=AT_ONCE)
+    timeline.hpa["spec"]["metrics"].append({"type": "External", "external": {"metric": {"name": "queue"}}})
+
+    assert timeline.at(0, app(4, used), others={("app", 1): reading}) == expected
