@@ -36,6 +36,7 @@ class Boost(Record):
         constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_boost_per_pod")]
         indexes = [
             models.Index(fields=["cluster", "namespace", "workload", "at"]),
+            models.Index(fields=["cluster", "namespace", "pod"]),
             models.Index(
                 fields=["cluster"], condition=models.Q(was_infeasible=True), name="infeasible_boosts"
             ),

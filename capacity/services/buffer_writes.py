@@ -1,10 +1,12 @@
 """Carries an assessment out in the cluster: status, managed templates and placeholders."""
 
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
 from capacity.domain import names
 from capacity.domain.buffers import managed_template
+from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.status import BufferVerdict, changed_availability
 from capacity.domain.findings import ObjectRef, ref
 from capacity.domain.objects import kinds
@@ -13,6 +15,8 @@ from capacity.domain.placeholders.shape import NAMESPACE_MANIFEST, PRIORITY_CLAS
 from capacity.kube.buffers import write_status, write_template
 from capacity.kube.objects import create, delete, record_event
 from capacity.services.writing import ClusterWriter
+
+_WRITE_TEMPLATE = "write the managed PodTemplate"
 
 
 def write_buffer(writer: ClusterWriter, verdict: BufferVerdict, sizes: bool, now: datetime) -> None:
@@ -28,9 +32,12 @@ def write_buffer(writer: ClusterWriter, verdict: BufferVerdict, sizes: bool, now
         else:
             manifest = managed_template.managed_template_manifest(buffer, template)
             write = partial(write_template, manifest=manifest, existing=existing)
-            generation = writer.attempt("write the managed PodTemplate", ref(buffer), write)
-        if generation is None:
-            return  # A status without its template would promise what no autoscaler can provide.
+            generation = writer.attempt(_WRITE_TEMPLATE, ref(buffer), write)
+        # A status without its template would promise what no autoscaler can provide.
+        if refusal := writer.refusal(_WRITE_TEMPLATE, ref(buffer)):
+            verdict = replace(verdict, result=BufferResult(buffer, f"its PodTemplate is refused: {refusal}"))
+        elif generation is None:
+            return
 
     status = verdict.status(sizes, generation, now)
     if status == buffer.status:

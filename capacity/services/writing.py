@@ -70,6 +70,11 @@ class ClusterWriter:
                 self._failures[key] = self._refused(action, subject, str(error), failure)
             return None
 
+    def refusal(self, action: str, subject: ObjectRef) -> str:
+        """The cluster's reason, if the last such attempt was refused."""
+        failure = self._failures.get((action, subject))
+        return failure.message if failure else ""
+
     def _may_write(self) -> bool:
         self._has_more = time.monotonic() > self._deadline and not self._is_down
         return self._cluster.mirror_is_current and not (self._is_down or self._has_more)

@@ -7,6 +7,7 @@ from capacity.sandbox.builders import HOSTNAME, ZONE
 from capacity.sandbox.node_autoscaler import NodeAutoscaler
 from tests.support.headroom import Headroom
 from tests.support.manifests import buffer, deployment, node, pod, pod_template
+from tests.support.sandbox import kubectl
 from tests.support.statuses import wait_for_condition
 from tests.support.waiting import eventually
 
@@ -114,3 +115,16 @@ def test_a_refused_placeholder_is_a_finding(api, headroom):
     api.delete("ResourceQuota", "none", PLACEHOLDER_NAMESPACE)
     api.delete("CapacityBuffer", "spare")
     eventually(lambda: not refusals())
+
+
+def test_a_node_with_a_placeholder_can_be_drained(sandbox, api):
+    api.create(node("old"))
+    api.create(pod_template("shape"))
+    spare = api.create(buffer(template="shape", replicas=1))
+    eventually(lambda: nodes_of(placeholders(api, spare)) == ["old"])
+    assert placeholders(api, spare)[0]["metadata"]["ownerReferences"][0]["controller"]
+    api.create(node("new"))
+
+    kubectl(sandbox, "drain", "old")
+
+    eventually(lambda: nodes_of(placeholders(api, spare)) == ["new"])

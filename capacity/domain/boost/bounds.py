@@ -8,6 +8,7 @@ from capacity.domain import quotas
 from capacity.domain.boost.cpu import Cpu, Cpus, furthest, qos_class, with_cpus
 from capacity.domain.objects.cluster import LimitRangeItem, ResourceQuota
 from capacity.domain.objects.pods import PodSpec
+from capacity.domain.refusals import outside_range
 from capacity.domain.requests import spec_limits, spec_requests
 
 
@@ -75,14 +76,6 @@ class Bounds:
         return all(self._is_in_range("Container", cpu) for cpu in cpus.values())
 
     def _is_in_range(self, scope: str, cpu: Cpu) -> bool:
-        for item in (each for each in self.limit_ranges if each.type == scope):
-            least, most, ratio = (
-                each.get("cpu") for each in (item.min, item.max, item.max_limit_request_ratio)
-            )
-            if (least and cpu.request < least.milli) or (
-                most and max(cpu.request, cpu.limit or 0) > most.milli
-            ):
-                return False
-            if ratio and (cpu.limit or 0) * 1000 > ratio.milli * cpu.request:
-                return False
-        return True
+        amounts = {"cpu": cpu.request}, {"cpu": cpu.limit or 0}
+        items = (each for each in self.limit_ranges if each.type == scope)
+        return not any(resource == "cpu" for item in items for resource, _ in outside_range(item, *amounts))

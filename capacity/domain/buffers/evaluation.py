@@ -11,11 +11,12 @@ from capacity.domain.buffers.result import BufferResult, ZoneFit
 from capacity.domain.buffers.sizing import size_buffer
 from capacity.domain.fit.distribution import MOST_STEPS
 from capacity.domain.fit.room import Placement, Room
-from capacity.domain.fit.shortfall import explain
+from capacity.domain.fit.shortfall import beyond_resources, explain
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.quotas import QuotaLedger
+from capacity.domain.refusals import pod_refusals
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import CannotReadError, NotReadyError
 
@@ -43,9 +44,11 @@ def place_buffers(results: list[BufferResult], snapshot: Snapshot, room: Room) -
         added = room.place(chunk.demand, replicas - placement.count)
         result.placement = placement = placement + added
         result.zones = _fit_by_zone(room, chunk, placement)
+        missing = replicas - placement.count
         if added.cut_short:
+            result.shortfall = beyond_resources(room, chunk.demand, missing)
             result.unverified.append(f"chunks past the first {MOST_STEPS:,} under several topology rules")
-        elif missing := replicas - placement.count:
+        elif missing:
             result.shortfall = explain(room, chunk.demand, missing)
 
 
@@ -71,7 +74,9 @@ def _size(buffer: CapacityBuffer, snapshot: Snapshot, ledger: QuotaLedger) -> Bu
     except NotReadyError as error:
         result.reason, result.unreadable = str(error), isinstance(error, CannotReadError)
         return result
-    result.unverified = [*chunk.unverified, *_unseen(buffer.namespace, snapshot)]
+    result.refusals = pod_refusals(chunk.template.spec, buffer.namespace, snapshot)
+    refused = [f"admission: {each}" for each in result.refusals]
+    result.unverified = [*chunk.unverified, *refused, *_unseen(buffer.namespace, snapshot)]
     return result
 
 
@@ -97,11 +102,7 @@ def _require_own_template(buffer: CapacityBuffer, snapshot: Snapshot) -> None:
 def _fit_by_zone(room: Room, chunk: Chunk, placement: Placement) -> list[ZoneFit]:
     nodes, demand = room.nodes, chunk.demand
     zones = nodes.domains(names.ZONE_LABEL)
-    suitable = (
-        nodes.matching(demand.node_rules)
-        & nodes.tolerated(demand.tolerations)
-        & nodes.schedulable(demand.tolerations)
-    )
+    suitable = nodes.suitable_for(demand)
     counts = zones.total(suitable.astype(np.int64)).tolist()
     placed = zones.total(nodes.to_array(placement.nodes)).tolist()
     fits = [ZoneFit(*each) for each in zip([*zones.values, ""], counts, placed, strict=True)]

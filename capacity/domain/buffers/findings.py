@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from capacity.domain.buffers.result import BufferResult
-from capacity.domain.buffers.status import BufferVerdict
+from capacity.domain.buffers.status import AVAILABLE, BufferVerdict
 from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.fit.shortfall import ShortfallKind
 from capacity.domain.objects import kinds
+from capacity.domain.objects.meta import find_condition
 from capacity.domain.placeholders.shape import PRIORITY
 
 _SHORTFALL_FIXES = {
@@ -31,6 +32,13 @@ def buffer_findings(verdict: BufferVerdict) -> Iterator[Finding]:
         yield from _preemption_findings(result)
     if verdict.writers.controller and not result.unreadable and result.buffer.has_active_strategy:
         yield from _disagreement(result, verdict.writers.controller)
+    if verdict.writers.controller and find_condition(result.buffer.status.conditions, AVAILABLE):
+        yield result.finding(
+            "condition-left-behind",
+            Severity.WARNING,
+            f"has a {AVAILABLE} condition that is not kept up, since {verdict.writers.controller} writes its status",
+            "Remove it with `kubectl edit --subresource=status`, and alert on Headroom's own figures.",
+        )
 
 
 def _not_ready(result: BufferResult) -> Finding:
@@ -49,6 +57,8 @@ def _not_ready(result: BufferResult) -> Finding:
 def _fit_findings(result: BufferResult) -> Iterator[Finding]:
     if shortfall := result.shortfall:
         count = f"{result.ready_replicas} of {result.replicas} chunks fit"
+        if shortfall.kind == ShortfallKind.FRAGMENTATION:
+            count += f", and the room for {shortfall.stranded} more is fragmented"
         fix = _SHORTFALL_FIXES[shortfall.kind]
         if result.on_loan:
             fix = f"Startup boosts have borrowed the room of {result.on_loan}, and give it back. " + (
@@ -56,7 +66,12 @@ def _fit_findings(result: BufferResult) -> Iterator[Finding]:
             )
         severity = Severity.WARNING if result.ready_replicas or result.on_loan else Severity.CRITICAL
         yield result.finding("buffer-short", severity, f"is short: {count}. {shortfall.message}", fix.strip())
-    if result.unverified:
+    if result.refusals:
+        problem = f"is for pods that the API server would refuse: {'; '.join(result.refusals)}"
+        yield result.finding(
+            "pods-would-be-refused", Severity.CRITICAL, problem, "Change the pod, or that rule."
+        )
+    if len(result.unverified) > len(result.refusals):
         yield result.finding(
             "buffer-unverified",
             Severity.INFO,

@@ -37,6 +37,7 @@ class BufferResult:
     shortfall: Shortfall | None = None
     zones: list[ZoneFit] = field(default_factory=list)
     unverified: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)  # Why its real pods could not be created.
     on_loan: int = 0  # Chunks that would fit if no pod were boosted.
 
     @property

@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from capacity.domain.fit.demand import NodeRules, NodeTerm, scheduler_units
+from capacity.domain.fit.demand import Demand, NodeRules, NodeTerm, scheduler_units
 from capacity.domain.objects.cluster import Node, Taint
 from capacity.domain.objects.pods import Toleration
 from capacity.domain.selectors import Requirement, Selector
@@ -90,6 +90,11 @@ class NodeTable:
 
     def named(self, names: Iterable[str]) -> Mask:
         return self.to_array(dict.fromkeys(names, 1)) > 0
+
+    def suitable_for(self, demand: Demand) -> Mask:
+        """By the rules that do not depend on other pods."""
+        tolerations = demand.tolerations
+        return self.matching(demand.node_rules) & self.tolerated(tolerations) & self.schedulable(tolerations)
 
     def schedulable(self, tolerations: tuple[Toleration, ...]) -> Mask:
         return self.everywhere() if tolerates(tolerations, _CORDON) else self._uncordoned

@@ -67,6 +67,14 @@ def explain(room: Room, demand: Demand, missing: int) -> Shortfall:
     return Shortfall(kind, tuple(Cause(*each) for each in ranked if each[1]), len(room.nodes), stranded)
 
 
+def beyond_resources(room: Room, demand: Demand, missing: int) -> Shortfall | None:
+    """A shortfall that resources alone prove, without placing any pod."""
+    if int(room.by_resources(demand).sum()) >= missing:
+        return None
+    cause = Cause("node(s) lack the resources for so many", len(room.nodes))
+    return Shortfall(ShortfallKind.NO_ROOM, (cause,), len(room.nodes), 0)
+
+
 def _count_failures(causes: Counter[str], reached: Mask, checks: list[Check]) -> Mask:
     for reason, passes in checks:
         causes[reason] += int(np.count_nonzero(reached & ~passes))

@@ -8,6 +8,7 @@ from itertools import count, islice
 from capacity.domain import names
 from capacity.domain.buffers.status import PROVISIONING, BufferVerdict
 from capacity.domain.findings import Finding, ObjectRef, Severity
+from capacity.domain.fit.demand import Demand
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import Condition, find_condition, oldest_first
 from capacity.domain.objects.pods import Pod
@@ -45,13 +46,16 @@ def plan_injection(verdicts: list[BufferVerdict], snapshot: Snapshot, policy: In
                 if not (may_keep and ledger.grant(namespace, spec_requests(pod.spec), 1)[0]):
                     injection.delete.append(pod)
             continue
-        shape, wanted = None, 0
+        shape, wanted, stranded = None, 0, set()
         if not verdict.writers.injector and not result.buffer.metadata.deletion_timestamp:
             wanted = _decide(verdict, snapshot, policy, ledger, injection.findings, is_safe)
         if wanted and result.chunk:
             shape = shape_of(result.buffer, result.chunk, policy.image, snapshot)
+            stranded = _on_unusable_nodes(pods, result.chunk.demand, snapshot)
         # Room that a boost has borrowed comes back by itself: a placeholder for it would buy a node.
-        _converge(injection, pods, shape, max(0, min(wanted, (result.replicas or 0) - result.on_loan)))
+        fit = result.ready_replicas or 0
+        wanted -= min(wanted, fit + result.on_loan) - min(wanted, fit)
+        _converge(injection, pods, shape, wanted, stranded)
     injection.delete += [pod for pods in existing.values() for pod in _deletable(pods)]
     return injection
 
@@ -88,7 +92,7 @@ def _decide(
         return none("FailedToMakeFakePods", message)
 
     wanted, cap = ledger.grant(buffer.namespace, chunk.requests, replicas)
-    message = f"{wanted} of {replicas} chunks have a placeholder" + (f", under {cap}" if cap else "")
+    message = f"placeholders are asked for {wanted} of {replicas} chunks" + (f", under {cap}" if cap else "")
     if cap:
         fix = (
             "Make the buffer smaller, or ask the operator to raise HEADROOM_INJECT_NAMESPACE_CAP "
@@ -112,13 +116,26 @@ def _decide(
     return wanted
 
 
-def _converge(injection: Injection, pods: list[Pod], shape: Shape | None, wanted: int) -> None:
+def _on_unusable_nodes(pods: list[Pod], demand: Demand, snapshot: Snapshot) -> set[str]:
+    """Those on a node that was cordoned, tainted or relabelled since. Only a new one asks for other room."""
+    nodes = snapshot.node_table
+    suitable = nodes.suitable_for(demand)
+    return {
+        pod.uid
+        for pod in pods
+        if (at := nodes.index.get(pod.spec.node_name)) is not None and not suitable[at]
+    }
+
+
+def _converge(
+    injection: Injection, pods: list[Pod], shape: Shape | None, wanted: int, stranded: set[str]
+) -> None:
     usable = [
         pod
         for pod in pods
         if shape and pod.is_active and pod.metadata.labels.get(SHAPE_LABEL) == shape.digest
     ]
-    kept = sorted(usable, key=_holding_room_first)[:wanted]
+    kept = sorted((pod for pod in usable if pod.uid not in stranded), key=_holding_room_first)[:wanted]
     kept_uids = {pod.uid for pod in kept}
     injection.delete += _deletable(pod for pod in pods if pod.uid not in kept_uids)
     if shape:

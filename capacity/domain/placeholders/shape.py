@@ -9,7 +9,9 @@ from capacity.domain import names
 from capacity.domain.buffers.chunk import Chunk
 from capacity.domain.fit.demand import Term
 from capacity.domain.fit.unverified import unverified_constraints
+from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer
+from capacity.domain.objects.cluster import PriorityClass
 from capacity.domain.objects.codec import encode, to_document
 from capacity.domain.objects.pods import PodSpec
 from capacity.domain.quantity import format_amounts
@@ -45,6 +47,7 @@ PRIORITY_CLASS_MANIFEST = {
 class Shape:
     buffer: CapacityBuffer
     spec: dict[str, Any]
+    owner: PriorityClass | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -55,16 +58,21 @@ class Shape:
         return f"{self.buffer.name[:40].replace('.', '-').rstrip('-')}-{self.digest}-{index}"
 
     def manifest(self, name: str) -> dict[str, Any]:
-        metadata = {
+        metadata: dict[str, Any] = {
             "name": name,
             "namespace": names.PLACEHOLDER_NAMESPACE,
             "labels": {names.BUFFER_UID_LABEL: self.buffer.uid, SHAPE_LABEL: self.digest},
             "annotations": {
                 BUFFER_ANNOTATION: f"{self.buffer.namespace}/{self.buffer.name}",
-                # A pod without a controller would keep its node from ever being removed.
+                # Cluster Autoscaler knows no such controller, and would never remove the node.
                 "cluster-autoscaler.kubernetes.io/safe-to-evict": "true",
             },
         }
+        if self.owner:
+            # `kubectl drain` refuses a pod without a controller, and a buffer cannot own across namespaces.
+            kind = kinds.PRIORITY_CLASS
+            owner = {"apiVersion": kind.api_version(), "kind": kind.name, "name": self.owner.name}
+            metadata["ownerReferences"] = [owner | {"uid": self.owner.uid, "controller": True}]
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": self.spec}
 
 
@@ -98,7 +106,8 @@ def shape_of(buffer: CapacityBuffer, chunk: Chunk, image: str, snapshot: Snapsho
         "affinity": _present(affinity),
         "topologySpreadConstraints": list(spreads.values()),
     }
-    return Shape(buffer, _pause_spec(chunk, image) | _present(placement))
+    owner = snapshot.get(kinds.PRIORITY_CLASS, "", names.PLACEHOLDER_PRIORITY_CLASS)
+    return Shape(buffer, _pause_spec(chunk, image) | _present(placement), owner)
 
 
 def not_carried_over(chunk: Chunk, snapshot: Snapshot) -> list[str]:

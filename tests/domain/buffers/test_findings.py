@@ -89,3 +89,37 @@ def test_a_malformed_object_is_reported():
     (finding,) = assess_buffers(snapshot).findings
 
     assert (finding.code, finding.severity) == ("malformed-object", "critical")
+
+
+def limit_range(**item):
+    spec = {"limits": [{"type": "Container", **item}]}
+    return {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "range"}, "spec": spec}
+
+
+@pytest.mark.parametrize(
+    ("objects", "text"),
+    [
+        (spare(ROOMY, limit_range(max={"cpu": "1"}), cpu=2), "at most 1 cpu"),
+        (spare(ROOMY, limit_range(min={"cpu": "2"})), "at least 2 cpu"),
+        (spare(ROOMY, quota("requests.memory", "9Gi", "0")), "requires requests.memory"),
+        (spare(ROOMY, priorityClassName="absent"), "PriorityClass absent is not found"),
+    ],
+)
+def test_a_buffer_for_pods_that_would_be_refused_is_never_healthy(objects, text):
+    snapshot = snapshot_of(*objects)
+    snapshot.kind_states = {kinds.PRIORITY_CLASS.name: KindState.SYNCED}
+
+    assessment = assess_buffers(snapshot)
+
+    (finding,) = assessment.findings
+    assert (finding.code, assessment.verdicts[0].result.state) == ("pods-would-be-refused", "unverified")
+    assert text in finding.message
+
+
+def test_a_condition_from_before_a_rival_took_over_is_reported():
+    *others, manifest = sized_by_rival(5)
+    manifest["status"]["conditions"] = [{"type": "CapacityAvailable", "status": "True"}]
+
+    findings = assess_buffers(snapshot_of(*others, manifest)).findings
+
+    assert [each.code for each in findings] == ["condition-left-behind"]

@@ -5,7 +5,7 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.placeholders.caps import NAMESPACE_CAP, InjectionPolicy, parse_cap
 from capacity.domain.placeholders.shape import PRIORITY_CLASS_MANIFEST
-from tests.support.manifests import buffer, pod_template
+from tests.support.manifests import buffer, node, pod_template
 from tests.support.snapshots import snapshot_of
 
 
@@ -92,3 +92,10 @@ def test_it_says_where_placeholders_fall_short(objects, policy, code, created):
     injection = plan(*objects, **policy)
 
     assert ([each.code for each in injection.findings], len(injection.create)) == ([code], created)
+
+
+def test_a_placeholder_on_a_cordoned_node_is_replaced(pods):
+    pods[0]["spec"] = pods[0]["spec"] | {"nodeName": "n"}
+
+    assert counts(plan(*spare(), *pods, node("n"))) == (0, 0)
+    assert counts(plan(*spare(), *pods, node("n") | {"spec": {"unschedulable": True}})) == (1, 1)
