@@ -10,7 +10,11 @@ class VpaSerializer(ResultSerializer):
 
     class Meta:
         model = Vpa
-        fields = (*RESULT_FIELDS, "target", "workload", "mode", "recommendation", "boost_policy")
+        fields = (
+            *RESULT_FIELDS,
+            *("target", "workload", "mode", "recommendation", "requests"),
+            *("fits_a_node", "boost_policy", "error"),
+        )
 
 
 class Vpas(NamedResults):
