@@ -1,4 +1,4 @@
-from capacity.models.access import Access, Role, TokenLabel
+from capacity.models.access import Access, Identity, Role, TokenLabel
 from capacity.models.boosts import Boost
 from capacity.models.history import BufferSample, Event, Observation, ProposalSample, ReplicaSample, Totals
 from capacity.models.mirror import Cluster, Lease, MirroredObject, ScalerMemory, WriteFailure
@@ -13,6 +13,7 @@ __all__ = [
     "Event",
     "Finding",
     "Hpa",
+    "Identity",
     "Lease",
     "MirroredObject",
     "Observation",

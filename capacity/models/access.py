@@ -13,9 +13,28 @@ class Access(models.Model):
 
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="access")
     role = models.CharField(max_length=16, choices=Role, default=Role.VIEWER)
+    clusters = models.JSONField(default=list, blank=True, help_text="Names. Empty for every cluster.")
+    namespaces = models.JSONField(default=list, blank=True, help_text="Empty for every namespace.")
 
     class Meta:
         verbose_name_plural = "access"
+
+    def __str__(self) -> str:
+        limits = {"in": self.namespaces, "on": self.clusters}
+        places = [f"{word} {', '.join(names)}" for word, names in limits.items() if names]
+        return " ".join([Role(self.role).label, *places])
+
+
+class Identity(models.Model):
+    """Who a user is at the OIDC provider. Nothing else ties a sign-in to an account."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identity")
+    issuer = models.CharField(max_length=512)
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        verbose_name_plural = "identities"
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_user_per_identity")]
 
 
 class TokenLabel(models.Model):

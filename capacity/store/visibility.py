@@ -1,4 +1,4 @@
-"""What a user may see. Every list, count and chart starts from `visible`."""
+"""What a user may see and do. Every list, count and chart starts from `visible`."""
 
 from typing import TypeVar
 
@@ -6,15 +6,66 @@ from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Model, QuerySet
 
+from capacity.models import Access, Cluster, Observation, Role, Totals
+
 M = TypeVar("M", bound=Model)
 Viewer = AbstractBaseUser | AnonymousUser
 
+_CLUSTER_WIDE = ("", Totals.WHOLE_CLUSTER)
+_SHOWN_TO_EVERY_NAMESPACE = (Cluster, Observation)
+
+
+def _access(user: Viewer) -> Access | None:
+    if not user.is_active:
+        return None
+    if hasattr(user, "access"):
+        return user.access
+    return Access(role=Role.ADMIN) if getattr(user, "is_superuser", False) else None
+
+
+def role_of(user: Viewer) -> Role | None:
+    access = _access(user)
+    return Role(access.role) if access else None
+
 
 def has_access(user: Viewer) -> bool:
-    return user.is_active and (getattr(user, "is_superuser", False) or hasattr(user, "access"))
+    return _access(user) is not None
+
+
+def is_admin(user: Viewer) -> bool:
+    """Whether they manage users and tokens. One with limits does not, or they could lift them."""
+    access = _access(user)
+    return access is not None and access.role == Role.ADMIN and not (access.clusters or access.namespaces)
+
+
+def is_limited_to_namespaces(user: Viewer) -> bool:
+    """Such a user is shown nothing cluster-wide: no node, and no count of a cluster's nodes or pods."""
+    access = _access(user)
+    return access is not None and bool(access.namespaces)
+
+
+def may_see(user: Viewer, cluster: Cluster | str, namespace: str) -> bool:
+    """`cluster` is a row or its name. An empty namespace stands for the whole cluster."""
+    access = _access(user)
+    if access is None or (access.clusters and str(cluster) not in access.clusters):
+        return False
+    return not access.namespaces or (namespace in access.namespaces and namespace not in _CLUSTER_WIDE)
+
+
+def may_edit(user: Viewer, cluster: Cluster | str, namespace: str) -> bool:
+    return role_of(user) in (Role.EDITOR, Role.ADMIN) and may_see(user, cluster, namespace)
 
 
 def visible(user: Viewer, model: type[M]) -> QuerySet[M]:
     """The user's rows of `Cluster`, or of a model that belongs to a cluster."""
-    rows = model._default_manager.all()
-    return rows if has_access(user) else rows.none()
+    rows, access = model._default_manager.all(), _access(user)
+    if access is None:
+        return rows.none()
+    if access.clusters:
+        name = "name" if issubclass(model, Cluster) else "cluster__name"
+        rows = rows.filter(**{f"{name}__in": access.clusters})
+    if not access.namespaces or issubclass(model, _SHOWN_TO_EVERY_NAMESPACE):
+        return rows
+    if not any(field.name == "namespace" for field in model._meta.fields):
+        return rows.none()
+    return rows.filter(namespace__in=[each for each in access.namespaces if each not in _CLUSTER_WIDE])

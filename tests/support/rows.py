@@ -25,10 +25,10 @@ from capacity.models import (
 PASSWORD = "correct horse"
 
 
-def user(name="viewer", role="viewer"):
+def user(name="viewer", role="viewer", **limits):
     made = User.objects.create_user(name, password=PASSWORD)
     if role:
-        Access.objects.create(user=made, role=role)
+        Access.objects.create(user=made, role=role, **limits)
     return made
 
 
