@@ -35,8 +35,12 @@ class Sandbox:
         *,
         hpa_sync_seconds: float = 2,
         qps: int = 1000,
+        controllers: bool = True,
     ) -> None:
-        """`crds` replaces Headroom's own CRDs. `qps` is the scheduler's and the controllers' rate limit."""
+        """`crds` replaces Headroom's own CRDs. `qps` is the scheduler's and the controllers' rate limit.
+
+        Without `controllers` only etcd and the API server run.
+        """
         self.directory = directory.absolute()
         self.context = context
         self.kubeconfig = self.directory / "kubeconfig"
@@ -46,18 +50,22 @@ class Sandbox:
         self._crds = OWN_CRDS if crds is None else crds
         self._hpa_sync_seconds = hpa_sync_seconds
         self._qps = qps
+        self._controllers = controllers
 
     def __enter__(self) -> Self:
         self._programs = {name: find_program(name) for name in COMPONENTS}
         with ExitStack() as stack:
             self._claim_directory(stack)
             stack.enter_context(self.processes)
-            self._start_api_server(self._start_etcd())
+            self.etcd_url = self._start_etcd()
+            self._start_api_server(self.etcd_url)
             stack.callback(self.api.close)
-            self._start_scheduler()
+            if self._controllers:
+                self.start_scheduler("--secure-port=0")
             # Before the controllers, which look for new kinds only every half minute.
             self.install_crds(POD_METRICS_CRD, *self._crds)
-            self._start_controllers()
+            if self._controllers:
+                self._start_controllers()
             self._cleanup = stack.pop_all()
         return self
 
@@ -138,7 +146,7 @@ class Sandbox:
         self._wait_for(self.api.is_ready, "the sandbox's API server")
         self._wait_for(lambda: self.api.get("Namespace", "default"), "the sandbox's default namespace")
 
-    def _start_scheduler(self) -> None:
+    def start_scheduler(self, *flags: str) -> None:
         settings = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
@@ -147,7 +155,7 @@ class Sandbox:
         }
         config = self._state / "scheduler.json"
         config.write_text(json.dumps(settings))
-        self._start("kube-scheduler", f"--config={config}", "--secure-port=0")
+        self._start("kube-scheduler", f"--config={config}", *flags)
 
     def _start_controllers(self) -> None:
         self._start(

@@ -36,7 +36,7 @@ def buffer_findings(verdict: BufferVerdict) -> Iterator[Finding]:
         yield result.finding(
             "condition-left-behind",
             Severity.WARNING,
-            f"has a {AVAILABLE} condition that is not kept up, since {verdict.writers.controller} writes its status",
+            f"has a {AVAILABLE} condition that is not kept up: {verdict.writers.controller} took over",
             "Remove it with `kubectl edit --subresource=status`, and alert on Headroom's own figures.",
         )
 
