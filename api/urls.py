@@ -2,7 +2,7 @@ from django.urls import path, re_path
 from drf_spectacular.views import SpectacularAPIView
 
 from api.errors import unknown_route
-from api.resources import boosts, buffers, clusters, docs, findings, hpas, vpas
+from api.resources import boosts, buffers, clusters, docs, findings, hpas, nodes, timeline, vpas, workloads
 from api.routing import Router
 
 router = Router()
@@ -12,6 +12,9 @@ router.register("boosts", boosts.Boosts, "boost")
 router.register("hpas", hpas.Hpas, "hpa")
 router.register("vpas", vpas.Vpas, "vpa")
 router.register("findings", findings.Findings, "finding")
+router.register("workloads", workloads.Workloads, "workload")
+router.register("nodes", nodes.Nodes, "node")
+router.register("timeline", timeline.Timeline, "event")
 
 app_name = "api"
 urlpatterns = [

@@ -2,7 +2,7 @@ from capacity.models.access import Access, Identity, Role, TokenLabel
 from capacity.models.boosts import Boost
 from capacity.models.history import BufferSample, Event, Observation, ProposalSample, ReplicaSample, Totals
 from capacity.models.mirror import Cluster, Lease, MirroredObject, ScalerMemory, WriteFailure
-from capacity.models.results import Buffer, Finding, Hpa, Vpa, Workload
+from capacity.models.results import Buffer, Finding, Hpa, Node, Vpa, Workload
 
 __all__ = [
     "Access",
@@ -16,6 +16,7 @@ __all__ = [
     "Identity",
     "Lease",
     "MirroredObject",
+    "Node",
     "Observation",
     "ProposalSample",
     "ReplicaSample",

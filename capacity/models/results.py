@@ -5,6 +5,7 @@ from django.db import models
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
 from capacity.domain.hpa.review import BY_LABEL, Mode
+from capacity.domain.node_room import NodeState
 from capacity.models.mirror import Cluster
 
 
@@ -115,6 +116,35 @@ class Workload(NamedResult):
     ready_replicas = models.IntegerField(null=True)
     pod_cpu = models.BigIntegerField(default=0)
     pod_memory = models.BigIntegerField(default=0)
+
+
+class Node(NamedResult):
+    """Its fields are filled by `capacity.domain.node_room`. CPU is in millicores and memory in bytes."""
+
+    zone = models.CharField(max_length=253, blank=True)
+    state = models.CharField(max_length=16, choices=[(each.value, each.value) for each in NodeState])
+    version = models.TextField(blank=True)
+    labels = models.JSONField(default=dict)
+    taints = models.JSONField(default=list)
+    buffers = models.JSONField(default=list)
+    cpu = models.BigIntegerField(help_text="Allocatable.")
+    memory = models.BigIntegerField(help_text="Allocatable.")
+
+    # These are null where pods cannot be read.
+    pods = models.IntegerField(null=True)
+    cpu_used = models.BigIntegerField(null=True, help_text="Requested, less what boosts have borrowed.")
+    cpu_boosted = models.BigIntegerField(null=True)
+    cpu_buffer = models.BigIntegerField(null=True)
+    cpu_free = models.BigIntegerField(null=True)
+    cpu_free_percent = models.SmallIntegerField(null=True)
+    memory_used = models.BigIntegerField(null=True)
+    memory_boosted = models.BigIntegerField(null=True)
+    memory_buffer = models.BigIntegerField(null=True)
+    memory_free = models.BigIntegerField(null=True)
+    memory_free_percent = models.SmallIntegerField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Finding(Result):

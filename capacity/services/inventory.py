@@ -1,9 +1,10 @@
-"""Lists a cluster's workloads for the pages, and records how they scale."""
+"""Lists a cluster's workloads and nodes for the pages, and records how the workloads scale."""
 
 from django.utils import timezone
 
 from capacity.domain.inventory import named_workloads, report_workload
-from capacity.models import Cluster, Workload
+from capacity.domain.node_room import PlacedBuffer, report_nodes
+from capacity.models import Buffer, Cluster, Node, Workload
 from capacity.store.leases import HeldLease
 from capacity.store.replica_history import record_replicas
 from capacity.store.results import RowChanges
@@ -13,10 +14,14 @@ from capacity.store.snapshots import current_snapshot
 def take_inventory(cluster: Cluster, lease: HeldLease) -> None:
     if not (cluster.listed_at and cluster.mirror_is_current):
         return
+    stored = Buffer.objects.filter(cluster=cluster).order_by("key").values_list(*PlacedBuffer._fields)
+    buffers = [PlacedBuffer(*row) for row in stored]
     with current_snapshot(cluster) as snapshot:
+        nodes = {report["name"]: report for report in report_nodes(snapshot, buffers)}
         workloads = list(named_workloads(snapshot))
     reports = {f"{each.namespace}/{each.key}": report_workload(each) for each in workloads}
     with lease.fenced():
         rows = RowChanges(Workload, cluster, reports)
         record_replicas(cluster, rows, timezone.now())
         rows.save()
+        RowChanges(Node, cluster, nodes).save()

@@ -12,6 +12,9 @@ from capacity.domain.boost.record import Outcome
 from capacity.domain.boost.tracking import BoostState
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
+from capacity.domain.hpa.review import Mode
+from capacity.domain.node_room import NodeState
+from capacity.models import Event
 
 
 def _one_of(label: str, values: type[StrEnum]) -> filters.ChoiceFilter:
@@ -49,7 +52,7 @@ class BufferFilters(NamespacedFilters):
 
 
 class HpaFilters(NamespacedFilters):
-    pass
+    mode = _one_of("Mode", Mode)
 
 
 class VpaFilters(NamespacedFilters):
@@ -75,3 +78,36 @@ class FindingFilters(NamespacedFilters):
     severity = _one_of("Severity", Severity)
     code = filters.CharFilter(max_length=64)
     kind = filters.CharFilter(max_length=64)
+
+
+class WorkloadFilters(NamespacedFilters):
+    kind = filters.CharFilter(max_length=64)
+
+
+def _percent(field: str, lookup: str) -> filters.NumberFilter:
+    return filters.NumberFilter(field, lookup, min_value=0, max_value=100, decimal_places=0)
+
+
+class NodeFilters(SearchFilters):
+    searched = ("name", "zone")
+
+    cluster = filters.CharFilter("cluster__name", label="The cluster's name", max_length=512)
+    name = filters.CharFilter(max_length=253)
+    zone = filters.CharFilter(method="in_zone", label="Zone, or - for nodes without one", max_length=253)
+    state = _one_of("State", NodeState)
+    cpu_free_percent_min = _percent("cpu_free_percent", "gte")
+    cpu_free_percent_max = _percent("cpu_free_percent", "lte")
+    memory_free_percent_min = _percent("memory_free_percent", "gte")
+    memory_free_percent_max = _percent("memory_free_percent", "lte")
+
+    def in_zone(self, rows: QuerySet[Any], _name: str, zone: str) -> QuerySet[Any]:
+        return rows.filter(zone="" if zone == "-" else zone)
+
+
+class EventFilters(NamespacedFilters):
+    searched = (*NamespacedFilters.searched, "message")
+
+    category = filters.ChoiceFilter(label="Category", choices=Event.Category.choices, empty_label="Any")
+    kind = filters.CharFilter(max_length=64)
+    since = filters.IsoDateTimeFilter("at", "gte", label="At this time or later")
+    until = filters.IsoDateTimeFilter("at", "lt", label="Before this time")

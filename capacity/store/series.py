@@ -5,13 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
+
+from django.db.models import QuerySet, Sum
 
 from capacity.domain.buffers.result import BufferState
 from capacity.models import Buffer, BufferSample, Cluster, Observation, Totals
 from capacity.models.mirror import RESULTS_STALE_AFTER
-from capacity.store.visibility import Viewer, visible
+from capacity.store.visibility import Viewer, is_limited_to_namespaces, visible
 
 MAX_SLOTS = 750
 MAX_SAMPLES = 2000
@@ -19,6 +21,7 @@ TOTALS = (*(state.value for state in BufferState), "wanted", "placed", "placehol
 
 Figures = Mapping[str, int]
 Step = tuple[datetime, Figures]  # It holds until the next.
+StepsByCluster = dict[int, dict[datetime, Figures]]
 
 
 class Span(NamedTuple):
@@ -46,23 +49,43 @@ def totals_series(user: Viewer, clusters: Sequence[Cluster], namespace: str, win
     seconds = (window.end - window.start).total_seconds()
     coarsest = Totals.RESOLUTIONS[-1]
     resolution = next((each for each in Totals.RESOLUTIONS if seconds / each <= MAX_SLOTS), coarsest)
-    namespace = namespace or Totals.WHOLE_CLUSTER
+    slot = timedelta(seconds=resolution)
     rows = visible(user, Totals).filter(
-        cluster__in=clusters,
-        resolution=resolution,
-        namespace__in={namespace, Totals.WHOLE_CLUSTER},
-        at__range=(window.start - timedelta(seconds=resolution), window.end),
+        cluster__in=clusters, resolution=resolution, at__range=(window.start - slot, window.end)
     )
-    steps: dict[int, dict[datetime, Figures]] = defaultdict(dict)
-    for cluster, row_namespace, at, *counts in rows.order_by("at").values_list(
-        "cluster", "namespace", "at", *TOTALS
-    ):
+    if is_limited_to_namespaces(user):
+        steps = _summed_namespaces(rows.filter(namespace=namespace) if namespace else rows, slot)
+    else:
+        steps = _one_namespace(rows, namespace or Totals.WHOLE_CLUSTER)
+    parts = [
+        part for cluster, spans in observed.items() for part in cut(sorted(steps[cluster].items()), spans)
+    ]
+    return Series(window, _summed(parts), gaps_in(window, observed.values()))
+
+
+def _one_namespace(rows: QuerySet[Totals], namespace: str) -> StepsByCluster:
+    steps: StepsByCluster = defaultdict(dict)
+    rows = rows.filter(namespace__in={namespace, Totals.WHOLE_CLUSTER})
+    for cluster, row_namespace, at, *counts in rows.values_list("cluster", "namespace", "at", *TOTALS):
         if row_namespace == namespace:
             steps[cluster][at] = dict(zip(TOTALS, counts, strict=True))
         else:  # A slot that has only the cluster's row is one in which the namespace had no buffers.
             steps[cluster].setdefault(at, {})
-    parts = [part for cluster, spans in observed.items() for part in _cut([*steps[cluster].items()], spans)]
-    return Series(window, _summed(parts), gaps_in(window, observed.values()))
+    return steps
+
+
+def _summed_namespaces(rows: QuerySet[Totals], slot: timedelta) -> StepsByCluster:
+    steps: StepsByCluster = defaultdict(dict)
+    sums = rows.exclude(namespace=Totals.WHOLE_CLUSTER).values_list("cluster", "at")
+    for cluster, at, *counts in sums.annotate(*map(Sum, TOTALS)).order_by("at"):
+        steps[cluster][at] = dict(zip(TOTALS, map(int, counts), strict=True))
+    # Without the cluster's row, only a long silence shows that the last buffer has gone.
+    silence = slot + RESULTS_STALE_AFTER
+    for by_time in steps.values():
+        for at, following in zip_longest([*by_time], [*by_time][1:]):
+            if following is None or following - at > silence:
+                by_time[at + silence] = {}
+    return steps
 
 
 def buffer_series(user: Viewer, buffer: Buffer, window: Span) -> Series:
@@ -77,7 +100,7 @@ def buffer_series(user: Viewer, buffer: Buffer, window: Span) -> Series:
         found += samples.filter(at__lt=window.start)[:1]
     window, observed = observations(user, [buffer.cluster], window)
     steps = [(sample.at, _sample_figures(sample)) for sample in reversed(found)]
-    segments = _summed(_cut(steps, observed[buffer.cluster_id]))
+    segments = _summed(cut(steps, observed[buffer.cluster_id]))
     return Series(window, segments, gaps_in(window, observed.values()), truncated)
 
 
@@ -101,7 +124,7 @@ def _sample_figures(sample: BufferSample) -> Figures:
     return figures | ({"fit_unknown": wanted} if placed is None else {"placed": placed})
 
 
-def _cut(steps: Sequence[Step], spans: Iterable[Span]) -> list[Segment]:
+def cut(steps: Sequence[Step], spans: Iterable[Span]) -> list[Segment]:
     times = [at for at, _ in steps]
     segments = []
     for span in spans:

@@ -1,0 +1,35 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from api.base import RESULT_FIELDS, ResultList, ResultSerializer
+from capacity.models import Node
+from capacity.store.filters import NodeFilters
+
+
+class NodeBufferSerializer(serializers.Serializer[Any]):
+    namespace = serializers.CharField()
+    name = serializers.CharField()
+    chunks = serializers.IntegerField()
+
+
+class NodeSerializer(ResultSerializer):
+    buffers = NodeBufferSerializer(many=True)
+    taints = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = Node
+        fields = (
+            *(field for field in RESULT_FIELDS if field != "namespace"),
+            *("zone", "state", "version", "labels", "taints", "pods", "buffers"),
+            *("cpu", "cpu_used", "cpu_boosted", "cpu_buffer", "cpu_free", "cpu_free_percent"),
+            *("memory", "memory_used", "memory_buffer", "memory_free", "memory_free_percent"),
+        )
+
+
+class Nodes(ResultList):
+    """Each node's room by requests, in millicores and bytes. It is null where pods cannot be read."""
+
+    model = Node
+    serializer_class = NodeSerializer
+    filterset_class = NodeFilters
