@@ -2,7 +2,7 @@ PYTHON ?= python3
 # Tests mostly wait on real processes, so more workers than cores pay off. 0 runs them in one process.
 WORKERS ?= 3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 
 .PHONY: demo test lint requirements differential
 

@@ -1,6 +1,7 @@
 """`up` and `demo`: all of Headroom on one machine, in the foreground."""
 
 import os
+import shlex
 import signal
 import sys
 import time
@@ -44,7 +45,8 @@ def up(**flags: object) -> None:
 
         if login := create_first_admin():
             click.echo(f"Sign in as {login[0]} with the password {login[1]}")
-            click.echo("It is shown only once. `headroom manage changepassword admin` sets another.")
+            again = f"{variable('data_dir')}={_data_dir()} headroom manage changepassword admin"
+            click.echo(f"It is shown only once. To set another: {again}")
         _run([])
 
 
@@ -67,7 +69,17 @@ def demo(port: str | None, data_dir: str | None) -> None:
             from capacity.services.accounts import reset_admin
 
             username, password = reset_admin("demo")
-            _run([f"Sign in as {username} with the password {password}", f"Kubeconfig: {sandbox.kubeconfig}"])
+            _run(
+                [
+                    f"Sign in as {username} with the password {password}",
+                    f"Kubeconfig: {sandbox.kubeconfig}",
+                    f"For an API token: {shlex.quote(sys.argv[0])} token NAME --data-dir {_data_dir()}",
+                ]
+            )
+
+
+def _data_dir() -> str:
+    return shlex.quote(str(config().data_dir))
 
 
 @contextmanager

@@ -26,11 +26,11 @@ _V1_ANNOTATIONS = ("autoscaling.alpha.kubernetes.io/metrics", "autoscaling.alpha
 def refusals(obj: KubeObject) -> Iterator[str]:
     """Each names its field."""
     if isinstance(obj, Pod):
-        yield from _negative_amounts("spec", obj.spec)
+        yield from _pod_refusals("spec", obj.spec)
     elif isinstance(obj, PodTemplate):
-        yield from _negative_amounts("template.spec", obj.template.spec)
+        yield from _pod_refusals("template.spec", obj.template.spec)
     elif isinstance(obj, Workload) and obj.spec.template:
-        yield from _negative_amounts("spec.template.spec", obj.spec.template.spec)
+        yield from _pod_refusals("spec.template.spec", obj.spec.template.spec)
     elif isinstance(obj, CapacityBuffer):
         yield from _buffer_refusals(obj.spec)
     elif isinstance(obj, HorizontalPodAutoscaler):
@@ -109,6 +109,16 @@ def _buffer_refusals(spec: BufferSpec) -> Iterator[str]:
         )
     for resource, amount in (spec.limits or {}).items():
         yield from _bad_quantity(f"spec.limits.{resource}", amount)
+
+
+def _pod_refusals(path: str, spec: PodSpec) -> Iterator[str]:
+    yield from _negative_amounts(path, spec)
+    for index, rule in enumerate(spec.topology_spread_constraints):
+        at = f"{path}.topologySpreadConstraints[{index}]"
+        if rule.when_unsatisfiable not in ("DoNotSchedule", "ScheduleAnyway"):
+            yield f"{at}.whenUnsatisfiable must be DoNotSchedule or ScheduleAnyway"
+        if rule.max_skew < 1:
+            yield f"{at}.maxSkew must be at least 1"
 
 
 def _bad_quantity(path: str, amount: object) -> Iterator[str]:

@@ -11,6 +11,7 @@ from capacity.plan import limits
 from capacity.plan.text import InputError
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_NOT_MANIFESTS = ("kustomization.yaml", "kustomization.yml")  # It needs no apiVersion or kind.
 _STDIN = "standard input"
 _BLOCK_BYTES = 2**20
 
@@ -38,6 +39,7 @@ def _manifests_in(folder: str) -> list[Path]:
     for parent, folders, files in os.walk(folder, onerror=refuse):
         # Hidden entries belong to other tools: .git, .github, an editor's lock files.
         folders[:] = [name for name in folders if not name.startswith(".")]
+        files = [name for name in files if name not in _NOT_MANIFESTS]
         found += [Path(parent, name) for name in files if name.lower().endswith(_SUFFIXES) and name[0] != "."]
     if not found:
         raise InputError(folder, "the folder has no .yaml, .yml or .json file")

@@ -33,6 +33,14 @@ BAD = {
     "json-item": (json.dumps([node("a"), pod("web", cpu="x")]), "input:1 items[1]: Pod web: 'x' is not a"),
     "quantity": ([pod_template(memory="1GB")], "`template.spec.containers[0].resources.requests.memory`"),
     "infinity": ([pod(limits={"cpu": float("inf")})], "resources.limits.cpu"),
+    "spread": (
+        [
+            deployment(
+                topologySpreadConstraints=[{"topologyKey": "a", "maxSkew": 1, "whenUnsatisfiable": "No"}]
+            )
+        ],
+        "topologySpreadConstraints[0].whenUnsatisfiable must be",
+    ),
     "negative": ([deployment(cpu="-1")], "Deployment app: -1 is negative"),
     "label": ([pod(labels={"a": "b", "version": 1})], "`metadata.labels.version`"),
     "limits": ([buffer(template="a", limits={"cpu": "lots"})], "`spec.limits.cpu`"),

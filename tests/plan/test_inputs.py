@@ -92,6 +92,7 @@ def test_a_folder_is_read_in_path_order_without_hidden_or_other_files(command):
     write("all/a.yaml", pod_template(), buffer(template="shape", replicas=1))
     write("all/b/c.JSON", buffer(template="shape", replicas=2))
     write("all/.github/ci.yml", {"on": "push"})
+    write("all/kustomization.yaml", {"resources": ["a.yaml"]})
     write("all/notes.txt", "text")
 
     assert command("-f", "all", "-o", "json").buffers["spare"]["replicas"] == 2

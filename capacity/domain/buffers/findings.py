@@ -27,6 +27,7 @@ def buffer_findings(verdict: BufferVerdict) -> Iterator[Finding]:
     if not result.ready:
         yield _not_ready(result)
     yield from _fit_findings(result)
+    yield from _idle_spec_findings(result)
     yield from _quota_findings(result)
     if not verdict.writers.injector:
         yield from _preemption_findings(result)
@@ -78,6 +79,18 @@ def _fit_findings(result: BufferResult) -> Iterator[Finding]:
             f"has constraints that Headroom does not evaluate: {'; '.join(result.unverified)}",
             "Check these yourself: fewer chunks may fit than is shown.",
         )
+
+
+def _idle_spec_findings(result: BufferResult) -> Iterator[Finding]:
+    """Both are valid, and more often a typing error."""
+    if not (result.size and result.chunk):
+        return
+    if not any(result.chunk.requests.values()):
+        problem = "is for pods that request nothing, so it holds no CPU or memory"
+        yield result.finding("buffer-requests-nothing", Severity.INFO, problem, "Set resources.requests.")
+    if unused := sorted((result.buffer.spec.limits or {}).keys() - result.chunk.requests.keys()):
+        problem = f"has limits on resources that its pods do not request: {', '.join(unused)[:200]}"
+        yield result.finding("buffer-limit-unused", Severity.INFO, problem, "Check their spelling.")
 
 
 def _quota_findings(result: BufferResult) -> Iterator[Finding]:

@@ -123,3 +123,13 @@ def test_a_condition_from_before_a_rival_took_over_is_reported():
     findings = assess_buffers(snapshot_of(*others, manifest)).findings
 
     assert [each.code for each in findings] == ["condition-left-behind"]
+
+
+@pytest.mark.parametrize(
+    ("cpu", "limits", "code"),
+    [(None, {}, "buffer-requests-nothing"), (1, {"limits": {"cpu": 9, "mem": "1Gi"}}, "buffer-limit-unused")],
+)
+def test_a_likely_typing_error_is_pointed_out(cpu, limits, code):
+    snapshot = snapshot_of(ROOMY, pod_template(cpu=cpu), buffer(template="shape", replicas=1, **limits))
+
+    assert [each.code for each in assess_buffers(snapshot).findings] == [code]
