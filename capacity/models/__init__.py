@@ -1,5 +1,6 @@
 from capacity.models.access import Access, Identity, Role, TokenLabel
 from capacity.models.boosts import Boost
+from capacity.models.changes import Change
 from capacity.models.history import BufferSample, Event, Observation, ProposalSample, ReplicaSample, Totals
 from capacity.models.mirror import Cluster, Lease, MirroredObject, ScalerMemory, WriteFailure
 from capacity.models.results import Buffer, Finding, Hpa, Node, Vpa, Workload
@@ -9,6 +10,7 @@ __all__ = [
     "Boost",
     "Buffer",
     "BufferSample",
+    "Change",
     "Cluster",
     "Event",
     "Finding",

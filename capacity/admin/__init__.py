@@ -1,0 +1,5 @@
+"""The pages under /admin/. Each module registers its models with `capacity.admin.site.site`."""
+
+from capacity.admin import buffers
+
+__all__ = ["buffers"]

@@ -1,0 +1,35 @@
+"""The admin site. Roles open it, and the product's own page signs people in."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.decorators import method_decorator
+
+from capacity.store.visibility import has_access
+
+
+class HeadroomAdmin(admin.AdminSite):
+    site_title = site_header = "Headroom"
+    index_title = "Manage"
+    enable_nav_sidebar = False
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        return has_access(request.user)
+
+    @method_decorator(login_not_required)
+    def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        if not request.user.is_authenticated:
+            return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
+        if not self.has_permission(request):
+            raise PermissionDenied("This account has no role. Ask an admin to give it one.")
+        return redirect("admin:index")
+
+
+site = HeadroomAdmin()
+site.disable_action("delete_selected")
