@@ -30,6 +30,8 @@ PROGRAMS = {
     "kube-controller-manager": Program("kubernetes-server", KUBERNETES_VERSION),
     "kube-scheduler": Program("kubernetes-server", KUBERNETES_VERSION),
     "kubectl": Program("kubernetes-client", KUBERNETES_VERSION),
+    "helm": Program("kubernetes-helm", "4.*"),
+    "promtool": Program("prometheus", "2.*", on_path=("promtool",)),
     "redis-server": Program("valkey-server", "*", on_path=("redis-server", "valkey-server")),
 }
 
