@@ -72,6 +72,15 @@ def _url(expected: str, *schemes: str) -> str:
     return _setting("", parse, f"a URL such as {expected}", secret=True)
 
 
+def _database_url(text: str) -> str:
+    url = urlsplit(text)
+    # An unescaped password spills into the later parts, which error messages quote.
+    is_whole = url.port != 0 and url.path.strip("/") and "@" not in url.path + url.query + url.fragment
+    if url.scheme not in ("postgres", "postgresql") or not is_whole:
+        raise ValueError(text)
+    return text
+
+
 def _cap(default: str) -> Amounts:
     expected = "amounts such as pods=50,cpu=20,memory=64Gi"
     return _setting(caps.parse_cap(default), lambda text: caps.parse_cap(default, text), expected)
@@ -119,6 +128,12 @@ class Config:
     port: int = _number(8000, 1, 65535)
     allowed_hosts: tuple[str, ...] = _names()
     secret_key: str = _text(secret=True)
+    database_url: str = _setting(
+        "",
+        _database_url,
+        "a URL such as postgres://user:password@host:5432/name, with special characters percent-encoded",
+        secret=True,
+    )
     redis_url: str = _url("redis://host:6379/0", "redis", "rediss")
     log_level: str = _choice("INFO", "DEBUG", "WARNING", "ERROR")
     resync_seconds: int = _number(600, 10)

@@ -4,6 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from capacity.config import config
+from capacity.site.database import database_settings
 from capacity.site.logs import logging_config
 from capacity.site.secrets import local_secret_key
 
@@ -101,19 +102,7 @@ STATICFILES_DIRS = [_assets / "static", ("plotly", str(files("plotly") / "packag
 WHITENOISE_USE_FINDERS = True  # There is no collectstatic step.
 WHITENOISE_MAX_AGE = 0  # File names carry no hash, so browsers revalidate.
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": _config.data_dir / "headroom.sqlite3",
-        "CONN_MAX_AGE": 600,
-        "OPTIONS": {
-            # Several processes write: each takes the lock up front, and readers never wait.
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 20,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
-        },
-    }
-}
+DATABASES = {"default": database_settings(_config)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 KNOX_TOKEN_MODEL = "knox.AuthToken"
 
