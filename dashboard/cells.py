@@ -10,10 +10,10 @@ NOTHING = mark_safe('<span class="muted">–</span>')
 
 # A tone has a colour and a shape.
 TONES = {
-    "good": ("healthy", "synced", "current", "full"),
-    "warn": ("short", "warning", "stale", "partial", "deferred", "rescued"),
-    "bad": ("not_ready", "critical", "forbidden", "failing", "infeasible"),
-    "info": ("unverified", "info", "limit_only", "active", "reverting"),
+    "good": ("healthy", "synced", "current", "full", "ready", "refill"),
+    "warn": ("short", "warning", "stale", "partial", "deferred", "rescued", "cordoned", "boost"),
+    "bad": ("not_ready", "critical", "forbidden", "failing", "infeasible", "shortfall"),
+    "info": ("unverified", "info", "limit_only", "active", "reverting", "scaling"),
 }
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from capacity.domain.boost.record import Outcome
 from capacity.domain.buffers.result import BufferState
+from capacity.models import Event
 from capacity.store.series import Figures, Series
 from dashboard import cells
 
@@ -15,12 +16,12 @@ from dashboard import cells
 class Trace:
     label: str
     tone: str
-    value: str | Callable[[Figures], int]  # A figure's name, or a function of the figures.
+    value: str | Callable[[Figures], int | None]  # A figure's name, or a function of the figures.
     # Bars stack; a "line" or "dots" lie over them; a "band" shades the time when it is not zero.
     shape: str = "bar"
     always: bool = False  # Drawn even if it is zero throughout.
 
-    def of(self, figures: Figures) -> int:
+    def of(self, figures: Figures) -> int | None:
         return figures.get(self.value, 0) if isinstance(self.value, str) else self.value(figures)
 
 
@@ -96,3 +97,9 @@ BUFFER_READINESS = [
     Trace("Not ready", "bad", BufferState.NOT_READY.value, "band"),
 ]
 OUTCOMES = [Trace(cells.words(each), cells.tone(each), each.value, always=True) for each in Outcome]
+REPLICAS = [
+    Trace("Replicas", "accent", lambda figures: figures.get("replicas"), always=True),
+    Trace("Proposal by label", "warn", lambda figures: figures.get("label_selector"), "line"),
+    Trace("Proposal by owner", "text", lambda figures: figures.get("owner_reference"), "dots"),
+]
+EVENTS = [Trace(str(each.label), cells.tone(each), each.value) for each in Event.Category]

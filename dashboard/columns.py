@@ -7,7 +7,7 @@ from django.utils.html import format_html
 
 from capacity.models.results import NamedResult
 from dashboard import cells
-from dashboard.navigation import object_url
+from dashboard.navigation import object_url, workload_link
 from dashboard.scope import Scope
 from dashboard.tables import Column
 
@@ -46,6 +46,12 @@ def place(route: str) -> tuple[Column, Column]:
         "cluster__name",
         "quiet",
         shown=lambda scope: len(scope.clusters) > 1,
+    )
+
+
+def workload(label: str) -> Column:
+    return Column(
+        "workload", label, lambda row, scope: workload_link(scope, row, row.workload), "workload", "quiet"
     )
 
 

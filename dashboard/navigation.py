@@ -2,8 +2,14 @@
 
 from typing import NamedTuple
 
+from django.utils.safestring import SafeString
+
 from capacity.domain.objects import kinds
-from capacity.models import Cluster
+from capacity.models import Cluster, Event, Finding
+from capacity.models.history import Record
+from capacity.models.results import Result
+from capacity.store.visibility import Viewer, is_limited_to_namespaces
+from dashboard import cells
 from dashboard.scope import Scope
 
 
@@ -16,23 +22,55 @@ class Entry(NamedTuple):
 SIDEBAR = (
     Entry("overview", "Overview", "M2 2h5v6H2zM9 2h5v3H9zM9 7h5v7H9zM2 10h5v4H2z"),
     Entry("buffers", "Buffers", "M8 2l6 3-6 3-6-3zM2 8l6 3 6-3M2 11l6 3 6-3"),
+    Entry("workloads", "Workloads", "M8 1.5l5.5 3v7L8 14.5l-5.5-3v-7zM2.5 4.5L8 7.5l5.5-3M8 7.5v7"),
     Entry("boosts", "Boosts", "M9 1.5L3 9h4.5L7 14.5 13 7H8.5z"),
     Entry("findings", "Findings", "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1"),
     Entry("hpas", "HPAs", "M2 8h12M5 5L2 8l3 3M11 5l3 3-3 3"),
     Entry("vpas", "VPAs", "M8 2v12M5 5l3-3 3 3M5 11l3 3 3-3"),
+    Entry("nodes", "Nodes", "M2 2h5v5H2zM9 2h5v5H9zM2 9h5v5H2zM9 9h5v5H9z"),
+    Entry("timeline", "Timeline", "M8 2a6 6 0 100 12A6 6 0 008 2zM8 4.5V8l2.5 1.5"),
     Entry("clusters", "Clusters", "M2 2.5h12v4H2zM2 9.5h12v4H2zM4.5 4.5h.1M4.5 11.5h.1"),
 )
 
-DETAIL_ROUTES = {kinds.BUFFER.name: "buffer"}
-LIST_ROUTES = {kinds.HPA.name: "hpas", kinds.VPA.name: "vpas"}
+DETAIL_ROUTES = {kinds.BUFFER.name: "buffer", kinds.HPA.name: "hpa", kinds.VPA.name: "vpa"}
+_WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")  # Each always has a page.
+
+
+def sidebar(user: Viewer) -> list[Entry]:
+    return [entry for entry in SIDEBAR if entry.route != "nodes" or not is_limited_to_namespaces(user)]
 
 
 def object_url(scope: Scope, cluster: Cluster, kind: str, namespace: str, name: str) -> str:
     """The best page about an object, or nothing for a kind that has none."""
-    if kind in DETAIL_ROUTES and namespace and name:
-        return scope.url(DETAIL_ROUTES[kind], cluster.slug, namespace, name)
-    if kind in LIST_ROUTES:
-        return scope.url(LIST_ROUTES[kind], cluster=cluster.name, namespace=namespace, name=name)
     if kind == "Cluster":
         return scope.url("clusters", cluster=cluster.name)
+    if not _is_segment(name):
+        return ""
+    if kind == kinds.NODE.name and not is_limited_to_namespaces(scope.user):
+        return scope.url("node", cluster.slug, name)
+    if kind in DETAIL_ROUTES and namespace:
+        return scope.url(DETAIL_ROUTES[kind], cluster.slug, namespace, name)
+    if kind in _WORKLOAD_KINDS and namespace:
+        return scope.url("workload", cluster.slug, namespace, kind, name)
     return ""
+
+
+def subject_url(scope: Scope, row: Event | Finding) -> str:
+    if row.workload == f"{row.kind}/{row.name}":
+        return workload_url(scope, row, row.workload)
+    return object_url(scope, row.cluster, row.kind, row.namespace, row.name)
+
+
+def workload_url(scope: Scope, beside: Result | Record, workload: str) -> str:
+    """The page of a Kind/name in the namespace of another row."""
+    kind, _, name = workload.partition("/")
+    address = (beside.namespace, kind, name)
+    return scope.url("workload", beside.cluster.slug, *address) if all(map(_is_segment, address)) else ""
+
+
+def workload_link(scope: Scope, beside: Result | Record, workload: str) -> SafeString:
+    return cells.link(workload_url(scope, beside, workload), workload)
+
+
+def _is_segment(text: str) -> bool:
+    return text not in ("", ".", "..") and "/" not in text

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import Model, QuerySet
@@ -12,12 +12,17 @@ from django.views import View
 from django_filters import ChoiceFilter, FilterSet
 
 from capacity.models import Cluster
-from capacity.store.visibility import has_access
-from dashboard.navigation import SIDEBAR
+from capacity.store.visibility import has_access, is_limited_to_namespaces
+from dashboard.navigation import sidebar
 from dashboard.notices import Kinds, Notice, notices
 from dashboard.problems import bad_request, forbidden, not_found
 from dashboard.scope import RANGES, Scope, require_valid
 from dashboard.tables import Column, Table, page_of, sorted_rows
+
+
+class Action(NamedTuple):
+    label: str
+    url: str
 
 
 class Page(View):
@@ -32,6 +37,10 @@ class Page(View):
 
     def content(self) -> dict[str, Any]:
         raise NotImplementedError
+
+    def action(self) -> Action | None:
+        """The button beside the title."""
+        return None
 
     def clusters(self) -> Sequence[Cluster]:
         return self.scope.clusters
@@ -61,10 +70,12 @@ class Page(View):
         return {
             "view": self,
             "title": self.title,
+            "action": self.action(),
             "scope": self.scope,
+            "is_limited": is_limited_to_namespaces(self.request.user),
             "notices": self.notices,
             "ranges": RANGES,
-            "sidebar": [(entry, self.scope.url(entry.route)) for entry in SIDEBAR],
+            "sidebar": [(entry, self.scope.url(entry.route)) for entry in sidebar(self.request.user)],
             "kept_by_pickers": {name: query[name] for name in query if name not in (*self.pickers, "page")},
         }
 
@@ -79,21 +90,34 @@ class ListPage(Page):
     default_sort = "name"
     name_field = "name"
 
+    def rows(self) -> QuerySet[Any]:
+        return self.scope.rows(self.model)
+
+    def columns_for(self, shown: Sequence[Any]) -> Sequence[Column]:
+        return self.columns
+
+    def table(self, rows: QuerySet[Any]) -> Table:
+        sort = self.request.GET.get("sort") or self.default_sort
+        page = page_of(sorted_rows(rows, self.columns, sort, self.name_field), self.request.GET.get("page"))
+        return Table.of(self.title, self.columns_for([*page]), page, self.scope, page=page, sort=sort)
+
     def listed(self, matching: QuerySet[Any]) -> tuple[QuerySet[Any], dict[str, Any]]:
         """The rows to list of those that match the filters, and what else the page shows about them."""
         return matching, {}
 
     def content(self) -> dict[str, Any]:
         query = self.request.GET
-        filters = self.filters(query, self.scope.rows(self.model))
+        filters = self.filters(query, self.rows())
         chosen = require_valid(filters.form)
-        sort = query.get("sort") or self.default_sort
         rows, about_rows = self.listed(filters.qs)
-        page = page_of(sorted_rows(rows, self.columns, sort, self.name_field), query.get("page"))
         menus = [name for name, each in filters.filters.items() if isinstance(each, ChoiceFilter)]
-        active = {name: value for name, value in chosen.items() if value and name not in self.pickers}
+        active = {
+            name: value
+            for name, value in chosen.items()
+            if value not in (None, "") and name not in self.pickers
+        }
         return about_rows | {
-            "table": Table.of(self.title, self.columns, page, self.scope, page=page, sort=sort),
+            "table": self.table(rows),
             "menus": [filters.form[name] for name in menus],
             "chips": {name: value for name, value in active.items() if name not in ("q", *menus)},
             "kept_by_filters": {name: query[name] for name in query if name not in ("q", "page", *menus)},

@@ -12,7 +12,7 @@ from django.http import Http404, HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 
-from capacity.models import Boost, Buffer, Cluster, Finding, Hpa, Vpa
+from capacity.models import Boost, Buffer, Cluster, Finding, Hpa, Vpa, Workload
 from capacity.store.boost_outcomes import newest_first
 from capacity.store.series import Span
 from capacity.store.visibility import Viewer, visible
@@ -81,7 +81,7 @@ class Scope:
     def namespaces(self) -> list[str]:
         first, *others = (
             visible(self.user, model).filter(cluster__in=self.clusters).values_list("namespace", flat=True)
-            for model in (Buffer, Hpa, Vpa, Finding)
+            for model in (Buffer, Hpa, Vpa, Finding, Workload)
         )
         boosts = newest_first(visible(self.user, Boost).filter(cluster__in=self.clusters))
         boosted = boosts.values_list("namespace", flat=True)[:_BOOSTS_SEARCHED]

@@ -6,12 +6,12 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from capacity.domain.boost.loans import cpu_on_loan
+from capacity.domain.names import ZONE_LABEL
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import Node
 from capacity.domain.snapshot import Snapshot
 
 RESOURCES = ("cpu", "memory")
-ZONE_LABEL = "topology.kubernetes.io/zone"
 
 
 class NodeState(StrEnum):

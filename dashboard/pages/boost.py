@@ -12,6 +12,7 @@ from capacity.domain.quantity import format_cpu
 from capacity.models import Boost, Cluster, Finding
 from capacity.store.visibility import visible
 from dashboard import cells
+from dashboard.navigation import object_url, workload_url
 from dashboard.page import Page
 from dashboard.pages import boosts, findings
 from dashboard.tables import Column, Table
@@ -75,7 +76,7 @@ class BoostPage(Page):
             _cpu("target", "After the boost"),
         )
         containers = [(name, codec.convert(each, ContainerBoost)) for name, each in boost.containers.items()]
-        about = visible(scope.user, Finding).select_related("cluster").order_by("rank", "code")
+        about = visible(scope.user, Finding).select_related("cluster")
         about = about.filter(
             cluster=boost.cluster, kind=kinds.POD.name, namespace=boost.namespace, name=boost.pod
         )
@@ -104,13 +105,12 @@ class BoostPage(Page):
                 "Ended": boost.ended_at,
             },
             "containers": Table.of("CPU by container", columns, containers, scope),
-            "findings": Table.of(
-                "Findings", (findings.SEVERITY, findings.MESSAGE, findings.CODE), about, scope
-            ),
+            "findings": findings.panel(about, scope),
             "urls": {
                 "cluster": scope.url("boosts", cluster=boost.cluster.name, namespace=""),
                 "namespace": scope.url("boosts", **place),
-                "workload": scope.url("boosts", **place, workload=boost.workload),
+                "workload": workload_url(scope, boost, boost.workload),
+                "node": object_url(scope, boost.cluster, kinds.NODE.name, "", boost.node),
                 "policy": scope.url("boosts", **place, policy=boost.policy),
             },
         }

@@ -150,3 +150,6 @@ class Boosts(ListPage):
             "start_times": Table.of("Time to Ready", START_TIMES, sorted(busiest), self.scope),
             "workloads": len(by_workload),
         }
+
+
+BRIEF = [each for each in Boosts.columns if each.key not in ("namespace", "cluster")]

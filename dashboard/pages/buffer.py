@@ -1,18 +1,19 @@
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import yaml
-from django.http import Http404
+from django.urls import reverse
 
 from capacity.domain.buffers.report import virtual_pods
 from capacity.domain.fit.shortfall import ShortfallKind
-from capacity.domain.objects.kinds import BUFFER
-from capacity.models import Buffer, Cluster, Finding
+from capacity.domain.objects.kinds import BUFFER, NODE
+from capacity.models import Buffer, Finding
 from capacity.store.series import buffer_series
-from capacity.store.visibility import visible
+from capacity.store.visibility import may_edit
 from dashboard import cells, charts
-from dashboard.page import Page
+from dashboard.detail import DetailPage
+from dashboard.navigation import object_url, workload_url
+from dashboard.page import Action
 from dashboard.pages import findings
 from dashboard.pages.buffers import BUFFER_KINDS, why
 from dashboard.tables import Column, Table, page_of
@@ -90,32 +91,22 @@ def _advice(buffer: Buffer) -> str:
     return SHORTFALL_ADVICE.get(buffer.shortfall_kind, "")
 
 
-class BufferPage(Page):
+class BufferPage(DetailPage[Buffer]):
     template = "dashboard/buffer.html"
-    title = "Buffer"
+    title = "CapacityBuffer"
     section = "buffers"
     kinds = BUFFER_KINDS
     pickers = ("range",)
+    model = Buffer
 
-    @cached_property
-    def buffer(self) -> Buffer:
-        cluster, namespace, name = (self.kwargs[part] for part in ("cluster", "namespace", "name"))
-        rows = visible(self.request.user, Buffer).select_related("cluster")
-        if found := rows.filter(cluster__slug=cluster, namespace=namespace, name=name).first():
-            return found
-        raise Http404(f"The cluster {cluster} has no buffer {namespace}/{name}. It may have been deleted.")
-
-    def clusters(self) -> list[Cluster]:
-        return [self.buffer.cluster]
+    def action(self) -> Action | None:
+        if not may_edit(self.request.user, self.row.cluster, self.row.namespace):
+            return None
+        return Action("Edit", reverse("admin:capacity_buffer_change", args=[self.row.pk]))
 
     def content(self) -> dict[str, Any]:
-        buffer, scope = self.buffer, self.scope
-        about = visible(scope.user, Finding).select_related("cluster").order_by("rank", "code")
-        about = about.filter(
-            cluster=buffer.cluster, kind=BUFFER.name, namespace=buffer.namespace, name=buffer.name
-        )
+        buffer, scope = self.row, self.scope
         series = buffer_series(scope.user, buffer, scope.window)
-        place = {"cluster": buffer.cluster.name, "namespace": buffer.namespace}
         return {
             "title": buffer.name,
             "buffer": buffer,
@@ -126,9 +117,7 @@ class BufferPage(Page):
             "zones": Table.of("Fit by zone", ZONES, buffer.zones, scope),
             "pods": self._virtual_pods(),
             "conditions": Table.of("Conditions", CONDITIONS, buffer.conditions, scope),
-            "findings": Table.of(
-                "Findings", (findings.SEVERITY, findings.MESSAGE, findings.CODE), about, scope
-            ),
+            "findings": findings.panel(self.beside(Finding, kind=BUFFER.name, name=buffer.name), scope),
             "charts": [
                 charts.Chart(
                     "readiness", "Buffer readiness", "% of chunks that fit", series, charts.BUFFER_READINESS
@@ -137,24 +126,26 @@ class BufferPage(Page):
             ],
             "spec": yaml.safe_dump(buffer.spec, allow_unicode=True),
             "urls": {
-                "cluster": scope.url("buffers", cluster=buffer.cluster.name, namespace=""),
-                "namespace": scope.url("buffers", **place),
-                "boosts": scope.url("boosts", **place),
-                "workload": scope.url("buffers", **place, workload=buffer.workload),
+                "boosts": self.list_url("boosts"),
+                "workload": workload_url(scope, buffer, buffer.workload),
             },
         }
 
     def _virtual_pods(self) -> Table:
-        buffer = self.buffer
+        buffer = self.row
         total = buffer.replicas or 0
         page = page_of(range(total), self.request.GET.get("page"), PODS_SHOWN)
         start = (page.number - 1) * PODS_SHOWN
         nowhere = (
             cells.badge("unknown") if buffer.ready_replicas is None else cells.badge("short", "Not placed")
         )
+
+        def node(name: str) -> str:
+            return cells.link(object_url(self.scope, buffer.cluster, NODE.name, "", name), name)
+
         columns = (
             Column("name", "Name", lambda pod, _: pod[0]),
-            Column("node", "Node", lambda pod, _: pod[1] or nowhere),
+            Column("node", "Node", lambda pod, _: node(pod[1]) if pod[1] else nowhere),
         )
         pods = virtual_pods(buffer.name, total, buffer.placement, start, start + PODS_SHOWN)
         return Table.of("Virtual pods", columns, pods, self.scope, page=page)

@@ -1,11 +1,13 @@
 from django.template.defaultfilters import pluralize
+from django.urls import reverse
 
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.objects import kinds
-from capacity.models import Buffer
+from capacity.models import Buffer, Role
 from capacity.store.filters import BufferFilters
+from capacity.store.visibility import role_of
 from dashboard import cells, columns
-from dashboard.page import ListPage
+from dashboard.page import Action, ListPage
 from dashboard.tables import Column
 
 BUFFER_KINDS = (kinds.BUFFER, kinds.NODE, kinds.POD)
@@ -52,6 +54,11 @@ class Buffers(ListPage):
         *IDENTITY,
         FIT,
         Column("chunk", "Chunk", lambda row, _: cells.amounts(row.chunk), "chunk_cpu"),
-        columns.narrowing("buffers", "workload", "Workload"),
+        columns.workload("Workload"),
         WHY,
     )
+
+    def action(self) -> Action | None:
+        if role_of(self.request.user) == Role.VIEWER:
+            return None
+        return Action("New buffer", reverse("admin:capacity_buffer_add"))

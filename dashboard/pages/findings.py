@@ -1,20 +1,22 @@
+from django.db.models import QuerySet
 from django.utils.html import format_html
 
 from capacity.domain.objects import kinds
 from capacity.models import Finding
 from capacity.store.filters import FindingFilters
 from dashboard import cells, columns
-from dashboard.navigation import object_url
+from dashboard.navigation import subject_url
 from dashboard.page import ListPage
 from dashboard.scope import Scope
-from dashboard.tables import Column
+from dashboard.tables import Column, Table
 
+MOST_IN_A_PANEL = 20
 # A cluster without VPAs is complete.
 DECIDING_KINDS = tuple(kind for kind in kinds.WATCHED if kind is not kinds.VPA)
 
 
 def _subject(finding: Finding, scope: Scope) -> str:
-    url = object_url(scope, finding.cluster, finding.kind, finding.namespace, finding.name)
+    url = subject_url(scope, finding)
     url = url or scope.url("findings", kind=finding.kind, name=finding.name)
     return cells.lines([cells.link(url, finding.name), cells.muted(finding.kind)])
 
@@ -28,8 +30,19 @@ SEVERITY = Column(
 )
 SUBJECT = Column("name", "About", _subject, "name")
 MESSAGE = Column("message", "Finding", _message, style="prose")
-CODE = columns.narrowing("findings", "code", "Code")
+CODE = Column(
+    "code",
+    "Code",
+    lambda row, scope: cells.link(scope.url("finding", row.cluster.slug, row.key), row.code),
+    "code",
+)
 PLACE = columns.place("findings")
+
+
+def panel(rows: QuerySet[Finding], scope: Scope) -> Table:
+    """Those about one thing, for its page."""
+    worst = rows.order_by("rank", "code", "pk")[:MOST_IN_A_PANEL]
+    return Table.of("Findings", (SEVERITY, MESSAGE, CODE), worst, scope)
 
 
 class Findings(ListPage):

@@ -100,7 +100,7 @@ class Overview(Page):
             "troubled_total": states.total() - states[BufferState.HEALTHY],
             "findings": Table.of(
                 "Findings",
-                (findings.SEVERITY, findings.SUBJECT, *findings.PLACE, findings.MESSAGE),
+                (findings.SEVERITY, findings.SUBJECT, *findings.PLACE, findings.MESSAGE, findings.CODE),
                 worst,
                 scope,
             ),

@@ -12,12 +12,18 @@ from dashboard.scope import Scope
 from dashboard.tables import Column
 
 
+def _by_container(amounts: Mapping[str, Mapping[str, str]]) -> str:
+    return cells.lines(format_html("{}: {}", name, cells.amounts(each)) for name, each in amounts.items())
+
+
 def _recommendation(vpa: Vpa, _scope: Scope) -> str:
-    if not vpa.recommendation:
-        return cells.muted("None yet")
-    return cells.lines(
-        format_html("{}: {}", name, cells.amounts(target)) for name, target in vpa.recommendation.items()
-    )
+    return _by_container(vpa.recommendation) if vpa.recommendation else cells.muted("None yet")
+
+
+def _fits(vpa: Vpa, _scope: Scope) -> str:
+    if vpa.fits_a_node is None:
+        return ""
+    return cells.badge("healthy", "Yes") if vpa.fits_a_node else cells.badge("warning", "No")
 
 
 def _settings(policy: Mapping[str, Any], path: str = "") -> Iterator[str]:
@@ -28,6 +34,19 @@ def _settings(policy: Mapping[str, Any], path: str = "") -> Iterator[str]:
             yield format_html("{} {}", cells.muted(path + name), value)
 
 
+def boost_policy(vpa: Vpa, _scope: Scope) -> str:
+    return cells.lines(_settings(vpa.boost_policy or {}))
+
+
+FIGURES = (
+    columns.narrowing("vpas", "mode", "Mode"),
+    Column("requests", "Requests", lambda row, _: _by_container(row.requests)),
+    Column("recommendation", "Recommendation", _recommendation),
+    Column("fits", "Fits a node", _fits, "fits_a_node"),
+    Column("boost", "Startup boost", boost_policy),
+)
+
+
 class Vpas(ListPage):
     template = "dashboard/vpas.html"
     title = "Vertical pod autoscalers"
@@ -35,11 +54,4 @@ class Vpas(ListPage):
     kinds = (VPA,)
     model = Vpa
     filters = VpaFilters
-    columns = (
-        columns.name(VPA.name),
-        *columns.place("vpas"),
-        columns.narrowing("vpas", "workload", "Target"),
-        columns.narrowing("vpas", "mode", "Mode"),
-        Column("recommendation", "Recommendation", _recommendation),
-        Column("boost", "Startup boost", lambda row, _: cells.lines(_settings(row.boost_policy or {}))),
-    )
+    columns = (columns.name(VPA.name), *columns.place("vpas"), columns.workload("Target"), *FIGURES)

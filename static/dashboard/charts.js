@@ -57,6 +57,8 @@ function band([start, end], tone, label, window, width) {
 function layout({ window, gaps, spans, traces }, width) {
   const stacked = traces.filter(({ shape }) => shape === "bar");
   const tallest = Math.max(0, ...spans.map((_, index) => stacked.reduce((sum, { values }) => sum + values[index], 0)));
+  const lines = traces.filter(({ shape }) => ["line", "dots"].includes(shape));
+  const isLow = tallest < 6 && lines.every(({ values }) => values.every((value) => value < 6));
   const bands = traces.filter(({ shape }) => shape === "band").flatMap(({ label, tone, values }) =>
     spans.filter((_, index) => values[index]).map((span) => band(span, tone, label, window, width)));
   return {
@@ -76,7 +78,7 @@ function layout({ window, gaps, spans, traces }, width) {
     },
     yaxis: {
       rangemode: "tozero", fixedrange: true, automargin: true, zeroline: false, gridcolor: colour("line"),
-      ...(tallest < 6 && { dtick: 1 }),
+      ...(isLow && { dtick: 1 }),
     },
     shapes: [...gaps.map((gap) => band(gap, "neutral", "Not observed", window, width)), ...bands],
   };

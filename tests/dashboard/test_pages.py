@@ -15,6 +15,14 @@ PAGES = [
     "/hpas/",
     "/vpas/",
     "/clusters/",
+    "/workloads/",
+    "/workloads/prod/shop/Deployment/web/",
+    "/hpas/prod/shop/web/",
+    "/vpas/prod/shop/web/",
+    "/findings/prod/buffer-short/shop/web/",
+    "/nodes/",
+    "/nodes/prod/web/",
+    "/timeline/",
 ]
 
 
@@ -22,6 +30,9 @@ def fill(cluster, name="web"):
     for make in (rows.hpa, rows.vpa, rows.finding):
         make(cluster, name, workload="<u>odd</u>")
     rows.boost(cluster, name, workload="<u>odd</u>", reason="<u>odd</u>", seconds_to_ready=3)
+    rows.workload(cluster, name)
+    rows.node(cluster, name, zone="<u>odd</u>")
+    rows.event(cluster, name, message="<u>odd</u>")
     rows.buffer(cluster, name, placed=1, shortfall_message="<u>odd</u>")
 
 
@@ -100,3 +111,11 @@ def test_the_arithmetic_shows_each_step(viewer):
 def test_a_broken_buffer_says_why(viewer):
     rows.broken_buffer(rows.cluster(), "web")
     assert "PodTemplate gone does not exist" in viewer.get(WEB).text
+
+
+@pytest.mark.parametrize(("role", "offered"), [("viewer", False), ("editor", True)])
+def test_only_editors_are_offered_the_buffer_forms(client, db, role, offered):
+    buffer = rows.buffer(rows.cluster())
+    client.force_login(rows.user(role=role))
+    assert ("/buffer/add/" in client.get("/buffers/").text) == offered
+    assert (f"/buffer/{buffer.pk}/change/" in client.get(WEB).text) == offered

@@ -15,11 +15,14 @@ from capacity.models import (
     Buffer,
     BufferSample,
     Cluster,
+    Event,
     Finding,
     Hpa,
+    Node,
     Observation,
     Totals,
     Vpa,
+    Workload,
 )
 
 PASSWORD = "correct horse"
@@ -147,3 +150,31 @@ def totals(cluster, at, namespace=Totals.WHOLE_CLUSTER, resolution=10, **counts)
 def sample(buffer, at, wanted=4, placed=4, state="healthy"):
     place = {"cluster": buffer.cluster, "namespace": buffer.namespace, "name": buffer.name}
     return BufferSample.objects.create(**place, at=at, state=state, replicas=wanted, ready_replicas=placed)
+
+
+def workload(cluster, name="web", namespace="shop", kind="Deployment", **fields):
+    defaults = {"key": f"{namespace}/{kind}/{name}", "kind": kind, "workload": f"{kind}/{name}"}
+    defaults |= {"replicas": 3, "ready_replicas": 3, "pod_cpu": 500, "pod_memory": 2**30}
+    return _result(Workload, cluster, name, namespace, defaults | fields)
+
+
+def unsaved_node(cluster, name="node-a", used=2000, boosted=0, buffer=500, **fields):
+    """Of four cores."""
+    free = 4000 - used - boosted - buffer
+    cpu = {"cpu": 4000, "cpu_used": used, "cpu_boosted": boosted, "cpu_buffer": buffer, "cpu_free": free}
+    memory = {"memory": 2**34, "memory_used": 2**32, "memory_boosted": 0, "memory_buffer": 2**32}
+    rest = {"memory_free": 2**33, "memory_free_percent": 50, "cpu_free_percent": free // 40, "pods": 5}
+    defaults = {"zone": "zone-a", "state": "ready", **cpu, **memory, **rest}
+    return Node(cluster=cluster, name=name, key=name, **defaults | fields)
+
+
+def node(cluster, name="node-a", **fields):
+    made = unsaved_node(cluster, name, **fields)
+    made.save()
+    return made
+
+
+def event(cluster, name="web", namespace="shop", **fields):
+    defaults = {"at": timezone.now(), "category": "scaling", "kind": "Deployment"}
+    defaults |= {"workload": f"Deployment/{name}", "message": "Scaled from 2 to 3 replicas"}
+    return Event.objects.create(cluster=cluster, namespace=namespace, name=name, **defaults | fields)

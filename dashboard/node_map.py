@@ -1,0 +1,143 @@
+"""Nodes as stacked bars, by zone. Past a few dozen nodes, a bar stands for those with similar free room."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from django.db.models import Count, F, FloatField, QuerySet, Sum
+from django.db.models.functions import Least
+from django.template.defaultfilters import floatformat
+
+from capacity.domain.node_room import NodeState
+from capacity.models import Node
+from dashboard.scope import Scope
+
+PARTS = ("used", "boosted", "buffer", "free")
+UNITS = {"cpu": (1000, "cores"), "memory": (2**30, "GiB")}
+MOST_SINGLE_NODES = 60
+MOST_ZONES = 12
+_BAND = 10  # Percent of a node that is free.
+
+
+def in_units(resource: str, amount: float | None) -> str:
+    return "" if amount is None else floatformat(round(amount / UNITS[resource][0], 2), "-2g")
+
+
+class Slice(NamedTuple):
+    part: str
+    start: str  # Percent.
+    width: str
+    amount: str
+
+
+@dataclass(frozen=True)
+class Bar:
+    resource: str
+    amounts: Mapping[str, float | None]  # By part.
+
+    @classmethod
+    def of(cls, node: Node, resource: str) -> "Bar":
+        return cls(resource, {part: getattr(node, f"{resource}_{part}") for part in PARTS})
+
+    @property
+    def unit(self) -> str:
+        return UNITS[self.resource][1]
+
+    @property
+    def slices(self) -> list[Slice]:
+        """Empty where the room is not known."""
+        known = {part: amount for part in PARTS if (amount := self.amounts[part]) is not None}
+        whole, start, slices = sum(known.values()) or 1, 0.0, []
+        for part, amount in known.items():
+            width = 100 * amount / whole
+            slices.append(Slice(part, f"{start:.2f}", f"{width:.2f}", in_units(self.resource, amount)))
+            start += width
+        return slices
+
+    @property
+    def summary(self) -> str:
+        parts = ", ".join(f"{each.amount} {each.part}" for each in self.slices)
+        return f"{parts} ({self.unit})" if parts else "Not known"
+
+
+class Line(NamedTuple):
+    label: str
+    url: str
+    bar: Bar
+    note: str
+    state: str = ""
+
+
+class Zone(NamedTuple):
+    label: str
+    url: str
+    nodes: int
+    bar: Bar
+    lines: list[Line]
+
+
+def node_map(nodes: QuerySet[Node], resource: str, scope: Scope, url: Callable[..., str]) -> dict[str, Any]:
+    """`url` gives this page with more filters."""
+    sums = {part: Sum(F(f"{resource}_{part}") * 1.0, output_field=FloatField()) for part in PARTS}
+    whole = nodes.aggregate(nodes=Count("pk"), **sums)
+    by_zone = nodes.values("cluster__name", "zone").annotate(nodes=Count("pk"), **sums)
+    zones = [*by_zone.order_by("-nodes", "cluster__name", "zone")[:MOST_ZONES]]
+    shown = nodes.filter(zone__in={zone["zone"] for zone in zones})
+    lines: defaultdict[tuple[str, str], list[Line]] = defaultdict(list)
+    if banded := whole["nodes"] > MOST_SINGLE_NODES:
+        bands = shown.annotate(band=Least(F(f"{resource}_free_percent") / _BAND, 100 // _BAND - 1))
+        # Room on a node that takes no pods must not pass for room.
+        grouped = bands.values("cluster__name", "zone", "state", "band").annotate(nodes=Count("pk"), **sums)
+        for band in grouped.order_by("-state", "band"):
+            lines[band["cluster__name"], band["zone"]].append(_band(band, resource, url))
+    else:
+        for node in shown.order_by("name"):
+            lines[node.cluster.name, node.zone].append(_single(node, resource, scope))
+
+    def zone_of(row: Mapping[str, Any]) -> Zone:
+        cluster, zone = row["cluster__name"], row["zone"]
+        label = (f"{cluster} / " if len(scope.clusters) > 1 else "") + (zone or "No zone label")
+        return Zone(
+            label,
+            url(cluster=cluster, zone=zone or "-"),
+            row["nodes"],
+            Bar(resource, row),
+            lines[cluster, zone],
+        )
+
+    return {
+        "whole": Bar(resource, whole),
+        "nodes": whole["nodes"],
+        "banded": banded,
+        "zones": sorted(map(zone_of, zones), key=lambda zone: zone.label),
+        "left_out": whole["nodes"] - sum(zone["nodes"] for zone in zones),
+    }
+
+
+def _single(node: Node, resource: str, scope: Scope) -> Line:
+    free = in_units(resource, getattr(node, f"{resource}_free"))
+    note = f"{free} of {in_units(resource, getattr(node, resource))} free" if free else "not known"
+    return Line(
+        node.name,
+        scope.url("node", node.cluster.slug, node.name),
+        Bar.of(node, resource),
+        note,
+        _flag(node.state),
+    )
+
+
+def _band(band: Mapping[str, Any], resource: str, url: Callable[..., str]) -> Line:
+    place = {"cluster": band["cluster__name"], "zone": band["zone"] or "-", "state": band["state"]}
+    label = "Not known"
+    if band["free"] is not None:
+        low = band["band"] * _BAND
+        high = 100 if low + _BAND == 100 else low + _BAND - 1
+        label = f"{low} to {high}% free"
+        place |= {f"{resource}_free_percent_min": low, f"{resource}_free_percent_max": high}
+    count = f"{band['nodes']:,} node{'' if band['nodes'] == 1 else 's'}"
+    return Line(label, url(**place), Bar(resource, band), count, _flag(band["state"]))
+
+
+def _flag(state: str) -> str:
+    return "" if state == NodeState.READY else state

@@ -1,0 +1,116 @@
+from typing import Any
+from urllib.parse import urlencode
+
+from django.core.exceptions import BadRequest, PermissionDenied
+from django.db.models import QuerySet
+
+from capacity.domain.node_room import RESOURCES, NodeState
+from capacity.domain.objects.kinds import BUFFER, NODE, POD
+from capacity.models import Boost, Node
+from capacity.store.filters import NodeFilters
+from capacity.store.visibility import is_limited_to_namespaces, visible
+from dashboard import cells, columns
+from dashboard.detail import DetailPage
+from dashboard.navigation import object_url
+from dashboard.node_map import Bar, in_units, node_map
+from dashboard.page import ListPage
+from dashboard.pages import boosts
+from dashboard.tables import Column, Table, page_of
+
+NODE_KINDS = (NODE, POD)
+ROWS_SHOWN = 10
+
+
+def _amount(field: str, label: str) -> Column:
+    resource = field.partition("_")[0]
+    return Column(field, label, lambda row, _: in_units(resource, getattr(row, field)), field, "number")
+
+
+class Nodes(ListPage):
+    template = "dashboard/nodes.html"
+    title = "Nodes"
+    section = "nodes"
+    kinds = NODE_KINDS
+    pickers = ("cluster",)
+    model = Node
+    filters = NodeFilters
+    columns = (
+        columns.name(NODE.name, mark_stale=False),
+        Column(
+            "state",
+            "State",
+            lambda row, _: cells.state_badge(row.state, row.cluster.stale),
+            columns.ranked("state", NodeState),
+        ),
+        columns.narrowing("nodes", "zone", "Zone"),
+        columns.place("nodes")[1],
+        columns.number("pods", "Pods"),
+        _amount("cpu", "Cores"),
+        _amount("cpu_used", "Used"),
+        _amount("cpu_boosted", "Boosted"),
+        _amount("cpu_buffer", "Buffer"),
+        _amount("cpu_free", "Free"),
+        _amount("memory", "GiB"),
+        _amount("memory_free", "GiB free"),
+    )
+
+    def rows(self) -> QuerySet[Node]:
+        if is_limited_to_namespaces(self.request.user):
+            raise PermissionDenied("Nodes hold every namespace's pods, and this account is limited to some.")
+        return visible(self.request.user, Node).filter(cluster__in=self.clusters()).select_related("cluster")
+
+    def listed(self, matching: QuerySet[Node]) -> tuple[QuerySet[Node], dict[str, Any]]:
+        resource = self.request.GET.get("resource") or RESOURCES[0]
+        if resource not in RESOURCES:
+            raise BadRequest(f"resource: use one of {', '.join(RESOURCES)}.")
+        return matching, {
+            "resource": resource,
+            "stale": any(cluster.stale for cluster in self.clusters()),
+            "map": node_map(matching, resource, self.scope, self._narrowed),
+        }
+
+    def _narrowed(self, **filters: object) -> str:
+        kept = {name: value for name, value in self.request.GET.items() if name != "page"}
+        return f"?{urlencode(kept | filters)}"
+
+
+class NodePage(DetailPage[Node]):
+    template = "dashboard/node.html"
+    title = "Node"
+    section = "nodes"
+    kinds = NODE_KINDS
+    model = Node
+
+    def content(self) -> dict[str, Any]:
+        node, scope = self.row, self.scope
+
+        def buffer(held: dict[str, Any], _scope: object) -> str:
+            url = object_url(scope, node.cluster, BUFFER.name, held["namespace"], held["name"])
+            return cells.link(url, held["name"])
+
+        def namespace(held: dict[str, Any], _scope: object) -> str:
+            url = scope.url("buffers", cluster=node.cluster.name, namespace=held["namespace"])
+            return cells.link(url, held["namespace"])
+
+        buffer_columns = (
+            Column("name", "Buffer", buffer, style="name"),
+            Column("namespace", "Namespace", namespace, style="quiet"),
+            Column("chunks", "Chunks", lambda held, _: held["chunks"], style="number"),
+        )
+        page = page_of(node.buffers, self.request.GET.get("page"))
+        loans = visible(scope.user, Boost).filter(cluster=node.cluster, settled_at=None, node=node.name)
+        loans = loans.filter(on_loan_cpu__gt=0).select_related("cluster").order_by("-at")[:ROWS_SHOWN]
+        return {
+            "title": node.name,
+            "labels": sorted(node.labels.items()),
+            "bars": [
+                (label, in_units(resource, getattr(node, resource)), Bar.of(node, resource))
+                for resource, label in zip(RESOURCES, ("CPU", "Memory"), strict=True)
+            ],
+            "buffers": Table.of("Buffers with room here", buffer_columns, page, scope, page=page),
+            "boosts": Table.of("Boosts that borrow CPU here", boosts.BRIEF, loans, scope),
+            "urls": {
+                "zone": self.list_url("nodes", zone=node.zone or "-"),
+                "boosts": self.list_url("boosts", node=node.name),
+            },
+        }

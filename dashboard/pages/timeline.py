@@ -1,0 +1,117 @@
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+from django.utils.html import format_html
+
+from capacity.models import Cluster, Event
+from capacity.store.filters import EventFilters
+from capacity.store.series import Span, gaps_in, observations
+from capacity.store.workload_series import event_series
+from dashboard import cells, charts, columns
+from dashboard.navigation import subject_url
+from dashboard.page import ListPage, Page
+from dashboard.scope import Scope
+from dashboard.tables import PAGE_SIZE, Column, Table, page_of
+
+NAMESPACE, CLUSTER = columns.place("timeline")
+
+
+class Gap(NamedTuple):
+    """Shown among the events, so that silence is not taken for calm."""
+
+    cluster: Cluster
+    at: datetime
+    end: datetime
+    namespace: str = ""
+
+
+def _category(row: Event | Gap, _scope: Scope) -> str:
+    if isinstance(row, Gap):
+        return cells.badge("gap", "Not observed")
+    return cells.badge(row.category)
+
+
+def _subject(row: Event | Gap, scope: Scope) -> str:
+    if isinstance(row, Gap):
+        return cells.link(scope.url("clusters", cluster=row.cluster.name), row.cluster.name)
+    url = subject_url(scope, row) or scope.url("timeline", kind=row.kind, name=row.name)
+    return cells.lines([cells.link(url, row.name), cells.muted(row.kind)])
+
+
+def _inputs(details: dict[str, Any]) -> str:
+    """What a scaling decision was made from."""
+    by_label, by_owner = (
+        "none" if (count := details["proposals"].get(name)) is None else count
+        for name in ("label_selector", "owner_reference")
+    )
+    metrics = [
+        f"{each['name']} at {each['owner_reference']['value'] or 'no value'}, target {each['target']}"
+        for each in details["metrics"]
+    ]
+    inputs = (
+        *metrics,
+        f"proposals: {by_owner} by owner, {by_label} by label",
+        f"{details['foreign_pod_count']} of {details['selected_pods']} pods foreign",
+        f"bounds {details['min_replicas']} to {details['max_replicas']}",
+    )
+    return cells.muted(format_html("<b>Inputs:</b> {}", "; ".join(inputs)))
+
+
+def _message(row: Event | Gap, _scope: Scope) -> str:
+    if isinstance(row, Gap):
+        return format_html("Until {}. What happened in between is not recorded.", cells.moment(row.end))
+    return cells.lines([row.message, _inputs(row.details)]) if "proposals" in row.details else row.message
+
+
+WHEN = Column("at", "Time", lambda row, _: cells.moment(row.at))
+CATEGORY = Column("category", "Category", _category)
+SUBJECT = Column("name", "About", _subject)
+MESSAGE = Column("message", "What happened", _message, style="prose")
+
+
+def events_table(
+    view: Page, label: str, events: QuerySet[Event], shown: Sequence[Column], size: int = PAGE_SIZE
+) -> Table:
+    """A page of the range's events, newest first, with the gaps in observation that began among them."""
+    window = view.scope.window
+    events = events.filter(at__range=window).order_by("-at", "-pk")
+    page = page_of(events, view.request.GET.get("page"), size)
+    rows: list[Event | Gap] = [*page]
+    gaps = _gaps(view, window)
+    if page.has_previous():
+        gaps = [gap for gap in gaps if gap.at <= rows[0].at]
+    for following in events[page.end_index() : page.end_index() + 1]:
+        gaps = [gap for gap in gaps if gap.at > following.at]
+    paged = page if rows else None
+    rows = sorted([*rows, *gaps], key=lambda row: row.at, reverse=True)
+    return Table.of(label, shown, rows, view.scope, page=paged)
+
+
+def _gaps(view: Page, window: Span) -> list[Gap]:
+    window, observed = observations(view.scope.user, view.clusters(), window)
+    return [Gap(each, *gap) for each in view.clusters() for gap in gaps_in(window, [observed[each.pk]])]
+
+
+def events_chart(view: Page, events: QuerySet[Event]) -> charts.Chart:
+    series = event_series(view.scope.user, view.clusters(), events, view.scope.window)
+    return charts.Chart(
+        "events", "Events", "events", series, charts.EVENTS, "No event is recorded in this range."
+    )
+
+
+class Timeline(ListPage):
+    template = "dashboard/timeline.html"
+    title = "Timeline"
+    section = "timeline"
+    pickers = ("cluster", "namespace", "range")
+    model = Event
+    filters = EventFilters
+    columns = (WHEN, CATEGORY, SUBJECT, NAMESPACE, CLUSTER, MESSAGE)
+
+    def listed(self, matching: QuerySet[Event]) -> tuple[QuerySet[Event], dict[str, Any]]:
+        return matching, {"chart": events_chart(self, matching)}
+
+    def table(self, rows: QuerySet[Event]) -> Table:
+        return events_table(self, self.title, rows, self.columns)

@@ -1,0 +1,107 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Count
+
+from capacity.domain.objects.kinds import BUFFER, HPA, VPA, WORKLOADS
+from capacity.domain.quantity import format_amounts
+from capacity.models import Boost, Buffer, Event, Finding, Hpa, Vpa, Workload
+from capacity.store.filters import WorkloadFilters
+from dashboard import cells, columns
+from dashboard.detail import DetailPage
+from dashboard.navigation import workload_url
+from dashboard.page import ListPage
+from dashboard.pages import boosts, buffers, findings, hpa, hpas, timeline, vpas
+from dashboard.scope import Scope
+from dashboard.tables import Column, Table
+
+ROWS_SHOWN = 20
+BOOSTS_SHOWN = 5
+RELATED = {Hpa: "HPAs", Vpa: "VPAs", Buffer: "Buffers", Finding: "Findings"}
+
+
+def _requests(workload: Workload) -> str:
+    amounts = {"cpu": workload.pod_cpu, "memory": workload.pod_memory * 1000}
+    return cells.amounts(format_amounts({name: each for name, each in amounts.items() if each}))
+
+
+def _name(workload: Workload, scope: Scope) -> str:
+    return cells.link(workload_url(scope, workload, workload.workload), workload.name)
+
+
+def _replicas(workload: Workload, _scope: Scope) -> object:
+    if workload.ready_replicas is None:
+        return workload.replicas
+    return cells.meter(workload.ready_replicas, workload.replicas)
+
+
+class Workloads(ListPage):
+    template = "dashboard/workloads.html"
+    title = "Workloads"
+    section = "workloads"
+    kinds = WORKLOADS
+    model = Workload
+    filters = WorkloadFilters
+    columns = (
+        Column("name", "Name", _name, "name", "name"),
+        columns.narrowing("workloads", "kind", "Kind"),
+        *columns.place("workloads"),
+        Column("replicas", "Ready / replicas", _replicas, "replicas"),
+        Column("requests", "Each pod requests", lambda row, _: _requests(row), "pod_cpu"),
+    )
+
+    def columns_for(self, shown: Sequence[Workload]) -> list[Column]:
+        """With counts of what concerns each workload, which are looked up for this page of them only."""
+        place = {
+            f"{field}__in": {getattr(each, field) for each in shown} for field in ("namespace", "workload")
+        }
+        related = []
+        for model, label in RELATED.items():
+            found = self.scope.rows(model).filter(**place).values_list("cluster", "namespace", "workload")
+            counts = {(*key,): count for *key, count in found.annotate(Count("pk"))}
+            related.append(_count_column(label, counts))
+        return [*self.columns, *related]
+
+
+def _count_column(label: str, counts: dict[tuple[Any, ...], int]) -> Column:
+    def cell(row: Workload, _scope: Scope) -> int | None:
+        return counts.get((row.cluster_id, row.namespace, row.workload))
+
+    return Column(label.lower(), label, cell, style="number")
+
+
+class WorkloadPage(DetailPage[Workload]):
+    template = "dashboard/workload.html"
+    title = "Workload"
+    section = "workloads"
+    kinds = WORKLOADS
+    pickers = ("range",)
+    model = Workload
+    if_missing = "It may have been deleted; the timeline keeps its events."
+
+    def content(self) -> dict[str, Any]:
+        workload, scope = self.row, self.scope
+        of = {"workload": workload.workload}
+        its_hpas, its_vpas, its_buffers = (
+            [*self.beside(model, **of).order_by("name")[:ROWS_SHOWN]] for model in (Hpa, Vpa, Buffer)
+        )
+        its_boosts, events = self.beside(Boost, at__range=scope.window, **of), self.beside(Event, **of)
+        buffer_columns = (columns.name(BUFFER.name), buffers.STATE, buffers.FIT, buffers.WHY)
+        event_columns = (timeline.WHEN, timeline.CATEGORY, timeline.SUBJECT, timeline.MESSAGE)
+        return {
+            "title": workload.name,
+            "kind": workload.kind,
+            "requests": _requests(workload),
+            "findings": findings.panel(self.beside(Finding, **of), scope),
+            "hpas": Table.of("HPA", (columns.name(HPA.name), *hpas.FIGURES), its_hpas, scope),
+            "vpas": Table.of("VPA", (columns.name(VPA.name), *vpas.FIGURES), its_vpas, scope),
+            "buffers": Table.of("Buffers", buffer_columns, its_buffers, scope),
+            "boosts": Table.of("Boosts", boosts.BRIEF, its_boosts.order_by("-at")[:BOOSTS_SHOWN], scope),
+            "boost_count": its_boosts.count(),
+            "boosts_url": self.list_url("boosts", **of),
+            "charts": [
+                hpa.replicas_chart(self, its_hpas[0].name if its_hpas else ""),
+                timeline.events_chart(self, events),
+            ],
+            "events": timeline.events_table(self, "Timeline", events, event_columns, ROWS_SHOWN),
+        }

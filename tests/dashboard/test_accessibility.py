@@ -1,0 +1,34 @@
+from axe_playwright_python.sync_playwright import Axe
+
+from tests.dashboard import scenery
+from tests.support import rows
+from tests.support.browser import sign_in
+
+COLOURS_ONLY = {"runOnly": ["color-contrast", "link-in-text-block"], "resultTypes": ["violations"]}
+
+
+def serious(page, options):
+    found = Axe().run(page, options=options).response["violations"]
+    return [
+        (each["id"], node["html"][:100])
+        for each in found
+        if each["impact"] in ("serious", "critical")
+        for node in each["nodes"]
+    ]
+
+
+def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(live_server, page):
+    scenery.fill()
+    sign_in(page, live_server.url, rows.user(role="editor").username, rows.PASSWORD)
+    faults = {}
+    for url in scenery.PAGES:
+        page.set_viewport_size({"width": 1440, "height": 900})
+        page.emulate_media(color_scheme="light")
+        page.goto(live_server.url + url)
+        faults[url, "light"] = serious(page, {"resultTypes": ["violations"]})
+        page.emulate_media(color_scheme="dark")
+        page.wait_for_function("() => document.documentElement.dataset.theme === 'dark'")
+        faults[url, "dark"] = serious(page, COLOURS_ONLY)
+        page.set_viewport_size({"width": 375, "height": 800})
+        faults[url, "too wide"] = page.evaluate("document.documentElement.scrollWidth > innerWidth")
+    assert {where: found for where, found in faults.items() if found} == {}
