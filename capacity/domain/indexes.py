@@ -17,6 +17,9 @@ class SetIndex(Generic[K, V]):
     def __iter__(self) -> Iterator[K]:
         return iter(self._sets)
 
+    def union(self, keys: Set[K]) -> set[V]:
+        return set().union(*(self._sets[key] for key in self._sets.keys() & keys))
+
     def mark(self, key: K, value: V, present: bool) -> None:
         if present:
             self._sets.setdefault(key, set()).add(value)

@@ -3,11 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from capacity.domain import names
 from capacity.domain.boost.record import open_record
-from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.occupancy import Occupancy
 from capacity.domain.fit.room import Room
@@ -17,6 +16,7 @@ from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject, Malformed, group_of
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import UnreadableWorkload, Workload, WorkloadKey
+from capacity.domain.siblings import Siblings
 
 T = TypeVar("T", bound=KubeObject)
 
@@ -35,9 +35,12 @@ class Snapshot:
         self.boosted_pods: dict[str, Pod] = {}
         self._pods_by_minute: SetIndex[int, str] = SetIndex()
         self.owner_kinds: Counter[tuple[str, str, str]] = Counter()  # By namespace, group and kind.
+        self.admission_rules = object()  # Another object whenever the defaults for new pods may have changed.
+        self.derived: dict[str, Any] = {}  # Work worth keeping, by the UID of the object that it goes with.
         self._by_uid: dict[str, KubeObject] = {}
         self._by_name: dict[str, dict[str, dict[str, KubeObject]]] = defaultdict(dict)
         self._children: SetIndex[str, str] = SetIndex()
+        self._siblings = Siblings()
         self._node_table: NodeTable | None = None
         self._namespace_labels: dict[str, dict[str, str]] | None = None
         for kind, obj in objects:
@@ -55,6 +58,7 @@ class Snapshot:
 
     def remove(self, kind: Kind[KubeObject], uid: str) -> None:
         self.malformed.pop(uid, None)
+        self.derived.pop(uid, None)
         if obj := self._by_uid.get(uid):
             self._index(kind, obj, present=False)
 
@@ -83,7 +87,7 @@ class Snapshot:
         """Through any chain of owners, matched by UID."""
         pods, seen, generation = [], {owner.uid}, {owner.uid}
         for _ in range(MAX_OWNER_DEPTH):
-            generation = {child for uid in generation for child in self._children[uid]} - seen
+            generation = self._children.union(generation) - seen
             if not generation:
                 break
             seen |= generation
@@ -115,6 +119,8 @@ class Snapshot:
         return Room(self.node_table, self.occupancy, self.namespace_labels)
 
     def _index(self, kind: Kind[KubeObject], obj: KubeObject, present: bool) -> None:
+        if isinstance(obj, Pod):
+            self._index_pod(obj, present)
         _mark(self._by_uid, obj.uid, obj, present)
         namespaces = self._by_name[kind.name]
         in_namespace = namespaces.setdefault(obj.namespace, {})
@@ -123,24 +129,27 @@ class Snapshot:
             del namespaces[obj.namespace]
         for owner in obj.metadata.owner_references:
             self._children.mark(owner.uid, obj.uid, present)
+            if not self._children[owner.uid]:
+                self._siblings.forget(owner.uid)
             if isinstance(obj, Pod | Workload):
                 owner_kind = obj.namespace, group_of(owner.api_version), owner.kind
                 self.owner_kinds[owner_kind] += 1 if present else -1
                 if not self.owner_kinds[owner_kind]:
                     del self.owner_kinds[owner_kind]
 
-        if isinstance(obj, Pod):
-            self._index_pod(obj, present)
-        elif isinstance(obj, Workload):
+        if isinstance(obj, Workload):
             _mark(self.workloads, obj.key, obj, present)
         elif isinstance(obj, UnreadableWorkload):
             _mark(self.unreadable_workloads, obj.key, obj, present)
         elif kind is kinds.NODE:
             self._node_table = None
+        elif kind in (kinds.LIMIT_RANGE, kinds.PRIORITY_CLASS, kinds.RUNTIME_CLASS):
+            self.admission_rules = object()
         elif kind is kinds.NAMESPACE:
             self._namespace_labels = None
 
     def _index_pod(self, pod: Pod, present: bool) -> None:
+        demand = self._siblings.adopt(pod)
         if created := pod.metadata.creation_timestamp:
             self._pods_by_minute.mark(_minute(created), pod.uid, present)
         if open_record(pod):
@@ -148,7 +157,7 @@ class Snapshot:
         if pod.namespace == names.PLACEHOLDER_NAMESPACE and names.BUFFER_UID_LABEL in pod.metadata.labels:
             _mark(self.placeholders, pod.uid, pod, present)
         elif pod.spec.node_name and not pod.is_finished:
-            self.occupancy.add(demand_of_pod(pod), {pod.spec.node_name: 1 if present else -1})
+            self.occupancy.add(demand, {pod.spec.node_name: 1 if present else -1})
         elif pod.is_active:
             _mark(self.pending_pods, pod.uid, pod, present)
 

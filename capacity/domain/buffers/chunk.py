@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import is_
 
 from msgspec.structs import replace
 
@@ -74,8 +75,16 @@ def workload_key(namespace: str, ref: ScalableRef) -> WorkloadKey:
 
 def chunk_of_workload(workload: Workload, snapshot: Snapshot, from_pods: bool = True) -> Chunk | None:
     """One more of its pods: like the newest that it owns, or else like its template."""
-    namespace, own = workload.namespace, workload.spec.template
     newest = max(snapshot.pods_owned_by(workload), key=oldest_first, default=None) if from_pods else None
+    # Objects are replaced and never changed, so the same objects give the same chunk.
+    inputs, known = (workload, newest, snapshot.admission_rules), snapshot.derived.get(workload.uid)
+    if known is None or not all(map(is_, inputs, known[0])):
+        known = snapshot.derived[workload.uid] = inputs, _chunk_like(newest, workload, snapshot)
+    return known[1]
+
+
+def _chunk_like(newest: Pod | None, workload: Workload, snapshot: Snapshot) -> Chunk | None:
+    namespace, own = workload.namespace, workload.spec.template
     if newest:
         replicas = workload.status.replicas if workload.status else workload.desired_replicas
         template = _template_of(newest, own.metadata.annotations if own else {})

@@ -2,8 +2,6 @@
 
 from collections import Counter, defaultdict
 
-import numpy as np
-
 from capacity.domain import names
 from capacity.domain.buffers.chunk import Chunk, resolve_chunk
 from capacity.domain.buffers.managed_template import find_managed_template, foreign_owner
@@ -102,8 +100,9 @@ def _require_own_template(buffer: CapacityBuffer, snapshot: Snapshot) -> None:
 def _fit_by_zone(room: Room, chunk: Chunk, placement: Placement) -> list[ZoneFit]:
     nodes, demand = room.nodes, chunk.demand
     zones = nodes.domains(names.ZONE_LABEL)
-    suitable = nodes.suitable_for(demand)
-    counts = zones.total(suitable.astype(np.int64)).tolist()
-    placed = zones.total(nodes.to_array(placement.nodes)).tolist()
+    counts = nodes.suitable_per_domain(demand, names.ZONE_LABEL)
+    placed = [0] * len(counts)
+    for node, count in placement.nodes.items():
+        placed[zones.of_node[nodes.index[node]]] += count
     fits = [ZoneFit(*each) for each in zip([*zones.values, ""], counts, placed, strict=True)]
     return sorted((each for each in fits if each.zone or each.nodes), key=lambda each: each.zone)

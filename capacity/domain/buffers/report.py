@@ -1,7 +1,6 @@
 """A buffer's result as plain data: the one shape that the database, the API and `plan` share."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from typing import Any
 
 from capacity.domain.buffers.result import BufferResult
@@ -33,10 +32,10 @@ def report_buffer(verdict: BufferVerdict) -> dict[str, Any]:
         "chunk_cpu": scheduler_units("cpu", requests.get("cpu", 0)),  # Millicores.
         "chunk_memory": scheduler_units("memory", requests.get("memory", 0)),  # Bytes.
         "sizing": _sizing(result),
-        "shortfall": [asdict(cause) for cause in shortfall.causes] if shortfall else [],
+        "shortfall": [dict(vars(cause)) for cause in shortfall.causes] if shortfall else [],
         "shortfall_kind": shortfall.kind.value if shortfall else "",
         "shortfall_message": shortfall.message if shortfall else "",
-        "zones": [asdict(zone) for zone in result.zones],
+        "zones": [dict(vars(zone)) for zone in result.zones],
         "unverified": result.unverified,
         "depends_on_order": bool(result.placement and result.placement.depends_on_order),
         "placement": result.placement.nodes if result.placement else {},  # Virtual pods by node name.
@@ -70,4 +69,4 @@ def virtual_pods(
 def _sizing(result: BufferResult) -> dict[str, Any] | None:
     if not (result.size and result.chunk):
         return None
-    return asdict(result.size) | {"workload_replicas": result.chunk.workload_replicas}
+    return to_document(result.size) | {"workload_replicas": result.chunk.workload_replicas}

@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from capacity.domain.fit.nodes import Counts, Domains
+from capacity.domain.fit.nodes import Counts, Domains, Mask
 from capacity.domain.fit.spread import Skew
 
 # Rules that interact are followed one pod at a time, so that work needs a bound.
@@ -17,12 +17,9 @@ def fill(room: Counts, capacity: Counts, count: int) -> Counts:
     if capacity.sum() <= count:
         return capacity.copy()
     taken = np.zeros_like(capacity)
-    chosen = np.flatnonzero(capacity)
-    if len(chosen) > count:
-        rank = chosen - room[chosen] * len(room)
-        chosen = np.sort(chosen[np.argpartition(rank, count)[:count]])
     if not count:
         return taken
+    chosen = _roomiest(room, capacity > 0, count)
     room, capacity = room[chosen], capacity[chosen]
 
     def above(level: int) -> Counts:
@@ -36,6 +33,17 @@ def fill(room: Counts, capacity: Counts, count: int) -> Counts:
     shares[np.flatnonzero(above(low - 1) > shares)[: count - shares.sum()]] += 1
     taken[chosen] = shares
     return taken
+
+
+def _roomiest(room: Counts, usable: Mask, count: int) -> Counts:
+    """The positions that the first `count` pods can go to, in order."""
+    (chosen,) = usable.nonzero()
+    if len(chosen) <= count:
+        return chosen
+    rooms = room[chosen]
+    if len(best := chosen[rooms == rooms.max()]) >= count:
+        return best[:count]
+    return np.sort(chosen[np.argpartition(chosen - rooms * len(room), count)[:count]])
 
 
 def fill_spread(room: Counts, capacity: Counts, count: int, skew: Skew) -> Counts:

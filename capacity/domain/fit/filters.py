@@ -138,7 +138,7 @@ class Surroundings:
                     rule,
                     domains,
                     pods=domains.total(pods * counted),
-                    eligible=domains.total(counted.astype(np.int64)) > 0,
+                    eligible=domains.count(counted) > 0,
                     counts_itself=selects_any and self.selects(rule.term, demand.identity),
                 )
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -32,7 +33,13 @@ class Domains(NamedTuple):
 
     def total(self, per_node: Counts) -> Counts:
         """The sum in each domain, the nameless one included."""
-        return np.bincount(self.of_node, per_node, len(self.values) + 1).astype(np.int64)
+        (positions,) = (per_node != 0).nonzero()  # Most counts are of a few pods.
+        return np.bincount(self.of_node[positions], per_node[positions], len(self.values) + 1).astype(
+            np.int64
+        )
+
+    def count(self, nodes: Mask) -> Counts:
+        return np.bincount(self.of_node[nodes], minlength=len(self.values) + 1)
 
     def sharing_with(self, per_node: Counts) -> Mask:
         """The nodes whose domain holds at least one of these pods."""
@@ -64,6 +71,8 @@ class NodeTable:
         self.domains = _Cache(self._domains)
         self.matching = _Cache(self._matching)
         self.tolerated = _Cache(self._tolerated)
+        self._suitable = _Cache(self._find_suitable)
+        self._suitable_per_domain = _Cache(self._count_suitable)
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -77,14 +86,23 @@ class NodeTable:
     def to_array(self, *by_node_name: Mapping[str, int]) -> Counts:
         """The sum of these counts on each node. Counts on unknown nodes are left out."""
         array = self.zeros()
-        for counts in by_node_name:
-            for name, count in counts.items():
-                if (position := self.index.get(name)) is not None:
-                    array[position] += count
+        for positions, counts in map(self.locate, by_node_name):
+            array[positions] += counts
         return array
 
+    def locate(self, by_node_name: Mapping[str, int]) -> tuple[Counts, Counts]:
+        """The positions of the known nodes among these, and their counts."""
+        size = len(by_node_name)
+        positions = np.fromiter(map(self.index.get, by_node_name, repeat(-1)), np.int64, size)
+        try:
+            counts = np.fromiter(by_node_name.values(), np.int64, size)
+        except OverflowError:  # Thousands of absurd requests on one node.
+            counts = np.array([min(count, 2**62) for count in by_node_name.values()], np.int64)
+        known = positions >= 0
+        return positions[known], counts[known]
+
     def to_names(self, per_node: Counts) -> dict[str, int]:
-        positions = np.flatnonzero(per_node)
+        (positions,) = (per_node != 0).nonzero()
         names = (self.names[position] for position in positions.tolist())
         return dict(zip(names, per_node[positions].tolist(), strict=True))
 
@@ -93,8 +111,10 @@ class NodeTable:
 
     def suitable_for(self, demand: Demand) -> Mask:
         """By the rules that do not depend on other pods."""
-        tolerations = demand.tolerations
-        return self.matching(demand.node_rules) & self.tolerated(tolerations) & self.schedulable(tolerations)
+        return self._suitable((demand.node_rules, demand.tolerations))
+
+    def suitable_per_domain(self, demand: Demand, key: str) -> list[int]:
+        return self._suitable_per_domain((demand.node_rules, demand.tolerations, key))
 
     def schedulable(self, tolerations: tuple[Toleration, ...]) -> Mask:
         return self.everywhere() if tolerates(tolerations, _CORDON) else self._uncordoned
@@ -108,6 +128,13 @@ class NodeTable:
         ids: dict[tuple[Taint, ...], int] = {}
         of_node = [ids.setdefault(node.spec.taints, len(ids)) for node in self.nodes]
         return list(ids), np.array(of_node, np.int64)
+
+    def _find_suitable(self, asked: tuple[NodeRules, tuple[Toleration, ...]]) -> Mask:
+        rules, tolerations = asked
+        return self.matching(rules) & self.tolerated(tolerations) & self.schedulable(tolerations)
+
+    def _count_suitable(self, asked: tuple[NodeRules, tuple[Toleration, ...], str]) -> list[int]:
+        return self.domains(asked[2]).count(self._suitable(asked[:2])).tolist()
 
     def _allocatable(self, resource: str) -> Counts:
         amounts = (node.allocatable.get(resource) for node in self.nodes)

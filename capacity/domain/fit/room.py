@@ -45,7 +45,7 @@ class Room:
         self.nodes = nodes
         self._real = occupancy
         self._placed = Occupancy()
-        self._free = dict(free or {})
+        self._free = {resource: amounts.copy() for resource, amounts in (free or {}).items()}
         self.surroundings = Surroundings(nodes, (occupancy, self._placed), namespace_labels)
 
     def free(self, resource: str) -> Counts:
@@ -61,9 +61,7 @@ class Room:
 
     def release(self, requests: Iterable[tuple[str, int]], nodes: Mapping[str, int]) -> None:
         """Give back the resources of this many pods on each node, and nothing else of them."""
-        counts = self.nodes.to_array(nodes)
-        for resource, amount in requests:
-            self._free[resource] = self.free(resource) + counts * amount
+        self._add(requests, nodes, 1)
 
     def capacity(self, demand: Demand) -> Counts:
         """How many such pods each node holds, among the nodes that the next one may go to."""
@@ -92,7 +90,7 @@ class Room:
             depends_on_order=stepwise or filters.starts_its_group,
             cut_short=stepwise and count > int(taken.sum()) == distribution.MOST_STEPS,
         )
-        self._take(demand, taken, placement.nodes)
+        self.occupy(demand, placement.nodes)
         if filters.starts_its_group and placement.nodes:
             if within is not None:
                 within = {name: most - placement.nodes.get(name, 0) for name, most in within.items()}
@@ -101,13 +99,14 @@ class Room:
 
     def occupy(self, demand: Demand, nodes: Mapping[str, int]) -> None:
         """Put pods on these nodes unchecked. A negative number takes them off again."""
-        self._take(demand, self.nodes.to_array(nodes), nodes)
-
-    def _take(self, demand: Demand, taken: Counts, nodes: Mapping[str, int]) -> None:
         if nodes:
-            for resource, amount in demand.requests:
-                self._free[resource] = self.free(resource) - taken * amount
+            self._add(demand.requests, nodes, -1)
             self._placed.add(demand, nodes)
+
+    def _add(self, requests: Iterable[tuple[str, int]], nodes: Mapping[str, int], sign: int) -> None:
+        positions, counts = self.nodes.locate(nodes)
+        for resource, amount in requests:
+            self.free(resource)[positions] += counts * (sign * amount)
 
     def _distribute(
         self, demand: Demand, filters: Filters, count: int, within: Mapping[str, int] | None

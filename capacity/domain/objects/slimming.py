@@ -14,6 +14,7 @@ from capacity.domain.objects.pods import Pod, PodSpec, PodTemplate, Template
 from capacity.domain.objects.workloads import Workload
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_KEPT_CONDITIONS = ("PodScheduled", "Ready", "PodResizePending")
 _KEPT_ANNOTATIONS = (
     names.PREFIX,
     "vpaCpuStartupBoost/",
@@ -59,6 +60,8 @@ def _slim_buffer(buffer: CapacityBuffer) -> None:
 
 def _slim_pod(pod: Pod) -> None:
     _slim_spec(pod.spec)
+    if not pod.metadata.annotations:  # A boost, which leaves some, may wait for any condition.
+        pod.status.conditions = tuple(each for each in pod.status.conditions if each.type in _KEPT_CONDITIONS)
     for condition in pod.status.conditions:
         condition.message, condition.observed_generation = "", None
 
