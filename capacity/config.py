@@ -13,6 +13,7 @@ import platformdirs
 
 from capacity.domain.boost import options
 from capacity.domain.boost.record import LONGEST_SECONDS, Booster
+from capacity.domain.grants import Grant, parse_grants
 from capacity.domain.placeholders import caps
 from capacity.domain.quantity import parse_milli
 from capacity.domain.requests import Amounts
@@ -134,8 +135,25 @@ class Config:
         "a URL such as postgres://user:password@host:5432/name, with special characters percent-encoded",
         secret=True,
     )
+    production: bool = _switch()
+    plain_http: bool = _switch()
+    proxy_count: int = _number(0, 0, 10)
+    requests_per_minute: int = _number(3000, 1, 100_000)
+    oidc_issuer: str = _url("https://login.example.com", "https", "http")
+    oidc_client_id: str = _text()
+    oidc_client_secret: str = _text(secret=True)
+    oidc_scopes: str = _text("openid profile email")
+    oidc_groups_claim: str = _text("groups")
+    oidc_groups: tuple[Grant, ...] = _setting(
+        (), parse_grants, 'JSON such as [{"group": "shop", "role": "editor", "namespaces": ["shop"]}]'
+    )
     redis_url: str = _url("redis://host:6379/0", "redis", "rediss")
     log_level: str = _choice("INFO", "DEBUG", "WARNING", "ERROR")
+    log_format: str = _choice("text", "json")
+    metrics_port: int = _number(0, 0, 65535)
+    history_days: int = _number(90, 1, 36500)
+    full_detail_days: int = _number(30, 1, 36500)
+    change_log_days: int = _number(400, 1, 36500)
     resync_seconds: int = _number(600, 10)
     take_over_from: tuple[str, ...] = _names()
     inject_namespaces: tuple[str, ...] = _names()
@@ -205,6 +223,15 @@ def load(environment: Mapping[str, str]) -> Config:
     return Config(**values)
 
 
+def _require_whole_oidc(settings: Config) -> None:
+    parts = ("oidc_issuer", "oidc_client_id", "oidc_client_secret", "oidc_groups")
+    missing = [variable(name) for name in parts if not getattr(settings, name)]
+    if 0 < len(missing) < len(parts):
+        raise HeadroomError(f"single sign-on is set up only in part: set {' and '.join(missing)} too")
+
+
 @cache
 def config() -> Config:
-    return load(os.environ)
+    settings = load(os.environ)
+    _require_whole_oidc(settings)
+    return settings

@@ -1,1 +1,7 @@
-pytest_plugins = ["tests.support.browser", "tests.support.sandbox"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.metrics",
+    "tests.support.postgres",
+    "tests.support.scripted_fixtures",
+    "tests.support.sandbox",
+]

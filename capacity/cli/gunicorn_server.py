@@ -3,6 +3,8 @@ from typing import Any
 
 from gunicorn.app.base import BaseApplication
 
+from capacity.site.logs import logging_config
+
 
 class Server(BaseApplication):
     """One worker with threads. It loads the application after the fork, so that may start threads too."""
@@ -12,7 +14,7 @@ class Server(BaseApplication):
         self._options = {
             "worker_class": "gthread",
             "graceful_timeout": 2,
-            "loglevel": "warning",
+            "logconfig_dict": logging_config(),
             "control_socket_disable": True,
             **options,
         }

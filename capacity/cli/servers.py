@@ -20,10 +20,11 @@ def web(**flags: str | None) -> None:
     """Serve the dashboard and the API."""
     apply_flags(**flags)
     require_free_port(config().host, config().port)
+    require_metrics_port()
     choose_clusters()
     from capacity.cli.gunicorn_server import Server
 
-    bind = address(config().host, config().port)
+    bind = [address(config().host, port) for port in (config().port, config().metrics_port) if port]
     Server(lambda: import_module("capacity.site.wsgi").application, bind=bind, threads=8).run()
 
 
@@ -99,6 +100,13 @@ def require_free_port(host: str, port: int, flag: str = "--port or --host") -> N
         raise HeadroomError(
             f"cannot listen on {address(host, port)} ({cause}): choose another with {flag}"
         ) from error
+
+
+def require_metrics_port() -> None:
+    if config().metrics_port == config().port:
+        raise HeadroomError("HEADROOM_METRICS_PORT is the dashboard's port: set it to another")
+    if config().metrics_port:
+        require_free_port(config().host, config().metrics_port, "HEADROOM_METRICS_PORT")
 
 
 def stop_on_signals() -> threading.Event:

@@ -3,6 +3,7 @@ from capacity.models.boosts import Boost
 from capacity.models.changes import Change
 from capacity.models.history import BufferSample, Event, Observation, ProposalSample, ReplicaSample, Totals
 from capacity.models.mirror import Cluster, Lease, MirroredObject, ScalerMemory, WriteFailure
+from capacity.models.pruning import PruningProgress
 from capacity.models.results import Buffer, Finding, Hpa, Node, Vpa, Workload
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Node",
     "Observation",
     "ProposalSample",
+    "PruningProgress",
     "ReplicaSample",
     "Role",
     "ScalerMemory",

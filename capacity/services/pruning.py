@@ -1,7 +1,13 @@
 """Removes what is of no more use, so that the database stops growing."""
 
-from capacity.models import Cluster
-from capacity.store import mirror
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from capacity.config import config
+from capacity.models import Cluster, PruningProgress
+from capacity.store import mirror, retention
+from capacity.store.boost_counts import count_new_boosts
 from capacity.store.leases import HeldLease
 from capacity.store.redis import redis_client, redis_key
 
@@ -12,3 +18,17 @@ def prune(cluster: Cluster, lease: HeldLease) -> None:
     if earlier:
         with lease.fenced():
             mirror.forget_deletions(cluster, min(int(earlier), cluster.revision))
+    prune_history(cluster, lease, timezone.now())
+
+
+def prune_history(cluster: Cluster, lease: HeldLease, now: datetime) -> None:
+    settings = config()
+    progress, _ = PruningProgress.objects.get_or_create(cluster=cluster)
+    retention.expire_history(progress, lease, now - timedelta(days=settings.history_days), now)
+    # Only the next run deletes what this one counts, so a scrape under way misses nothing.
+    count_new_boosts(progress)
+    with lease.fenced():
+        progress.save()
+    retention.downsample(progress, lease, now - timedelta(days=settings.full_detail_days))
+    retention.expire_audit_trail(cluster.pk, lease, now - timedelta(days=settings.change_log_days))
+    retention.expire_credentials(lease, now)

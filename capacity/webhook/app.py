@@ -1,7 +1,7 @@
 """The admission endpoint, as a bare WSGI application: every pod of the cluster waits for it."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -10,6 +10,7 @@ import msgspec
 from capacity.domain.boost.registration import admission_path
 from capacity.domain.objects.meta import Slim
 from capacity.webhook.admission import Admitter
+from capacity.webhook.timing import Stopwatch
 
 logger = logging.getLogger(__name__)
 
@@ -42,10 +43,12 @@ _decode_review = msgspec.json.Decoder(_Review).decode
 
 
 class Webhook:
-    def __init__(self, clusters: Iterable[str]) -> None:
+    def __init__(self, clusters: Collection[str]) -> None:
         self._admitters = {admission_path(name): Admitter(name) for name in clusters}
-        for admitter in self._admitters.values():
+        self._stopwatches = {admission_path(name): Stopwatch(name) for name in clusters}
+        for path, admitter in self._admitters.items():
             admitter.start()
+            self._stopwatches[path].start()
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
         status, answer = self._answer(environ)
@@ -59,6 +62,10 @@ class Webhook:
         admitter = self._admitters.get(environ["PATH_INFO"])
         if admitter is None or environ["REQUEST_METHOD"] != "POST":
             return "404 Not Found", {"message": "POST an AdmissionReview to /admit/<cluster>"}
+        with self._stopwatches[environ["PATH_INFO"]].timing():
+            return self._review(admitter, environ)
+
+    def _review(self, admitter: Admitter, environ: WSGIEnvironment) -> tuple[str, dict[str, Any]]:
         is_small = int(environ.get("CONTENT_LENGTH") or 0) <= LARGEST_REVIEW
         if not is_small or len(body := environ["wsgi.input"].read(LARGEST_REVIEW + 1)) > LARGEST_REVIEW:
             return "413 Content Too Large", {"message": f"a review has at most {LARGEST_REVIEW} bytes"}

@@ -1,0 +1,87 @@
+"""`/metrics`, and who may read it. It comes before host checks, as Prometheus asks for a pod's address."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from ipaddress import ip_address
+
+from django.db import Error
+from django.http import HttpRequest, HttpResponse
+from django.http.request import split_domain_port
+from knox.auth import TokenAuthentication
+from prometheus_client import Metric, generate_latest
+from prometheus_client.registry import Collector
+from rest_framework.exceptions import AuthenticationFailed
+
+from capacity.config import config
+from capacity.store import metrics
+from capacity.store.visibility import may_see
+
+_EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
+_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
+
+
+class MetricsMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        # This is the socket's port, which no header changes.
+        on_own_port = request.META["SERVER_PORT"] == str(config().metrics_port)
+        if request.path_info.rstrip("/") != "/metrics":
+            return (
+                _refusal(404, "This port serves only /metrics.")
+                if on_own_port
+                else self.get_response(request)
+            )
+        if on_own_port or _is_local(request):
+            return _exposition(metrics.collect())
+        return _for_token(request)
+
+
+def _for_token(request: HttpRequest) -> HttpResponse:
+    try:
+        user, _ = TokenAuthentication().authenticate(request) or (None, None)
+        sees_everything = user and may_see(user, cluster="", namespace="")  # No limit lists these.
+    except (AuthenticationFailed, UnicodeError):
+        user = None
+    except Error:
+        # No token can be checked, so this says only what /readyz tells anyone.
+        return _exposition([metrics.database_up(False)])
+    if not user:
+        message = "Send an API token as `Authorization: Bearer`, or set HEADROOM_METRICS_PORT."
+        return _refusal(401, message, {"WWW-Authenticate": "Bearer"})
+    if not sees_everything:
+        return _refusal(403, "Metrics need a token that is not limited to clusters or namespaces.")
+    return _exposition(metrics.collect())
+
+
+def _is_local(request: HttpRequest) -> bool:
+    """A proxy on this machine connects from loopback too, and so does a page whose name resolves to it."""
+    asked_for, _ = split_domain_port(request.headers.get("Host", ""))
+    hosts = (config().host, request.META.get("REMOTE_ADDR", ""), asked_for.strip("[]"))
+    return all(map(_is_loopback, hosts)) and not any(name in request.headers for name in _PROXY_HEADERS)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+@dataclass
+class _Collected(Collector):
+    families: Iterable[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families
+
+
+def _exposition(families: Iterable[Metric]) -> HttpResponse:
+    return HttpResponse(
+        generate_latest(_Collected(families)), _EXPOSITION, headers={"Cache-Control": "no-store"}
+    )
+
+
+def _refusal(status: int, message: str, headers: dict[str, str] | None = None) -> HttpResponse:
+    return HttpResponse(message + "\n", "text/plain; charset=utf-8", status, headers=headers)
