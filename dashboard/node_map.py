@@ -58,7 +58,7 @@ class Bar:
     @property
     def summary(self) -> str:
         parts = ", ".join(f"{each.amount} {each.part}" for each in self.slices)
-        return f"{parts} ({self.unit})" if parts else "Not known"
+        return parts or "Not known"
 
 
 class Line(NamedTuple):

@@ -12,7 +12,7 @@ from django.views import View
 from django_filters import ChoiceFilter, FilterSet
 
 from capacity.models import Cluster
-from capacity.store.visibility import has_access, is_limited_to_namespaces
+from capacity.store.visibility import has_access
 from dashboard.navigation import sidebar
 from dashboard.notices import Kinds, Notice, notices
 from dashboard.problems import bad_request, forbidden, not_found
@@ -72,7 +72,6 @@ class Page(View):
             "title": self.title,
             "action": self.action(),
             "scope": self.scope,
-            "is_limited": is_limited_to_namespaces(self.request.user),
             "notices": self.notices,
             "ranges": RANGES,
             "sidebar": [(entry, self.scope.url(entry.route)) for entry in sidebar(self.request.user)],

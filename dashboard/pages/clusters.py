@@ -4,6 +4,7 @@ from capacity.domain.boost.surroundings import Survey
 from capacity.domain.objects import codec
 from capacity.domain.objects.kinds import WATCHED
 from capacity.models import Cluster
+from capacity.store.visibility import is_limited_to_namespaces
 from dashboard.page import Page
 
 
@@ -36,8 +37,9 @@ class Clusters(Page):
 
     def content(self) -> dict[str, Any]:
         return {
+            "shows_counts": not is_limited_to_namespaces(self.request.user),
             "clusters": [
                 (each, self.scope.url("overview", cluster=each.name), _kinds(each), _survey(each))
                 for each in self.clusters()
-            ]
+            ],
         }

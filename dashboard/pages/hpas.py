@@ -48,7 +48,13 @@ FIGURES = (
     columns.number("current_replicas", "Current"),
     _proposal("label_selector", "By label"),
     _proposal("owner_reference", "By owner"),
-    Column("bounds", "Bounds", lambda row, _: f"{row.min_replicas} to {row.max_replicas}", "max_replicas"),
+    Column(
+        "bounds",
+        "Bounds",
+        lambda row, _: f"{row.min_replicas} to {row.max_replicas}",
+        "max_replicas",
+        "number",
+    ),
 )
 
 

@@ -40,8 +40,8 @@ def boost_policy(vpa: Vpa, _scope: Scope) -> str:
 
 FIGURES = (
     columns.narrowing("vpas", "mode", "Mode"),
-    Column("requests", "Requests", lambda row, _: _by_container(row.requests)),
-    Column("recommendation", "Recommendation", _recommendation),
+    Column("requests", "Requests", lambda row, _: _by_container(row.requests), style="wraps"),
+    Column("recommendation", "Recommendation", _recommendation, style="wraps"),
     Column("fits", "Fits a node", _fits, "fits_a_node"),
     Column("boost", "Startup boost", boost_policy),
 )
