@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from capacity.cli import admin, plan, servers, up
+from capacity.cli import admin, doctor, first_admin, plan, servers, uninstall, up
 from capacity.errors import HeadroomError
 
 
@@ -16,6 +16,8 @@ def headroom() -> None:
 
 
 for _command in (up.up, up.demo, plan.plan, admin.token, admin.manage, *servers.COMMANDS):
+    headroom.add_command(_command)
+for _command in (first_admin.first_admin, doctor.doctor, uninstall.uninstall):
     headroom.add_command(_command)
 
 

@@ -45,7 +45,8 @@ def load_credentials(context: str) -> Any:
         else:
             KubeConfigLoader(_merged().config, context, config_base_path=None).load_and_set(configuration)
     except (OSError, *_MALFORMED) as error:
-        raise HeadroomError(f"the context {context!r} cannot be used ({_brief(error)}): {_FIX}") from error
+        fix = "mount the pod's service account token" if _is_in_cluster() else _FIX
+        raise HeadroomError(f"the context {context!r} cannot be used ({_brief(error)}): {fix}") from error
     return configuration
 
 

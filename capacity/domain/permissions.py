@@ -1,0 +1,106 @@
+"""What reading and each power need of a cluster. The chart grants exactly this, and `doctor` checks it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from capacity.domain import names
+from capacity.domain.objects import kinds
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject
+
+READ = "read"
+AUTOSCALER_STATUS = "cluster-autoscaler-status"
+
+
+class Permission(NamedTuple):
+    verb: str
+    group: str
+    resource: str  # With its subresource, as RBAC has it: `pods/resize`.
+    namespace: str = ""  # Without one, in every namespace.
+    name: str = ""
+    optional: bool = False  # Without it Headroom knows less, and works.
+
+    def __str__(self) -> str:
+        plural, slash, sub = self.resource.partition("/")
+        resource = f"{plural}.{self.group}".rstrip(".") + slash + sub
+        return " ".join(
+            filter(None, [self.verb, resource, self.name, self.namespace and f"in {self.namespace}"])
+        )
+
+
+class CustomWorkload(NamedTuple):
+    group: str
+    plural: str
+
+
+def needed(autoscaler_namespace: str, custom: Iterable[CustomWorkload] = ()) -> dict[str, list[Permission]]:
+    """By power. Each includes what `uninstall` needs to undo its work."""
+    custom = list(custom)
+    scalable = [kind for kind in kinds.WORKLOADS if kind.name not in ("DaemonSet", "Job", "CronJob")]
+    status = _on(kinds.BUFFER, "patch", "status")
+    events = Permission("create", "", "events")
+    return {
+        READ: [
+            *(each for kind in kinds.WATCHED for each in _on(kind, "list watch", optional=kind.optional)),
+            *_on(kinds.POD_METRICS, "list", optional=True),
+            Permission("get", "", "configmaps", autoscaler_namespace, AUTOSCALER_STATUS, optional=True),
+            Permission("list", "karpenter.sh", "nodepools", optional=True),
+            *(Permission("list", group, plural, optional=True) for group, plural in custom),
+            *(Permission("get", group, f"{plural}/scale", optional=True) for group, plural in custom),
+        ],
+        "author": [
+            *_on(kinds.BUFFER, "get create update delete"),
+            *_on(kinds.POD_TEMPLATE, "get create update delete"),
+        ],
+        "reconcile": [*status, *_on(kinds.POD_TEMPLATE, "create update delete"), events],
+        "inject": [*status, *_on(kinds.POD, "create delete", namespace=names.PLACEHOLDER_NAMESPACE)],
+        "boost": [
+            *_on(kinds.POD, "get patch"),
+            *_on(kinds.POD, "patch", "resize"),
+            *(each for kind in kinds.WORKLOADS for each in _on(kind, "get")),
+            *_on(kinds.WEBHOOKS, "get delete", name=names.WEBHOOK_CONFIGURATION),
+        ],
+        "scale": [
+            *(each for kind in scalable for each in _on(kind, "get update", "scale")),
+            *(Permission("update", group, f"{plural}/scale", optional=True) for group, plural in custom),
+            events,
+        ],
+    }
+
+
+class Fixture(NamedTuple):
+    """A cluster-wide object that a power depends on. The chart makes it, or else Headroom does."""
+
+    power: str
+    kind: Kind[KubeObject]
+    name: str
+
+    @property
+    def to_make(self) -> list[Permission]:
+        if self.kind is kinds.WEBHOOKS:  # It is applied, and RBAC sees the name of what is applied.
+            return _on(self.kind, "create patch", name=self.name)
+        return _on(self.kind, "create")
+
+    def __str__(self) -> str:
+        return f"{self.kind.name} {self.name}"
+
+
+WEBHOOK = Fixture("boost", kinds.WEBHOOKS, names.WEBHOOK_CONFIGURATION)
+FIXTURES = (
+    WEBHOOK,
+    Fixture("inject", kinds.NAMESPACE, names.PLACEHOLDER_NAMESPACE),
+    Fixture("inject", kinds.PRIORITY_CLASS, names.PLACEHOLDER_PRIORITY_CLASS),
+)
+
+
+def _on(
+    kind: Kind[KubeObject],
+    verbs: str,
+    sub: str = "",
+    *,
+    namespace: str = "",
+    name: str = "",
+    optional: bool = False,
+) -> list[Permission]:
+    resource = f"{kind.plural}/{sub}".rstrip("/")
+    return [Permission(verb, kind.group, resource, namespace, name, optional) for verb in verbs.split()]

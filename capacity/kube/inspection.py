@@ -1,0 +1,39 @@
+"""One-off questions to a cluster, for the commands that have no mirror."""
+
+from typing import TypeVar
+
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.permissions import Permission
+from capacity.kube.client import Client, KubeError
+from capacity.kube.paths import api_path
+from capacity.kube.reading import list_pages
+
+T = TypeVar("T", bound=KubeObject)
+
+
+def is_allowed(client: Client, permission: Permission) -> bool:
+    resource, _, subresource = permission.resource.partition("/")
+    attributes = {
+        "verb": permission.verb,
+        "group": permission.group,
+        "resource": resource,
+        "subresource": subresource,
+        "namespace": permission.namespace,
+        "name": permission.name,
+    }
+    path = api_path("authorization.k8s.io/v1", "selfsubjectaccessreviews")
+    return bool(client.write("POST", path, {"spec": {"resourceAttributes": attributes}})["status"]["allowed"])
+
+
+def list_all(client: Client, kind: Kind[T], name: str = "") -> list[T]:
+    """Those of that name, given one. A kind that is not installed has none."""
+    query = {"fieldSelector": f"metadata.name={name}"} if name else {}
+    try:
+        return [
+            obj for page, _ in list_pages(client, kind, query) for obj in page if isinstance(obj, kind.struct)
+        ]
+    except KubeError as error:
+        if error.status == 404:
+            return []
+        raise
