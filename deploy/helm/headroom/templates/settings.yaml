@@ -1,0 +1,35 @@
+{{- $web := printf "%s-web.%s" .Release.Name .Release.Namespace }}
+{{- $hosts := list "localhost" "127.0.0.1" (printf "%s-web" .Release.Name) $web (printf "%s.svc" $web) (printf "%s.svc.cluster.local" $web) .Values.ingress.host }}
+{{- /* The chart's other objects depend on these, so `settings` may not change them. */}}
+{{- $fixed := dict
+  "HEADROOM_ALLOW" (include "headroom.powers" .)
+  "HEADROOM_CONTEXT" .Values.clusterName
+  "HEADROOM_NAMESPACE" .Release.Namespace
+  "HEADROOM_AUTOSCALER_NAMESPACE" .Values.autoscalerNamespace
+  "HEADROOM_ALLOWED_HOSTS" (concat $hosts .Values.web.allowedHosts | compact | join ",")
+  "HEADROOM_PORT" .Values.web.port
+  "HEADROOM_WEBHOOK_PORT" .Values.webhook.port
+  "HEADROOM_WEBHOOK_URL" ""
+  "HEADROOM_METRICS_PORT" .Values.metrics.port
+}}
+{{- $defaults := dict
+  "HEADROOM_HOST" "0.0.0.0"
+  "HEADROOM_WEBHOOK_HOST" "0.0.0.0"
+  "HEADROOM_DATA_DIR" "/tmp/headroom"
+  "HEADROOM_PRODUCTION" true
+  "HEADROOM_PLAIN_HTTP" (empty .Values.ingress.host)
+  "HEADROOM_PROXY_COUNT" (empty .Values.ingress.host | ternary 0 1)
+}}
+{{- range $name, $value := .Values.settings }}
+{{- if hasKey $fixed $name }}
+{{- fail (printf "settings.%s follows from the chart's own values: remove it, and set those" $name) }}
+{{- end }}
+{{- $_ := set $defaults $name $value }}
+{{- end }}
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "headroom.metadata" (list . "settings") | nindent 2 }}
+data:
+  {{- range $name, $value := merge $fixed $defaults }}
+  {{ quote $name }}: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
+  {{- end }}

@@ -1,0 +1,164 @@
+"""What the chart renders, held equal to what the code expects."""
+
+import tomllib
+from base64 import b64decode
+from dataclasses import fields
+
+import pytest
+import yaml
+
+from capacity.config import Config, Power, load, variable
+from capacity.domain import permissions
+from capacity.domain.boost.registration import admission_path, webhook_manifest
+from capacity.domain.permissions import CustomWorkload, Permission
+from capacity.domain.placeholders.shape import NAMESPACE_MANIFEST, PRIORITY_CLASS_MANIFEST
+from capacity.sandbox.files import OWN_CRDS, read_manifests
+from tests.support.chart import CHART, NAMESPACE, ROOT, Helm, as_rules, granted_by, of_kind
+
+EVERYTHING = {
+    "powers": ["all"],
+    "clusterName": "prod",
+    "autoscalerNamespace": "scaling",
+    "rbac": {"customWorkloads": [{"group": "argoproj.io", "resource": "rollouts"}]},
+    "crds": {"install": True},
+    "ingress": {"host": "headroom.example.com"},
+    "metrics": {"podMonitor": True},
+    "settings": {"HEADROOM_TRIM_OTHER_BOOSTS": True, "HEADROOM_RESYNC_SECONDS": 10_000_000},
+}
+
+
+@pytest.fixture(scope="module")
+def helm(tmp_path_factory):
+    return Helm(tmp_path_factory.mktemp("helm"))
+
+
+@pytest.fixture(scope="module")
+def everything(helm):
+    return helm.render(**EVERYTHING)
+
+
+def roles_of(manifests, component):
+    roles = of_kind(manifests, "Role", "ClusterRole")
+    return [each for each in roles if each["metadata"]["labels"]["app.kubernetes.io/component"] == component]
+
+
+def test_it_passes_lint_and_has_the_packages_version(helm):
+    done = helm.run("lint", "--strict", CHART, **EVERYTHING)
+    assert done.returncode == 0, done.stdout
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
+
+
+def test_each_power_has_exactly_the_rules_of_the_table(everything):
+    table = permissions.needed("scaling", [CustomWorkload("argoproj.io", "rollouts")])
+    assert table.keys() == {permissions.READ, *Power}
+    for power, needed in table.items():
+        assert granted_by(roles_of(everything, power)) == as_rules(needed), power
+    stop = Permission("patch", "apps", "deployments/scale", NAMESPACE, "headroom-worker")
+    assert granted_by(of_kind(everything, "Role", "ClusterRole")) == {stop}.union(
+        *map(as_rules, table.values())
+    )
+
+
+def test_no_rule_has_a_wildcard_or_names_secrets(everything):
+    granted = granted_by(of_kind(everything, "Role", "ClusterRole"))
+    assert [each for each in granted if "*" in str(each) or each.resource == "secrets"] == []
+
+
+def test_by_default_it_only_reads(helm):
+    manifests = helm.render()
+    assert {each.verb for each in granted_by(of_kind(manifests, "Role", "ClusterRole"))} == {
+        "get",
+        "list",
+        "watch",
+    }
+    assert not of_kind(
+        manifests, "MutatingWebhookConfiguration", "Namespace", "CustomResourceDefinition", "Job"
+    )
+
+
+def test_metrics_are_granted_by_name(helm):
+    manifests = helm.render(rbac={"customMetrics": ["pods/hits"], "externalMetrics": ["queue"]})
+    assert granted_by(roles_of(manifests, "read")) - as_rules(permissions.needed("kube-system")["read"]) == {
+        Permission("get", "custom.metrics.k8s.io", "pods/hits"),
+        Permission("list", "external.metrics.k8s.io", "queue"),
+    }
+
+
+def test_its_webhook_is_the_one_that_up_registers(everything):
+    (configuration,) = of_kind(everything, "MutatingWebhookConfiguration")
+    (webhook,) = configuration["webhooks"]
+    client = webhook["clientConfig"]
+    expected = webhook_manifest("", b64decode(client["caBundle"]), NAMESPACE, trims_others=True)
+    assert configuration["metadata"]["name"] == expected["metadata"]["name"]
+    assert [webhook] == [each | {"clientConfig": client} for each in expected["webhooks"]]
+    assert client["service"]["path"] == admission_path("prod")
+
+
+@pytest.mark.parametrize(
+    "expected", [NAMESPACE_MANIFEST, PRIORITY_CLASS_MANIFEST], ids=lambda each: each["kind"]
+)
+def test_placeholders_get_what_up_would_make(everything, expected):
+    (made,) = of_kind(everything, expected["kind"])
+    assert made | {"metadata": expected["metadata"]} == expected
+    assert made["metadata"]["name"] == expected["metadata"]["name"]
+    labels = expected["metadata"]["labels"] | {"app.kubernetes.io/managed-by": "Helm"}
+    assert labels.items() <= made["metadata"]["labels"].items()
+
+
+def test_its_settings_are_all_known_and_valid(everything):
+    (settings,) = of_kind(everything, "ConfigMap")
+    assert settings["data"].keys() <= {variable(each.name) for each in fields(Config)}
+    loaded = load(settings["data"])
+    assert (loaded.allow, loaded.context, loaded.resync_seconds) == (set(Power), ("prod",), 10_000_000)
+    assert "headroom.example.com" in loaded.allowed_hosts
+    assert not loaded.plain_http
+
+
+def test_crds_are_the_packages_own_and_only_those_that_are_missing(helm, everything):
+    specs = [each["spec"] for each in of_kind(everything, "CustomResourceDefinition")]
+    assert specs == [each["spec"] for each in read_manifests(*OWN_CRDS)]
+    beside_vpa = helm.render(
+        "--api-versions=autoscaling.k8s.io/v1/VerticalPodAutoscaler", crds={"install": True}
+    )
+    kinds = [each["spec"]["names"]["kind"] for each in of_kind(beside_vpa, "CustomResourceDefinition")]
+    assert kinds == ["CapacityBuffer", "StartupCPUBoost"]
+
+
+def test_every_container_has_requests_and_a_read_only_root(everything):
+    for workload in of_kind(everything, "Deployment", "StatefulSet", "Job"):
+        spec = workload["spec"]["template"]["spec"]
+        for container in spec["containers"] + spec.get("initContainers", []):
+            assert container["securityContext"]["readOnlyRootFilesystem"]
+            assert container["resources"]["requests"].keys() == {"cpu", "memory"}
+
+
+def test_cert_manager_takes_the_place_of_the_charts_certificates(helm):
+    manifests = helm.render(
+        powers=["boost"], webhook={"certificate": {"certManager": True}}, existingSecret="own"
+    )
+    (configuration,) = of_kind(manifests, "MutatingWebhookConfiguration")
+    certificates = {each["metadata"]["name"]: each["spec"] for each in of_kind(manifests, "Certificate")}
+    authority = configuration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"]
+    assert certificates[authority.removeprefix(f"{NAMESPACE}/")]["isCA"]
+    assert certificates["headroom-webhook"]["dnsNames"] == [f"headroom-webhook.{NAMESPACE}.svc"]
+    assert "caBundle" not in configuration["webhooks"][0]["clientConfig"]
+    assert not of_kind(manifests, "Secret")
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"powers": ["bost"]}, "powers"),
+        ({"power": ["boost"]}, "power"),
+        ({"clusterName": "a/b"}, "clusterName"),
+        ({"rbac": {"customWorkloads": [{"group": "argoproj.io", "resource": "*"}]}}, "customWorkloads"),
+        ({"rbac": {"customWorkloads": [{"group": "", "resource": "secrets"}]}}, "customWorkloads"),
+        ({"rbac": {"externalMetrics": ["*"]}}, "externalMetrics"),
+        ({"settings": {"HEADROOM_ALLOW": "all"}}, "HEADROOM_ALLOW"),
+    ],
+)
+def test_a_wrong_value_is_refused_by_name(helm, values, named):
+    done = helm.run("template", CHART, **values)
+    assert done.returncode == 1
+    assert named in done.stderr
