@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from capacity.models.fitting import Fitted
 from capacity.models.mirror import Cluster
 
 
@@ -13,7 +14,7 @@ class Observation(models.Model):
     end = models.DateTimeField(db_index=True)
 
 
-class Record(models.Model):
+class Record(Fitted):
     cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
     namespace = models.CharField(max_length=253, blank=True)
     at = models.DateTimeField(db_index=True)

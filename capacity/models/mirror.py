@@ -6,12 +6,13 @@ from django.db import models
 from django.utils import timezone
 
 from capacity.domain.objects.kinds import WATCHED, KindState
+from capacity.models.fitting import Fitted
 
 STALE_AFTER = timedelta(seconds=12)
 RESULTS_STALE_AFTER = timedelta(seconds=45)
 
 
-class Cluster(models.Model):
+class Cluster(Fitted):
     name = models.CharField(max_length=512, unique=True)
     slug = models.SlugField(max_length=512, unique=True)
     version = models.CharField(max_length=64, blank=True)
@@ -91,7 +92,7 @@ class Lease(models.Model):
         constraints = [models.UniqueConstraint(fields=["cluster", "job"], name="one_lease_per_job")]
 
 
-class WriteFailure(models.Model):
+class WriteFailure(Fitted):
     """A write that the cluster refused and that is still wanted."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE)
@@ -104,7 +105,7 @@ class WriteFailure(models.Model):
     retry_at = models.DateTimeField()
 
 
-class ScalerMemory(models.Model):
+class ScalerMemory(Fitted):
     """What scaling one HPA's target needs of earlier decisions, so that any worker can make the next."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)

@@ -6,10 +6,11 @@ from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
 from capacity.domain.hpa.review import BY_LABEL, Mode
 from capacity.domain.node_room import NodeState
+from capacity.models.fitting import Fitted
 from capacity.models.mirror import Cluster
 
 
-class Result(models.Model):
+class Result(Fitted):
     cluster = models.ForeignKey(Cluster, models.CASCADE)
     namespace = models.CharField(max_length=253, blank=True, db_index=True)
     key = models.CharField(max_length=600, editable=False)
