@@ -3,11 +3,14 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from django.db import OperationalError
+from celery.signals import worker_init
+from kombu.exceptions import OperationalError as BrokerError
 from redis import RedisError
 
 from capacity.config import config
+from capacity.kube import client
 from capacity.services import jobs
 from capacity.services.inventory import take_inventory
 from capacity.services.looking_up import look_up
@@ -19,8 +22,20 @@ from capacity.services.reviewing import review_scalers
 from capacity.services.surveying import survey
 from capacity.services.tracking import track_boosts
 from capacity.site.celery import app
+from capacity.store import connections
 
 logger = logging.getLogger(__name__)
+
+_OUTAGES = (*connections.OUTAGES, RedisError, BrokerError)
+
+
+@worker_init.connect
+def _keep_clusters_apart(sender: Any, **_: object) -> None:
+    """Jobs that wait on a hung cluster take no thread and no connection from the others."""
+    # Each job runs once at a time for a cluster. A thread starts only when none is idle.
+    sender.concurrency = len(jobs.JOBS) * (len(config().context) + 1)
+    connections.share_connections()
+    client.before_each_request.append(connections.release_connection)
 
 
 @app.task(name="headroom.request_everywhere")
@@ -47,7 +62,7 @@ def _register(
 def _surviving_outages(job: jobs.Job) -> Iterator[None]:
     try:
         yield
-    except (OperationalError, RedisError) as error:
+    except _OUTAGES as error:
         logger.warning("The job %s waits for the database or Redis: %s", job.name, error)
 
 

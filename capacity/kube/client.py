@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -26,6 +26,9 @@ _POOL_SIZE = 40  # A watch for each kind, and requests beside them.
 _RELOAD_SECONDS, _EARLIEST_RELOAD_SECONDS = 600, 2
 
 Query = Mapping[str, str | int]
+
+# A request may hang, so these let go of what other clusters' work needs.
+before_each_request: list[Callable[[], None]] = []
 
 
 class StatusCause(msgspec.Struct):
@@ -105,6 +108,8 @@ class Client:
         headers: dict[str, str],
         **more: Any,
     ) -> urllib3.BaseHTTPResponse:
+        for prepare in before_each_request:
+            prepare()
         with _as_outage():
             pool, host, authorization = self._connection()
             reply = pool.request(
@@ -117,9 +122,10 @@ class Client:
             )
             if reply.status < 300:
                 return reply
-            if reply.status == 401:
+            refusal = _refusal(reply)
+            if refusal.status == 401:
                 self._reload_at = self._loaded_at + _EARLIEST_RELOAD_SECONDS
-            raise _refusal(reply)
+            raise refusal
 
     def _connection(self) -> tuple[Any, str, dict[str, str]]:
         with self._lock:
@@ -158,8 +164,10 @@ def _refusal(reply: urllib3.BaseHTTPResponse) -> KubeError:
         status = Status()
     if (wait := reply.headers.get("Retry-After", "")).isdecimal():
         status.details.retry_after_seconds = int(wait)
-    if reply.status == 401:
-        status.message = "the API server does not accept the credentials (401): renew them or sign in again"
+    # When an exec plugin fails, the library goes on without credentials.
+    if reply.status == 401 or (reply.status == 403 and 'User "system:anonymous"' in status.message):
+        message = "the API server does not accept the credentials (401): renew them or sign in again"
+        return KubeError(401, message, status.details)
     return KubeError(
         reply.status, status.message or f"the API server answered {reply.status}", status.details
     )

@@ -1,6 +1,8 @@
 import os
+from typing import Any
 
 from celery import Celery
+from celery.signals import worker_ready
 
 from capacity.config import config
 
@@ -18,9 +20,16 @@ app.conf.update(
     broker_transport_options={"socket_timeout": 10, "socket_connect_timeout": 2, "max_retries": 1},
     # Threads share each cluster's snapshot, which processes would hold once each.
     worker_pool="threads",
-    worker_concurrency=16,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,
     beat_scheduler="celery.beat:Scheduler",  # It keeps no file.
 )
+
+
+@worker_ready.connect
+def _stop_quietly(sender: Any, **_: object) -> None:
+    """Celery's own handler prints "Warm shutdown", whatever the log level."""
+    from celery.apps.worker import install_worker_term_handler
+
+    install_worker_term_handler(sender.controller, verbose=False)

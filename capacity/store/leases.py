@@ -50,9 +50,11 @@ def acquire(cluster: Cluster, job: str) -> HeldLease | None:
     lease, _ = Lease.objects.get_or_create(cluster=cluster, job=job, defaults={"expires_at": Now() - TERM})
     row = Lease.objects.filter(pk=lease.pk)
     free = row.filter(fence=lease.fence, expires_at__lte=Now())
-    if free.update(fence=F("fence") + 1, expires_at=Now() + TERM):
-        return HeldLease(row.filter(fence=lease.fence + 1))
-    return None
+    # A holder that is in a long transaction has the row locked, and is not waited for.
+    unlocked = free.select_for_update(skip_locked=True).values("pk")
+    with transaction.atomic():
+        is_taken = free.filter(pk__in=unlocked).update(fence=F("fence") + 1, expires_at=Now() + TERM)
+    return HeldLease(row.filter(fence=lease.fence + 1)) if is_taken else None
 
 
 def release_all() -> None:

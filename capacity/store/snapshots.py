@@ -11,6 +11,7 @@ from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.meta import Malformed
 from capacity.domain.snapshot import Snapshot
 from capacity.models import Cluster, MirroredObject
+from capacity.store.connections import release_connection
 
 
 @dataclass
@@ -30,6 +31,7 @@ def current_snapshot(cluster: Cluster) -> Iterator[Snapshot]:
     Objects are replaced and never changed, so those taken from the snapshot stay valid afterwards.
     """
     cached = _by_cluster[cluster.pk, cluster.name]
+    release_connection()
     with cached.lock:
         cluster.refresh_from_db()
         # A revision ahead of the database's means that a backup was restored.
