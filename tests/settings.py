@@ -12,10 +12,22 @@ for _name in [
     del os.environ[_name]
 os.environ["HEADROOM_DATA_DIR"] = _data_dir = tempfile.mkdtemp(prefix="headroom-tests-")
 atexit.register(shutil.rmtree, _data_dir, ignore_errors=True)
+if os.environ.get("HEADROOM_TEST_DATABASE") == "postgresql":
+    import pytest
+
+    pytest.register_assert_rewrite("tests.support.postgres")
+    from tests.support.postgres import Postgres
+
+    _server = Postgres().__enter__()
+    atexit.register(_server.__exit__)
+    os.environ["HEADROOM_DATABASE_URL"] = _server.url
 
 from capacity.site.settings import *  # noqa: E402, F403
 from capacity.site.settings import DATABASES  # noqa: E402
 
-# A file, so that threads under test contend for it as processes do.
-DATABASES["default"]["TEST"] = {"NAME": f"{_data_dir}/test.sqlite3"}
+if "HEADROOM_DATABASE_URL" not in os.environ:
+    # A file, so that threads under test contend for it as processes do.
+    DATABASES["default"]["TEST"] = {"NAME": f"{_data_dir}/test.sqlite3"}
+# Users of different tests share ids, and so would share a count.
+REQUESTS_PER_MINUTE = 100_000
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

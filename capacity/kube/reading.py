@@ -1,6 +1,7 @@
 """Paged lists and watches, decoded into slim objects."""
 
 import random
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,9 +15,10 @@ from capacity.kube.client import Client, KubeError, Query, Status
 from capacity.kube.paths import api_path
 
 PAGE_SIZE = 500
-_PAGE_SECONDS = 60
+_PAGE_SECONDS, _CONFIRM_SECONDS = 60, 4
 # The server ends each watch after a short while, so a socket that is quiet for longer is dead.
 _WATCH_SECONDS, _SILENCE_SECONDS = (7, 11), 14
+_SHORTEST_WATCH_SECONDS = 1
 
 
 class _Header(Slim):
@@ -73,7 +75,10 @@ def list_pages(
                 yield [read_object(kind, item) for item in items], Position(path, resource_version)
             return
         except KubeError as error:
-            if error.status != 404 or version == kind.versions[-1]:
+            if error.status != 404:
+                raise
+            if version == kind.versions[-1]:
+                server_version(client, _CONFIRM_SECONDS)  # A proxy without a backend says 404 to anything.
                 raise
 
 
@@ -88,6 +93,7 @@ def watch(client: Client, kind: Kind[KubeObject], position: Position) -> Iterato
             "resourceVersion": version,
             "timeoutSeconds": random.randint(*_WATCH_SECONDS),
         }
+        started_at, started_from = time.monotonic(), version
         for lines in client.stream_lines(path, query, _SILENCE_SECONDS):
             changes = []
             for event in (_decode(line, _Event) for line in lines if line):
@@ -98,21 +104,29 @@ def watch(client: Client, kind: Kind[KubeObject], position: Position) -> Iterato
                 if event.type != "BOOKMARK":
                     changes.append(Change(read_object(kind, event.object), event.type == "DELETED"))
             yield changes
+        if version == started_from and time.monotonic() - started_at < _SHORTEST_WATCH_SECONDS:
+            raise KubeError(0, f"the watch of {kind.plural} ends as soon as it starts")
         yield []
 
 
 def read_object(kind: Kind[KubeObject], raw: msgspec.Raw | bytes) -> KubeObject:
     try:
         obj = codec.decode(raw, kind.struct)
-    except msgspec.ValidationError as error:
+        slim(kind, obj)
+    except (msgspec.DecodeError, ArithmeticError, RecursionError, ValueError) as error:
         header = _decode(raw, _Envelope).metadata
         return Malformed(Metadata(header.name, namespace=header.namespace, uid=header.uid), str(error))
-    slim(kind, obj)
     return obj
 
 
 def server_version(client: Client, timeout: float) -> str:
-    return str(_decode(client.get("/version", timeout=timeout), dict).get("gitVersion", ""))[:64]
+    try:
+        answer = client.get("/version", timeout=timeout)
+    except KubeError as error:
+        if error.status == 404:
+            raise KubeError(0, "the answer is not that of a Kubernetes API server (404)") from error
+        raise
+    return str(_decode(answer, dict).get("gitVersion", ""))[:64]
 
 
 def _selection(kind: Kind[KubeObject]) -> Query:

@@ -75,16 +75,18 @@ class Followers:
     def _probe(self) -> None:
         with suppress(_StoppedError):
             while True:
-                asked_at = timezone.now()
+                asked_at, wait = timezone.now(), _PROBE_EVERY_SECONDS
                 try:
-                    self._post(Probe(asked_at, server_version(self._client, _PROBE_TIMEOUT_SECONDS)))
+                    probe = Probe(asked_at, server_version(self._client, _PROBE_TIMEOUT_SECONDS))
                     self._answering.set()
-                    self._pause(_PROBE_EVERY_SECONDS)
-                except KubeError as error:
-                    if error.status == 0:
+                except Exception as error:
+                    failure = self._as_failure(error, "version")
+                    if failure.status == 0:
                         self._answering.clear()
-                    self._post(Probe(asked_at, error=str(error)))
-                    self._pause(max(_PROBE_EVERY_SECONDS, error.details.retry_after_seconds))
+                    probe = Probe(asked_at, error=str(failure))
+                    wait = max(wait, failure.details.retry_after_seconds)
+                self._post(probe)
+                self._pause(wait)
 
     def _follow(self, kind: Kind[KubeObject]) -> None:
         failures = 0
@@ -93,26 +95,33 @@ class Followers:
                 # One probe knocks on a dead server, so each kind is ready the moment that it is back.
                 while not self._answering.wait(1):
                     self._pause(0)
+                position = None
                 try:
-                    for changes in watch(self._client, kind, self._list(kind)):
+                    position = self._list(kind)
+                    for changes in watch(self._client, kind, position):
                         failures = 0
-                        self._post(
-                            Rows(kind, [Row(obj.uid) if gone else row_of(obj) for obj, gone in changes])
-                        )
+                        rows = [Row(obj.uid) if gone else row_of(obj) for obj, gone in changes]
+                        self._post(Rows(kind, rows))
                 except _StoppedError:
                     raise
-                except KubeError as error:
-                    failure = error
                 except Exception as error:
-                    logger.exception("Reading the %s of %s failed", kind.plural, self._client.context)
-                    failure = KubeError(0, f"reading the {kind.plural} failed: {error!r}")
+                    failure = self._as_failure(error, kind.plural)
                 failures += 1
                 report = report_of(failure)
+                if position and report.state == KindState.NOT_INSTALLED:
+                    # Only a list can tell, since another of the kind's versions may be served.
+                    report = KindReport(KindState.FAILING, f"{position.path} is not served")
                 self._post(Outcome(kind, report, set() if report.state == KindState.NOT_INSTALLED else None))
                 if report.state == KindState.FAILING:
                     self._pause(backoff_seconds(failures, failure.details.retry_after_seconds))
                 else:
                     self._pause(random.uniform(0.5, 1) * _LOOK_AGAIN_SECONDS)
+
+    def _as_failure(self, error: Exception, what: str) -> KubeError:
+        if isinstance(error, KubeError):
+            return error
+        logger.error("Reading the %s of %s failed", what, self._client.context, exc_info=error)
+        return KubeError(0, f"reading the {what} failed: {error!r}")
 
     def _list(self, kind: Kind[KubeObject]) -> Position:
         listed: set[str] = set()

@@ -17,14 +17,21 @@ from capacity.store.leases import HeldLease
 from capacity.store.redis import redis_client, redis_key
 
 
+class _SupersededError(Exception):
+    """A watcher has started. It leaves no tombstone for what went before its own list."""
+
+
 def resync(cluster: Cluster, lease: HeldLease) -> None:
     if _is_watched(cluster) and not _is_due(cluster):
         return
     started_at, reports, outage = timezone.now(), {}, ""
+    watcher = _watcher_fence(cluster)
     try:
         server_version(client_for(cluster.name), timeout=4)
         for kind in kinds.WATCHED:
-            reports[kind.name] = _resync_kind(cluster, kind, lease)
+            reports[kind.name] = _resync_kind(cluster, kind, lease, watcher)
+    except _SupersededError:
+        return
     except KubeError as error:
         outage = str(error)
     if not _is_watched(cluster):
@@ -38,6 +45,11 @@ def _is_watched(cluster: Cluster) -> bool:
     return Lease.objects.filter(cluster=cluster, job=watching.JOB, expires_at__gt=Now()).exists()
 
 
+def _watcher_fence(cluster: Cluster) -> int:
+    leases = Lease.objects.filter(cluster=cluster, job=watching.JOB)
+    return leases.values_list("fence", flat=True).first() or 0
+
+
 def _is_due(cluster: Cluster) -> bool:
     """Never on the first call, as the watcher has only just listed."""
     key, now = redis_key(cluster.name, "resynced-at"), timezone.now().timestamp()
@@ -48,7 +60,7 @@ def _is_due(cluster: Cluster) -> bool:
     return is_due
 
 
-def _resync_kind(cluster: Cluster, kind: Kind[KubeObject], lease: HeldLease) -> KindReport:
+def _resync_kind(cluster: Cluster, kind: Kind[KubeObject], lease: HeldLease, watcher: int) -> KindReport:
     cluster.refresh_from_db(fields=["revision"])
     # What the watcher writes from here on is newer than this list. Each page has objects of its own.
     revision, report = cluster.revision, SYNCED
@@ -58,6 +70,8 @@ def _resync_kind(cluster: Cluster, kind: Kind[KubeObject], lease: HeldLease) -> 
             listed.update(obj.uid for obj in objects)
             rows = [mirror.row_of(obj) for obj in objects]
             with lease.fenced():
+                if _watcher_fence(cluster) != watcher:
+                    raise _SupersededError
                 mirror.write_rows(cluster, kind, rows, unless_after=revision)
     except KubeError as error:
         if error.status == 0:

@@ -38,14 +38,23 @@ def write_rows(
     # The lock makes revisions visible in their order.
     locked = Cluster.objects.filter(pk=cluster.pk)
     revision = locked.select_for_update(no_key=True).values_list("revision", flat=True).get() + 1
-    latest = {row.uid: (cluster.pk, kind.name, *row, revision) for row in rows}
-    written = upsert(
-        MirroredObject,
-        ("cluster_id", "kind", "uid"),
-        (*Row._fields[1:], "revision"),
-        list(latest.values()),
-        f"stored.digest <> excluded.digest AND stored.revision <= {int(unless_after)}",
-    )
+    latest: dict[str, Row] = {}
+    # A row that changed and changed back takes a revision too, or a list made in between would replace it.
+    changed_twice = set()
+    for row in rows:
+        if latest.get(row.uid, row).digest != row.digest:
+            changed_twice.add(row.uid)
+        latest[row.uid] = row
+
+    def write(chosen: Iterable[Row], condition: str) -> int:
+        values = [(cluster.pk, kind.name, *row, revision) for row in chosen]
+        keys, columns = ("cluster_id", "kind", "uid"), (*Row._fields[1:], "revision")
+        return upsert(MirroredObject, keys, columns, values, condition)
+
+    is_older = f"stored.revision <= {int(unless_after)}"
+    others = (row for uid, row in latest.items() if uid not in changed_twice)
+    written = write(others, f"stored.digest <> excluded.digest AND {is_older}")
+    written += write((latest[uid] for uid in changed_twice), is_older)
     if written:
         locked.update(revision=revision)
     return bool(written)
