@@ -1,10 +1,13 @@
 """Whether Headroom has something true to show. Anyone may ask, so the reasons name no cluster."""
 
-from django.db import DatabaseError
+from functools import cache
+
+from django.db import Error
 from django.utils import timezone
 from redis import RedisError
 
 from capacity.config import Power, config
+from capacity.models import Cluster
 from capacity.models.mirror import RESULTS_STALE_AFTER
 from capacity.store.boost_views import is_webhook_ready
 from capacity.store.clusters import managed_clusters
@@ -12,9 +15,21 @@ from capacity.store.clusters import managed_clusters
 
 def reasons_not_ready() -> list[str]:
     try:
-        clusters = list(managed_clusters())
-    except DatabaseError:
-        return ["the database does not answer"]
+        if config().production:
+            _reach_database_once()
+            return []
+        return _reasons_to_wait(list(managed_clusters()))
+    except Error:
+        return ["the database does not answer, or is not migrated"]
+
+
+@cache
+def _reach_database_once() -> None:
+    """A replica that has started well stays in service: in an outage, its pages say what is down."""
+    Cluster.objects.first()
+
+
+def _reasons_to_wait(clusters: list[Cluster]) -> list[str]:
     listed = [cluster for cluster in clusters if cluster.listed_at]
     # One cluster that cannot be reached does not hold the others back.
     if not listed or any(not cluster.listed_at and not cluster.error for cluster in clusters):
