@@ -19,6 +19,10 @@ def place_pending_pods(snapshot: Snapshot, room: Room, pods: Iterable[Pod] | Non
             room.occupy(demand_of_pod(pod), {pod.status.nominated_node_name: 1})
         elif not pod.spec.scheduling_gates:
             waiting.append(pod)
-    waiting.sort(key=lambda pod: (-(pod.spec.priority or 0), oldest_first(pod)))
+    waiting.sort(key=scheduling_order)
     for demand, alike in groupby(waiting, demand_of_pod):
         room.place(demand, len(list(alike)))
+
+
+def scheduling_order(pod: Pod) -> tuple[int, object]:
+    return -(pod.spec.priority or 0), oldest_first(pod)

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from capacity.config import Power, config
 from capacity.domain.boost.patches import closing_patch, resize_patch
+from capacity.domain.boost.recall import boosts_to_recall
 from capacity.domain.boost.record import OPEN_LABEL
 from capacity.domain.boost.revert import Step, next_step
 from capacity.domain.objects import codec, kinds
@@ -32,14 +33,14 @@ def revert(cluster_name: str) -> None:
         return
     client = client_for(cluster_name)
     try:
-        pods = _boosted_pods(client)
+        pods, recalled = _boosted_pods(client)
     except KubeError as error:
         logger.debug("Reverts in %s wait for the API server: %s", cluster_name, error)
         return
     # Pods without a node come first: a rescue races the node autoscaler.
-    due = sorted(filter(_step, pods), key=lambda pod: bool(pod.spec.node_name))
+    due = sorted((pod for pod in pods if _step(pod, recalled)), key=lambda pod: bool(pod.spec.node_name))
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        list(pool.map(partial(_attend_to, client), due))
+        list(pool.map(partial(_attend_to, client, recalled), due))
 
 
 def list_boosted_pods(client: Client) -> list[Pod]:
@@ -62,29 +63,30 @@ def carry_out(client: Client, pod: Pod, step: Step) -> Pod:
     return pod
 
 
-def _boosted_pods(client: Client) -> list[Pod]:
+def _boosted_pods(client: Client) -> tuple[list[Pod], set[str]]:
+    """With the UIDs of those to recall, which takes a current mirror."""
     try:
         cluster = Cluster.objects.filter(name=client.context).first()
         if cluster and cluster.listed_at and cluster.mirror_is_current:
             with current_snapshot(cluster) as snapshot:
                 if snapshot.can_read(kinds.POD):
-                    return list(snapshot.boosted_pods.values())
+                    return list(snapshot.boosted_pods.values()), boosts_to_recall(snapshot)
     except Error as error:
         logger.debug("Reverts in %s go on without the database: %s", client.context, error)
-    return list_boosted_pods(client)
+    return list_boosted_pods(client), set()
 
 
-def _step(pod: Pod) -> Step | None:
-    return next_step(pod, timezone.now(), config().trim_other_boosts)
+def _step(pod: Pod, recalled: set[str]) -> Step | None:
+    return next_step(pod, timezone.now(), config().trim_other_boosts, pod.uid in recalled)
 
 
-def _attend_to(client: Client, pod: Pod) -> None:
+def _attend_to(client: Client, recalled: set[str], pod: Pod) -> None:
     """Whatever goes wrong with this pod, the others have their turn."""
     resting = redis_key(client.context, "revert-refused", pod.uid)
     if redis_client().exists(resting):
         return
     try:
-        _advance(client, pod)
+        _advance(client, pod, recalled)
     except Exception as error:
         if isinstance(error, KubeError) and (error.is_outage or error.status in (404, 409)):
             logger.debug("The revert of %s/%s waits for the next run: %s", pod.namespace, pod.name, error)
@@ -93,12 +95,12 @@ def _attend_to(client: Client, pod: Pod) -> None:
         redis_client().set(resting, 1, ex=_REST_AFTER_REFUSAL_SECONDS)
 
 
-def _advance(client: Client, known: Pod) -> None:
+def _advance(client: Client, known: Pod, recalled: set[str]) -> None:
     """Decides again from the pod as it is, since the mirror may be behind."""
     for tries_left in reversed(range(_MOST_TRIES)):
         pod = codec.decode(client.get(path_of(kinds.POD, known.namespace, known.name)), Pod)
         try:
-            if step := _step(pod):
+            if step := _step(pod, recalled):
                 carry_out(client, pod, step)
             return
         except KubeError as error:

@@ -67,3 +67,17 @@ def test_no_pod_is_unschedulable_and_most_spare_cpu_is_granted(
     requests = [parse_milli(each["spec"]["containers"][0]["resources"]["requests"]["cpu"]) for each in pods]
     spare, wanted = sum(cores) * 1000 - count * milli, count * milli * (factor - 1)
     assert sum(requests) - count * milli >= 0.75 * min(spare, wanted), list(map(record_on, pods))
+
+
+def test_workloads_that_start_together_all_find_a_node(sandbox, namespace):
+    api, pool = sandbox.api, {"pool": namespace}
+    for index in range(3):
+        api.create(node(f"{namespace}-{index}", labels=pool))
+    wait_for_room(api, namespace, f"{namespace}-2", 4000)
+    wait_for_policy(api, api.create(startup_cpu_boost("all", namespace, percent=300, labels={"tier": "web"})))
+
+    for name in ("first", "second", "third"):
+        labels = {"app": name, "tier": "web"}
+        api.create(deployment(name, namespace, replicas=3, labels=labels, nodeSelector=pool))
+
+    eventually(lambda: sum("nodeName" in each["spec"] for each in api.list("Pod", namespace)) == 9, 60)

@@ -13,7 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capacity.domain.fit.nodes import Counts
+from capacity.domain.fit.demand import NodeRules
+from capacity.domain.fit.nodes import Counts, Mask, NodeTable
+from capacity.domain.objects.pods import Toleration
 
 # A pod that is not seen bound by then was refused, or is counted as a pending pod.
 RESERVATION_TERM = timedelta(seconds=20)
@@ -30,6 +32,8 @@ class Reservation(NamedTuple):
     unboosted: int  # What each sibling still to come requests.
     siblings_to_come: int
     position: int = 0  # How many siblings came before it in its burst.
+    node_rules: NodeRules = NodeRules()
+    tolerations: tuple[Toleration, ...] = ()
 
 
 @dataclass
@@ -66,6 +70,16 @@ class Burst:
             if to_crowd_out.sum() > taken:
                 return True
         return False
+
+
+def competitors(reserved: Sequence[Reservation], nodes: NodeTable, usable: Mask) -> list[Reservation]:
+    """Those whose pods may land on one of these nodes. An owner's latest pod speaks for its others."""
+    owners = {
+        owner
+        for owner, latest in {each.owner: each for each in reserved}.items()
+        if (usable & nodes.matching(latest.node_rules) & nodes.tolerated(latest.tolerations)).any()
+    }
+    return [each for each in reserved if each.owner in owners]
 
 
 def next_position(owner: str, reserved: Sequence[Reservation]) -> int:

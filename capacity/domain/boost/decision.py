@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from capacity.domain.boost.bounds import Bounds, allowances, pod_cpu
-from capacity.domain.boost.burst import Burst, Reservation, burst_of, next_position
+from capacity.domain.boost.burst import Burst, Reservation, burst_of, competitors, next_position
 from capacity.domain.boost.cpu import Cpu, Cpus, furthest, with_cpus
 from capacity.domain.boost.options import Options
 from capacity.domain.boost.owners import Owner
@@ -59,6 +59,8 @@ class Candidate:
             unboosted.request,
             self.siblings_to_come,
             next_position(self.owner_uid, self.reserved),
+            demand_of_spec(self.pod.namespace, {}, self.pod.spec).node_rules,
+            self.pod.spec.tolerations,
         )
 
 
@@ -182,11 +184,10 @@ def _burst(candidate: Candidate, spec: PodSpec) -> Burst:
         if is_own and (not held.has_placeholders or can_preempt_placeholders(spec)):
             room.release(held.requests, held.nodes)
     demand = demand_of_spec(pod.namespace, pod.metadata.labels, spec)
-    slots, reserved = room.capacity(demand), candidate.reserved
+    slots = room.capacity(demand)
     if spec.node_name:
         slots = slots * room.nodes.named([spec.node_name])
-    if demand.node_rules.named_nodes:  # As for a DaemonSet, its siblings go elsewhere.
-        reserved = [each for each in reserved if each.owner != candidate.owner_uid]
+    reserved = competitors(candidate.reserved, room.nodes, slots > 0)
     return burst_of(
         room.free("cpu"), slots, demand.cpu, candidate.owner_uid, candidate.siblings_to_come, reserved
     )

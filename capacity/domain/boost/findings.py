@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from capacity.domain.boost.options import Options
-from capacity.domain.boost.policies import Policies, read_policy
+from capacity.domain.boost.policies import Policies, read_policy, winning_vpas
 from capacity.domain.boost.record import Booster, open_record
 from capacity.domain.boost.tracking import explained, overdue_since, printable
 from capacity.domain.boost.view import Rules
@@ -22,12 +22,17 @@ OVERDUE = "boost-overdue"
 def policy_findings(snapshot: Snapshot) -> Iterator[Finding]:
     vpas = (vpa for vpa in snapshot.all(kinds.VPA) if vpa.has_boost)
     sources: list[VerticalPodAutoscaler | StartupCPUBoost] = [*vpas, *snapshot.all(kinds.STARTUP_CPU_BOOST)]
+    winners = {vpa.uid for vpa in winning_vpas(snapshot.all(kinds.VPA))}
     for source in sources:
         policy = read_policy(source, Options())
         workload = str(source.spec.target_ref) if isinstance(source, VerticalPodAutoscaler) else ""
         if policy.error:
             message, fix = f"{policy} boosts nothing: {policy.error}", "Correct that field."
             yield Finding("boost-policy-invalid", Severity.CRITICAL, message, fix, (ref(source),), workload)
+        if workload and source.uid not in winners:
+            message = f"{policy} boosts nothing: an older VPA has the same target, and the oldest wins"
+            fix = "Move the startupBoost to that VPA, and delete this one."
+            yield Finding("boost-policy-shadowed", Severity.WARNING, message, fix, (ref(source),), workload)
         named = policy.options.boost_buffers
         if missing := [name for name in named if not snapshot.get(kinds.BUFFER, source.namespace, name)]:
             message = f"{policy} names buffers in boost-buffers that do not exist: {', '.join(missing)[:300]}"

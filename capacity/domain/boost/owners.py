@@ -35,4 +35,6 @@ def topmost_controller(obj: KubeObject, snapshot: Snapshot) -> str:
 
 def replicas_of(owner: Workload) -> int:
     """How many pods it runs side by side. A DaemonSet's never compete for a node."""
-    return 0 if owner.kind == "DaemonSet" else owner.desired_replicas
+    if owner.kind == "DaemonSet":
+        return 0
+    return min(owner.desired_replicas, owner.spec.completions or owner.desired_replicas)

@@ -60,6 +60,9 @@ class Policies:
         self._targets = {
             (namespace, target.partition("/")[2]): target for namespace, target in self._by_target
         }
+        self._cron_jobs = {
+            namespace: each for namespace, each in self._by_target if each.startswith("CronJob/")
+        }
         self._by_selector: dict[str, list[tuple[Selector, Policy]]] = defaultdict(list)
         for boost in sorted(boosts, key=oldest_first):
             selector = (
@@ -80,4 +83,6 @@ class Policies:
     def likely_target(self, namespace: str, owner: OwnerReference) -> str:
         """Whether an unknown owner is worth reading. Controllers name their children `<name>-<suffix>`."""
         names = (owner.name, owner.name.rpartition("-")[0])
-        return next(filter(None, (self._targets.get((namespace, name)) for name in names)), "")
+        by_name = next(filter(None, (self._targets.get((namespace, name)) for name in names)), "")
+        # `kubectl create job --from` lets a CronJob's Job have any name.
+        return by_name or (self._cron_jobs.get(namespace, "") if owner.kind == "Job" else "")

@@ -51,7 +51,12 @@ def usage_of(snapshot: Snapshot, rules: Rules, buffers: Sequence[BufferVerdict],
     usage, reserved = Usage(), set()
     for pod in snapshot.pods_created_since(now - RESERVATION_TERM):
         if (record := own_record(pod)) and record.id:
-            if pod.spec.node_name or pod.status.nominated_node_name or not pod.is_active:
+            if (
+                pod.spec.node_name
+                or pod.status.nominated_node_name
+                or pod.is_unschedulable
+                or not pod.is_active
+            ):
                 usage.settled.append(record.id)
             else:
                 reserved.add(pod.uid)

@@ -41,7 +41,7 @@ def with_revert_rule(record: BoostRecord, policy: Policy) -> BoostRecord:
     return record
 
 
-def next_step(pod: Pod, now: datetime, trims_others: bool = False) -> Step | None:
+def next_step(pod: Pod, now: datetime, trims_others: bool = False, is_recalled: bool = False) -> Step | None:
     record = open_record(pod)
     if record is None:
         return None
@@ -54,9 +54,9 @@ def next_step(pod: Pod, now: datetime, trims_others: bool = False) -> Step | Non
         return None
     outstanding = still_boosted(pod, record)
     due = {name: cpu for name, cpu in outstanding.items() if (at := due_at(pod, record, name)) and at <= now}
-    if due:
+    if due or (is_recalled and outstanding):
         # A part of the containers alone could change the pod's class.
-        resize = _lowered(pod, due) or _lowered(pod, outstanding)
+        resize = _lowered(pod, outstanding if is_recalled else due) or _lowered(pod, outstanding)
         return Step(record, resize) if resize else None
     return Step(record, {}) if is_taken_back(pod, record) else None
 
@@ -114,7 +114,7 @@ def condition_since(pod: Pod, type_: str, status: str = "True") -> datetime | No
 
 def _needs_rescue(pod: Pod, record: BoostRecord, now: datetime) -> bool:
     condition = find_condition(pod.status.conditions, "PodScheduled")
-    if pod.spec.node_name or record.may_wait or not condition or condition.reason != "Unschedulable":
+    if record.may_wait or not (condition and pod.is_unschedulable):
         return False
     since = condition.last_transition_time
     return not (pod.status.nominated_node_name and since and now - since < PREEMPTION_GRACE)

@@ -21,6 +21,10 @@ from capacity.domain.objects.vpas import VerticalPodAutoscaler
 from capacity.domain.quantity import format_cpu
 from capacity.domain.snapshot import Snapshot
 
+_WHILE_SCALING = (
+    "Headroom never scales down on a boosted request. Keep boosts short: a scale-up waits for them."
+)
+
 
 def overlapping_hpas(reviews: Sequence[Review]) -> Iterator[Finding]:
     """One namespace's. The built-in controller stops both, going by labels alone."""
@@ -76,7 +80,8 @@ def vpa_conflicts(review: Review, vpas: Sequence[VerticalPodAutoscaler]) -> Iter
                 Severity.WARNING,
                 f"scales on {' and '.join(sorted(shared))}, whose request VPA {vpa.name} "
                 + ("boosts" if vpa.is_off else "changes"),
-                "Narrow the VPA's controlledResources, or scale on another metric.",
+                f"{'Remove the boost' if vpa.is_off else 'Narrow controlledResources'} in the VPA, "
+                "or scale on another metric.",
                 ref(vpa),
             )
 
@@ -104,7 +109,7 @@ def boost_distortions(review: Review, snapshot: Snapshot, policies: Policies) ->
                     "boost-distorts-hpa",
                     Severity.INFO if is_harmless else Severity.WARNING,
                     f"sees too low a utilisation during startup boosts: {example}",
-                    "Nothing: Headroom never scales down on a boosted request." if is_harmless else fix,
+                    _WHILE_SCALING if is_harmless else fix,
                     subject,
                 )
                 return

@@ -7,7 +7,7 @@ from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.hpa.handover import hand_over_command
 from capacity.domain.hpa.readings import metrics_of
 from capacity.domain.hpa.replicas import containers_without_request
-from capacity.domain.hpa.review import BY_LABEL, BY_OWNER, Mode, Outcome, Review, asked_strategy
+from capacity.domain.hpa.review import BY_LABEL, BY_OWNER, Mode, Outcome, Review, asked_strategy, is_disabled
 from capacity.domain.hpa.selection import owner_of, separating_label
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import BadSelectorError, CannotReadError
@@ -51,6 +51,13 @@ def _strategy_findings(review: Review) -> Iterator[Finding]:
         problem = f"asks for the unknown selection strategy {asked[:60]!r}, and selects by label"
         yield review.finding(
             "hpa-unknown-strategy", Severity.WARNING, problem, f"Use {BY_LABEL} or {BY_OWNER}."
+        )
+    if review.mode == Mode.BUILT_IN and is_disabled(hpa):
+        yield review.finding(
+            "hpa-disabled",
+            Severity.WARNING,
+            "is scaled by nobody: the built-in controller is disabled, and it does not ask for selection by owner",
+            f"Set selectPolicy back to Max, or hand it over to Headroom: {hand_over_command(hpa)}",
         )
     if review.mode == Mode.ADVISING:
         yield review.finding(

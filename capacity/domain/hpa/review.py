@@ -93,11 +93,16 @@ def strategy_of(hpa: HorizontalPodAutoscaler) -> str:
     return BY_OWNER if asked_strategy(hpa) == BY_OWNER else BY_LABEL
 
 
+def is_disabled(hpa: HorizontalPodAutoscaler) -> bool:
+    """Whether the built-in controller leaves its target alone."""
+    behavior = hpa.spec.behavior
+    return behavior.scale_up.select_policy == behavior.scale_down.select_policy == "Disabled"
+
+
 def mode_of(hpa: HorizontalPodAutoscaler, may_scale: bool) -> Mode:
     if strategy_of(hpa) != BY_OWNER:
         return Mode.BUILT_IN
-    behavior = hpa.spec.behavior
-    if not behavior.scale_up.select_policy == behavior.scale_down.select_policy == "Disabled":
+    if not is_disabled(hpa):
         return Mode.ADVISING
     return Mode.SCALING if may_scale else Mode.HANDED_OVER
 

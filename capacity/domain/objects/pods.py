@@ -12,6 +12,7 @@ from capacity.domain.objects.meta import (
     SelectorRequirement,
     Slim,
     Time,
+    find_condition,
 )
 
 
@@ -194,6 +195,11 @@ class Pod(KubeObject):
     @property
     def is_active(self) -> bool:
         return not self.is_finished and self.metadata.deletion_timestamp is None
+
+    @property
+    def is_unschedulable(self) -> bool:
+        condition = find_condition(self.status.conditions, "PodScheduled")
+        return not self.spec.node_name and condition is not None and condition.reason == "Unschedulable"
 
     def unscheduled(self) -> "Pod":
         return replace(self, spec=replace(self.spec, node_name=""))

@@ -29,6 +29,7 @@ class ClaimTemplate(Slim):
 class WorkloadSpec(Slim):
     replicas: Count | None = None
     parallelism: Count | None = None
+    completions: Count | None = None
     selector: dict[str, Any] | None = None
     template: Template | None = None
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()

@@ -3,8 +3,10 @@ from datetime import timedelta
 import pytest
 
 from capacity.domain.boost.cpu import Cpu, with_cpus
-from capacity.domain.boost.decision import KEPT_FOR_OTHERS, NO_ROOM
+from capacity.domain.boost.decision import KEPT_FOR_OTHERS, NO_ROOM, Candidate, choose_policy, decide
+from capacity.domain.boost.findings import policy_findings
 from capacity.domain.boost.options import Options
+from capacity.domain.boost.owners import Owner, replicas_of
 from capacity.domain.boost.record import ANNOTATION, BoostRecord, Outcome
 from capacity.domain.objects.codec import to_document
 from capacity.domain.quantity import parse_milli
@@ -12,7 +14,7 @@ from tests.domain.boost.admitting import NOW, admit, admit_all, app_pod, granted
 from tests.support.boosts import cpu_by_container, limit_range, quota, startup_boost, startup_cpu_boost, vpa
 from tests.support.manifests import buffer, container, deployment, node, pod, pod_template
 from tests.support.shared import case_params
-from tests.support.snapshots import object_of
+from tests.support.snapshots import object_of, snapshot_of
 
 AMPLE = node("ample", cpu=64)
 TIGHT = (node("best", cpu="2500m"), node("small", cpu=2))
@@ -214,3 +216,29 @@ def test_an_obstacle_leaves_the_pod_unboosted_with_a_reason(policy, surroundings
     record = admit(view_of(AMPLE, policy(when_short="full"), **surroundings), **options)
     assert (record.outcome, granted(record)) == ("skipped", (1000, None))
     assert reason in record.reason
+
+
+@pytest.mark.parametrize(("pool", "milli"), [("elsewhere", 4000), ("own", 1000)])
+def test_only_pods_that_may_land_on_its_nodes_hold_a_boost_back(pool, milli):
+    view = view_of(*(node(each, labels={"pool": each}) for each in ("own", "elsewhere")), vpa(factor=4))
+    new, owner = object_of(app_pod(nodeSelector={"pool": "own"})), Owner("Deployment/app", 1)
+    policy = choose_policy(new, owner.workload, view)
+    other = Candidate(object_of(pod("other", cpu=3, nodeSelector={"pool": pool})), policy, owner, view, ())
+    reserved = [other.reservation(BoostRecord(1, Outcome.SKIPPED, id="other"))]
+
+    assert granted(decide(Candidate(new, policy, owner, view, reserved), NOW)) == (milli, None)
+
+
+def test_a_job_keeps_no_room_for_more_pods_than_it_completes():
+    spec = {"parallelism": 100, "completions": 2}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "job"}, "spec": spec}
+
+    assert replicas_of(object_of(job)) == 2
+
+
+def test_a_boost_behind_an_older_vpa_is_reported():
+    snapshot = snapshot_of(vpa("a-first", target="app", factor=None, mode="Initial"), vpa("app"))
+
+    assert [(each.code, each.objects[0].name) for each in policy_findings(snapshot)] == [
+        ("boost-policy-shadowed", "app")
+    ]

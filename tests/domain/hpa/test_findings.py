@@ -72,6 +72,10 @@ CASES = {
     ),
     "unknown strategy": ([*app(), opted_in(hpa(), "Owners")], {"hpa-unknown-strategy": "warning"}),
     "opted in": ([*app(), opted_in(hpa())], {"hpa-not-handed-over": "warning"}),
+    "disabled and not opted in": (
+        [*app(), hpa(behavior={each: {"selectPolicy": "Disabled"} for each in ("scaleUp", "scaleDown")})],
+        {"hpa-disabled": "warning"},
+    ),
     "disabled one way": (
         [*app(), handed_over(up={"selectPolicy": "Max"})],
         {"hpa-not-handed-over": "warning"},
