@@ -20,8 +20,8 @@ def take_inventory(cluster: Cluster, lease: HeldLease) -> None:
         nodes = {report["name"]: report for report in report_nodes(snapshot, buffers)}
         workloads = list(named_workloads(snapshot))
     reports = {f"{each.namespace}/{each.key}": report_workload(each) for each in workloads}
+    rows, node_rows = RowChanges(Workload, cluster, reports), RowChanges(Node, cluster, nodes)
     with lease.fenced():
-        rows = RowChanges(Workload, cluster, reports)
         record_replicas(cluster, rows, timezone.now())
         rows.save()
-        RowChanges(Node, cluster, nodes).save()
+        node_rows.save()

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -22,7 +23,8 @@ logger = logging.getLogger(__name__)
 
 # A request whose task was lost holds the next one back this long.
 _REQUEST_SECONDS = 8
-_PAUSE_BETWEEN_RUNS = 0.1
+_PAUSE_BETWEEN_RUNS = 0.05
+_REST_PER_CPU_SECOND, _LONGEST_REST_SECONDS = 25, 15
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Job:
     name: str
     every_seconds: float
     on_change_of: Collection[Kind[KubeObject]] = ()
+    gives_way: bool = False  # On a large cluster it runs less often, so that buffers and reverts stay prompt.
 
     @property
     def task_name(self) -> str:
@@ -37,13 +40,13 @@ class Job:
 
 
 RESYNC = Job("resync", 5)
-LOOK_UP = Job("look_up", 5, (kinds.BUFFER, kinds.HPA))
+LOOK_UP = Job("look_up", 5, (kinds.BUFFER, kinds.HPA), gives_way=True)
 RECONCILE = Job("reconcile", 5, kinds.BY_NAME.values())
-REVIEW_SCALERS = Job("review_scalers", 5, (kinds.HPA, kinds.VPA))
+REVIEW_SCALERS = Job("review_scalers", 5, (kinds.HPA, kinds.VPA), gives_way=True)
 SURVEY = Job("survey", 5, (kinds.WEBHOOKS,))
 REVERT = Job("revert", 1, (kinds.POD,))
-TRACK_BOOSTS = Job("track_boosts", 2)
-TAKE_INVENTORY = Job("take_inventory", 2)
+TRACK_BOOSTS = Job("track_boosts", 2, gives_way=True)
+TAKE_INVENTORY = Job("take_inventory", 2, gives_way=True)
 PRUNE = Job("prune", 300)
 JOBS = (REVERT, RESYNC, LOOK_UP, RECONCILE, REVIEW_SCALERS, SURVEY, TRACK_BOOSTS, TAKE_INVENTORY, PRUNE)
 
@@ -82,6 +85,7 @@ def run_under_lease(job: Job, cluster_name: str, work: Callable[[Cluster, HeldLe
     lease = cluster and leases.acquire(cluster, job.name)
     if not (cluster and lease):
         return  # The holder sees the request when it is done.
+    started = time.thread_time()
     try:
         redis_client().delete(_request_key(job, cluster_name))
         work(cluster, lease)
@@ -89,7 +93,12 @@ def run_under_lease(job: Job, cluster_name: str, work: Callable[[Cluster, HeldLe
         logger.warning("Another worker took over %s of %s", job.name, cluster)
     finally:
         lease.release()
-    _repeat_if_requested(job, cluster_name)
+    rest = min((time.thread_time() - started) * _REST_PER_CPU_SECOND, _LONGEST_REST_SECONDS)
+    if job.gives_way and rest > job.every_seconds:
+        # As if it were requested already, so that further requests are dropped for that long.
+        redis_client().set(_request_key(job, cluster_name), 1, px=int(rest * 1000))
+    else:
+        _repeat_if_requested(job, cluster_name)
 
 
 def _repeat_if_requested(job: Job, cluster: str) -> None:

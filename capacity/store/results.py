@@ -1,15 +1,19 @@
 """Stores what a job concluded. A row is written only when it changes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+
+from django.db.models import JSONField
 
 from capacity.domain import findings
 from capacity.domain.objects.codec import encode
 from capacity.models import Cluster, Finding
 from capacity.models.results import Result
-from capacity.store.upserts import digest
+from capacity.store.upserts import digest, upsert
 
 Report = dict[str, Any]
+
+_NOT_REPORTED = ("id", "cluster", "key", "digest")
 
 
 def by_name(reports: Iterable[Report]) -> dict[str, Report]:
@@ -22,8 +26,8 @@ class RowChanges:
     def __init__(
         self, model: type[Result], cluster: Cluster, reports: Mapping[str, Report], **scope: str
     ) -> None:
-        self._model, self._owner = model, {"cluster": cluster, **scope}
-        self.stored = model._default_manager.filter(**self._owner)
+        self._model, self._cluster, self._scope = model, cluster, scope
+        self.stored = model._default_manager.filter(cluster=cluster, **scope)
         before = dict(self.stored.values_list("key", "digest"))
         self._digests = {key: digest(encode(report)) for key, report in reports.items()}
         self.changed = {
@@ -39,16 +43,22 @@ class RowChanges:
     def save(self) -> None:
         if self.removed:
             self.stored.filter(key__in=self.removed).delete()
-        if self.changed:
-            self._model._default_manager.bulk_create(
-                (
-                    self._model(key=key, digest=self._digests[key], **self._owner, **report)
-                    for key, report in self.changed.items()
-                ),
-                update_conflicts=True,
-                unique_fields=["cluster", "key"],
-                update_fields=["digest", *next(iter(self.changed.values()))],
-            )
+        # Thousands of rows can change at once, and making model instances would be most of the work.
+        fields = [each for each in self._model._meta.concrete_fields if each.name not in _NOT_REPORTED]
+        columns = [(each.name, each.get_default(), isinstance(each, JSONField)) for each in fields]
+        rows = [
+            (self._cluster.pk, key, self._digests[key], *_values(report | self._scope, columns))
+            for key, report in self.changed.items()
+        ]
+        upsert(
+            self._model, ("cluster_id", "key"), ("digest", *(each.column for each in fields)), rows, "true"
+        )
+
+
+def _values(report: Report, columns: list[tuple[str, object, bool]]) -> Iterator[object]:
+    for name, default, is_json in columns:
+        value = report.get(name, default)
+        yield encode(value).decode() if is_json and value is not None else value
 
 
 def save_findings(cluster: Cluster, job: str, found: Iterable[findings.Finding]) -> None:
