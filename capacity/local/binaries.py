@@ -31,7 +31,6 @@ PROGRAMS = {
     "kube-scheduler": Program("kubernetes-server", KUBERNETES_VERSION),
     "kubectl": Program("kubernetes-client", KUBERNETES_VERSION),
     "helm": Program("kubernetes-helm", "4.*"),
-    "promtool": Program("prometheus", "2.*", on_path=("promtool",)),
     "postgres": Program("postgresql", "17.*"),
     "redis-server": Program("valkey-server", "*", on_path=("redis-server", "valkey-server")),
 }

@@ -3,6 +3,7 @@ from unittest.mock import Mock
 
 import pytest
 from django.db import OperationalError, connection
+from django.test import RequestFactory
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
@@ -16,6 +17,7 @@ from capacity.store import leases
 from capacity.store.boost_views import mark_webhook_ready
 from capacity.store.redis import redis_client
 from capacity.webhook import timing
+from capacity.webhook.app import Webhook
 from tests.support import rows
 from tests.support.metrics import samples
 
@@ -156,3 +158,15 @@ def test_an_outage_of_the_database_midway_is_a_metric(scrape):
         found = samples(scrape())
     assert (found["database_up",], found["redis_up",]) == (0, 1)
     assert ("cluster_stale", "prod") not in found
+
+
+def test_the_webhook_times_reviews_and_not_probes(scrape, monkeypatch):
+    stopwatches = []
+    monkeypatch.setattr("capacity.webhook.app.Admitter", Mock())
+    monkeypatch.setattr(timing.Stopwatch, "start", lambda self: stopwatches.append(self))
+    webhook = Webhook(["prod"])
+    for path in ("/healthz", "/admit/prod", "/admit/other"):
+        request = RequestFactory().post(path, {"request": {"uid": "u"}}, "application/json")
+        webhook(request.environ, Mock())
+    stopwatches[0].report()
+    assert samples(scrape())["admission_duration_seconds_count", "prod"] == 1

@@ -1,0 +1,79 @@
+# docs/operations.md says what to do when each fires.
+# Every replica of `web` exports the same figures, so each rule takes one of them and never their sum.
+groups:
+  - name: headroom
+    rules:
+      - alert: HeadroomDown
+        expr: absent(headroom_database_up)
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: Prometheus gets no metrics from Headroom.}
+      - alert: HeadroomDatabaseDown
+        expr: min(headroom_database_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: Headroom cannot read its database.}
+      - alert: HeadroomRedisDown
+        expr: min(headroom_redis_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "Headroom cannot reach Redis, so no job runs."}
+      - alert: HeadroomClusterStale
+        expr: max by (cluster) (headroom_cluster_stale) == 1
+        for: 3m
+        labels: {severity: warning}
+        annotations: {summary: "Headroom has no current data on {{ $labels.cluster }}."}
+      - alert: HeadroomQueueBacklog
+        expr: max(headroom_queue_depth) > 100
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} of Headroom's tasks wait for a worker."}
+
+      # One series for each cluster, so that its last value outlasts the pod that exported it.
+      - record: cluster:headroom_handed_over_hpas:sum
+        expr: sum by (cluster) (max by (cluster, mode) (headroom_handed_over_hpas))
+      - alert: HeadroomHpasStandStill
+        expr: |
+          last_over_time(cluster:headroom_handed_over_hpas:sum[7d]) > 0
+            unless on (cluster) headroom_handed_over_hpas
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} HPAs in {{ $labels.cluster }} stand still while Headroom is down or cannot read them."
+      - alert: HeadroomHpasLackPower
+        expr: max by (cluster) (headroom_handed_over_hpas{mode="handed_over"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} HPAs in {{ $labels.cluster }} are handed over, and Headroom lacks the scale power."
+
+      - alert: HeadroomBufferShort
+        expr: |
+          max by (cluster, namespace, buffer) (headroom_buffer_wanted_chunks - headroom_buffer_fitting_chunks) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }} is {{ $value }} chunks short."
+      - alert: HeadroomBufferNotReady
+        expr: max by (cluster, namespace, buffer) (headroom_buffer_ready) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }} holds no room."
+
+      - alert: HeadroomRevertsOverdue
+        expr: max by (cluster) (headroom_overdue_reverts) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} pods in {{ $labels.cluster }} keep a boost past its time."}
+      - alert: HeadroomWebhookNotReady
+        expr: max by (cluster) (headroom_webhook_ready) == 0 unless on (cluster) headroom_cluster_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Pods in {{ $labels.cluster }} start without their boosts."}
+      - alert: HeadroomAdmissionSlow
+        expr: |
+          histogram_quantile(0.99, max by (cluster, le) (rate(headroom_admission_duration_seconds_bucket[5m]))) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Over 1% of new pods in {{ $labels.cluster }} wait half a second for Headroom."}

@@ -1,0 +1,105 @@
+# promtool test rules alerts_test.yaml
+# Each case lists every alert that fires, so it also shows that the others do not.
+rule_files: [alerts.yaml]
+tests:
+  - name: all is well, through a short outage and a short shortfall
+    interval: 1m
+    input_series:
+      - {series: headroom_database_up, values: 1 0 1x30}
+      - {series: headroom_redis_up, values: 1 0 1x30}
+      - {series: headroom_queue_depth, values: 0 500 500 0x30}
+      - {series: 'headroom_cluster_stale{cluster="prod"}', values: 0 1 1 0x30}
+      - {series: 'headroom_handed_over_hpas{cluster="prod", mode="scaling"}', values: 3 stale 3x30}
+      - {series: 'headroom_handed_over_hpas{cluster="prod", mode="handed_over"}', values: 0 stale 0x30}
+      - {series: 'headroom_buffer_ready{cluster="prod", namespace="shop", buffer="web"}', values: 1x30}
+      - {series: 'headroom_buffer_wanted_chunks{cluster="prod", namespace="shop", buffer="web"}', values: 4x30}
+      - {series: 'headroom_buffer_fitting_chunks{cluster="prod", namespace="shop", buffer="web"}', values: 1x10 4x20}
+      - {series: 'headroom_overdue_reverts{cluster="prod"}', values: 1 1 0x30}
+      - {series: 'headroom_webhook_ready{cluster="prod"}', values: 0 0 1x30}
+      - {series: 'headroom_admission_duration_seconds_bucket{cluster="prod", le="0.5"}', values: 0+999x30}
+      - {series: 'headroom_admission_duration_seconds_bucket{cluster="prod", le="1.0"}', values: 0+1000x30}
+      - {series: 'headroom_admission_duration_seconds_bucket{cluster="prod", le="+Inf"}', values: 0+1000x30}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[30m])', eval_time: 30m, exp_samples: []}
+
+  - name: Headroom is gone, and only the cluster that last had handed-over HPAs stands still
+    interval: 1m
+    input_series:
+      - {series: headroom_database_up, values: 1x10 stale}
+      - {series: 'headroom_handed_over_hpas{cluster="prod", mode="scaling", pod="a"}', values: 3x10 stale}
+      - {series: 'headroom_handed_over_hpas{cluster="prod", mode="scaling", pod="b"}', values: 3x10 stale}
+      - {series: 'headroom_handed_over_hpas{cluster="dev", mode="scaling", pod="old"}', values: 2x3 stale}
+      - {series: 'headroom_handed_over_hpas{cluster="dev", mode="scaling", pod="a"}', values: _x4 0x6 stale}
+    promql_expr_test:
+      - expr: &firing count by (alertname, cluster, buffer) (ALERTS{alertstate="firing"})
+        eval_time: 13m
+        exp_samples:
+          - {labels: '{alertname="HeadroomDown"}', value: 1}
+          - {labels: '{alertname="HeadroomHpasStandStill", cluster="prod"}', value: 1}
+    alert_rule_test:
+      - alertname: HeadroomHpasStandStill
+        eval_time: 6h
+        exp_alerts:
+          - exp_labels: {cluster: prod, severity: critical}
+            exp_annotations: {summary: 3 HPAs in prod stand still while Headroom is down or cannot read them.}
+
+  - name: one cluster goes stale, and comes back
+    interval: 1m
+    input_series:
+      - {series: headroom_database_up, values: 1x30}
+      - {series: 'headroom_cluster_stale{cluster="prod"}', values: 0 1x14 0x10}
+      - {series: 'headroom_webhook_ready{cluster="prod"}', values: 1 0x14 1x10}
+      - {series: 'headroom_handed_over_hpas{cluster="prod", mode="scaling"}', values: 1 stale _x14 1x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="HeadroomClusterStale", cluster="prod"}', value: 1}
+          - {labels: '{alertname="HeadroomHpasStandStill", cluster="prod"}', value: 1}
+      - {expr: *firing, eval_time: 17m, exp_samples: []}
+
+  - name: one replica loses the database and Redis
+    interval: 1m
+    input_series:
+      - {series: 'headroom_database_up{pod="a"}', values: 0x5}
+      - {series: 'headroom_database_up{pod="b"}', values: 1x5}
+      - {series: 'headroom_redis_up{pod="a"}', values: 0x5}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{alertname="HeadroomDatabaseDown"}', value: 1}
+          - {labels: '{alertname="HeadroomRedisDown"}', value: 1}
+
+  - name: troubles that last
+    interval: 1m
+    input_series:
+      - {series: headroom_database_up, values: 1x20}
+      - {series: headroom_queue_depth, values: 0+60x20}
+      - {series: 'headroom_handed_over_hpas{cluster="prod", mode="handed_over"}', values: 1x20}
+      - {series: 'headroom_buffer_ready{cluster="prod", namespace="shop", buffer="broken"}', values: 0x20}
+      - {series: 'headroom_buffer_wanted_chunks{cluster="prod", namespace="shop", buffer="unknown"}', values: 4x20}
+      - {series: 'headroom_buffer_wanted_chunks{cluster="prod", namespace="shop", buffer="web"}', values: 4x20}
+      - {series: 'headroom_buffer_fitting_chunks{cluster="prod", namespace="shop", buffer="web"}', values: 1x20}
+      - {series: 'headroom_overdue_reverts{cluster="prod"}', values: 2x20}
+      - {series: 'headroom_webhook_ready{cluster="prod"}', values: 0x20}
+      - {series: 'headroom_admission_duration_seconds_bucket{cluster="prod", le="0.5"}', values: 0+90x20}
+      - {series: 'headroom_admission_duration_seconds_bucket{cluster="prod", le="1.0"}', values: 0+100x20}
+      - {series: 'headroom_admission_duration_seconds_bucket{cluster="prod", le="+Inf"}', values: 0+100x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="HeadroomQueueBacklog"}', value: 1}
+          - {labels: '{alertname="HeadroomHpasLackPower", cluster="prod"}', value: 1}
+          - {labels: '{alertname="HeadroomBufferNotReady", cluster="prod", buffer="broken"}', value: 1}
+          - {labels: '{alertname="HeadroomBufferShort", cluster="prod", buffer="web"}', value: 1}
+          - {labels: '{alertname="HeadroomRevertsOverdue", cluster="prod"}', value: 1}
+          - {labels: '{alertname="HeadroomWebhookNotReady", cluster="prod"}', value: 1}
+          - {labels: '{alertname="HeadroomAdmissionSlow", cluster="prod"}', value: 1}
+    alert_rule_test:
+      - alertname: HeadroomBufferShort
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {cluster: prod, namespace: shop, buffer: web, severity: warning}
+            exp_annotations: {summary: shop/web in prod is 3 chunks short.}

@@ -1,0 +1,64 @@
+"""The alert rules and the Grafana dashboard, against promtool and against what Headroom exports."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support import rows
+
+ROOT = Path(__file__).parents[1]
+FOLDER = ROOT / "deploy" / "monitoring"
+RULES = yaml.safe_load((FOLDER / "alerts.yaml").read_text())["groups"][0]["rules"]
+DASHBOARD = json.loads((FOLDER / "dashboard.json").read_text())
+QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
+MANUAL = ROOT / "docs" / "operations.md"
+
+
+def promtool(*arguments, text=None):
+    if not shutil.which("promtool"):
+        pytest.skip("promtool is not on PATH: it comes with Prometheus")
+    done = subprocess.run(["promtool", *arguments], input=text, capture_output=True, text=True, cwd=FOLDER)
+    return "" if done.returncode == 0 else f"{done.returncode}: {done.stdout}{done.stderr}"
+
+
+def test_the_alerts_fire_when_they_should():
+    assert promtool("test", "rules", "alerts_test.yaml") == ""
+
+
+def test_every_alert_is_tested_and_has_advice():
+    alerts = {rule["alert"] for rule in RULES if "alert" in rule}
+    assert set(re.findall(r'alertname="(\w+)"', (FOLDER / "alerts_test.yaml").read_text())) == alerts
+    assert set(re.findall(r"^\| `(Headroom\w+)`", MANUAL.read_text(), re.MULTILINE)) == alerts
+
+
+def test_the_dashboards_queries_are_valid(tmp_path):
+    rules = [{"record": "panel", "expr": each.replace("$__rate_interval", "5m")} for each in QUERIES]
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump({"groups": [{"name": "panels", "rules": rules}]}))
+    assert promtool("check", "rules", tmp_path / "rules.yaml") == ""
+
+
+def test_the_metrics_follow_the_conventions(scrape):
+    rows.buffer(rows.cluster())
+    assert promtool("check", "metrics", text=scrape()) == ""
+
+
+def test_every_metric_and_label_in_use_is_exported(scrape):
+    rows.buffer(rows.cluster())
+    families = list(text_string_to_metric_families(scrape()))
+    exported = {each.name: set(each.labels) for family in families for each in family.samples}
+    variables = [each["query"] for each in DASHBOARD["templating"]["list"]]
+    for query in (*(rule["expr"] for rule in RULES), *QUERIES, *variables):
+        names = set(re.findall(r"(?<![:\w])headroom_\w+", query))
+        assert names <= exported.keys(), query
+        grouped = re.findall(r"\w+", " ".join(re.findall(r"\b(?:by|on) \(([^)]*)\)", query)))
+        used = {*grouped, *re.findall(r'(\w+)=~?"', query)}
+        assert used <= {label for name in names for label in exported[name]}, query
+    assert [
+        each.name for each in families if each.name.removeprefix("headroom_") not in MANUAL.read_text()
+    ] == []
