@@ -4,7 +4,7 @@ WORKERS ?= 3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 
-.PHONY: demo test lint requirements differential
+.PHONY: bench test-postgres faults soak demo test lint requirements differential
 
 demo: .venv/runtime  ## Run Headroom against a sandbox cluster
 	@exec $(BIN)/headroom demo $(ARGS)
@@ -12,8 +12,21 @@ demo: .venv/runtime  ## Run Headroom against a sandbox cluster
 test: .venv/dev  ## Run every test
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
+test-postgres: .venv/dev  ## Run the database tests on PostgreSQL
+	HEADROOM_TEST_DATABASE=postgresql $(BIN)/pytest --numprocesses 2 \
+		tests/store tests/services tests/api tests/dashboard $(ARGS)
+
+faults: .venv/dev  ## Break a production deployment in every way, of which `test` tries the quick ones
+	HEADROOM_TEST_FAULTS=all $(BIN)/pytest tests/faults/test_faults.py $(ARGS)
+
+soak: .venv/dev  ## Show that memory stays flat under ten minutes of changes
+	HEADROOM_TEST_SOAK_SECONDS=$(or $(SECONDS),600) $(BIN)/pytest -s tests/faults/test_soak.py
+
 differential: .venv/dev  ## Compare with the real controllers on 1,000 random clusters
 	HEADROOM_TEST_CLUSTERS=1000 $(BIN)/pytest tests/differential
+
+bench: .venv/dev  ## Measure Headroom beside the real programs
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/dev  ## Check style, types, layers and migrations
 	$(BIN)/ruff check .

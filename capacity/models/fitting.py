@@ -16,7 +16,7 @@ class FittingQuerySet(models.QuerySet[Any]):
         return super().bulk_create([_fit(row) for row in objs], *args, **options)
 
     def update(self, **values: Any) -> int:
-        fitters = _fitters(self.model)
+        fitters = fitters_of(self.model)
         return super().update(**{name: fitters.get(name, _storable)(each) for name, each in values.items()})
 
 
@@ -35,14 +35,14 @@ class Fitted(models.Model):
 
 def _fit(row: models.Model) -> models.Model:
     values = vars(row)
-    for name, fit in _fitters(type(row)).items():
+    for name, fit in fitters_of(type(row)).items():
         if name in values:
             values[name] = fit(values[name])
     return row
 
 
 @cache
-def _fitters(model: Any) -> dict[str, Callable[[Any], Any]]:
+def fitters_of(model: Any) -> dict[str, Callable[[Any], Any]]:
     fitters: dict[str, Callable[[Any], Any]] = {}
     for field in model._meta.concrete_fields:
         if isinstance(field, models.IntegerField):

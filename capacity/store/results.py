@@ -1,13 +1,14 @@
 """Stores what a job concluded. A row is written only when it changes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from django.db.models import JSONField
+from django.db.models import Field, JSONField
 
 from capacity.domain import findings
 from capacity.domain.objects.codec import encode
 from capacity.models import Cluster, Finding
+from capacity.models.fitting import fitters_of
 from capacity.models.results import Result
 from capacity.store.upserts import digest, upsert
 
@@ -45,7 +46,7 @@ class RowChanges:
             self.stored.filter(key__in=self.removed).delete()
         # Thousands of rows can change at once, and making model instances would be most of the work.
         fields = [each for each in self._model._meta.concrete_fields if each.name not in _NOT_REPORTED]
-        columns = [(each.name, each.get_default(), isinstance(each, JSONField)) for each in fields]
+        columns = [(each.name, each.get_default(), _preparer(each)) for each in fields]
         rows = [
             (self._cluster.pk, key, self._digests[key], *_values(report | self._scope, columns))
             for key, report in self.changed.items()
@@ -55,10 +56,18 @@ class RowChanges:
         )
 
 
-def _values(report: Report, columns: list[tuple[str, object, bool]]) -> Iterator[object]:
-    for name, default, is_json in columns:
-        value = report.get(name, default)
-        yield encode(value).decode() if is_json and value is not None else value
+def _values(report: Report, columns: list[tuple[str, object, Callable[[Any], Any]]]) -> list[object]:
+    return [prepare(report.get(name, default)) for name, default, prepare in columns]
+
+
+def _preparer(field: "Field[Any, Any]") -> Callable[[Any], Any]:
+    fit = fitters_of(field.model).get(field.name, lambda value: value)
+
+    def as_json(value: object) -> str | None:
+        text = encode(value)
+        return None if value is None else (encode(fit(value)) if b"\\u0000" in text else text).decode()
+
+    return as_json if isinstance(field, JSONField) else fit
 
 
 def save_findings(cluster: Cluster, job: str, found: Iterable[findings.Finding]) -> None:

@@ -56,7 +56,7 @@ def _strategy_findings(review: Review) -> Iterator[Finding]:
         yield review.finding(
             "hpa-disabled",
             Severity.WARNING,
-            "is scaled by nobody: the built-in controller is disabled, and it does not ask for selection by owner",
+            "is scaled by nobody: the built-in controller is disabled, and it does not opt in",
             f"Set selectPolicy back to Max, or hand it over to Headroom: {hand_over_command(hpa)}",
         )
     if review.mode == Mode.ADVISING:
