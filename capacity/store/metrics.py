@@ -117,9 +117,9 @@ def _totals(
     values: Iterable[str] = (),
 ) -> dict[tuple[str, ...], int]:
     """For each cluster, or each of `values` of the field `by` in it. Where no row matches, it is 0."""
-    groups = rows.filter(cluster__in=clusters).values_list("cluster__name", *([by] if by else []))
+    groups = rows.values_list("cluster__name", *([by] if by else []))
     found = {tuple(key): int(amount) for *key, amount in groups.annotate(total=total).order_by()}
-    endings = [(str(value),) for value in values] or [()]
+    endings: list[tuple[str, ...]] = [(str(value),) for value in values] or [()]
     keys = [(cluster.name, *ending) for cluster in clusters for ending in endings]
     return {key: found.get(key, 0) for key in keys}
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from django.contrib.admin.models import LogEntry
 from django.contrib.sessions.models import Session
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from knox.models import AuthToken
 
 from capacity.domain import downsampling
@@ -76,9 +76,11 @@ def expire_history(progress: PruningProgress, lease: HeldLease, cut: datetime, n
         spans.filter(start__lt=cut, end__gte=cut).update(start=cut)
 
     for table in _SAMPLES:
-        old = table.model.objects.filter(cluster=cluster, at__lt=cut)
-        later = old.filter(
+        old = _by_time(table.model, cluster).filter(at__lt=cut)
+        later = table.model.objects.filter(
             Q(at__gt=OuterRef("at")) | Q(pk__gt=OuterRef("pk")),
+            cluster=cluster,
+            at__lt=cut,
             at__gte=OuterRef("at"),
             **{name: OuterRef(name) for name in table.series},
         )
@@ -88,11 +90,11 @@ def expire_history(progress: PruningProgress, lease: HeldLease, cut: datetime, n
     for resolution in Totals.RESOLUTIONS:
         oldest = max(cut, now - _TOTALS_LAST.get(resolution, now - cut)) - timedelta(seconds=resolution)
         _delete(Totals.objects.filter(cluster=cluster, resolution=resolution, at__lt=oldest), lease)
-    _delete(Event.objects.filter(cluster=cluster, at__lt=cut), lease)
+    _delete(_by_time(Event, cluster).filter(at__lt=cut), lease)
 
     # A pod that still runs could be recorded, and counted, a second time.
     pod = MirroredObject.objects.filter(cluster=cluster, kind=kinds.POD.name, uid=OuterRef("uid"))
-    counted = Boost.objects.filter(cluster=cluster, pk__lte=progress.last_counted_boost)
+    counted = _by_time(Boost, cluster).filter(pk__lte=progress.last_counted_boost)
     _delete(counted.filter(~Exists(pod), settled_at__lt=cut), lease)
 
 
@@ -123,20 +125,17 @@ def downsample(progress: PruningProgress, lease: HeldLease, until: datetime) -> 
 
 
 def _next_hour(progress: PruningProgress, until: datetime) -> datetime | None:
-    waiting = Q(cluster=progress.cluster_id, at__lt=until)
+    waiting = Q(at__lt=until)
     if progress.thinned_until:
         waiting &= Q(at__gte=progress.thinned_until)
-    oldest = [
-        table.model.objects.filter(waiting).order_by("at").values_list("at", flat=True).first()
-        for table in _SAMPLES
-    ]
+    samples = [_by_time(table.model, progress.cluster_id).filter(waiting) for table in _SAMPLES]
+    oldest = [each.order_by("at").values_list("at", flat=True).first() for each in samples]
     return min(map(_hour_of, filter(None, oldest)), default=None)
 
 
 def _spare_samples(table: _Samples, cluster: int, start: datetime) -> list[int]:
-    rows = table.model.objects.filter(cluster=cluster, at__gte=start, at__lt=start + _HOUR)
+    rows = _by_time(table.model, cluster).filter(at__gte=start, at__lt=start + _HOUR)
     width = len(table.series)
-    # Sorted here, or SQLite would read all of the cluster's rows for the sake of their order.
     ordered = sorted(rows.values_list(*table.series, "at", "pk", *table.figures))
     spare = []
     for _, group in groupby(ordered, lambda row: row[:width]):
@@ -144,6 +143,11 @@ def _spare_samples(table: _Samples, cluster: int, start: datetime) -> list[int]:
         kept = table.worth_keeping([sample[1:] for sample in samples])
         spare += [sample[0] for index, sample in enumerate(samples) if index not in kept]
     return spare
+
+
+def _by_time(model: Any, cluster: int) -> QuerySet[Any]:
+    """The cluster's rows, put so that SQLite picks a time's index, and does not read them all."""
+    return model.objects.alias(owner=F("cluster_id") + 0).filter(owner=cluster)
 
 
 def _hour_of(moment: datetime) -> datetime:

@@ -1,9 +1,9 @@
 from datetime import timedelta
+from io import BytesIO
 from unittest.mock import Mock
 
 import pytest
 from django.db import OperationalError, connection
-from django.test import RequestFactory
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
@@ -166,7 +166,7 @@ def test_the_webhook_times_reviews_and_not_probes(scrape, monkeypatch):
     monkeypatch.setattr(timing.Stopwatch, "start", lambda self: stopwatches.append(self))
     webhook = Webhook(["prod"])
     for path in ("/healthz", "/admit/prod", "/admit/other"):
-        request = RequestFactory().post(path, {"request": {"uid": "u"}}, "application/json")
-        webhook(request.environ, Mock())
+        review = BytesIO(b'{"request": {"uid": "u"}}')
+        webhook({"PATH_INFO": path, "REQUEST_METHOD": "POST", "wsgi.input": review}, Mock())
     stopwatches[0].report()
     assert samples(scrape())["admission_duration_seconds_count", "prod"] == 1
