@@ -117,7 +117,7 @@ AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
-AXES_CLIENT_IP_CALLABLE = "api.throttling.client_address"
+AXES_CLIENT_IP_CALLABLE = "capacity.site.addresses.storable_address"
 AXES_LOCKOUT_CALLABLE = "capacity.site.signing_in.locked_out"
 AXES_WHITELIST_CALLABLE = "capacity.site.signing_in.is_single_sign_on"
 

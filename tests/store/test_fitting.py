@@ -1,6 +1,7 @@
 """Values that a cluster allows and a database refuses."""
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from capacity.models import Buffer, Cluster, Event
@@ -43,3 +44,9 @@ def test_single_rows_and_updates_are_fitted_too(cluster):
 
 def test_a_search_may_hold_nul(cluster):
     assert not Cluster.objects.filter(name__in=["one\0", "\0"]).exists()
+
+
+@pytest.mark.parametrize("address", ["unknown", "fe80::1%eth0"])
+def test_a_sign_in_from_an_odd_address_is_answered(client, db, address):
+    reply = client.post(reverse("login"), {"username": "nobody", "password": "wrong"}, REMOTE_ADDR=address)
+    assert reply.status_code == 200
