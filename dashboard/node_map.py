@@ -21,7 +21,10 @@ _BAND = 10  # Percent of a node that is free.
 
 
 def in_units(resource: str, amount: float | None) -> str:
-    return "" if amount is None else floatformat(round(amount / UNITS[resource][0], 2), "-2g")
+    if amount is None:
+        return ""
+    units = amount / UNITS[resource][0]
+    return floatformat(round(units, 2 if units < 100 else 0), "-2g")
 
 
 class Slice(NamedTuple):

@@ -77,7 +77,7 @@ def _one_namespace(rows: QuerySet[Totals], namespace: str) -> StepsByCluster:
 def _summed_namespaces(rows: QuerySet[Totals], slot: timedelta) -> StepsByCluster:
     steps: StepsByCluster = defaultdict(dict)
     sums = rows.exclude(namespace=Totals.WHOLE_CLUSTER).values_list("cluster", "at")
-    for cluster, at, *counts in sums.annotate(*map(Sum, TOTALS)).order_by("at"):
+    for cluster, at, *counts in sums.annotate(*(Sum(each) for each in TOTALS)).order_by("at"):
         steps[cluster][at] = dict(zip(TOTALS, map(int, counts), strict=True))
     # Without the cluster's row, only a long silence shows that the last buffer has gone.
     silence = slot + RESULTS_STALE_AFTER

@@ -17,7 +17,7 @@ from dashboard.tables import Column, Table
 
 ROWS_SHOWN = 20
 BOOSTS_SHOWN = 5
-RELATED = {Hpa: "HPAs", Vpa: "VPAs", Buffer: "Buffers", Finding: "Findings"}
+RELATED: dict[type[Any], str] = {Hpa: "HPAs", Vpa: "VPAs", Buffer: "Buffers", Finding: "Findings"}
 
 
 def _requests(workload: Workload) -> str:
