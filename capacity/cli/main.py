@@ -1,5 +1,6 @@
 """The `headroom` command. Each subcommand imports what it needs when it runs, so that all start fast."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -22,6 +23,10 @@ for _command in (first_admin.first_admin, doctor.doctor, uninstall.uninstall):
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    # A cluster is millions of long-lived objects without cycles, which the default would scan over and over.
+    gc.set_threshold(20_000, 20, 20)
+    # A thread that wakes from I/O waits this long for a busy one, at every row that it reads.
+    sys.setswitchinterval(0.001)
     try:
         sys.exit(headroom.main(argv, "headroom", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

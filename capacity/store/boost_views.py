@@ -59,6 +59,7 @@ class ViewReader:
         self.view: View | None = None
         self._key = _view_key(cluster)
         self._header: _Header | None = None
+        self._nodes: dict[bytes, Node] = {}
         self._settled_at: dict[str, float] = {}
 
     def refresh(self) -> View | None:
@@ -81,14 +82,22 @@ class ViewReader:
 
     def _updated(self, header: _Header, parts: dict[str, Any]) -> View:
         old: Any = self.view
-        nodes = NodeTable(codec.decode(parts["nodes"], list[Node])) if "nodes" in parts else old.nodes
+        nodes = self._node_table(parts["nodes"]) if "nodes" in parts else old.nodes
         rules = codec.decode(parts["rules"], Rules) if "rules" in parts else old.rules
         policies = policies_of(rules) if "rules" in parts else old.policies
         usage = codec.decode(parts["usage"], Usage) if "usage" in parts else old.usage
         now, term = time.monotonic(), RESERVATION_TERM.total_seconds()
         recent = {id_: at for id_, at in self._settled_at.items() if now - at < term}
         self._settled_at = recent | dict.fromkeys(usage.settled, now)
-        return View(header.fresh_until, nodes, rules, policies, usage, frozenset(recent))
+        view = View(header.fresh_until, nodes, rules, policies, usage, frozenset(recent))
+        _ = view.occupancy, view.settled  # Here, and not in the next admission.
+        return view
+
+    def _node_table(self, data: bytes) -> NodeTable:
+        """Only new nodes are decoded: all 5,000 in one call would hold every admission up."""
+        encoded = map(bytes, codec.decode(data, list[msgspec.Raw]))
+        self._nodes = {each: self._nodes.get(each) or codec.decode(each, Node) for each in encoded}
+        return NodeTable(self._nodes.values())
 
 
 def mark_webhook_ready(cluster: str) -> None:

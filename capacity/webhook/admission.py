@@ -9,6 +9,7 @@ from uuid import uuid4
 import msgspec
 from redis import RedisError
 
+from capacity.domain.boost.burst import count_of_owner
 from capacity.domain.boost.decision import Candidate, choose_policy, decide
 from capacity.domain.boost.owners import Owner
 from capacity.domain.boost.patches import Document, admission_patch
@@ -94,7 +95,7 @@ class Admitter:
         guess = "" if owner else view.policies.likely_target(pod.namespace, reference)
         if not (may_match or guess):
             return owner or Owner(), ""
-        in_flight = sum(each.owner == reference.uid for each in self._log.open(view.settled))
+        in_flight = count_of_owner(reference.uid, self._log.open(view.settled))
         # One pod more than its owner wants means that the owner was scaled a moment ago.
         if owner and (owner.pods + in_flight < owner.replicas or reference.kind == "DaemonSet"):
             return owner, ""

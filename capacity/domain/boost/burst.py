@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from math import gcd
+from operator import attrgetter, countOf
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ from capacity.domain.objects.pods import Toleration
 
 # A pod that is not seen bound by then was refused, or is counted as a pending pod.
 RESERVATION_TERM = timedelta(seconds=20)
+# A burst can have a thousand reservations, and each admission goes over them several times.
+_OWNER, _REQUEST = attrgetter("owner"), attrgetter("request")
 
 
 class Reservation(NamedTuple):
@@ -74,12 +77,20 @@ class Burst:
 
 def competitors(reserved: Sequence[Reservation], nodes: NodeTable, usable: Mask) -> list[Reservation]:
     """Those whose pods may land on one of these nodes. An owner's latest pod speaks for its others."""
-    owners = {
+    elsewhere = {
         owner
-        for owner, latest in {each.owner: each for each in reserved}.items()
-        if (usable & nodes.matching(latest.node_rules) & nodes.tolerated(latest.tolerations)).any()
+        for owner, latest in _latest_by_owner(reserved).items()
+        if not (usable & nodes.matching(latest.node_rules) & nodes.tolerated(latest.tolerations)).any()
     }
-    return [each for each in reserved if each.owner in owners]
+    return [each for each in reserved if each.owner not in elsewhere] if elsewhere else list(reserved)
+
+
+def count_of_owner(owner: str, reserved: Sequence[Reservation]) -> int:
+    return countOf(map(_OWNER, reserved), owner)
+
+
+def _latest_by_owner(reserved: Sequence[Reservation]) -> dict[str, Reservation]:
+    return dict(zip(map(_OWNER, reserved), reserved, strict=True))
 
 
 def next_position(owner: str, reserved: Sequence[Reservation]) -> int:
@@ -91,10 +102,12 @@ def burst_of(
     free: Counts, slots: Counts, unboosted: int, owner: str, siblings: int, reserved: Sequence[Reservation]
 ) -> Burst:
     unboosted = max(unboosted, 1)
-    in_flight = Counter(max(each.request, unboosted) for each in reserved)  # However small, it takes a slot.
+    in_flight: Counter[int] = Counter()
+    for request, count in Counter(map(_REQUEST, reserved)).items():
+        in_flight[max(request, unboosted)] += count  # However small, it takes a slot.
     to_come = Counter({unboosted: siblings})
-    for latest in {each.owner: each for each in reserved if each.owner != owner}.values():
-        to_come[max(latest.unboosted, unboosted)] += latest.siblings_to_come
+    for other, latest in _latest_by_owner(reserved).items():
+        to_come[max(latest.unboosted, unboosted)] += latest.siblings_to_come * (other != owner)
 
     # Controllers create pods in batches of 1, 2, 4 and so on, and a batch arrives in any order.
     position = next_position(owner, reserved)

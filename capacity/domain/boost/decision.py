@@ -8,7 +8,14 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from capacity.domain.boost.bounds import Bounds, allowances, pod_cpu
-from capacity.domain.boost.burst import Burst, Reservation, burst_of, competitors, next_position
+from capacity.domain.boost.burst import (
+    Burst,
+    Reservation,
+    burst_of,
+    competitors,
+    count_of_owner,
+    next_position,
+)
 from capacity.domain.boost.cpu import Cpu, Cpus, furthest, with_cpus
 from capacity.domain.boost.options import Options
 from capacity.domain.boost.owners import Owner
@@ -42,7 +49,7 @@ class Candidate:
 
     @cached_property
     def siblings_to_come(self) -> int:
-        in_flight = sum(each.owner == self.owner_uid for each in self.reserved)
+        in_flight = count_of_owner(self.owner_uid, self.reserved)
         return max(0, self.owner.replicas - self.owner.pods - in_flight - 1)
 
     def reservation(self, record: BoostRecord) -> Reservation:
