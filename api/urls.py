@@ -2,7 +2,19 @@ from django.urls import path, re_path
 from drf_spectacular.views import SpectacularAPIView
 
 from api.errors import unknown_route
-from api.resources import boosts, buffers, clusters, docs, findings, hpas, nodes, timeline, vpas, workloads
+from api.resources import (
+    boosts,
+    buffers,
+    changes,
+    clusters,
+    docs,
+    findings,
+    hpas,
+    nodes,
+    timeline,
+    vpas,
+    workloads,
+)
 from api.routing import Router
 
 router = Router()
@@ -15,6 +27,7 @@ router.register("findings", findings.Findings, "finding")
 router.register("workloads", workloads.Workloads, "workload")
 router.register("nodes", nodes.Nodes, "node")
 router.register("timeline", timeline.Timeline, "event")
+router.register("changes", changes.Changes, "change")
 
 app_name = "api"
 urlpatterns = [

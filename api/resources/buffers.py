@@ -3,13 +3,27 @@ from typing import Any
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
+from rest_framework.exceptions import NotFound, ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.base import RESULT_FIELDS, NamedResults, ResultSerializer
+from api.errors import ErrorSerializer
 from api.paging import NewestFirst, RangePaging
+from api.writing import (
+    BufferEditSerializer,
+    DryRunSerializer,
+    NewBufferSerializer,
+    PreviewSerializer,
+    as_api_error,
+    is_dry_run,
+)
+from capacity.domain.authoring.draft import Draft, edit_version
+from capacity.domain.authoring.preview import Preview
 from capacity.domain.buffers.report import virtual_pods
-from capacity.models import Buffer, BufferSample
+from capacity.models import Buffer, BufferSample, Cluster
+from capacity.services.authoring import Author, require_editor
+from capacity.services.previewing import caught_up, last_change, row_of
 from capacity.store.filters import BufferFilters
 from capacity.store.visibility import visible
 
@@ -29,6 +43,12 @@ class BufferSerializer(ResultSerializer):
     shortfall = CauseSerializer(many=True)
     zones = ZoneSerializer(many=True)
     unverified = serializers.ListField(child=serializers.CharField())
+    resource_version = serializers.SerializerMethodField(
+        help_text="Changes with the spec and Headroom's annotations, and not with the status."
+    )
+
+    def get_resource_version(self, buffer: Buffer) -> str:
+        return edit_version(buffer.uid, buffer.spec, buffer.annotations)
 
     class Meta:
         model = Buffer
@@ -43,6 +63,18 @@ class BufferSerializer(ResultSerializer):
             "placeholders": {"help_text": "Placeholder pods that are running."},
             "on_loan": {"help_text": "Chunks whose room startup boosts have borrowed."},
         }
+
+
+class WrittenBufferSerializer(BufferSerializer):
+    preview = PreviewSerializer(required=False, help_text="Only in a dry run.")
+
+    class Meta(BufferSerializer.Meta):
+        fields = (*BufferSerializer.Meta.fields, "preview")
+
+
+def _writes(body: Any, status: int, answer: Any = WrittenBufferSerializer) -> Any:
+    responses = {status: answer, 409: ErrorSerializer, 503: ErrorSerializer}
+    return extend_schema(request=body, parameters=[DryRunSerializer], responses=responses)
 
 
 class VirtualPodSerializer(serializers.Serializer[Any]):
@@ -64,6 +96,90 @@ class Buffers(NamedResults):
     serializer_class = BufferSerializer
     filterset_class: type[BufferFilters] | None = BufferFilters
 
+    def handle_exception(self, exc: Exception) -> Response:
+        return super().handle_exception(as_api_error(exc))
+
+    def get_object(self) -> Buffer:
+        """A write shows at once, before the mirror has it."""
+        cluster, namespace, name = (self.kwargs[part] for part in ("cluster", "namespace", "name"))
+        row = self.get_queryset().filter(cluster__slug=cluster, namespace=namespace, name=name).first()
+        if found := caught_up(row, last_change(self.request.user, cluster, namespace, name)):
+            return found
+        raise NotFound(f"The cluster {cluster} has no buffer {namespace}/{name}.")
+
+    @_writes(NewBufferSerializer, 201)
+    def create(self, request: Request) -> Response:
+        """Create a buffer in the cluster."""
+        body = self._body(NewBufferSerializer)
+        if (cluster := Cluster.objects.filter(name=body["cluster"]).first()) is None:
+            raise ValidationError({"cluster": ["No cluster has this name."]})
+        draft = Draft(body["namespace"], body["name"], body["spec"], body.get("annotations", {}))
+        return self._written(cluster, Author(request.user, cluster, draft, is_dry_run(request)).create(), 201)
+
+    @_writes(BufferEditSerializer, 200)
+    def update(self, request: Request, **_address: str) -> Response:
+        """Replace its spec. Fields that Headroom does not know stay."""
+        return self._edit(is_patch=False)
+
+    @_writes(BufferEditSerializer, 200)
+    def partial_update(self, request: Request, **_address: str) -> Response:
+        """Merge into its spec."""
+        return self._edit(is_patch=True)
+
+    @_writes(None, 204, None)
+    def destroy(self, request: Request, namespace: str, name: str, **_address: str) -> Response:
+        """Delete it, with the PodTemplate that it owns."""
+        require_editor(request.user)
+        Author(request.user, self._cluster(), Draft(namespace, name, {}), is_dry_run(request)).delete()
+        return Response(status=204)
+
+    def _edit(self, is_patch: bool) -> Response:
+        body, cluster = self._body(BufferEditSerializer, is_patch), self._cluster()
+        address = {
+            "cluster": cluster.name,
+            "namespace": self.kwargs["namespace"],
+            "name": self.kwargs["name"],
+        }
+        for part, value in address.items():
+            if self.request.data.get(part, value) != value:
+                raise ValidationError({part: ["It cannot be changed: create another buffer."]})
+        if not body.keys() & {"spec", "annotations"}:
+            raise ValidationError({"spec": ["Send a spec, annotations or both."]})
+        draft = Draft(
+            address["namespace"],
+            address["name"],
+            body.get("spec", {}),
+            body.get("annotations", {}),
+            is_patch=is_patch,
+            version=body.get("resource_version", ""),
+        )
+        return self._written(
+            cluster, Author(self.request.user, cluster, draft, is_dry_run(self.request)).update()
+        )
+
+    def _body(self, shape: type[BufferEditSerializer], partial: bool = False) -> Any:
+        require_editor(self.request.user)
+        body = shape(data=self.request.data, partial=partial)
+        if not body.is_valid():
+            raise ValidationError(
+                {
+                    name: [f"{key}: {each[0]}" for key, each in errors.items()]
+                    if isinstance(errors, dict)
+                    else errors
+                    for name, errors in body.errors.items()
+                }
+            )
+        return body.validated_data
+
+    def _cluster(self) -> Cluster:
+        if cluster := visible(self.request.user, Cluster).filter(slug=self.kwargs["cluster"]).first():
+            return cluster
+        raise NotFound(f"There is no cluster {self.kwargs['cluster']}.")
+
+    def _written(self, cluster: Cluster, preview: Preview, status: int = 200) -> Response:
+        shown = {"preview": PreviewSerializer(preview).data} if is_dry_run(self.request) else {}
+        return Response({**BufferSerializer(row_of(cluster, preview)).data, **shown}, status)
+
     @extend_schema(responses=VirtualPodSerializer(many=True))
     @action(detail=True, url_path="virtual-pods", pagination_class=RangePaging, filterset_class=None)
     def virtual_pods(self, request: Request, **_address: str) -> Response:
@@ -78,7 +194,9 @@ class Buffers(NamedResults):
         return RangePaging().respond(request, total, pods)
 
     @extend_schema(responses=SampleSerializer(many=True))
-    @action(detail=True, pagination_class=NewestFirst, filterset_class=None)
+    @action(
+        detail=True, pagination_class=NewestFirst, serializer_class=SampleSerializer, filterset_class=None
+    )
     def history(self, request: Request, **_address: str) -> Response:
         """The buffer's samples, the newest first. Each holds until the next."""
         buffer = self.get_object()

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+from capacity.domain.authoring.rules import quantity_problems, spec_problems
 from capacity.domain.documents import Manifest
 from capacity.domain.findings import Finding, Severity, ref
 from capacity.domain.objects import kinds
@@ -15,7 +16,6 @@ from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.objects.pods import Pod, PodSpec, PodTemplate
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
 from capacity.domain.objects.workloads import Workload
-from capacity.domain.quantity import QuantityError, parse_milli
 
 BUFFER_VERSIONS = tuple(map(kinds.BUFFER.api_version, kinds.BUFFER.versions))
 _HPA_VERSIONS = ("autoscaling/v2", "autoscaling/v2beta2", "autoscaling/v1")
@@ -32,7 +32,7 @@ def refusals(obj: KubeObject) -> Iterator[str]:
     elif isinstance(obj, Workload) and obj.spec.template:
         yield from _pod_refusals("spec.template.spec", obj.spec.template.spec)
     elif isinstance(obj, CapacityBuffer):
-        yield from _buffer_refusals(obj.spec)
+        yield from (problem.message for problem in spec_problems(obj.spec))
     elif isinstance(obj, HorizontalPodAutoscaler):
         if obj.spec.max_replicas < (least := max(1, obj.spec.min_replicas)):
             yield f"spec.maxReplicas must be at least {least}"
@@ -43,7 +43,8 @@ def refusals(obj: KubeObject) -> Iterator[str]:
         }
         for path, boost in boosts.items():
             if boost and boost.cpu and boost.cpu.quantity is not None:
-                yield from _bad_quantity(f"{path}.startupBoost.cpu.quantity", boost.cpu.quantity)
+                problems = quantity_problems(f"{path}.startupBoost.cpu.quantity", boost.cpu.quantity)
+                yield from (problem.message for problem in problems)
 
 
 def type_refusals(api_version: str, kind: str) -> Iterator[str]:
@@ -95,22 +96,6 @@ def unknown_field_findings(buffer: KubeObject, spec: dict[str, Any]) -> Iterator
         )
 
 
-def _buffer_refusals(spec: BufferSpec) -> Iterator[str]:
-    if template := spec.pod_template_ref:
-        if spec.scalable_ref:
-            yield "set spec.podTemplateRef or spec.scalableRef, not both"
-        if not template.name:
-            yield "spec.podTemplateRef.name is missing"
-        if spec.replicas is None and spec.limits is None:
-            yield "spec.podTemplateRef needs spec.replicas or spec.limits"
-    if target := spec.scalable_ref:
-        yield from (
-            f"spec.scalableRef.{each} is empty" for each in ("kind", "name") if not getattr(target, each)
-        )
-    for resource, amount in (spec.limits or {}).items():
-        yield from _bad_quantity(f"spec.limits.{resource}", amount)
-
-
 def _pod_refusals(path: str, spec: PodSpec) -> Iterator[str]:
     yield from _negative_amounts(path, spec)
     for index, rule in enumerate(spec.topology_spread_constraints):
@@ -119,13 +104,6 @@ def _pod_refusals(path: str, spec: PodSpec) -> Iterator[str]:
             yield f"{at}.whenUnsatisfiable must be DoNotSchedule or ScheduleAnyway"
         if rule.max_skew < 1:
             yield f"{at}.maxSkew must be at least 1"
-
-
-def _bad_quantity(path: str, amount: object) -> Iterator[str]:
-    try:
-        parse_milli(amount)
-    except QuantityError as error:
-        yield f"{error} - at `{path}`"
 
 
 def _negative_amounts(path: str, spec: PodSpec) -> Iterator[str]:

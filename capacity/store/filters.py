@@ -111,3 +111,10 @@ class EventFilters(NamespacedFilters):
     kind = filters.CharFilter(max_length=64)
     since = filters.IsoDateTimeFilter("at", "gte", label="At this time or later")
     until = filters.IsoDateTimeFilter("at", "lt", label="Before this time")
+
+
+class ChangeFilters(NamespacedFilters):
+    searched = ("namespace", "name", "user")
+
+    workload = None
+    user = filters.CharFilter(max_length=150)

@@ -1,0 +1,66 @@
+"""The bodies and the errors of writes to buffers."""
+
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.exceptions import APIException, ValidationError
+from rest_framework.request import Request
+
+from capacity.services.authoring_errors import AuthoringError, InvalidError
+
+
+class BufferEditSerializer(serializers.Serializer[Any]):
+    spec = serializers.DictField(
+        help_text="As in the CRD. In a PATCH it is merged, and null removes a field."
+    )
+    annotations = serializers.DictField(
+        child=serializers.CharField(allow_null=True, allow_blank=True, trim_whitespace=False),
+        required=False,
+        help_text="Those under kube-headroom.io/. They are merged, and null removes one.",
+    )
+    resource_version = serializers.CharField(
+        required=False, max_length=64, help_text="As you read it. If the buffer was edited since, 409."
+    )
+
+
+class NewBufferSerializer(BufferEditSerializer):
+    cluster = serializers.CharField(max_length=512, help_text="Its name, and not its slug.")
+    namespace = serializers.CharField(max_length=63)
+    name = serializers.CharField(max_length=253)
+    resource_version = None  # type: ignore[assignment]
+
+
+class DryRunSerializer(serializers.Serializer[Any]):
+    dry_run = serializers.ChoiceField(
+        ("true", "false"), default="false", help_text="The cluster checks the write, and stores nothing."
+    )
+
+
+class PreviewSerializer(serializers.Serializer[Any]):
+    limited_by = serializers.CharField(allow_blank=True)
+    findings = serializers.ListField(child=serializers.CharField())
+    gitops = serializers.CharField(allow_blank=True, help_text="Set if a tool may undo the change.")
+    stale = serializers.CharField(allow_blank=True, help_text="Why the figures may be out of date.")
+    yaml = serializers.CharField()
+
+
+def is_dry_run(request: Request) -> bool:
+    """A misspelt or empty parameter is refused, or a trial would be carried out."""
+    for name in request.query_params.keys() - {"dry_run", "format"}:
+        raise ValidationError({name: ["A write takes only the parameter dry_run."]})
+    query = DryRunSerializer(data=request.query_params.dict())
+    query.is_valid(raise_exception=True)
+    return bool(query.validated_data["dry_run"] == "true")
+
+
+def as_api_error(error: Exception) -> Exception:
+    if isinstance(error, InvalidError):
+        fields: dict[str, list[str]] = {}
+        for problem in error.problems:
+            fields.setdefault(problem.field, []).append(problem.message)
+        return ValidationError(fields)
+    if isinstance(error, AuthoringError):
+        refusal = APIException(str(error), error.code)
+        refusal.status_code = error.status
+        return refusal
+    return error

@@ -1,0 +1,57 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from capacity.models import Cluster
+from capacity.store.visibility import has_access, visible
+
+
+class ClusterFilter(admin.SimpleListFilter):
+    """Django's own filter would list every cluster, whatever the user's scope."""
+
+    title = parameter_name = "cluster"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(each.name, each.name) for each in visible(request.user, Cluster)]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(cluster__name=self.value()) if self.value() else queryset
+
+
+class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Rows that belong to a cluster, as far as the user may see them."""
+
+    list_filter: Any = (ClusterFilter,)
+    search_fields: Any = ("namespace", "name")
+    ordering: Any = ("namespace", "name")
+    show_facets = admin.ShowFacets.NEVER
+    empty_value_display = "–"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return visible(request.user, self.model)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return has_access(request.user)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return has_access(request.user)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        plural = str(self.opts.verbose_name_plural)
+        return super().changelist_view(request, {"title": plural[0].upper() + plural[1:]})
+
+    @admin.display(description="Data")
+    def freshness(self, row: Any) -> str:
+        reason = getattr(row, "cluster", row).stale_reason
+        return f"Stale: {reason}" if reason else "Current"

@@ -1,0 +1,74 @@
+"""What the buffer form offers from the mirror, and the values that it opens with."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from capacity.domain import names
+from capacity.domain.authoring import shape as shapes
+from capacity.domain.authoring.draft import edit_version
+from capacity.domain.authoring.typed import pairs_text, tolerations_text
+from capacity.domain.objects import kinds
+from capacity.domain.objects.pods import PodTemplate
+from capacity.models import Buffer, Cluster, Workload
+from capacity.store.snapshots import current_snapshot
+from capacity.store.visibility import Viewer, may_edit, visible
+
+_WITHOUT_SCALE = ("CronJob", "DaemonSet")
+
+
+@dataclass
+class Choices:
+    """Labels by value."""
+
+    namespaces: dict[str, str] = field(default_factory=dict)
+    workloads: dict[str, str] = field(default_factory=dict)
+    templates: dict[str, str] = field(default_factory=dict)
+
+
+def choices_for(user: Viewer, cluster: Cluster, namespace: str) -> Choices:
+    workloads = visible(user, Workload).filter(cluster=cluster).exclude(kind__in=_WITHOUT_SCALE)
+    with current_snapshot(cluster) as snapshot:
+        known = {each.name for each in snapshot.all(kinds.NAMESPACE) if not each.metadata.deletion_timestamp}
+        templates = snapshot.in_namespace(kinds.POD_TEMPLATE, namespace)
+    known |= set(workloads.values_list("namespace", flat=True).distinct())  # Namespaces may be forbidden.
+    known.discard(names.PLACEHOLDER_NAMESPACE)
+    choices = Choices({each: each for each in sorted(known) if may_edit(user, cluster, each)})
+    if may_edit(user, cluster, namespace):
+        choices.templates = {each.name: each.name for each in templates if not _goes_with_a_buffer(each)}
+        choices.workloads = {
+            f"{each.api_group}/{each.workload}": f"{each.kind} {each.name}"
+            for each in workloads.filter(namespace=namespace).order_by("kind", "name")
+        }
+    return choices
+
+
+def values_of(buffer: Buffer) -> dict[str, Any]:
+    spec = buffer.spec
+    values = {
+        "cluster": buffer.cluster.name,
+        "namespace": buffer.namespace,
+        "name": buffer.name,
+        "replicas": spec.get("replicas"),
+        "percentage": spec.get("percentage"),
+        "limits": pairs_text(spec.get("limits", {})),
+        "version": edit_version(buffer.uid, spec, buffer.annotations),
+    }
+    if target := spec.get("scalableRef"):
+        return values | {"workload": f"{target.get('apiGroup', '')}/{target['kind']}/{target['name']}"}
+    name = spec.get("podTemplateRef", {}).get("name", "")
+    with current_snapshot(buffer.cluster) as snapshot:
+        template = snapshot.get(kinds.POD_TEMPLATE, buffer.namespace, name)
+    is_own = name == shapes.shape_template_name(buffer.name)
+    if is_own and template and shapes.is_owned(template, buffer.uid) and (shape := shapes.shape_in(template)):
+        return values | {
+            "source": "shape",
+            **shape.requests,
+            "node_selector": pairs_text(shape.node_selector),
+            "tolerations": tolerations_text(shape.tolerations),
+            "shape_version": shapes.shape_version(shape),
+        }
+    return values | {"source": "template", "template": name}
+
+
+def _goes_with_a_buffer(template: PodTemplate) -> bool:
+    return any(owner.kind == kinds.BUFFER.name for owner in template.metadata.owner_references)

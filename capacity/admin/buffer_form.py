@@ -1,0 +1,138 @@
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from django import forms
+
+from capacity.admin.buffer_choices import Choices, choices_for, values_of
+from capacity.domain.authoring import typed
+from capacity.domain.authoring.draft import Draft
+from capacity.domain.authoring.shape import PodShape
+from capacity.domain.buffers.sizing import MAX_REPLICAS
+from capacity.models import Buffer, Cluster
+from capacity.services.authoring_errors import AuthoringError, InvalidError
+from capacity.store.visibility import Viewer, visible
+
+_SOURCES = {"workload": "A workload", "template": "A PodTemplate", "shape": "A new pod shape"}
+_ADDRESS = ("cluster", "namespace", "name")
+_SHAPE: dict[str, Callable[[str], Any]] = {
+    "cpu": partial(typed.typed_quantity, "cpu"),
+    "memory": partial(typed.typed_quantity, "memory"),
+    "node_selector": typed.typed_selector,
+    "tolerations": typed.typed_tolerations,
+}
+_FIELDS_OF_SOURCE = {
+    "workload": ("workload", "percentage"),
+    "template": ("template",),
+    "shape": tuple(_SHAPE),
+}
+
+
+def _text(label: str, example: str, help_text: str = "") -> forms.CharField:
+    widget = forms.TextInput({"placeholder": example, "spellcheck": "false"})
+    return forms.CharField(label=label, required=False, max_length=2000, help_text=help_text, widget=widget)
+
+
+def _count(label: str, help_text: str) -> forms.IntegerField:
+    return forms.IntegerField(
+        label=label, required=False, min_value=0, max_value=MAX_REPLICAS, help_text=help_text
+    )
+
+
+class BufferForm(forms.Form):
+    cluster = forms.ChoiceField()
+    namespace = forms.ChoiceField()
+    name = forms.CharField(max_length=253)
+    source = forms.ChoiceField(label="Shaped like", choices=[*_SOURCES.items()], widget=forms.RadioSelect)
+    workload = forms.ChoiceField(required=False, help_text="A chunk is like its newest pod.")
+    template = forms.ChoiceField(label="PodTemplate", required=False)
+    cpu = _text("CPU", "500m or 0.5")
+    memory = _text("Memory", "512Mi or 2Gi")
+    node_selector = _text("Node selector", "pool=general, kubernetes.io/arch=arm64")
+    tolerations = _text(
+        "Tolerations", "dedicated=batch:NoSchedule", "Without a value or an effect, any is tolerated."
+    )
+    replicas = _count("Replicas", "A fixed number of chunks.")
+    percentage = _count("Percentage", "Of the workload's replicas. The larger count wins.")
+    limits = _text("Limits", "cpu=20, memory=64Gi", "The most for all chunks together. Alone, they size it.")
+    version = forms.CharField(required=False, widget=forms.HiddenInput)
+    shape_version = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, user: Viewer, buffer: Buffer | None, data: Any, query: Mapping[str, str]) -> None:
+        """A new buffer's form opens with the `query`'s cluster, namespace and workload (Kind/name)."""
+        clusters = {each.name: each for each in visible(user, Cluster)}
+        opened = {
+            "cluster": query.get("cluster") or next(iter(clusters), ""),
+            "namespace": query.get("namespace"),
+        }
+        initial = {"source": "workload"} | (values_of(buffer) if buffer else opened)
+        super().__init__(data, initial=initial, label_suffix="")
+        self.buffer = buffer
+        for name in _ADDRESS:
+            self.fields[name].disabled = buffer is not None
+        self.fields["version"].required = buffer is not None
+        self.chosen_cluster = cluster = clusters.get(self["cluster"].value())
+        choices = choices_for(user, cluster, self["namespace"].value() or "") if cluster else Choices()
+        if not buffer:
+            asked = (each for each in choices.workloads if each.partition("/")[2] == query.get("workload"))
+            self.initial["workload"] = next(asked, "")
+        self._offer("cluster", {name: name for name in clusters}, "No cluster has synced")
+        self._offer("namespace", choices.namespaces, "None that you may edit")
+        lacking = "None in this namespace" if self["namespace"].value() else "Choose a namespace first"
+        self._offer("workload", choices.workloads, lacking)
+        self._offer("template", choices.templates, lacking)
+
+    def clean(self) -> dict[str, Any]:
+        values, source = self.cleaned_data, self.cleaned_data.get("source")
+        for name in (name for other, names in _FIELDS_OF_SOURCE.items() if other != source for name in names):
+            self.errors.pop(name, None)  # It is hidden, and has no say.
+            values[name] = None
+        stored = self.buffer.spec.get("limits", {}) if self.buffer else {}
+        for name, parse in (_SHAPE | {"limits": partial(typed.typed_limits, stored=stored)}).items():
+            try:
+                values[name] = parse(values[name]) if values.get(name) else None
+            except typed.TypingError as error:
+                self.add_error(name, str(error))
+        if source == "shape":
+            self._require_any("Give CPU, memory or both.", "cpu", "memory")
+        elif source:
+            self._require_any("Choose one.", source)
+        self._require_any("Give the buffer a size.", "replicas", "percentage", "limits")
+        return values
+
+    def draft(self) -> Draft:
+        values = self.cleaned_data
+        spec = {
+            name: values[name] for name in ("replicas", "percentage", "limits") if values[name] is not None
+        }
+        if self.buffer and (strategy := self.buffer.spec.get("provisioningStrategy")) is not None:
+            spec["provisioningStrategy"] = strategy
+        shape = None
+        if values["workload"]:
+            group, kind, name = values["workload"].split("/", 2)
+            spec["scalableRef"] = {"apiGroup": group or None, "kind": kind, "name": name}
+        elif values["template"]:
+            spec["podTemplateRef"] = {"name": values["template"]}
+        else:
+            requests = {name: values[name] for name in ("cpu", "memory") if values[name]}
+            shape = PodShape(requests, values["node_selector"] or {}, values["tolerations"] or ())
+        versions = {name: values[name] for name in ("version", "shape_version")}
+        return Draft(values["namespace"], values["name"], spec, shape=shape, **versions)
+
+    def show(self, error: AuthoringError) -> None:
+        """Beside the field that it is about, where there is one."""
+        if not isinstance(error, InvalidError):
+            self.add_error(None, str(error))
+            return
+        for path, message in error.problems:
+            name = path.removeprefix("spec.").partition(".")[0]
+            self.add_error(name if name in self.fields else None, message)
+
+    def _require_any(self, message: str, *names: str) -> None:
+        if all(name not in self.errors and self.cleaned_data.get(name) in (None, "") for name in names):
+            self.add_error(names[0], message)
+
+    def _offer(self, name: str, choices: dict[str, str], when_none: str) -> None:
+        if self.buffer and (current := self.initial.get(name)):  # It stays on offer, even if it is gone.
+            choices = {current: current.lstrip("/")} | choices
+        self.fields[name].choices = [("", "Choose…" if choices else when_none), *choices.items()]  # type: ignore[attr-defined]

@@ -1,0 +1,33 @@
+from django.contrib import admin
+from django.utils.html import format_html, format_html_join
+from django.utils.text import Truncator
+
+from capacity.admin.base import ClusterFilter, ReadOnlyAdmin
+from capacity.admin.site import site
+from capacity.domain.authoring.differences import differences
+from capacity.models import Change
+
+
+@admin.register(Change, site=site)
+class ChangeAdmin(ReadOnlyAdmin):
+    list_display = ("when", "user", "action", "name", "namespace", "cluster", "summary")
+    fields = ("when", "user", "action", "name", "namespace", "cluster", "before_and_after")
+    list_filter = (ClusterFilter, "action")
+    search_fields = ("namespace", "name", "user")
+    ordering = ("-at",)
+
+    @admin.display(ordering="at")
+    def when(self, change: Change) -> str:
+        return f"{change.at:%Y-%m-%d %H:%M:%S} UTC"
+
+    def summary(self, change: Change) -> str:
+        changed = differences(change.before, change.after) if change.before and change.after else []
+        return Truncator("; ".join(map(str, changed))).chars(70)
+
+    def before_and_after(self, change: Change) -> str:
+        changed = differences(change.before, change.after)
+        cells = (["–" if cell is None else cell for cell in each] for each in changed)
+        return format_html(
+            "<table><thead><tr><th>Field</th><th>Before</th><th>After</th></tr></thead><tbody>{}</tbody></table>",
+            format_html_join("", "<tr><td>{}</td><td>{}</td><td>{}</td></tr>", cells),
+        )

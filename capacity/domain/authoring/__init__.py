@@ -1,0 +1,1 @@
+"""What a person asks a buffer to be: its rules, its manifests, and what it would do."""

@@ -1,0 +1,29 @@
+"""What an edit changed, field by field."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+
+class Difference(NamedTuple):
+    field: str
+    before: str | None
+    after: str | None
+
+    def __str__(self) -> str:
+        before, after = ("unset" if each is None else each for each in (self.before, self.after))
+        return f"{self.field} from {before} to {after}"
+
+
+def differences(before: dict[str, Any] | None, after: dict[str, Any] | None) -> list[Difference]:
+    old, new = dict(_leaves(before or {})), dict(_leaves(after or {}))
+    every = (Difference(field, old.get(field), new.get(field)) for field in sorted(old | new))
+    return [each for each in every if each.before != each.after]
+
+
+def _leaves(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in document.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value if isinstance(value, str) else json.dumps(value, sort_keys=True)

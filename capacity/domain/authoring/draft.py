@@ -1,0 +1,112 @@
+"""What an editor asks for, and the manifest that results."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import Any
+
+import yaml
+
+from capacity.domain.authoring import rules
+from capacity.domain.authoring.rules import Problem
+from capacity.domain.authoring.shape import PodShape, shape_template_name
+from capacity.domain.documents import Manifest
+from capacity.domain.names import PREFIX
+from capacity.domain.objects import kinds
+from capacity.domain.objects.buffers import BufferSpec, ScalableRef
+from capacity.domain.objects.codec import encode
+from capacity.domain.objects.pods import Named
+
+_KNOWN = BufferSpec.__struct_encode_fields__
+_KNOWN_WITHIN = {
+    "scalableRef": ScalableRef.__struct_encode_fields__,
+    "podTemplateRef": Named.__struct_encode_fields__,
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    namespace: str
+    name: str
+    spec: dict[str, Any]
+    annotations: Mapping[str, str | None] = field(default_factory=dict)  # Merged in; None removes one.
+    shape: PodShape | None = None  # It takes the place of the spec's references.
+    is_patch: bool = False  # The spec is a merge patch, and not the whole.
+    # What the editor saw. Without them the edit applies to whatever is there.
+    version: str = ""
+    shape_version: str = ""
+
+    def problems(self, live: Manifest | None = None) -> Iterator[Problem]:
+        """Those that show before it is applied."""
+        yield from rules.address_problems(self.namespace, self.name)
+        yield from rules.size_problems("spec", self.spec)
+        yield from rules.size_problems("annotations", self.annotations)
+        # A body that was read and is sent back holds others' annotations, unchanged.
+        stored = live["metadata"].get("annotations", {}) if live else {}
+        yield from rules.annotation_problems(dict(self.annotations.items() - stored.items()))
+
+    def applied_to(self, live: Manifest | None) -> Manifest:
+        """Every field that Headroom does not know stays as it is in `live`."""
+        manifest = live or {
+            "apiVersion": kinds.BUFFER.api_version(),
+            "kind": kinds.BUFFER.name,
+            "metadata": {"name": self.name, "namespace": self.namespace},
+        }
+        stored, asked = manifest.get("spec", {}), self.spec
+        if self.shape:
+            asked = asked | {"podTemplateRef": {"name": shape_template_name(self.name)}, "scalableRef": None}
+        spec = merge_patch(stored if self.is_patch else _unknown_fields(stored, asked), asked)
+        metadata = merge_patch(manifest["metadata"], {"annotations": dict(self.annotations)})
+        return manifest | {"metadata": metadata, "spec": spec}
+
+    def unknown_fields(self) -> list[str]:
+        within = (
+            f"spec.{name}.{key}"
+            for name, known in _KNOWN_WITHIN.items()
+            for key in self.spec.get(name) or ()
+            if key not in known
+        )
+        return [*(f"spec.{name}" for name in self.spec if name not in _KNOWN), *within]
+
+
+def merge_patch(target: Any, patch: Any) -> Any:
+    """RFC 7386."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = merge_patch(merged.get(key), value)
+    return merged
+
+
+def own_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in annotations.items() if key.startswith(PREFIX)}
+
+
+def edit_version(uid: str, spec: Mapping[str, Any], annotations: Mapping[str, str]) -> str:
+    """It changes with all that an edit could overwrite and, unlike a resourceVersion, not with the status."""
+    return sha256(encode([uid, spec, own_annotations(annotations)])).hexdigest()[:16]
+
+
+def as_yaml(*manifests: Manifest) -> str:
+    """For Git: without what the API server adds."""
+    documents = []
+    for manifest in manifests:
+        metadata = manifest["metadata"]
+        kept = {key: metadata[key] for key in ("name", "namespace", "labels") if metadata.get(key)}
+        if annotations := own_annotations(metadata.get("annotations", {})):
+            kept["annotations"] = annotations
+        head = {"apiVersion": manifest["apiVersion"], "kind": manifest["kind"], "metadata": kept}
+        documents.append(head | {key: manifest[key] for key in ("spec", "template") if key in manifest})
+    return yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True)
+
+
+def _unknown_fields(stored: dict[str, Any], asked: dict[str, Any]) -> dict[str, Any]:
+    unknown = {name: value for name, value in stored.items() if name not in _KNOWN}
+    for name, known in _KNOWN_WITHIN.items():
+        if name in stored and name in asked:
+            unknown[name] = {key: value for key, value in stored[name].items() if key not in known}
+    return unknown

@@ -1,0 +1,103 @@
+"""What a buffer would do, by the same assessment that reconciliation makes."""
+
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from capacity.domain.authoring.draft import as_yaml
+from capacity.domain.authoring.gitops import gitops_warning
+from capacity.domain.buffers.assessment import assess_buffers
+from capacity.domain.buffers.report import report_buffer
+from capacity.domain.buffers.result import BufferResult
+from capacity.domain.documents import Manifest, read_manifest
+from capacity.domain.findings import ref
+from capacity.domain.objects import kinds
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.placeholders.caps import InjectionPolicy
+from capacity.domain.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Preview:
+    report: dict[str, Any]  # The fields of its row.
+    limited_by: str
+    findings: list[str]
+    gitops: str
+    stale: str  # Why the figures may be out of date.
+    yaml: str
+
+
+def preview_buffer(
+    snapshot: Snapshot,
+    manifest: Manifest,
+    template: Manifest | None = None,
+    stale: str = "",
+    taken_over: Collection[str] = (),
+    inject: InjectionPolicy | None = None,
+) -> Preview:
+    """The snapshot is as it was afterwards. The caller keeps others from reading it meanwhile."""
+    buffer = _read(manifest)
+    stored = snapshot.get(kinds.BUFFER, buffer.namespace, buffer.name)
+    if stored and not manifest["metadata"].get("uid"):
+        # An edit keeps the buffer's age, by which it gets quota and room, and its placeholders.
+        annotations = stored.metadata.annotations | buffer.metadata.annotations
+        buffer.metadata = replace(stored.metadata, annotations=annotations)
+    with ExitStack() as stack:
+        stack.enter_context(_in_place(snapshot, kinds.BUFFER, buffer))
+        if template:
+            stack.enter_context(_in_place(snapshot, kinds.POD_TEMPLATE, _read(template)))
+        assessment = assess_buffers(snapshot, taken_over, inject)
+    verdict = next(each for each in assessment.verdicts if each.result.buffer is buffer)
+    metadata = buffer.metadata
+    identity = {"uid": metadata.uid, "labels": metadata.labels, "annotations": metadata.annotations}
+    return Preview(
+        report_buffer(verdict) | identity,
+        _limited_by(verdict.result),
+        [f"{each.message} {each.fix}" for each in assessment.findings if each.objects[0] == ref(buffer)],
+        gitops_warning(metadata.labels, metadata.annotations),
+        stale,
+        as_yaml(*filter(None, (template, manifest))),
+    )
+
+
+def _read(manifest: Manifest) -> KubeObject:
+    found = read_manifest(manifest)
+    assert found, "buffers and PodTemplates are kinds that decisions read"
+    return found[1]
+
+
+@contextmanager
+def _in_place(snapshot: Snapshot, kind: Kind[KubeObject], obj: KubeObject) -> Iterator[None]:
+    """Copying a large cluster's indexes for each keystroke would cost more than the assessment."""
+    displaced = [
+        snapshot.get(kind, obj.namespace, obj.name),
+        snapshot.malformed.get(obj.uid, (kind, None))[1],
+    ]
+    snapshot.put(kind, obj)
+    try:
+        yield
+    finally:
+        snapshot.remove(kind, obj.uid)
+        for each in filter(None, displaced):
+            snapshot.put(kind, each)
+
+
+def _limited_by(result: BufferResult) -> str:
+    size, spec = result.size, result.buffer.spec
+    if not (size and result.chunk):
+        return ""
+    if size.quotas:
+        tightest = size.quotas[0]
+        return f"ResourceQuota {tightest.quota} admits {size.replicas:,} of {size.before_quota:,}, by {tightest.key}."
+    if spec.limits and size.cap is not None and (size.wanted is None or size.cap < size.wanted):
+        wanted = "" if size.wanted is None else f" of {size.wanted:,}"
+        return (
+            f"The limit of {spec.limits[size.cap_resource]} {size.cap_resource} allows {size.cap:,}{wanted}."
+        )
+    if size.share is not None and size.share == size.wanted:
+        return f"{spec.percentage}% of {result.chunk.workload_replicas} replicas, rounded up."
+    return f"The count of {size.wanted:,}; no limit or quota holds it back."

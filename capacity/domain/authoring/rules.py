@@ -1,0 +1,97 @@
+"""What the API server would refuse in a CapacityBuffer, for `plan` and for authoring alike."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+
+from capacity.domain.names import PREFIX
+from capacity.domain.objects.buffers import BufferSpec
+from capacity.domain.objects.codec import convert, encode
+from capacity.domain.quantity import QuantityError, parse_milli
+
+MOST_BYTES = 32 * 1024  # Of a spec, and of the annotations.
+
+_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_KEY_NAME = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+
+
+class Problem(NamedTuple):
+    field: str
+    message: str
+
+
+def is_name(text: str) -> bool:
+    return len(text) <= 253 and bool(re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", text))
+
+
+def is_key(text: str) -> bool:
+    """Of a label, an annotation, a taint or a resource."""
+    prefix, slash, name = text.rpartition("/")
+    return bool(re.fullmatch(_KEY_NAME, name)) and (not slash or is_name(prefix))
+
+
+def is_label_value(text: str) -> bool:
+    return not text or bool(re.fullmatch(_KEY_NAME, text))
+
+
+def address_problems(namespace: str, name: str) -> Iterator[Problem]:
+    ends = "and start and end with a letter or digit"
+    if len(namespace) > 63 or not re.fullmatch(_LABEL, namespace):
+        yield Problem("namespace", f"A namespace must be up to 63 of a-z, 0-9 and -, {ends}.")
+    if not is_name(name):
+        yield Problem("name", f"A name must be up to 253 of a-z, 0-9, - and ., {ends}.")
+
+
+def spec_problems(spec: BufferSpec) -> Iterator[Problem]:
+    """The CRD's rules, beyond the fields' types. Each message names its field."""
+    if template := spec.pod_template_ref:
+        if spec.scalable_ref:
+            yield Problem("spec.scalableRef", "set spec.podTemplateRef or spec.scalableRef, not both")
+        if not template.name:
+            yield Problem("spec.podTemplateRef.name", "spec.podTemplateRef.name is missing")
+        if spec.replicas is None and spec.limits is None:
+            yield Problem("spec.replicas", "spec.podTemplateRef needs spec.replicas or spec.limits")
+    if target := spec.scalable_ref:
+        for part in ("kind", "name"):
+            if not getattr(target, part):
+                yield Problem(f"spec.scalableRef.{part}", f"spec.scalableRef.{part} is empty")
+    for resource, amount in (spec.limits or {}).items():
+        yield from quantity_problems(f"spec.limits.{resource}", amount)
+
+
+def quantity_problems(path: str, amount: object) -> Iterator[Problem]:
+    try:
+        parse_milli(amount)
+    except QuantityError as error:
+        yield Problem(path, f"{error} - at `{path}`")
+
+
+def document_problems(spec: dict[str, Any]) -> Iterator[Problem]:
+    """Of a spec that is still plain data."""
+    try:
+        yield from spec_problems(convert(spec, BufferSpec))
+    except msgspec.ValidationError as error:
+        message, _, path = str(error).partition(" - at `$")
+        yield Problem("spec" + path.removesuffix("`").removesuffix("[...]"), message)
+
+
+def size_problems(field: str, document: object) -> Iterator[Problem]:
+    try:
+        encoded = encode(document)
+    except UnicodeError:
+        yield Problem(field, "It holds text that is not valid Unicode.")
+    except RecursionError:
+        yield Problem(field, "It is nested too deeply.")
+    else:
+        if len(encoded) > MOST_BYTES or encoded.count(b"{") + encoded.count(b"[") > 200:
+            yield Problem(field, f"It may have up to {MOST_BYTES:,} bytes, and 200 objects and lists.")
+        elif b"\\u0000" in encoded:
+            yield Problem(field, "It holds a null character.")
+
+
+def annotation_problems(annotations: Mapping[str, object]) -> Iterator[Problem]:
+    for key in annotations:
+        if not (key.startswith(PREFIX) and is_key(key)):
+            yield Problem("annotations", f"{key[:80]!r} cannot be set here: only {PREFIX}NAME can.")

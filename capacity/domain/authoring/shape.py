@@ -1,0 +1,71 @@
+"""A pod shape that is typed in, and the PodTemplate that its buffer owns for it."""
+
+from copy import deepcopy
+from hashlib import sha256
+
+from capacity.domain.authoring.rules import is_key
+from capacity.domain.buffers.managed_template import owned_by
+from capacity.domain.documents import Manifest
+from capacity.domain.objects.codec import encode, to_document
+from capacity.domain.objects.meta import Slim
+from capacity.domain.objects.pods import PodTemplate, Toleration
+from capacity.domain.placeholders.caps import InjectionPolicy
+
+
+class PodShape(Slim):
+    """All that an editor can put into a PodTemplate."""
+
+    requests: dict[str, str] = {}
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+
+
+def shape_template_name(buffer: str) -> str:
+    return f"{buffer[:247].rstrip('.-')}-shape"
+
+
+def is_owned(template: PodTemplate, buffer_uid: str) -> bool:
+    owner = template.metadata.controller
+    return owner is not None and owner.uid == buffer_uid
+
+
+def shape_in(template: PodTemplate) -> PodShape | None:
+    """None once it has been edited into something that a shape cannot say."""
+    spec = template.template.spec
+    if len(spec.containers) != 1 or any(
+        each.toleration_seconds is not None or not is_key(each.key) for each in spec.tolerations
+    ):
+        return None
+    requests = spec.containers[0].resources.requests
+    typed = {name: str(requests[name]) for name in ("cpu", "memory") if name in requests}
+    return PodShape(typed, spec.node_selector or {}, spec.tolerations)
+
+
+def shape_version(shape: PodShape | None) -> str:
+    return sha256(encode(shape)).hexdigest()[:16]
+
+
+def shape_manifest(shape: PodShape, buffer: Manifest, existing: Manifest | None = None) -> Manifest:
+    """Whatever else the `existing` template holds is kept. A buffer that has a UID owns it."""
+    owner = buffer["metadata"]
+    manifest: Manifest = deepcopy(existing) or {
+        "apiVersion": "v1",
+        "kind": "PodTemplate",
+        "metadata": {"name": shape_template_name(owner["name"]), "namespace": owner["namespace"]},
+        "template": {"spec": {"containers": [{"name": "chunk", "image": InjectionPolicy.image}]}},
+    }
+    if owner.get("uid") and not existing:
+        manifest["metadata"]["ownerReferences"] = [
+            owned_by(buffer["apiVersion"], owner["name"], owner["uid"])
+        ]
+    spec = manifest["template"]["spec"]
+    resources = spec["containers"][0].setdefault("resources", {})
+    others = {
+        name: each for name, each in resources.get("requests", {}).items() if name not in ("cpu", "memory")
+    }
+    resources["requests"] = others | shape.requests
+    for field, value in (("nodeSelector", shape.node_selector), ("tolerations", shape.tolerations)):
+        spec.pop(field, None)
+        if value:
+            spec[field] = to_document(value)
+    return manifest

@@ -1,0 +1,105 @@
+"""Values as people type them into a form. Each error says what to type instead."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from capacity.domain.authoring.rules import is_key, is_label_value
+from capacity.domain.objects.pods import Toleration
+from capacity.domain.quantity import QuantityError, format_milli, is_bytes, parse_milli
+
+_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+_NUMBER_AND_UNIT = re.compile(r"([0-9.]+)\s*([A-Za-z]*)")
+
+
+class TypingError(ValueError):
+    pass
+
+
+def typed_quantity(resource: str, text: str) -> str:
+    """The amount as the API server spells it."""
+    text = text.strip()
+    if parts := _NUMBER_AND_UNIT.fullmatch(text):
+        number, unit = parts.groups()
+        if doubt := _doubt(resource, number, unit):
+            raise TypingError(f"{text[:60]} {doubt}")
+        text = number + (unit[:2] if re.fullmatch("[KMGTP]iB", unit) else unit)
+    try:
+        milli = parse_milli(text)
+    except QuantityError as error:
+        raise TypingError(f"{error}.") from error
+    if milli < 0:
+        raise TypingError(f"{text} is negative.")
+    return format_milli(resource, milli)
+
+
+def _doubt(resource: str, number: str, unit: str) -> str:
+    if not is_bytes(resource):
+        is_large = resource == "cpu" and re.fullmatch("[KMGT]i?B?", unit)
+        return f"is no amount of CPU: write {number}m for millicores, or {number} for cores." * bool(is_large)
+    if unit == "m":
+        return f"means thousandths of a byte. Write {number}Mi for mebibytes, or {number}M for megabytes."
+    if not unit and number.strip("0.") and len(number.partition(".")[0]) < 7:
+        return f"without a unit means bytes. Write {number}Mi or {number}Gi."
+    if re.fullmatch("[kmgt]b|[gt]", unit.lower()) and unit not in ("G", "T"):
+        letter = unit[0].upper()
+        decimal = "k" if letter == "K" else letter
+        return f"is ambiguous: write {number}{letter}i for powers of 1024, or {number}{decimal} for 1000."
+    return ""
+
+
+def typed_limits(text: str, stored: Mapping[str, object]) -> dict[str, object]:
+    """Such as `cpu=20, memory=64Gi`. An amount that is typed as it is `stored` stays as it is."""
+    return {
+        resource: stored[resource]
+        if resource in stored and str(stored[resource]) == amount
+        else typed_quantity(resource, amount)
+        for resource, amount in _pairs(text, "cpu=20").items()
+    }
+
+
+def typed_selector(text: str) -> dict[str, str]:
+    selector = _pairs(text, "pool=general")
+    for value in selector.values():
+        if not is_label_value(value):
+            raise TypingError(f"{value[:70]!r} is not a label's value.")
+    return selector
+
+
+def typed_tolerations(text: str) -> tuple[Toleration, ...]:
+    """As `kubectl taint` writes taints. Without a value or an effect, any is tolerated."""
+    tolerations = []
+    for entry in _entries(text):
+        taint, _, effect = entry.partition(":")
+        key, equals, value = map(str.strip, taint.partition("="))
+        if not (is_key(key) and is_label_value(value) and effect.strip() in ("", *_EFFECTS)):
+            effects = ", ".join(_EFFECTS)
+            raise TypingError(f"{entry[:70]!r} is not key=value:effect, with an effect among {effects}.")
+        tolerations.append(Toleration(key, "Equal" if equals else "Exists", value, effect.strip()))
+    return tuple(tolerations)
+
+
+def pairs_text(pairs: Mapping[str, object]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in pairs.items())
+
+
+def tolerations_text(tolerations: tuple[Toleration, ...]) -> str:
+    return ", ".join(
+        each.key + f"={each.value}" * (each.operator != "Exists") + f":{each.effect}" * bool(each.effect)
+        for each in tolerations
+    )
+
+
+def _entries(text: str) -> Iterator[str]:
+    return filter(None, map(str.strip, re.split("[,\n]", text)))
+
+
+def _pairs(text: str, example: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for entry in _entries(text):
+        key, equals, value = map(str.strip, entry.partition("="))
+        if not (equals and is_key(key)):
+            raise TypingError(f"{entry[:70]!r} is not a pair such as {example}.")
+        if key in pairs:
+            raise TypingError(f"{key} is given twice.")
+        pairs[key] = value
+    return pairs

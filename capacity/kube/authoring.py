@@ -1,0 +1,58 @@
+"""Whole objects, read and written as the API server has them, so that no field is lost on the way."""
+
+import msgspec
+
+from capacity.domain.documents import Manifest
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject
+from capacity.kube.client import Client, KubeError
+from capacity.kube.paths import api_path
+
+
+def fetch(client: Client, kind: Kind[KubeObject], namespace: str, name: str) -> Manifest | None:
+    """At the first of the kind's versions that has it."""
+    for version in kind.versions:
+        try:
+            raw = client.get(api_path(kind.api_version(version), kind.plural, namespace, name))
+            return msgspec.json.decode(raw, type=Manifest)
+        except msgspec.DecodeError as error:
+            raise KubeError(0, "the answer is not that of a Kubernetes API server") from error
+        except KubeError as error:
+            if error.status != 404:
+                raise
+    return None
+
+
+def served_version(client: Client, kind: Kind[KubeObject], namespace: str) -> str | None:
+    """The `apiVersion` to create one with. None if its CRD is not installed."""
+    for version in map(kind.api_version, kind.versions):
+        try:
+            client.get(api_path(version, kind.plural, namespace), {"limit": 1})
+            return version
+        except KubeError as error:
+            if error.status != 404:
+                raise
+    return None
+
+
+def store(client: Client, kind: Kind[KubeObject], manifest: Manifest, dry_run: bool = False) -> Manifest:
+    """Create it or, if it has a resourceVersion, replace that version. A misspelt field is refused."""
+    metadata = manifest["metadata"]
+    name = metadata["name"] if "resourceVersion" in metadata else ""
+    path = api_path(manifest["apiVersion"], kind.plural, metadata["namespace"], name)
+    query = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
+    return client.write("PUT" if name else "POST", path, manifest, query=query)
+
+
+def remove(
+    client: Client, kind: Kind[KubeObject], manifest: Manifest, *same: str, dry_run: bool = False
+) -> None:
+    """Only while its UID, and the `same` fields of its metadata, are those in `manifest`."""
+    metadata = manifest["metadata"]
+    options = {
+        "preconditions": {field: metadata[field] for field in ("uid", *same)},
+        "propagationPolicy": "Background",
+        "dryRun": ["All"] if dry_run else [],
+    }
+    path = api_path(manifest["apiVersion"], kind.plural, metadata["namespace"], metadata["name"])
+    client.write("DELETE", path, options)

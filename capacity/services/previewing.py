@@ -1,0 +1,69 @@
+"""Buffers that the mirror does not hold yet: drafts, and those that were written a moment ago."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from capacity.config import config
+from capacity.domain.authoring.draft import Draft, own_annotations
+from capacity.domain.authoring.preview import Preview, preview_buffer
+from capacity.domain.authoring.rules import document_problems
+from capacity.domain.authoring.shape import shape_manifest
+from capacity.domain.documents import Manifest, ManifestError
+from capacity.domain.objects import kinds
+from capacity.domain.objects.buffers import BufferSpec
+from capacity.domain.objects.codec import convert, to_document
+from capacity.kube.authoring import fetch
+from capacity.kube.client import KubeError, client_for
+from capacity.models import Buffer, Change, Cluster
+from capacity.services.authoring_errors import require_valid
+from capacity.store.snapshots import current_snapshot
+from capacity.store.visibility import Viewer, visible
+
+# For so long after a write, a row that disagrees with it is checked against the cluster.
+_CATCHING_UP = timedelta(minutes=1)
+
+
+def preview_draft(cluster: Cluster, draft: Draft) -> Preview:
+    """It needs no power, and asks the cluster nothing."""
+    require_valid(draft.problems())
+    manifest = draft.applied_to(None)
+    require_valid(document_problems(manifest["spec"]))
+    return preview_manifest(cluster, manifest, shape_manifest(draft.shape, manifest) if draft.shape else None)
+
+
+def preview_manifest(cluster: Cluster, manifest: Manifest, template: Manifest | None = None) -> Preview:
+    settings = config()
+    with current_snapshot(cluster) as snapshot:
+        return preview_buffer(
+            snapshot, manifest, template, cluster.stale_reason, settings.take_over_from, settings.injection
+        )
+
+
+def row_of(cluster: Cluster, preview: Preview) -> Buffer:
+    """Never saved: reconciliation alone writes rows, and the history that goes with them."""
+    return Buffer(cluster=cluster, **preview.report)
+
+
+def last_change(user: Viewer, cluster_slug: str, namespace: str, name: str) -> Change | None:
+    recent = visible(user, Change).filter(at__gt=timezone.now() - _CATCHING_UP)
+    return recent.filter(cluster__slug=cluster_slug, namespace=namespace, name=name).order_by("id").last()
+
+
+def shows(row: Buffer | None, change: Change) -> bool:
+    if row is None or change.after is None:
+        return row is None and change.after is None
+    spec = to_document(convert(change.after["spec"], BufferSpec))
+    return (row.spec, own_annotations(row.annotations)) == (spec, change.after["annotations"])
+
+
+def caught_up(row: Buffer | None, change: Change | None) -> Buffer | None:
+    """The row or, while it lags behind the change, what it is about to be."""
+    if change is None or shows(row, change):
+        return row
+    cluster = change.cluster
+    try:
+        live = fetch(client_for(cluster.name), kinds.BUFFER, change.namespace, change.name)
+        return row_of(cluster, preview_manifest(cluster, live)) if live else None
+    except (KubeError, ManifestError):
+        return row

@@ -1,0 +1,25 @@
+// A preview that could not be renewed says so, and the YAML can be copied.
+
+const failed = document.getElementById("preview-failed");
+
+function showFailure(hasFailed) {
+  failed.hidden = !hasFailed;
+  document.getElementById("preview").classList.toggle("dated", hasFailed);
+}
+
+document.addEventListener("htmx:error", ({ detail }) => {
+  if (detail.error?.name !== "AbortError") showFailure(true); // A later keystroke aborts a request.
+});
+document.addEventListener("htmx:after:request", (event) => {
+  const { raw: response } = event.detail.ctx.response;
+  const hasFailed = !response.ok || response.redirected;
+  showFailure(hasFailed);
+  if (hasFailed) event.preventDefault();
+});
+
+document.addEventListener("click", async ({ target }) => {
+  if (target.id !== "copy-yaml") return;
+  const yaml = document.getElementById("yaml");
+  getSelection().selectAllChildren(yaml); // Over plain HTTP there is no clipboard, and this is all.
+  await navigator.clipboard?.writeText(yaml.textContent);
+});
