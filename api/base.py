@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Model, QuerySet, TextField, Value
-from django.db.models.functions import Concat
+from django.db.models import Model, QuerySet
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.exceptions import NotFound
 
@@ -20,13 +19,11 @@ class ResultSerializer(serializers.ModelSerializer[Any]):
 
 class ResultList(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
     model: type[Model]
-    order: tuple[str, ...] = ("namespace", "name")
+    order: tuple[str, ...] = ("namespace", "name", "cluster__name")  # What `?ordering=` leaves undecided.
+    sorted_by: dict[str, str] = {}  # Fields that sort by another column than they show.
 
     def get_queryset(self) -> QuerySet[Any]:
-        # DRF's cursor holds one value, and loses its place among many rows that share it.
-        parts = [part for field in (*self.order, "cluster_id", "key") for part in (field, Value(" "))]
-        rows = visible(self.request.user, self.model).select_related("cluster")
-        return rows.annotate(position=Concat(*parts, output_field=TextField()))
+        return visible(self.request.user, self.model).select_related("cluster")
 
 
 class NamedResults(mixins.RetrieveModelMixin, ResultList):

@@ -1,13 +1,19 @@
-import re
+"""Cursor paging in any order. DRF's own cursor holds one value, so it cannot page past ties or nulls."""
+
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
+from django.core.signing import BadSignature, Signer
+from django.db.models import QuerySet
 from rest_framework import serializers
-from rest_framework.exceptions import NotFound, ValidationError
-from rest_framework.pagination import Cursor, CursorPagination
+from rest_framework.exceptions import ValidationError
+from rest_framework.pagination import CursorPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from api.ordering import beyond, sort_keys, sortable_fields
 
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
@@ -18,75 +24,102 @@ class LimitSerializer(serializers.Serializer[Any]):
 
 
 class Paging(CursorPagination):
-    """Pages by `position`, a text that the view annotates and that no two rows share."""
+    """Sorts by `?ordering=`, then by its own `ordering` or else the view's `order`, then by id."""
 
-    ordering: str | tuple[str, ...] = "position"
-    page_size_query_param = "limit"
-    page_size_query_description = f"Results a page: {DEFAULT_LIMIT} by default, up to {MAX_LIMIT}."
+    ordering: tuple[str, ...] = ()
+
+    def sortable(self, view: Any) -> dict[str, str]:
+        return sortable_fields(view)
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
+        rows: QuerySet[Any] = queryset
+        order = (*self._chosen_order(request, view), *(self.ordering or view.order))
+        limit, keys = self.get_page_size(request), sort_keys(rows.model, order)
+        backwards, edge = self._read_cursor(request, f"{rows.model.__name__} {order}") or (False, None)
+        rows = rows.order_by(*(key.expression(backwards) for key in keys))
+        found = [*(rows.filter(beyond(keys, edge, backwards)) if edge else rows)[: limit + 1]]
+        more, page = len(found) > limit, found[:limit][:: -1 if backwards else 1]
+
+        def link(row: Any, back: bool) -> str:
+            values = [key.value(row) for key in keys]
+            return self._link([back, [str(each) if isinstance(each, datetime) else each for each in values]])
+
+        self._next = link(page[-1], False) if page and (backwards or more) else None
+        self._previous = link(page[0], True) if page and (more if backwards else edge) else None
+        return page
+
+    def get_paginated_response(self, data: Any) -> Response:
+        return Response({"next": self._next, "previous": self._previous, "results": data})
 
     def get_page_size(self, request: Request) -> int:
         query = LimitSerializer(data=request.query_params)
         query.is_valid(raise_exception=True)
         return int(query.validated_data["limit"])
 
-    def decode_cursor(self, request: Request) -> Cursor | None:
+    def get_schema_operation_parameters(self, view: Any) -> list[dict[str, Any]]:
+        orders = [sign + name for name in self.sortable(view) for sign in ("", "-")]
+        sizes = {"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": DEFAULT_LIMIT}
+        described = {
+            "cursor": ("From a page's `next` or `previous`.", {"type": "string"}),
+            "limit": ("Results a page.", sizes),
+            "ordering": (
+                "A field, with `-` to reverse it. Nulls come last.",
+                {"type": "string", "enum": orders},
+            ),
+        }
+        return [
+            {"name": name, "in": "query", "required": False, "description": description, "schema": schema}
+            for name, (description, schema) in described.items()
+        ]
+
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        link = {"type": "string", "format": "uri", "nullable": True}
+        properties = {"next": link, "previous": dict(link), "results": schema}
+        return {"type": "object", "required": [*properties], "properties": properties}
+
+    def _chosen_order(self, request: Request, view: Any) -> tuple[str, ...]:
+        if not (chosen := request.query_params.get("ordering")):
+            return ()
+        fields, name = self.sortable(view), chosen.removeprefix("-")
+        if name not in fields:
+            advice = f"Use one of {', '.join(fields)}, with a leading - to reverse it."
+            raise ValidationError({"ordering": [advice]})
+        return (chosen.removesuffix(name) + fields[name],)
+
+    def _read_cursor(self, request: Request, list_name: str) -> Any:
+        """A cursor is signed for one list in one order, so what it holds needs no other check."""
+        self._url, self._signer = request.build_absolute_uri(), Signer(salt=f"cursor {list_name}")
+        cursor = request.query_params.get("cursor")
         try:
-            return super().decode_cursor(request)
-        except NotFound:
-            raise bad_cursor() from None
+            return self._signer.unsign_object(cursor) if cursor else None
+        except BadSignature:
+            advice = "Take it unchanged from a page's `next` or `previous`."
+            raise ValidationError({"cursor": [advice]}) from None
+
+    def _link(self, place: object) -> str:
+        return replace_query_param(self._url, "cursor", self._signer.sign_object(place))
 
 
-class NumberedPaging(Paging):
-    """For rows whose position is a number."""
-
-    def decode_cursor(self, request: Request) -> Cursor | None:
-        cursor = super().decode_cursor(request)
-        if cursor and cursor.position is not None and not re.fullmatch("[0-9]{1,18}", str(cursor.position)):
-            raise bad_cursor()
-        return cursor
-
-
-class NewestFirst(NumberedPaging):
-    ordering = "-id"
+class NewestFirst(Paging):
+    ordering = ("-id",)
 
 
 class LatestFirst(Paging):
-    """By `at`, which has an index. Among rows of one moment, the cursor keeps its place by counting."""
-
     ordering = ("-at", "-id")
-    offset_cutoff = 1_000_000
-
-    def decode_cursor(self, request: Request) -> Cursor | None:
-        cursor = super().decode_cursor(request)
-        if cursor and cursor.position is not None:
-            try:
-                moment = datetime.fromisoformat(str(cursor.position))
-            except ValueError:
-                raise bad_cursor() from None
-            if moment.tzinfo != UTC or str(moment) != str(cursor.position):
-                raise bad_cursor()
-        return cursor
 
 
-class RangePaging(NumberedPaging):
-    """For items that are computed from their index, so that only one page of them is ever made."""
+class RangePaging(Paging):
+    """For items that are named and computed from their index, so that only one page of them is ever made."""
+
+    def sortable(self, view: Any) -> dict[str, str]:
+        return {"name": "index"}
 
     def respond(self, request: Request, total: int, items: Callable[[int, int], Any]) -> Response:
-        self.base_url = request.build_absolute_uri()
-        limit, cursor = self.get_page_size(request), self.decode_cursor(request)
-        start = int(cursor.position or 0) if cursor else 0
+        reverse = self._chosen_order(request, None) == ("-index",)
+        limit, start = self.get_page_size(request), self._read_cursor(request, f"range {reverse}") or 0
         stop = start + limit
-        return Response(
-            {
-                "next": self._link(stop) if stop < total else None,
-                "previous": self._link(max(start - limit, 0)) if start else None,
-                "results": items(start, stop),
-            }
-        )
-
-    def _link(self, start: int) -> str:
-        return self.encode_cursor(Cursor(offset=0, reverse=False, position=start))
-
-
-def bad_cursor() -> ValidationError:
-    return ValidationError({"cursor": ["Take it unchanged from a page's `next` or `previous`."]})
+        self._next = self._link(stop) if stop < total else None
+        self._previous = self._link(max(start - limit, 0)) if start else None
+        if reverse:
+            return self.get_paginated_response(items(max(total - stop, 0), max(total - start, 0))[::-1])
+        return self.get_paginated_response(items(start, stop))

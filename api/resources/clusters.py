@@ -1,13 +1,15 @@
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers, viewsets
 
 from capacity.domain.objects.kinds import KindState
 from capacity.models import Cluster
 from capacity.store.filters import ClusterFilters
-from capacity.store.visibility import visible
+from capacity.store.visibility import is_limited_to_namespaces, visible
+
+_COUNT = "Null before the first sync, and for users limited to namespaces."
 
 
 class KindSerializer(serializers.Serializer[Any]):
@@ -18,6 +20,8 @@ class KindSerializer(serializers.Serializer[Any]):
 class ClusterSerializer(serializers.ModelSerializer[Cluster]):
     powers = serializers.ListField(child=serializers.CharField())
     kinds = serializers.SerializerMethodField()
+    nodes = serializers.SerializerMethodField(help_text=_COUNT)
+    pods = serializers.SerializerMethodField(help_text=_COUNT)
 
     class Meta:
         model = Cluster
@@ -25,6 +29,12 @@ class ClusterSerializer(serializers.ModelSerializer[Cluster]):
             *("name", "slug", "version", "stale", "stale_reason", "synced_at", "reconciled_at"),
             *("nodes", "pods", "powers", "kinds"),
         )
+
+    def get_nodes(self, cluster: Cluster) -> int | None:
+        return None if is_limited_to_namespaces(self.context["request"].user) else cluster.nodes
+
+    def get_pods(self, cluster: Cluster) -> int | None:
+        return None if is_limited_to_namespaces(self.context["request"].user) else cluster.pods
 
     @extend_schema_field(serializers.DictField(child=KindSerializer()))
     def get_kinds(self, cluster: Cluster) -> dict[str, dict[str, str]]:
@@ -39,8 +49,9 @@ class Clusters(viewsets.ReadOnlyModelViewSet[Cluster]):
 
     serializer_class = ClusterSerializer
     filterset_class = ClusterFilters
+    order = ("name",)
     lookup_field = "slug"
     lookup_value_converter = "slug"
 
     def get_queryset(self) -> QuerySet[Cluster]:
-        return visible(self.request.user, Cluster).annotate(position=F("name"))
+        return visible(self.request.user, Cluster)

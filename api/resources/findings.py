@@ -17,6 +17,7 @@ class Findings(ResultList):
     """What an operator should know and what to do about it, the most severe first."""
 
     model = Finding
-    order = ("rank", "namespace", "name")
+    order = ("rank", "namespace", "name", "cluster__name")
+    sorted_by = {"severity": "rank"}
     serializer_class = FindingSerializer
     filterset_class = FindingFilters

@@ -29,7 +29,7 @@ def test_paging_meets_each_row_once_and_says_which_are_stale(api, route, django_
             page = api.get(url).json()
         seen += [(row["name"], row["cluster"], row["stale"]) for row in page["results"]]
         url = page["next"]
-    assert seen == [(name, *each) for name in "abc" for each in (("prod", False), ("lost", True))]
+    assert seen == [(name, *each) for name in "abc" for each in (("lost", True), ("prod", False))]
 
 
 def test_filters_take_the_clusters_name_and_addresses_its_slug(api):
