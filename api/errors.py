@@ -10,6 +10,8 @@ from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from capacity.store.connections import OUTAGES
+
 log = logging.getLogger(__name__)
 
 
@@ -23,24 +25,26 @@ class ErrorSerializer(serializers.Serializer[Any]):
         return {**super().get_fields(), "fields": problems}
 
 
-def _body(code: str, detail: str, fields: dict[str, Any] | None = None) -> dict[str, Any]:
+def error_body(code: str, detail: str, fields: dict[str, Any] | None = None) -> dict[str, Any]:
     return {"code": code, "detail": detail, "fields": fields or {}}
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response:
+    if isinstance(error, OUTAGES):
+        raise error  # The middleware answers, as it does for pages.
     if isinstance(error, Http404):
         error = exceptions.NotFound(str(error) or None)
     response = exception_handler(error, context)
     if response is None:
         log.error("%r failed", context["request"].path, exc_info=error)
-        return Response(_body("server_error", "Headroom failed to answer; its log has the cause."), 500)
+        return Response(error_body("server_error", "Headroom failed to answer; its log has the cause."), 500)
     if isinstance(error, exceptions.ValidationError):
         named = error.detail if isinstance(error.detail, dict) else {"non_field_errors": error.detail}
         fields = {str(name): each if isinstance(each, list) else [each] for name, each in named.items()}
         detail = " ".join(f"{name}: {' '.join(map(str, each))}" for name, each in fields.items())
-        response.data = _body("invalid", detail, fields)
+        response.data = error_body("invalid", detail, fields)
     else:
-        response.data = _body(response.data["detail"].code, response.data["detail"])
+        response.data = error_body(response.data["detail"].code, response.data["detail"])
     return response
 
 
@@ -48,4 +52,4 @@ def handle(error: Exception, context: dict[str, Any]) -> Response:
 @login_not_required
 def unknown_route(request: HttpRequest) -> JsonResponse:
     detail = "There is no such route. Routes end in a slash, and /api/v1/schema/ lists them."
-    return JsonResponse(_body("not_found", detail), status=404)
+    return JsonResponse(error_body("not_found", detail), status=404)

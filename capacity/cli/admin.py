@@ -1,7 +1,5 @@
 """Commands that work on the database."""
 
-import re
-
 import click
 
 from capacity.cli.environment import apply_flags, data_dir_option, migrate, start_django
@@ -12,20 +10,36 @@ from capacity.errors import HeadroomError
 @click.argument("name")
 @click.option("--role", type=click.Choice(["viewer", "editor", "admin"]), default="viewer", show_default=True)
 @click.option("--days", type=click.IntRange(1, 3650), default=90, show_default=True, help="Until it expires.")
+@click.option("--cluster", multiple=True, metavar="NAME", help="Limit it to a cluster; repeat it for more.")
+@click.option(
+    "--namespace", multiple=True, metavar="NAME", help="Limit it to a namespace; repeat it for more."
+)
 @data_dir_option
-def token(name: str, role: str, days: int, data_dir: str | None) -> None:
+def token(
+    name: str,
+    role: str,
+    days: int,
+    cluster: tuple[str, ...],
+    namespace: tuple[str, ...],
+    data_dir: str | None,
+) -> None:
     """Print a new API token. It cannot be shown again."""
-    if not re.fullmatch(r"[^\x00-\x1f]{1,100}", name.strip()):
-        raise HeadroomError("a token's name is one line of 1 to 100 characters: choose another")
     apply_flags(data_dir=data_dir)
     start_django()
-    migrate()
     from datetime import timedelta
 
     from capacity.models import Role
-    from capacity.services.accounts import issue_service_token
+    from capacity.models.access import NAMESPACE_NAME
+    from capacity.services.accounts import TOKEN_NAME, issue_service_token
 
-    click.echo(issue_service_token(name.strip(), Role(role), timedelta(days=days)))
+    if not TOKEN_NAME.match(name.strip()):
+        raise HeadroomError("a token's name is one line of 1 to 100 characters: choose another")
+    if not all(each.strip() and each.isprintable() for each in cluster):
+        raise HeadroomError("--cluster is empty or not printable: set it to a context's name")
+    if wrong := [each for each in namespace if not NAMESPACE_NAME.fullmatch(each)]:
+        raise HeadroomError(f"--namespace is {wrong[0]!r}: set it to one namespace, and repeat it for more")
+    migrate()
+    click.echo(issue_service_token(name.strip(), Role(role), timedelta(days=days), cluster, namespace))
 
 
 @click.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)

@@ -44,6 +44,17 @@ def apply_flags(**flags: object) -> None:
     config()
 
 
+def choose_mode(production: bool, serves_pages: bool = False) -> None:
+    """`production` is the command's default. Pinning the mode hands it to the command's children."""
+    from capacity.site.production import require_hosts, secret_key
+
+    apply_flags(production=os.environ.get(variable("production"), "").strip() or production)
+    if config().production:
+        secret_key(config())
+        if serves_pages:
+            require_hosts(config())
+
+
 def choose_clusters() -> None:
     """Pin the contexts, so that a later `kubectl config use-context` moves nothing."""
     from capacity.kube.kubeconfig import chosen_contexts

@@ -8,7 +8,14 @@ from importlib import import_module
 
 import click
 
-from capacity.cli.environment import apply_flags, choose_clusters, host_option, port_option, start_django
+from capacity.cli.environment import (
+    apply_flags,
+    choose_clusters,
+    choose_mode,
+    host_option,
+    port_option,
+    start_django,
+)
 from capacity.config import Power, config
 from capacity.errors import HeadroomError
 
@@ -19,6 +26,7 @@ from capacity.errors import HeadroomError
 def web(**flags: str | None) -> None:
     """Serve the dashboard and the API."""
     apply_flags(**flags)
+    choose_mode(production=True, serves_pages=True)
     require_free_port(config().host, config().port)
     require_metrics_port()
     choose_clusters()
@@ -64,6 +72,7 @@ def webhook() -> None:
 @click.command()
 def watch() -> None:
     """Keep the mirror of each cluster current."""
+    choose_mode(production=True)
     choose_clusters()
     start_django()
     from capacity.services.watching import watch_clusters
@@ -122,6 +131,7 @@ def _require_redis() -> None:
 
 
 def _celery(*arguments: str) -> None:
+    choose_mode(production=True)
     _require_redis()
     choose_clusters()
     start_django()

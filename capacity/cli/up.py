@@ -19,6 +19,7 @@ from capacity.config import Power, config, variable
 from capacity.errors import HeadroomError
 
 _SERVERS = ("watch", "worker", "web", "beat")
+_LOOPBACK_OF_ANY = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 # One that ends sooner than this after its start, several times over, will not recover.
 _CRASH_SECONDS, _MOST_CRASHES = 10, 5
 
@@ -39,6 +40,9 @@ _CRASH_SECONDS, _MOST_CRASHES = 10, 5
 def up(**flags: object) -> None:
     """Run Headroom against your clusters. It only reads them, until --allow grants more."""
     apply_flags(**flags)
+    environment.choose_mode(production=False, serves_pages=True)
+    if config().host in _LOOPBACK_OF_ANY and not config().allowed_hosts:
+        click.echo("To reach it from another machine, add this one's name to HEADROOM_ALLOWED_HOSTS.")
     with _until_interrupted(), _claim_machine():
         _prepare()
         from capacity.services.accounts import create_first_admin
@@ -61,6 +65,7 @@ def demo(port: str | None, data_dir: str | None) -> None:
     for name in ("redis_url", "database_url", "context", "webhook_url"):
         os.environ.pop(variable(name), None)
     apply_flags(port=port, data_dir=data_dir or config().data_dir / "demo", allow="all", demo=True)
+    environment.choose_mode(production=False, serves_pages=True)
     with _until_interrupted(), _claim_machine():
         click.echo("Starting the sandbox cluster")
         with run_demo(config().data_dir / "sandbox") as sandbox:
@@ -130,7 +135,7 @@ def _run(once_ready: list[str]) -> None:
     from capacity.local.redis_server import start_redis
 
     settings = config()
-    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    reachable = _LOOPBACK_OF_ANY.get(settings.host, settings.host)
     url = f"http://{address(reachable, settings.port)}/"
     # The processes stop first, or the worker would register the webhook again.
     with _webhook() as webhook, Processes() as processes:

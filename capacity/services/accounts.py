@@ -1,22 +1,30 @@
-"""Local users and API tokens."""
+"""Users and API tokens."""
 
+import re
 import secrets
+from collections.abc import Sequence
 from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
 from knox.models import AuthToken
 
-from capacity.models import Access, Role, TokenLabel
+from capacity.domain.grants import Grant
+from capacity.models import Access, Identity, Role, TokenLabel
+from capacity.store.visibility import Viewer, is_admin
 
 TOKEN_LIFETIME = timedelta(days=90)
+TOKEN_NAME = re.compile(r"\A[^\x00-\x1f\ud800-\udfff]{1,100}\Z")
+FIRST_ADMIN = "admin"
+_SERVICE_PREFIX = "token:"  # No other username can hold a colon.
 
 
 def create_first_admin() -> tuple[str, str] | None:
     """The name and password of a new admin, unless an earlier start made one."""
     if User.objects.filter(is_superuser=True).exists():
         return None
-    return reset_admin("admin")
+    return reset_admin(FIRST_ADMIN)
 
 
 @transaction.atomic
@@ -40,8 +48,51 @@ def issue_token(user: User, name: str, lifetime: timedelta = TOKEN_LIFETIME) -> 
 
 
 @transaction.atomic
-def issue_service_token(name: str, role: Role, lifetime: timedelta = TOKEN_LIFETIME) -> str:
+def issue_service_token(
+    name: str,
+    role: Role,
+    lifetime: timedelta = TOKEN_LIFETIME,
+    clusters: Sequence[str] = (),
+    namespaces: Sequence[str] = (),
+) -> str:
     """A token with an account of its own, so that a later token of the same name cannot change its role."""
-    user = User.objects.create_user(f"token:{name}:{secrets.token_hex(3)}")
-    Access.objects.create(user=user, role=role)
+    user = User.objects.create_user(f"{_SERVICE_PREFIX}{name}:{secrets.token_hex(3)}")
+    Access.objects.create(user=user, role=role, clusters=[*clusters], namespaces=[*namespaces])
     return issue_token(user, name, lifetime)
+
+
+def tokens_managed_by(user: Viewer) -> QuerySet[TokenLabel]:
+    """The tokens that a user sees and may revoke: their own, or everyone's for an admin."""
+    labels = TokenLabel.objects.select_related("token__user__access").order_by("-token__created")
+    return labels if is_admin(user) else labels.filter(token__user=user.pk)
+
+
+def revoke_token(label: TokenLabel) -> None:
+    label.token.delete()
+
+
+def is_service_account(user: User) -> bool:
+    return user.username.startswith(_SERVICE_PREFIX)
+
+
+@transaction.atomic
+def sync_provider_user(issuer: str, subject: str, name: str, grant: Grant | None) -> User | None:
+    """The account of someone whom the provider vouches for. Without a grant, it loses its role."""
+    user = User.objects.filter(identity__issuer=issuer, identity__subject=subject).first()
+    if grant is None:
+        if user:
+            Access.objects.filter(user=user).delete()
+        return None
+    if user is None:
+        user = User.objects.create_user(_free_username(name))
+        Identity.objects.create(user=user, issuer=issuer, subject=subject)
+    rights = {"role": grant.role, "clusters": [*grant.clusters], "namespaces": [*grant.namespaces]}
+    Access.objects.update_or_create(user=user, defaults=rights)
+    return user
+
+
+def _free_username(name: str) -> str:
+    name = re.sub(r"[^\w.@+-]", "-", User.normalize_username(name))[:140]
+    # `up` would make an account of the first admin's name a superuser.
+    taken = name == FIRST_ADMIN or User.objects.filter(username__iexact=name).exists()
+    return f"{name}-{secrets.token_hex(3)}" if taken else name

@@ -27,7 +27,7 @@ def test_a_page_refreshes_in_place_until_the_session_ends(live_server, page):
     page.mouse.down()
     page.mouse.move(box["x"] + 400, box["y"] + 50, steps=2)
     page.mouse.up()
-    page.wait_for_function(f"{AXIS}.autorange === false")
+    page.wait_for_function(f"() => {AXIS}.autorange === false")
     page.locator("#conditions .scroll").focus()
     view = f"[{AXIS}.range, scrollY, document.activeElement.ariaLabel]"
     before = page.evaluate(view)

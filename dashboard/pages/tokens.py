@@ -1,0 +1,71 @@
+from datetime import timedelta
+from typing import Any, cast
+
+from django import forms
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.decorators import method_decorator
+from django.views.decorators.cache import never_cache
+
+from capacity.services import accounts
+from capacity.store.visibility import has_access, is_admin
+from dashboard.notices import Notice
+from dashboard.page import Page
+from dashboard.problems import not_found
+from dashboard.tables import page_of
+
+LIFETIMES = (7, 30, 90, 365)
+
+
+class TokenForm(forms.Form):
+    name = forms.RegexField(accounts.TOKEN_NAME, max_length=100, strip=True)
+    days = forms.TypedChoiceField(
+        label="Expires in",
+        choices=[(days, f"{days} days") for days in LIFETIMES],
+        coerce=int,
+        initial=accounts.TOKEN_LIFETIME.days,
+    )
+
+
+@method_decorator(never_cache, name="dispatch")
+class Tokens(Page):
+    template = "dashboard/tokens.html"
+    title = "API tokens"
+    section = "tokens"
+    pickers = ()
+    notices: list[Notice] = []  # No cluster's state bears on this page.
+
+    form: TokenForm | None = None
+    issued = ""
+
+    def content(self) -> dict[str, Any]:
+        user = self.request.user
+        page = page_of(accounts.tokens_managed_by(user), self.request.GET.get("page"))
+        return {
+            "form": self.form or TokenForm(),
+            "issued": self.issued,
+            "page": page,
+            "tokens": [(each, accounts.is_service_account(each.token.user)) for each in page],
+            "everyones": is_admin(user),
+            "now": timezone.now(),
+        }
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        if not has_access(request.user):
+            return self.get(request)
+        if "revoke" in request.POST:
+            chosen = forms.ModelChoiceField(accounts.tokens_managed_by(request.user))
+            try:
+                accounts.revoke_token(chosen.clean(request.POST["revoke"]))
+            except forms.ValidationError:
+                return not_found(request, LookupError("There is no such token. It may be revoked already."))
+            return redirect("tokens")
+        form = TokenForm(request.POST)
+        if form.is_valid():
+            name, days = form.cleaned_data["name"], form.cleaned_data["days"]
+            self.issued = accounts.issue_token(cast(User, request.user), name, timedelta(days=days))
+        else:
+            self.form = form
+        return self.get(request)
