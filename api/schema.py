@@ -5,6 +5,12 @@ from typing import Any
 from drf_spectacular.openapi import AutoSchema
 
 from api.errors import ErrorSerializer
+from capacity.models import Boost, Buffer, Node
+
+# Each is a field called `state`, so the settings give each a name of its own.
+BOOST_STATES, BUFFER_STATES, NODE_STATES = (
+    each._meta.get_field("state").choices for each in (Boost, Buffer, Node)
+)
 
 
 class Schema(AutoSchema):

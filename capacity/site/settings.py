@@ -153,6 +153,9 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "Headroom",
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api/v1",
+    "ENUM_NAME_OVERRIDES": {
+        f"{name}StateEnum": f"api.schema.{name.upper()}_STATES" for name in ("Boost", "Buffer", "Node")
+    },
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["api.permissions.HasAccess"],
 }
