@@ -57,7 +57,9 @@ spec:
           {{- if $process.port }}
           ports:
             - {name: main, containerPort: {{ $process.port }}}
+            {{- if not $isWebhook }}
             - {name: metrics, containerPort: {{ $.Values.metrics.port }}}
+            {{- end }}
           {{- /* Not /readyz: the dashboard must stay reachable during the outage that it explains. */}}
           {{- $healthz := dict "path" "/healthz" "port" "main" "scheme" (ternary "HTTPS" "HTTP" $isWebhook) | toJson }}
           startupProbe: {httpGet: {{ $healthz }}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 60}
