@@ -22,7 +22,8 @@ _IRREPLACEABLE = {
 }
 _REPEATED_SAMPLES = """
 SELECT name, at FROM (
-    SELECT name, at, figures, lag(figures) OVER (PARTITION BY cluster_id, namespace, name ORDER BY id) AS before
+    SELECT name, at, figures,
+        lag(figures) OVER (PARTITION BY cluster_id, namespace, name ORDER BY id) AS before
     FROM (
         SELECT *, concat_ws(' ', state, replicas, ready_replicas, placeholders, chunk_cpu) AS figures
         FROM capacity_buffersample
@@ -81,7 +82,8 @@ def _mirror_equals_cluster(postgres, api):
         for item in api.request("GET", api_path(kind.api_version(), kind.plural))["items"]
     }
     mirrored = postgres.query(
-        "SELECT kind, body FROM capacity_mirroredobject JOIN capacity_cluster ON capacity_cluster.id = cluster_id "
+        "SELECT kind, body FROM capacity_mirroredobject "
+        "JOIN capacity_cluster ON capacity_cluster.id = cluster_id "
         "WHERE capacity_cluster.name = 'sandbox' AND body <> ''"
     )
     assert set(mirrored) == expected

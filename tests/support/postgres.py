@@ -75,6 +75,10 @@ class Postgres:
         self._processes.restart("postgres")
         eventually(self._answers)
 
+    def set_read_only(self, is_read_only):
+        self.query(f"ALTER SYSTEM SET default_transaction_read_only = {is_read_only}")
+        self.query("SELECT pg_reload_conf()")
+
     def query(self, sql, *params):
         with psycopg.connect(self.url, autocommit=True, connect_timeout=5) as connection:
             cursor = connection.execute(sql, params or None)
