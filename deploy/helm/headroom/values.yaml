@@ -68,7 +68,7 @@ ingress:
   annotations: {}
 
 metrics:
-  port: 9090 # /metrics of web and webhook, without a login.
+  port: 9090 # /metrics of web, without a login.
   podMonitor: false # Needs the Prometheus Operator.
   podMonitorLabels: {}
 
