@@ -18,7 +18,9 @@ class Schema(AutoSchema):
         responses: Any = super().get_response_serializers()
         if not isinstance(responses, dict):
             responses = {200: responses}
-        return dict.fromkeys((400, 401, 403, 404), ErrorSerializer) | responses
+        if self.method in ("POST", "PUT", "PATCH"):
+            responses = {415: ErrorSerializer} | responses
+        return dict.fromkeys((400, 401, 403, 404, 413, 429, 503), ErrorSerializer) | responses
 
     def _get_response_for_code(self, serializer: Any, *args: Any, **kwargs: Any) -> Any:
         if serializer is ErrorSerializer:  # A list route's error is not a list.

@@ -20,7 +20,14 @@ class ClusterFilter(admin.SimpleListFilter):
         return queryset.filter(cluster__name=self.value()) if self.value() else queryset
 
 
-class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+class PlainFilters(admin.ModelAdmin):  # type: ignore[type-arg]
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Django takes any lookup on any column, even one that the user is not shown."""
+        offered = [each for each in self.list_filter if isinstance(each, str)]
+        return lookup.removesuffix("__exact") in ("cluster", "namespace", "name", *offered)
+
+
+class ReadOnlyAdmin(PlainFilters):
     """Rows that belong to a cluster, as far as the user may see them."""
 
     list_filter: Any = (ClusterFilter,)

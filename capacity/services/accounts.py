@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from knox.models import AuthToken
 
 from capacity.domain.grants import Grant
@@ -21,8 +21,9 @@ _SERVICE_PREFIX = "token:"  # No other username can hold a colon.
 
 
 def create_first_admin() -> tuple[str, str] | None:
-    """The name and password of a new admin, unless an earlier start made one."""
-    if User.objects.filter(is_superuser=True).exists():
+    """The name and password of a new admin, unless someone can already sign in as one with a password."""
+    local = people().filter(identity=None)
+    if local.filter(Q(is_superuser=True) | Q(access__role=Role.ADMIN)).exists():
         return None
     return reset_admin(FIRST_ADMIN)
 
@@ -37,6 +38,27 @@ def reset_admin(username: str) -> tuple[str, str]:
     user.save()
     Access.objects.update_or_create(user=user, defaults={"role": Role.ADMIN})
     return username, password
+
+
+def people() -> QuerySet[User]:
+    return User.objects.exclude(username__startswith=_SERVICE_PREFIX)
+
+
+@transaction.atomic
+def save_local_user(
+    user: User, password: str, role: Role | None, clusters: Sequence[str], namespaces: Sequence[str]
+) -> None:
+    """An empty password keeps the current one."""
+    if password:
+        user.set_password(password)
+    if role is None:
+        user.is_superuser = False  # Which would count as an admin.
+    user.save()
+    if role is None:
+        Access.objects.filter(user=user).delete()
+    else:
+        rights = {"role": role, "clusters": [*clusters], "namespaces": [*namespaces]}
+        Access.objects.update_or_create(user=user, defaults=rights)
 
 
 @transaction.atomic

@@ -1,12 +1,15 @@
 """One filter set a resource. A page and its API route take the same parameters."""
 
+from datetime import UTC, datetime
 from enum import StrEnum
 from functools import reduce
 from operator import or_
 from typing import Any
 
 import django_filters as filters
+from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
+from django_filters.fields import IsoDateTimeField
 
 from capacity.domain.boost.record import Outcome
 from capacity.domain.boost.tracking import BoostState
@@ -20,6 +23,20 @@ from capacity.models import Event
 def _one_of(label: str, values: type[StrEnum]) -> filters.ChoiceFilter:
     choices = [(each.value, each.value.replace("_", " ").capitalize()) for each in values]
     return filters.ChoiceFilter(label=label, choices=choices, empty_label="Any")
+
+
+class _MomentField(IsoDateTimeField):
+    def clean(self, value: Any) -> datetime | None:
+        """The first and last days of the calendar have times that UTC cannot express."""
+        try:
+            moment: datetime | None = super().clean(value)
+            return moment and moment.astimezone(UTC)
+        except OverflowError:
+            raise ValidationError("In UTC, it must lie in the years 1 to 9999.") from None
+
+
+class MomentFilter(filters.IsoDateTimeFilter):
+    field_class = _MomentField
 
 
 class SearchFilters(filters.FilterSet):
@@ -68,8 +85,8 @@ class BoostFilters(NamespacedFilters):
     node = filters.CharFilter(max_length=253)
     outcome = _one_of("Outcome", Outcome)
     state = _one_of("State", BoostState)
-    since = filters.IsoDateTimeFilter("at", "gte", label="Pods created at this time or later")
-    until = filters.IsoDateTimeFilter("at", "lt", label="Pods created before this time")
+    since = MomentFilter("at", "gte", label="Pods created at this time or later")
+    until = MomentFilter("at", "lt", label="Pods created before this time")
 
 
 class FindingFilters(NamespacedFilters):
@@ -109,8 +126,8 @@ class EventFilters(NamespacedFilters):
 
     category = filters.ChoiceFilter(label="Category", choices=Event.Category.choices, empty_label="Any")
     kind = filters.CharFilter(max_length=64)
-    since = filters.IsoDateTimeFilter("at", "gte", label="At this time or later")
-    until = filters.IsoDateTimeFilter("at", "lt", label="Before this time")
+    since = MomentFilter("at", "gte", label="At this time or later")
+    until = MomentFilter("at", "lt", label="Before this time")
 
 
 class ChangeFilters(NamespacedFilters):

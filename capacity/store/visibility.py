@@ -15,12 +15,15 @@ _CLUSTER_WIDE = ("", Totals.WHOLE_CLUSTER)
 _SHOWN_TO_EVERY_NAMESPACE = (Cluster, Observation)
 
 
-def _access(user: Viewer) -> Access | None:
-    if not user.is_active:
-        return None
+def access_of(user: Viewer) -> Access | None:
+    """What the account is given, which counts only while it is active."""
     if hasattr(user, "access"):
         return user.access
     return Access(role=Role.ADMIN) if getattr(user, "is_superuser", False) else None
+
+
+def _access(user: Viewer) -> Access | None:
+    return access_of(user) if user.is_active else None
 
 
 def role_of(user: Viewer) -> Role | None:

@@ -1,0 +1,152 @@
+"""Where an admin makes local users, and sets their role and limits."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth import password_validation, update_session_auth_hash
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from capacity.admin.base import PlainFilters
+from capacity.admin.site import site
+from capacity.models import Cluster, Role
+from capacity.models.access import NAMESPACE_NAME
+from capacity.services import accounts
+from capacity.store.visibility import access_of, is_admin
+
+_LIMITS = ("clusters", "namespaces")
+
+
+class Names(forms.CharField):
+    def __init__(self, help_text: str) -> None:
+        widget = forms.TextInput({"spellcheck": "false"})
+        super().__init__(required=False, max_length=10_000, help_text=help_text, widget=widget)
+
+    def clean(self, value: Any) -> list[str]:
+        text = super().clean(value)
+        names = sorted({each.strip() for each in text.split(",")} - {""})
+        if text and not names:  # No names would mean no limit.
+            raise forms.ValidationError("Give a name, or leave it empty.")
+        return names
+
+
+class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
+    is_own = False
+
+    new_password = forms.CharField(
+        label="Password",
+        required=False,
+        strip=False,
+        max_length=1000,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="At least 12 characters.",
+    )
+    role = forms.ChoiceField(
+        choices=[*Role.choices, ("", "None")],
+        required=False,
+        initial=Role.VIEWER,
+        help_text="Viewers read. Editors also write buffers. Admins without limits also manage users.",
+    )
+    clusters = Names("Names, separated by commas. Empty for every cluster.")
+    namespaces = Names("Names, separated by commas. Empty for every namespace.")
+
+    class Meta:
+        model = User
+        fields = ("username", "is_active")
+        help_texts = {
+            "username": "Letters, digits and @ . + - _",
+            "is_active": "An inactive user cannot sign in, and their tokens do not work.",
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not self.instance.pk:
+            self.fields["new_password"].required = True
+            return
+        access = access_of(self.instance)
+        self.initial["role"] = access.role if access else ""
+        self.initial |= {name: ", ".join(getattr(access, name, ())) for name in _LIMITS}
+        self.fields["new_password"].help_text += " Empty to keep the current one."
+
+    def clean_new_password(self) -> str:
+        if password := self.cleaned_data["new_password"]:
+            password_validation.validate_password(password)
+        return str(password)
+
+    def clean_clusters(self) -> list[str]:
+        names: list[str] = self.cleaned_data["clusters"]
+        known = Cluster.objects.values_list("name", flat=True)
+        if unknown := {*names} - {*known, *self.initial.get("clusters", "").split(", ")}:
+            raise forms.ValidationError(f"No cluster is named {min(unknown)}. There are: {', '.join(known)}")
+        return names
+
+    def clean_namespaces(self) -> list[str]:
+        names: list[str] = self.cleaned_data["namespaces"]
+        if wrong := [each for each in names if not NAMESPACE_NAME.fullmatch(each)]:
+            raise forms.ValidationError(f"{wrong[0]} is not a namespace's name.")
+        return names
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        if self.is_own and {"is_active", "role", *_LIMITS} & {*self.changed_data} & {*self.data, "is_active"}:
+            raise forms.ValidationError("You would lock yourself out. Have another admin change your rights.")
+        return self.cleaned_data
+
+
+@admin.register(User, site=site)
+class AccountAdmin(PlainFilters):
+    form = AccountForm
+    list_display = ("username", "rights", "signs_in", "last_login")
+    search_fields = ordering = ("username",)
+    empty_value_display = "–"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return accounts.people().select_related("access", "identity")
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return is_admin(request.user)
+
+    has_module_permission = has_add_permission = has_change_permission = has_view_permission
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Someone from the provider would come back at their next sign-in, so they are made inactive."""
+        return is_admin(request.user) and obj != request.user and not _is_from_provider(obj)
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        if _is_from_provider(obj):
+            return ("username", "signs_in", "rights", "is_active")
+        return ("username", "new_password", "role", *_LIMITS, *(("is_active",) if obj else ()))
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        """The change log names people, so a name stays."""
+        return ("username", "signs_in", "rights") if obj else ()
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **more: Any) -> Any:
+        form = super().get_form(request, obj, change, **more)
+        return type(form.__name__, (form,), {"is_own": obj == request.user})
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        if _is_from_provider(obj):
+            obj.save()
+            return
+        values = form.cleaned_data
+        role = Role(values["role"]) if values["role"] else None
+        accounts.save_local_user(obj, values["new_password"], role, values["clusters"], values["namespaces"])
+        if obj == request.user:
+            update_session_auth_hash(request, obj)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return super().changelist_view(request, {"title": "Users"})
+
+    def rights(self, user: User) -> str:
+        return str(access_of(user) or "None") if user.is_active else "None: inactive"
+
+    @admin.display(description="Signs in with")
+    def signs_in(self, user: User) -> str:
+        return "Single sign-on, whose groups set the rights" if _is_from_provider(user) else "A password"
+
+
+def _is_from_provider(user: User | None) -> bool:
+    return hasattr(user, "identity")
