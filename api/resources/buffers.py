@@ -22,7 +22,7 @@ from capacity.domain.authoring.draft import Draft, edit_version
 from capacity.domain.authoring.preview import Preview
 from capacity.domain.buffers.report import virtual_pods
 from capacity.models import Buffer, BufferSample, Cluster
-from capacity.services.authoring import Author, require_editor
+from capacity.services.authoring import Author, require_editor, require_scope
 from capacity.services.previewing import caught_up, last_change, row_of
 from capacity.store.filters import BufferFilters
 from capacity.store.visibility import visible
@@ -111,6 +111,7 @@ class Buffers(NamedResults):
     def create(self, request: Request) -> Response:
         """Create a buffer in the cluster."""
         body = self._body(NewBufferSerializer)
+        require_scope(request.user, body["cluster"], body["namespace"])  # Or a 400 would tell which exist.
         if (cluster := Cluster.objects.filter(name=body["cluster"]).first()) is None:
             raise ValidationError({"cluster": ["No cluster has this name."]})
         draft = Draft(body["namespace"], body["name"], body["spec"], body.get("annotations", {}))

@@ -59,22 +59,26 @@ class BufferForm(forms.Form):
     shape_version = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, user: Viewer, buffer: Buffer | None, data: Any, query: Mapping[str, str]) -> None:
-        """A new buffer's form opens with the `query`'s cluster, namespace and workload (Kind/name)."""
+        """A link's `query` fills in replicas and, for a new buffer, its address and workload (Kind/name)."""
         clusters = {each.name: each for each in visible(user, Cluster)}
-        opened = {
-            "cluster": query.get("cluster") or next(iter(clusters), ""),
-            "namespace": query.get("namespace"),
-        }
-        initial = {"source": "workload"} | (values_of(buffer) if buffer else opened)
-        super().__init__(data, initial=initial, label_suffix="")
-        self.buffer = buffer
+        initial: dict[str, Any] = {"source": "workload", "cluster": next(iter(clusters), "")}
+        if buffer:
+            initial |= values_of(buffer)
+        linked = ("replicas",) if buffer else (*_ADDRESS, "replicas")
+        super().__init__(data, initial=initial | {name: query[name] for name in linked if query.get(name)})
+        self.buffer, self.label_suffix = buffer, ""
+        if buffer and query.get("replicas"):
+            saved = "none" if initial["replicas"] is None else initial["replicas"]
+            self.fields["replicas"].help_text = f"Filled in by the link. The buffer has {saved}."
         for name in _ADDRESS:
             self.fields[name].disabled = buffer is not None
         self.fields["version"].required = buffer is not None
         self.chosen_cluster = cluster = clusters.get(self["cluster"].value())
         choices = choices_for(user, cluster, self["namespace"].value() or "") if cluster else Choices()
         if not buffer:
-            asked = (each for each in choices.workloads if each.partition("/")[2] == query.get("workload"))
+            asked = (
+                each for each in choices.workloads if f"/{each}".endswith(f"/{query.get('workload', '')}")
+            )
             self.initial["workload"] = next(asked, "")
         self._offer("cluster", {name: name for name in clusters}, "No cluster has synced")
         self._offer("namespace", choices.namespaces, "None that you may edit")
@@ -90,7 +94,7 @@ class BufferForm(forms.Form):
         stored = self.buffer.spec.get("limits", {}) if self.buffer else {}
         for name, parse in (_SHAPE | {"limits": partial(typed.typed_limits, stored=stored)}).items():
             try:
-                values[name] = parse(values[name]) if values.get(name) else None
+                values[name] = (parse(values[name]) or None) if values.get(name) else None
             except typed.TypingError as error:
                 self.add_error(name, str(error))
         if source == "shape":
@@ -118,6 +122,13 @@ class BufferForm(forms.Form):
             shape = PodShape(requests, values["node_selector"] or {}, values["tolerations"] or ())
         versions = {name: values[name] for name in ("version", "shape_version")}
         return Draft(values["namespace"], values["name"], spec, shape=shape, **versions)
+
+    def namesake(self) -> Buffer | None:
+        """The buffer that already has a new one's name."""
+        if self.buffer or not self.is_valid():
+            return None
+        place = {name: self.cleaned_data[name] for name in ("namespace", "name")}
+        return Buffer.objects.filter(cluster=self.chosen_cluster, **place).first()
 
     def show(self, error: AuthoringError) -> None:
         """Beside the field that it is about, where there is one."""

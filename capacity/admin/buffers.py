@@ -91,13 +91,18 @@ class BufferAdmin(ReadOnlyAdmin):
         )
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
-        return redirect("admin:capacity_change_changelist")
+        buffer = self._found(request, object_id)
+        address = {"cluster": buffer.cluster.name, "namespace": buffer.namespace, "name": buffer.name}
+        return redirect(reverse("admin:capacity_change_changelist", query=address))
 
     def _editable(self, request: HttpRequest, object_id: str | None) -> Buffer | None:
         if not is_editor(request.user):
             raise PermissionDenied("Writing buffers takes the editor or the admin role.")
-        buffer = self.get_object(request, object_id) if object_id else None
-        if object_id and buffer is None:
+        return self._found(request, object_id) if object_id else None
+
+    def _found(self, request: HttpRequest, object_id: str) -> Buffer:
+        buffer: Buffer | None = self.get_object(request, object_id)
+        if buffer is None:
             raise Http404("There is no such buffer. It may have been deleted.")
         return buffer
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 from capacity.config import Power, config
@@ -21,6 +22,7 @@ from capacity.models import Cluster, Role
 from capacity.services.authoring_errors import (
     AuthoringError,
     InvalidError,
+    awaiting_confirmation,
     conflict,
     explained,
     require_valid,
@@ -48,14 +50,18 @@ def require_editor(user: Viewer) -> None:
         raise AuthoringError(403, "role", "Writing buffers takes the editor or the admin role.")
 
 
+def require_scope(user: Viewer, cluster: Cluster | str, namespace: str) -> None:
+    require_editor(user)
+    if not may_edit(user, cluster, namespace):
+        where = f"the namespace {namespace} of {cluster}"
+        raise AuthoringError(403, "scope", f"This account's scope does not include {where}.")
+
+
 class Author:
     """One editor's write to one buffer. Every failure is an `AuthoringError`."""
 
     def __init__(self, user: Viewer, cluster: Cluster, draft: Draft, dry_run: bool = False) -> None:
-        require_editor(user)
-        if not may_edit(user, cluster, draft.namespace):
-            where = f"the namespace {draft.namespace} of {cluster}"
-            raise AuthoringError(403, "scope", f"This account's scope does not include {where}.")
+        require_scope(user, cluster, draft.namespace)
         if not has_power():
             raise AuthoringError(
                 403, "power", "Headroom lacks the author power: start it with --allow author."
@@ -87,7 +93,8 @@ class Author:
     def delete(self) -> None:
         def attempt(live: Manifest) -> None:
             template = self._own_template(live)
-            remove(self._client, kinds.BUFFER, live, "resourceVersion", dry_run=self._dry_run)
+            with nullcontext() if self._dry_run else awaiting_confirmation():
+                remove(self._client, kinds.BUFFER, live, "resourceVersion", dry_run=self._dry_run)
             if not self._dry_run:
                 self._record(_content(live, template), None)
                 self._discard(template)
@@ -116,7 +123,7 @@ class Author:
         """The buffer goes first, so that its template never exists without an owner."""
         shape, client = self._draft.shape, self._client
         own = self._own_template(live) if live else None
-        template = own if own and _refers_to(manifest, own) else None
+        template = own if own and _template_name(manifest) == own["metadata"]["name"] else None
         if shape or self._dry_run:
             stored = store(client, kinds.BUFFER, manifest, dry_run=True)
         if shape:
@@ -125,7 +132,8 @@ class Author:
                 client, kinds.POD_TEMPLATE, shapes.shape_manifest(shape, stored, own), dry_run=True
             )
         if not self._dry_run:
-            stored = store(client, kinds.BUFFER, manifest)
+            with awaiting_confirmation():
+                stored = store(client, kinds.BUFFER, manifest)
             before = _content(live, own) if live else None
             if shape:
                 try:
@@ -139,9 +147,9 @@ class Author:
         return preview_manifest(self._cluster, stored, template)
 
     def _own_template(self, buffer: Manifest) -> Manifest | None:
-        """Another's template of that name is left alone: creating ours beside it is refused as a duplicate."""
+        """Another's template of that name is left alone: creating ours is then refused as a duplicate."""
         name = shapes.shape_template_name(self._draft.name)
-        if buffer["spec"].get("podTemplateRef", {}).get("name") != name and not self._draft.shape:
+        if _template_name(buffer) != name and not self._draft.shape:
             return None
         found = fetch(self._client, kinds.POD_TEMPLATE, self._draft.namespace, name)
         return (
@@ -164,7 +172,8 @@ class Author:
             current = fetch(self._client, kinds.BUFFER, self._draft.namespace, self._draft.name)
             if current and _version(current) == _version(stored):
                 metadata = current["metadata"] | {"annotations": live["metadata"].get("annotations", {})}
-                store(self._client, kinds.BUFFER, current | {"metadata": metadata, "spec": live["spec"]})
+                restored = {"metadata": metadata, "spec": live.get("spec", {})}
+                store(self._client, kinds.BUFFER, current | restored)
         except KubeError as error:
             self._record(_content(live, own) if live else None, _content(stored, own))
             message = (
@@ -188,8 +197,8 @@ class Author:
             )
 
 
-def _refers_to(buffer: Manifest, template: Manifest) -> bool:
-    return bool(buffer["spec"].get("podTemplateRef", {}).get("name") == template["metadata"]["name"])
+def _template_name(buffer: Manifest) -> str:
+    return str(buffer.get("spec", {}).get("podTemplateRef", {}).get("name", ""))
 
 
 def _version(live: Manifest) -> str:
@@ -201,7 +210,7 @@ def _version(live: Manifest) -> str:
 def _content(buffer: Manifest, template: Manifest | None) -> dict[str, Any]:
     """What the change log keeps."""
     content = {
-        "spec": buffer["spec"],
+        "spec": buffer.get("spec", {}),
         "annotations": own_annotations(buffer["metadata"].get("annotations", {})),
     }
     shape = shapes.shape_in(convert(template, PodTemplate)) if template else None

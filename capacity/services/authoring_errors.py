@@ -39,6 +39,19 @@ def explained(draft: Draft) -> Iterator[None]:
         raise _explain(error, draft) from error
 
 
+@contextmanager
+def awaiting_confirmation() -> Iterator[None]:
+    """Around a real write: when its answer is lost, nobody knows whether it was carried out."""
+    try:
+        yield
+    except KubeError as error:
+        if error.status and error.status < 500:
+            raise
+        advice = "It may have been carried out all the same: look at the buffer before you try again."
+        message = f"The cluster did not confirm the write: {error}. {advice}"
+        raise AuthoringError(503, "cluster_unavailable", message) from error
+
+
 def _explain(error: KubeError, draft: Draft) -> AuthoringError:
     reason = str(error)
     if error.is_outage or error.status >= 500:

@@ -1,11 +1,13 @@
+from collections.abc import Sequence
+
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.objects import kinds
-from capacity.models import Buffer, Role
+from capacity.models import Buffer
+from capacity.services.authoring import is_editor
 from capacity.store.filters import BufferFilters
-from capacity.store.visibility import role_of
 from dashboard import cells, columns
 from dashboard.page import Action, ListPage
 from dashboard.tables import Column
@@ -40,6 +42,9 @@ FIT = Column(
     "fit", "Fit / wanted", lambda row, _: cells.meter(row.ready_replicas, row.replicas), "ready_replicas"
 )
 WHY = Column("why", "Why", lambda row, _: why(row), style="prose")
+EDIT = Column(
+    "edit", "Edit", lambda row, _: cells.link(reverse("admin:capacity_buffer_change", args=[row.pk]), "Edit")
+)
 
 
 class Buffers(ListPage):
@@ -59,6 +64,10 @@ class Buffers(ListPage):
     )
 
     def action(self) -> Action | None:
-        if role_of(self.request.user) == Role.VIEWER:
+        if not is_editor(self.request.user):
             return None
-        return Action("New buffer", reverse("admin:capacity_buffer_add"))
+        place = {name: value for name in ("cluster", "namespace") if (value := self.request.GET.get(name))}
+        return Action("New buffer", reverse("admin:capacity_buffer_add", query=place))
+
+    def columns_for(self, shown: Sequence[Buffer]) -> Sequence[Column]:
+        return (*self.columns, EDIT) if is_editor(self.request.user) else self.columns

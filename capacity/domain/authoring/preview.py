@@ -92,7 +92,8 @@ def _limited_by(result: BufferResult) -> str:
         return ""
     if size.quotas:
         tightest = size.quotas[0]
-        return f"ResourceQuota {tightest.quota} admits {size.replicas:,} of {size.before_quota:,}, by {tightest.key}."
+        admitted = f"{size.replicas:,} of {size.before_quota:,}"
+        return f"ResourceQuota {tightest.quota} admits {admitted}, by {tightest.key}."
     if spec.limits and size.cap is not None and (size.wanted is None or size.cap < size.wanted):
         wanted = "" if size.wanted is None else f" of {size.wanted:,}"
         return (

@@ -16,7 +16,7 @@ class TypingError(ValueError):
 
 
 def typed_quantity(resource: str, text: str) -> str:
-    """The amount as the API server spells it."""
+    """The amount in a spelling that the API server takes."""
     text = text.strip()
     if parts := _NUMBER_AND_UNIT.fullmatch(text):
         number, unit = parts.groups()
@@ -29,7 +29,11 @@ def typed_quantity(resource: str, text: str) -> str:
         raise TypingError(f"{error}.") from error
     if milli < 0:
         raise TypingError(f"{text} is negative.")
-    return format_milli(resource, milli)
+    if not is_bytes(resource):
+        return format_milli(resource, milli)
+    # In whole bytes, or 0.1Gi would be 107374182400m; and in the shorter spelling, or 2G would be 1953125Ki.
+    milli += -milli % 1000
+    return min(format_milli(resource, milli), format_milli("", milli), key=len)
 
 
 def _doubt(resource: str, number: str, unit: str) -> str:
