@@ -3,8 +3,10 @@ PYTHON ?= python3
 WORKERS ?= 3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+# Only the modules that are used get compiled, on first use. Uncached, every process would pay seconds for it.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench test-postgres faults soak demo test lint requirements differential
+.PHONY: openapi bench test-postgres faults soak demo test lint requirements differential
 
 demo: .venv/runtime  ## Run Headroom against a sandbox cluster
 	@exec $(BIN)/headroom demo $(ARGS)
@@ -34,6 +36,9 @@ lint: .venv/dev  ## Check style, types, layers and migrations
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+openapi: .venv/dev  ## Write docs/openapi.yaml from the code
+	$(BIN)/python manage.py spectacular --validate --fail-on-warn --file docs/openapi.yaml --settings tests.settings
 
 requirements: .venv/dev  ## Pin the dependencies of pyproject.toml
 	$(BIN)/uv pip compile $(PIN) -o requirements.txt
