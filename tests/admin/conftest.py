@@ -1,0 +1,27 @@
+import pytest
+
+from capacity.domain.documents import read_manifest
+from capacity.store.mirror import row_of, write_rows
+from capacity.store.snapshots import forget_snapshots
+from tests.support import rows
+from tests.support.manifests import deployment, node, pod_template
+
+
+@pytest.fixture
+def cluster(db):
+    """One node of four cores. Shop has a Deployment and a PodTemplate, and bank a Deployment."""
+    made = rows.cluster()
+    workloads = [deployment("web", "shop", replicas=10), deployment("vault", "bank")]
+    for kind, obj in map(read_manifest, [node("node-a"), pod_template("web", "shop"), *workloads]):
+        write_rows(made, kind, [row_of(obj)])
+    rows.workload(made, api_group="apps")
+    rows.workload(made, "vault", "bank", api_group="apps")
+    forget_snapshots()
+    yield made
+    forget_snapshots()
+
+
+@pytest.fixture
+def editor(client, cluster):
+    client.force_login(rows.user("editor", "editor"))
+    return client

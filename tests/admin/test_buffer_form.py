@@ -1,0 +1,128 @@
+"""The form without the author power, and so without a cluster to write to."""
+
+import pytest
+import yaml
+
+from capacity.models import Buffer, Change
+from tests.support import rows
+
+ADD = "/admin/capacity/buffer/add/"
+PLACE = {"cluster": "prod", "namespace": "shop", "name": "spare"}
+LIKE_WEB = PLACE | {"source": "workload", "workload": "apps/Deployment/web", "replicas": "6"}
+SHAPED = PLACE | {"source": "shape", "cpu": "0.5", "memory": " 2Gi ", "replicas": "3"}
+
+
+def change_url(buffer):
+    return f"/admin/capacity/buffer/{buffer.pk}/change/"
+
+
+def shown(response, *names):
+    return [response.context["form"][name].value() for name in names]
+
+
+def offered(response, name):
+    return [value for value, _ in response.context["form"].fields[name].choices if value]
+
+
+def test_it_previews_and_offers_the_yaml_in_place_of_saving(editor):
+    response = editor.post(f"{ADD}?preview", SHAPED | {"node_selector": "kubernetes.io/os=linux"})
+
+    template, buffer = yaml.safe_load_all(response.context["preview"].yaml)
+    spec = template["template"]["spec"]
+    assert spec["containers"][0]["resources"] == {"requests": {"cpu": "500m", "memory": "2Gi"}}
+    assert spec["nodeSelector"] == {"kubernetes.io/os": "linux"}
+    assert buffer["spec"] == {"replicas": 3, "podTemplateRef": {"name": template["metadata"]["name"]}}
+    assert "3 of 3 chunks would fit" in response.text
+    assert "Show the YAML for Git" in response.text
+    assert ">Save<" not in response.text
+
+
+def test_saving_is_refused_and_keeps_what_was_typed(editor):
+    response = editor.post(ADD, LIKE_WEB)
+
+    assert "--allow author" in response.context["form"].non_field_errors()[0]
+    assert shown(response, *LIKE_WEB) == [*LIKE_WEB.values()]
+    assert "4 of 6 chunks would fit" in response.text
+    assert (Buffer.objects.count(), Change.objects.count()) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("typed", "field", "message"),
+    [
+        (SHAPED | {"memory": "2GB"}, "memory", "2GB is ambiguous"),
+        (SHAPED | {"limits": "memory=512m"}, "limits", "thousandths of a byte"),
+        (SHAPED | {"cpu": "", "memory": ""}, "cpu", "Give CPU, memory or both"),
+        (SHAPED | {"replicas": "", "percentage": "10"}, "replicas", "Give the buffer a size"),
+        (SHAPED | {"replicas": "", "limits": ","}, "replicas", "Give the buffer a size"),
+        (SHAPED | {"name": "My Buffer"}, "name", "A name must be"),
+        (LIKE_WEB | {"workload": "apps/Deployment/vault"}, "workload", "Select a valid choice"),
+        (LIKE_WEB | {"source": "template"}, "template", "Choose one"),
+    ],
+)
+def test_an_error_stands_beside_its_field(editor, typed, field, message):
+    response = editor.post(ADD, typed)
+
+    assert [*response.context["form"].errors] == [field]
+    assert message in response.text
+
+
+def test_the_fields_of_another_source_have_no_say(editor):
+    assert editor.post(f"{ADD}?preview", LIKE_WEB | {"memory": "2GB"}).context["form"].errors == {}
+
+
+@pytest.mark.parametrize("workload", ["Deployment/web", "web", "apps/Deployment/web"])
+def test_a_link_fills_in_a_new_buffer(editor, workload):
+    rows.cluster("another")
+    response = editor.get(ADD, PLACE | {"workload": workload, "replicas": "6"})
+
+    assert shown(response, *LIKE_WEB) == [*LIKE_WEB.values()]
+
+
+def test_a_link_fills_in_only_the_replicas_of_an_existing_buffer(editor, cluster):
+    response = editor.get(change_url(rows.buffer(cluster)), {"replicas": "9", "name": "other"})
+
+    assert shown(response, "name", "template", "replicas") == ["web", "web", "9"]
+    assert "The buffer has 4." in response.text
+
+
+@pytest.mark.parametrize("name", ["cluster", "namespace", "name", "workload", "replicas"])
+def test_a_bad_link_still_opens_the_form(editor, name):
+    response = editor.get(ADD, {name: '"><script>'})
+
+    assert response.status_code == 200
+    assert "<script>" not in response.text
+
+
+def test_the_preview_warns_of_a_name_that_is_taken(editor, cluster):
+    assert "has a buffer of this name" not in editor.post(f"{ADD}?preview", LIKE_WEB).text
+    rows.buffer(cluster, "spare")
+    assert "has a buffer of this name" in editor.post(f"{ADD}?preview", LIKE_WEB).text
+
+
+@pytest.mark.parametrize("page", ["change", "delete"])
+def test_it_warns_before_touching_what_gitops_manages(editor, cluster, page):
+    buffer = rows.buffer(cluster, labels={"kustomize.toolkit.fluxcd.io/name": "apps"})
+
+    assert "Flux manages this buffer" in editor.get(f"/admin/capacity/buffer/{buffer.pk}/{page}/").text
+
+
+def test_a_limited_editor_is_offered_and_previews_only_their_namespaces(client, cluster):
+    theirs = rows.buffer(cluster, namespace="bank")
+    client.force_login(rows.user("limited", "editor", namespaces=["shop"]))
+
+    response = client.post(f"{ADD}?preview", SHAPED | {"namespace": "bank"})
+
+    assert (offered(response, "namespace"), offered(response, "workload")) == (["shop"], [])
+    assert response.context["preview"] is None
+    assert client.get(change_url(theirs)).status_code == 404
+
+
+@pytest.mark.parametrize(("role", "is_linked"), [("viewer", False), ("editor", True)])
+def test_the_dashboard_links_editors_to_the_form(client, cluster, role, is_linked):
+    edit = change_url(rows.buffer(cluster))
+    client.force_login(rows.user(role=role))
+
+    listed, page = client.get("/buffers/?namespace=shop").text, client.get("/buffers/prod/shop/web/").text
+
+    links = [f"{ADD}?namespace=shop" in listed, edit in listed, edit in page]
+    assert [*links, edit.replace("change", "delete") in page] == [is_linked] * 4

@@ -1,0 +1,79 @@
+"""Writes that end before a real cluster is needed. tests/e2e/test_authoring.py has the others."""
+
+import pytest
+
+from capacity.config import config
+from capacity.models import Change
+from tests.support import rows
+from tests.support.scripted_cluster import Refusal
+
+SPEC = {"podTemplateRef": {"name": "web"}, "replicas": 1}
+BODY = {"cluster": "scripted", "namespace": "shop", "name": "spare", "spec": SPEC}
+
+
+@pytest.fixture
+def post(client, db, scripted, monkeypatch):
+    monkeypatch.setenv("HEADROOM_CONTEXT", "scripted")
+    rows.cluster("scripted")
+
+    def send(query="", *, allow="author", role="editor", limits=None, **body):
+        monkeypatch.setenv("HEADROOM_ALLOW", allow)
+        config.cache_clear()
+        client.force_login(rows.user(role=role, **limits or {}))
+        reply = client.post(f"/api/v1/buffers/{query}", BODY | body, content_type="application/json")
+        return reply.status_code, reply.json()
+
+    return send
+
+
+@pytest.mark.parametrize(
+    ("how", "code"),
+    [
+        ({"role": "viewer"}, "role"),
+        ({"allow": "reconcile"}, "power"),
+        ({"limits": {"namespaces": ["bank"]}}, "scope"),
+        ({"limits": {"clusters": ["other"]}}, "scope"),
+        ({"limits": {"clusters": ["other"]}, "cluster": "unknown"}, "scope"),
+    ],
+)
+def test_a_forbidden_write_says_why_and_asks_the_cluster_nothing(post, scripted, how, code):
+    status, error = post(**how)
+
+    assert (status, error["code"], [*scripted.requests]) == (403, code, [])
+
+
+@pytest.mark.parametrize(
+    ("how", "field"),
+    [
+        ({"cluster": "unknown"}, "cluster"),
+        ({"name": "Not a name"}, "name"),
+        ({"namespace": ".."}, "namespace"),
+        ({"spec": []}, "spec"),
+        ({"spec": SPEC | {"replicas": -1}}, "spec.replicas"),
+        ({"spec": SPEC | {"limits": {"memory": "2GB"}}}, "spec.limits.memory"),
+        ({"annotations": {"other.example/key": "x"}}, "annotations"),
+        ({"query": "?dry_run=yes"}, "dry_run"),
+        ({"query": "?dry_run="}, "dry_run"),
+        ({"query": "?dryRun=true"}, "dryRun"),
+    ],
+)
+def test_an_invalid_write_names_its_field_and_asks_the_cluster_nothing(post, scripted, how, field):
+    status, error = post(**how)
+
+    assert (status, [*error["fields"]], [*scripted.requests]) == (400, [field], [])
+
+
+def test_a_cluster_without_the_crd_is_named(post, scripted):
+    scripted.refuse = lambda _: Refusal(404)
+
+    assert post()[1]["fields"] == {"cluster": ["The CapacityBuffer CRD is not installed in it."]}
+
+
+@pytest.mark.parametrize(("query", "is_in_doubt"), [("", True), ("?dry_run=true", False)])
+def test_a_write_whose_answer_is_lost_is_not_said_to_have_failed(post, scripted, query, is_in_doubt):
+    scripted.refuse = lambda request: Refusal(504, "timed out") if request.method == "POST" else None
+
+    status, error = post(query)
+
+    assert (status, "may have been carried out" in error["detail"]) == (503, is_in_doubt)
+    assert not Change.objects.exists()
