@@ -10,6 +10,7 @@ from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from api.throttling import Throttle
 from capacity.store.connections import OUTAGES
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,10 @@ def error_body(code: str, detail: str, fields: dict[str, Any] | None = None) -> 
 def handle(error: Exception, context: dict[str, Any]) -> Response:
     if isinstance(error, OUTAGES):
         raise error  # The middleware answers, as it does for pages.
+    if isinstance(error, exceptions.NotAuthenticated | exceptions.AuthenticationFailed):
+        throttle = Throttle()  # DRF counts only the requests that it lets in.
+        if not throttle.allow_request(context["request"], context["view"]):
+            error = exceptions.Throttled(throttle.wait())
     if isinstance(error, Http404):
         error = exceptions.NotFound(str(error) or None)
     response = exception_handler(error, context)

@@ -13,17 +13,27 @@ BOOST_STATES, BUFFER_STATES, NODE_STATES = (
 )
 
 
-class Schema(AutoSchema):
-    def get_response_serializers(self) -> Any:
-        responses: Any = super().get_response_serializers()
-        if not isinstance(responses, dict):
-            responses = {200: responses}
-        if self.method in ("POST", "PUT", "PATCH"):
-            responses = {415: ErrorSerializer} | responses
-        return dict.fromkeys((400, 401, 403, 404, 413, 429, 503), ErrorSerializer) | responses
+_REFUSALS = {
+    "400": "The input is not valid. `fields` names what is wrong.",
+    "401": "There is no valid token or login.",
+    "403": "The role, its limits, Headroom's powers or the cluster do not allow it.",
+    "404": "It does not exist, or is outside the account's limits.",
+    "413": "The body is too large.",
+    "429": "Too many requests. `Retry-After` has the seconds to wait.",
+    "503": "The database or, for a write, the cluster is unavailable.",
+}
+_REFUSALS_OF_WRITES = {
+    "409": "The name is taken, or the buffer has changed since it was read.",
+    "415": "The body is not JSON.",
+}
 
-    def _get_response_for_code(self, serializer: Any, *args: Any, **kwargs: Any) -> Any:
-        if serializer is ErrorSerializer:  # A list route's error is not a list.
-            schema = self.resolve_serializer(ErrorSerializer(), "response").ref
-            return {"description": "An error.", "content": {"application/json": {"schema": schema}}}
-        return super()._get_response_for_code(serializer, *args, **kwargs)
+
+class Schema(AutoSchema):
+    def get_operation(self, *args: Any, **kwargs: Any) -> Any:
+        if operation := super().get_operation(*args, **kwargs):
+            refusals = _REFUSALS | ({} if self.method == "GET" else _REFUSALS_OF_WRITES)
+            for status, description in sorted(refusals.items()):
+                schema = self.resolve_serializer(ErrorSerializer(), "response").ref
+                content = {"application/json": {"schema": schema}}
+                operation["responses"][status] = {"description": description, "content": content}
+        return operation

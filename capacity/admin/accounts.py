@@ -90,7 +90,9 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def clean(self) -> dict[str, Any]:
         super().clean()
-        if self.is_own and {"is_active", "role", *_LIMITS} & {*self.changed_data} & {*self.data, "is_active"}:
+        is_local = not _is_from_provider(self.instance)
+        rights = {"is_active", "role", *_LIMITS} if is_local else {"is_active"}
+        if self.is_own and rights & {*self.changed_data}:
             raise forms.ValidationError("You would lock yourself out. Have another admin change your rights.")
         return self.cleaned_data
 

@@ -19,6 +19,10 @@ class HeadroomAdmin(admin.AdminSite):
     index_title = "Manage"
     enable_nav_sidebar = False
 
+    def get_urls(self) -> list[Any]:
+        """Without Django's "view on site", which looks an object up whoever asks."""
+        return [each for each in super().get_urls() if getattr(each, "name", "") != "view_on_site"]
+
     def has_permission(self, request: HttpRequest) -> bool:
         return has_access(request.user)
 

@@ -1,10 +1,14 @@
+from pathlib import Path
+
 import pytest
+import yaml
 from django.core.management import call_command
 from django.utils import timezone
 
 from tests.support import rows
 
 MAKERS = {"buffers": rows.buffer, "hpas": rows.hpa, "vpas": rows.vpa, "findings": rows.finding}
+SCHEMA = Path(__file__).parents[2] / "docs" / "openapi.yaml"
 WEB = "/api/v1/buffers/prod/shop/web/"
 
 
@@ -80,6 +84,13 @@ def test_errors_have_one_shape(api, path, status, fields):
     assert (response.status_code, [*response.json()["fields"]]) == (status, fields)
 
 
-def test_the_schema_is_valid(tmp_path):
+def test_the_committed_schema_is_valid_and_current(tmp_path):
     call_command("spectacular", validate=True, fail_on_warn=True, file=tmp_path / "schema.yaml")
-    assert "/virtual-pods/" in (tmp_path / "schema.yaml").read_text()
+    assert SCHEMA.read_text() == (tmp_path / "schema.yaml").read_text(), "run `make openapi`"
+
+
+def test_every_operation_documents_the_limits():
+    paths = yaml.safe_load(SCHEMA.read_text())["paths"]
+    assert all(
+        {"413", "429"} <= each["responses"].keys() for path in paths.values() for each in path.values()
+    )

@@ -1,0 +1,3865 @@
+openapi: 3.0.3
+info:
+  title: Headroom
+  version: '1'
+paths:
+  /api/v1/boosts/:
+    get:
+      operationId: boosts_list
+      description: Pods under a boost policy, boosted or not, the newest first. An
+        address names the newest such pod.
+      parameters:
+      - in: query
+        name: cluster
+        schema:
+          type: string
+        description: The cluster's name
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: namespace
+        schema:
+          type: string
+      - in: query
+        name: node
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - cluster
+          - -cluster
+          - cluster_slug
+          - -cluster_slug
+          - namespace
+          - -namespace
+          - pod
+          - -pod
+          - uid
+          - -uid
+          - node
+          - -node
+          - workload
+          - -workload
+          - policy
+          - -policy
+          - booster
+          - -booster
+          - outcome
+          - -outcome
+          - state
+          - -state
+          - original_cpu
+          - -original_cpu
+          - wanted_cpu
+          - -wanted_cpu
+          - granted_cpu
+          - -granted_cpu
+          - on_loan_cpu
+          - -on_loan_cpu
+          - created_at
+          - -created_at
+          - scheduled_at
+          - -scheduled_at
+          - ready_at
+          - -ready_at
+          - seconds_to_ready
+          - -seconds_to_ready
+          - due_at
+          - -due_at
+          - ended_at
+          - -ended_at
+      - in: query
+        name: outcome
+        schema:
+          type: string
+          enum:
+          - full
+          - limit_only
+          - partial
+          - skipped
+        description: |-
+          Outcome
+
+          * `full` - Full
+          * `partial` - Partial
+          * `limit_only` - Limit only
+          * `skipped` - Skipped
+      - in: query
+        name: pod
+        schema:
+          type: string
+      - in: query
+        name: policy
+        schema:
+          type: string
+        description: Policy, as Kind/name
+      - in: query
+        name: q
+        schema:
+          type: string
+        description: Search
+      - in: query
+        name: since
+        schema:
+          type: string
+          format: date-time
+        description: Pods created at this time or later
+      - in: query
+        name: state
+        schema:
+          type: string
+          enum:
+          - active
+          - deferred
+          - gone
+          - infeasible
+          - pending
+          - preview
+          - rescued
+          - reverted
+          - reverting
+          - unboosted
+        description: |-
+          State
+
+          * `pending` - Pending
+          * `active` - Active
+          * `reverting` - Reverting
+          * `deferred` - Deferred
+          * `infeasible` - Infeasible
+          * `reverted` - Reverted
+          * `rescued` - Rescued
+          * `gone` - Gone
+          * `unboosted` - Unboosted
+          * `preview` - Preview
+      - in: query
+        name: until
+        schema:
+          type: string
+          format: date-time
+        description: Pods created before this time
+      - in: query
+        name: workload
+        schema:
+          type: string
+        description: Workload, as Kind/name
+      tags:
+      - boosts
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedBoostList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/boosts/{cluster}/{namespace}/{name}/:
+    get:
+      operationId: boosts_retrieve
+      description: Pods under a boost policy, boosted or not, the newest first. An
+        address names the newest such pod.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+        required: true
+      tags:
+      - boosts
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Boost'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/buffers/:
+    get:
+      operationId: buffers_list
+      description: 'CapacityBuffers: how many chunks each holds, and how many of them
+        fit today''s nodes.'
+      parameters:
+      - in: query
+        name: cluster
+        schema:
+          type: string
+        description: The cluster's name
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: name
+        schema:
+          type: string
+      - in: query
+        name: namespace
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - cluster
+          - -cluster
+          - cluster_slug
+          - -cluster_slug
+          - namespace
+          - -namespace
+          - name
+          - -name
+          - state
+          - -state
+          - ready
+          - -ready
+          - replicas
+          - -replicas
+          - ready_replicas
+          - -ready_replicas
+          - limited_by_quota
+          - -limited_by_quota
+          - workload
+          - -workload
+          - shortfall_kind
+          - -shortfall_kind
+          - depends_on_order
+          - -depends_on_order
+          - placeholders
+          - -placeholders
+          - on_loan
+          - -on_loan
+          - controller
+          - -controller
+          - injector
+          - -injector
+          - uid
+          - -uid
+      - in: query
+        name: q
+        schema:
+          type: string
+        description: Search
+      - in: query
+        name: state
+        schema:
+          type: string
+          enum:
+          - healthy
+          - not_ready
+          - short
+          - unknown
+          - unverified
+        description: |-
+          State
+
+          * `not_ready` - Not ready
+          * `short` - Short
+          * `unknown` - Unknown
+          * `unverified` - Unverified
+          * `healthy` - Healthy
+      - in: query
+        name: workload
+        schema:
+          type: string
+        description: Workload, as Kind/name
+      tags:
+      - buffers
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedBufferList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+    post:
+      operationId: buffers_create
+      description: Create a buffer in the cluster.
+      parameters:
+      - in: query
+        name: dry_run
+        schema:
+          enum:
+          - 'true'
+          - 'false'
+          type: string
+          default: 'false'
+          minLength: 1
+        description: |-
+          The cluster checks the write, and stores nothing.
+
+          * `true` - true
+          * `false` - false
+      tags:
+      - buffers
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewBuffer'
+        required: true
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WrittenBuffer'
+          description: ''
+        '409':
+          description: The name is taken, or the buffer has changed since it was read.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '415':
+          description: The body is not JSON.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/buffers/{cluster}/{namespace}/{name}/:
+    get:
+      operationId: buffers_retrieve
+      description: 'CapacityBuffers: how many chunks each holds, and how many of them
+        fit today''s nodes.'
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+        required: true
+      tags:
+      - buffers
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Buffer'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+    put:
+      operationId: buffers_update
+      description: Replace its spec. Fields that Headroom does not know stay.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+        required: true
+      - in: query
+        name: dry_run
+        schema:
+          enum:
+          - 'true'
+          - 'false'
+          type: string
+          default: 'false'
+          minLength: 1
+        description: |-
+          The cluster checks the write, and stores nothing.
+
+          * `true` - true
+          * `false` - false
+      - in: path
+        name: name
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+        required: true
+      tags:
+      - buffers
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BufferEdit'
+        required: true
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WrittenBuffer'
+          description: ''
+        '409':
+          description: The name is taken, or the buffer has changed since it was read.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '415':
+          description: The body is not JSON.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+    patch:
+      operationId: buffers_partial_update
+      description: Merge into its spec.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+        required: true
+      - in: query
+        name: dry_run
+        schema:
+          enum:
+          - 'true'
+          - 'false'
+          type: string
+          default: 'false'
+          minLength: 1
+        description: |-
+          The cluster checks the write, and stores nothing.
+
+          * `true` - true
+          * `false` - false
+      - in: path
+        name: name
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+        required: true
+      tags:
+      - buffers
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PatchedBufferEdit'
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WrittenBuffer'
+          description: ''
+        '409':
+          description: The name is taken, or the buffer has changed since it was read.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '415':
+          description: The body is not JSON.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+    delete:
+      operationId: buffers_destroy
+      description: Delete it, with the PodTemplate that it owns.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+        required: true
+      - in: query
+        name: dry_run
+        schema:
+          enum:
+          - 'true'
+          - 'false'
+          type: string
+          default: 'false'
+          minLength: 1
+        description: |-
+          The cluster checks the write, and stores nothing.
+
+          * `true` - true
+          * `false` - false
+      - in: path
+        name: name
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+        required: true
+      tags:
+      - buffers
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '204':
+          description: No response body
+        '409':
+          description: The name is taken, or the buffer has changed since it was read.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '415':
+          description: The body is not JSON.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/buffers/{cluster}/{namespace}/{name}/history/:
+    get:
+      operationId: buffers_history_list
+      description: The buffer's samples, the newest first. Each holds until the next.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+        required: true
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: path
+        name: name
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+        required: true
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - at
+          - -at
+          - state
+          - -state
+          - replicas
+          - -replicas
+          - ready_replicas
+          - -ready_replicas
+          - placeholders
+          - -placeholders
+          - chunk_cpu
+          - -chunk_cpu
+          - chunk_memory
+          - -chunk_memory
+      tags:
+      - buffers
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedSampleList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/buffers/{cluster}/{namespace}/{name}/virtual-pods/:
+    get:
+      operationId: buffers_virtual_pods_list
+      description: One virtual pod for each chunk, the placed ones first.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+        required: true
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: path
+        name: name
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+        required: true
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - name
+          - -name
+      tags:
+      - buffers
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedVirtualPodList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/changes/:
+    get:
+      operationId: changes_list
+      description: Who created, changed or deleted which buffer through Headroom,
+        the newest first.
+      parameters:
+      - in: query
+        name: cluster
+        schema:
+          type: string
+        description: The cluster's name
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: name
+        schema:
+          type: string
+      - in: query
+        name: namespace
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - id
+          - -id
+          - at
+          - -at
+          - cluster
+          - -cluster
+          - namespace
+          - -namespace
+          - name
+          - -name
+          - action
+          - -action
+          - user
+          - -user
+      - in: query
+        name: q
+        schema:
+          type: string
+        description: Search
+      - in: query
+        name: user
+        schema:
+          type: string
+      tags:
+      - changes
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedChangeList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/clusters/:
+    get:
+      operationId: clusters_list
+      description: The mirrored clusters, how current each is, and which kinds Headroom
+        can read there.
+      parameters:
+      - in: query
+        name: cluster
+        schema:
+          type: string
+        description: The cluster's name
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - name
+          - -name
+          - slug
+          - -slug
+          - version
+          - -version
+          - synced_at
+          - -synced_at
+          - reconciled_at
+          - -reconciled_at
+      - in: query
+        name: q
+        schema:
+          type: string
+        description: Search
+      tags:
+      - clusters
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedClusterList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/clusters/{slug}/:
+    get:
+      operationId: clusters_retrieve
+      description: The mirrored clusters, how current each is, and which kinds Headroom
+        can read there.
+      parameters:
+      - in: path
+        name: slug
+        schema:
+          type: string
+        required: true
+      tags:
+      - clusters
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Cluster'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/findings/:
+    get:
+      operationId: findings_list
+      description: What an operator should know and what to do about it, the most
+        severe first.
+      parameters:
+      - in: query
+        name: cluster
+        schema:
+          type: string
+        description: The cluster's name
+      - in: query
+        name: code
+        schema:
+          type: string
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - in: query
+        name: kind
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: name
+        schema:
+          type: string
+      - in: query
+        name: namespace
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - cluster
+          - -cluster
+          - cluster_slug
+          - -cluster_slug
+          - namespace
+          - -namespace
+          - name
+          - -name
+          - kind
+          - -kind
+          - workload
+          - -workload
+          - code
+          - -code
+          - severity
+          - -severity
+      - in: query
+        name: q
+        schema:
+          type: string
+        description: Search
+      - in: query
+        name: severity
+        schema:
+          type: string
+          enum:
+          - critical
+          - info
+          - warning
+        description: |-
+          Severity
+
+          * `critical` - Critical
+          * `warning` - Warning
+          * `info` - Info
+      - in: query
+        name: workload
+        schema:
+          type: string
+        description: Workload, as Kind/name
+      tags:
+      - findings
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedFindingList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/hpas/:
+    get:
+      operationId: hpas_list
+      description: 'HorizontalPodAutoscalers: the pods that each counts, and what
+        it proposes by label and by owner.'
+      parameters:
+      - in: query
+        name: cluster
+        schema:
+          type: string
+        description: The cluster's name
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: mode
+        schema:
+          type: string
+          enum:
+          - advising
+          - built_in
+          - handed_over
+          - scaling
+        description: |-
+          Mode
+
+          * `built_in` - Built in
+          * `advising` - Advising
+          * `handed_over` - Handed over
+          * `scaling` - Scaling
+      - in: query
+        name: name
+        schema:
+          type: string
+      - in: query
+        name: namespace
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - cluster
+          - -cluster
+          - cluster_slug
+          - -cluster_slug
+          - namespace
+          - -namespace
+          - name
+          - -name
+          - workload
+          - -workload
+          - min_replicas
+          - -min_replicas
+          - max_replicas
+          - -max_replicas
+          - current_replicas
+          - -current_replicas
+          - desired_replicas
+          - -desired_replicas
+          - strategy
+          - -strategy
+          - mode
+          - -mode
+          - selected_pods
+          - -selected_pods
+          - foreign_pod_count
+          - -foreign_pod_count
+          - stale_metrics
+          - -stale_metrics
+      - in: query
+        name: q
+        schema:
+          type: string
+        description: Search
+      - in: query
+        name: workload
+        schema:
+          type: string
+        description: Workload, as Kind/name
+      tags:
+      - hpas
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedHpaList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/hpas/{cluster}/{namespace}/{name}/:
+    get:
+      operationId: hpas_retrieve
+      description: 'HorizontalPodAutoscalers: the pods that each counts, and what
+        it proposes by label and by owner.'
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+        required: true
+      tags:
+      - hpas
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Hpa'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/nodes/:
+    get:
+      operationId: nodes_list
+      description: Each node's room by requests, in millicores and bytes. It is null
+        where pods cannot be read.
+      parameters:
+      - in: query
+        name: cluster
+        schema:
+          type: string
+        description: The cluster's name
+      - in: query
+        name: cpu_free_percent_max
+        schema:
+          type: integer
+      - in: query
+        name: cpu_free_percent_min
+        schema:
+          type: integer
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: memory_free_percent_max
+        schema:
+          type: integer
+      - in: query
+        name: memory_free_percent_min
+        schema:
+          type: integer
+      - in: query
+        name: name
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - cluster
+          - -cluster
+          - cluster_slug
+          - -cluster_slug
+          - name
+          - -name
+          - zone
+          - -zone
+          - state
+          - -state
+          - pods
+          - -pods
+          - cpu
+          - -cpu
+          - cpu_used
+          - -cpu_used
+          - cpu_boosted
+          - -cpu_boosted
+          - cpu_buffer
+          - -cpu_buffer
+          - cpu_free
+          - -cpu_free
+          - cpu_free_percent
+          - -cpu_free_percent
+          - memory
+          - -memory
+          - memory_used
+          - -memory_used
+          - memory_buffer
+          - -memory_buffer
+          - memory_free
+          - -memory_free
+          - memory_free_percent
+          - -memory_free_percent
+      - in: query
+        name: q
+        schema:
+          type: string
+        description: Search
+      - in: query
+        name: state
+        schema:
+          type: string
+          enum:
+          - cordoned
+          - not_ready
+          - ready
+        description: |-
+          State
+
+          * `not_ready` - Not ready
+          * `cordoned` - Cordoned
+          * `ready` - Ready
+      - in: query
+        name: zone
+        schema:
+          type: string
+        description: Zone, or - for nodes without one
+      tags:
+      - nodes
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedNodeList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/timeline/:
+    get:
+      operationId: timeline_list
+      description: Shortfalls, refills, scalings, boosts and edits, the newest first.
+      parameters:
+      - in: query
+        name: category
+        schema:
+          type: string
+          enum:
+          - boost
+          - edit
+          - refill
+          - scaling
+          - shortfall
+        description: |-
+          Category
+
+          * `shortfall` - Shortfall
+          * `refill` - Refill
+          * `scaling` - Scaling
+          * `boost` - Boost
+          * `edit` - Edit
+      - in: query
+        name: cluster
+        schema:
+          type: string
+        description: The cluster's name
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - in: query
+        name: kind
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: name
+        schema:
+          type: string
+      - in: query
+        name: namespace
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - cluster
+          - -cluster
+          - cluster_slug
+          - -cluster_slug
+          - namespace
+          - -namespace
+          - at
+          - -at
+          - category
+          - -category
+          - kind
+          - -kind
+          - name
+          - -name
+          - workload
+          - -workload
+      - in: query
+        name: q
+        schema:
+          type: string
+        description: Search
+      - in: query
+        name: since
+        schema:
+          type: string
+          format: date-time
+        description: At this time or later
+      - in: query
+        name: until
+        schema:
+          type: string
+          format: date-time
+        description: Before this time
+      - in: query
+        name: workload
+        schema:
+          type: string
+        description: Workload, as Kind/name
+      tags:
+      - timeline
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedEventList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/vpas/:
+    get:
+      operationId: vpas_list
+      description: VerticalPodAutoscalers.
+      parameters:
+      - in: query
+        name: cluster
+        schema:
+          type: string
+        description: The cluster's name
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: mode
+        schema:
+          type: string
+      - in: query
+        name: name
+        schema:
+          type: string
+      - in: query
+        name: namespace
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - cluster
+          - -cluster
+          - cluster_slug
+          - -cluster_slug
+          - namespace
+          - -namespace
+          - name
+          - -name
+          - target
+          - -target
+          - workload
+          - -workload
+          - mode
+          - -mode
+          - fits_a_node
+          - -fits_a_node
+      - in: query
+        name: q
+        schema:
+          type: string
+        description: Search
+      - in: query
+        name: workload
+        schema:
+          type: string
+        description: Workload, as Kind/name
+      tags:
+      - vpas
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedVpaList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/vpas/{cluster}/{namespace}/{name}/:
+    get:
+      operationId: vpas_retrieve
+      description: VerticalPodAutoscalers.
+      parameters:
+      - in: path
+        name: cluster
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+        required: true
+      tags:
+      - vpas
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Vpa'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/v1/workloads/:
+    get:
+      operationId: workloads_list
+      description: Deployments, StatefulSets and the other workloads, less those that
+        another workload makes.
+      parameters:
+      - in: query
+        name: cluster
+        schema:
+          type: string
+        description: The cluster's name
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - in: query
+        name: kind
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: name
+        schema:
+          type: string
+      - in: query
+        name: namespace
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - cluster
+          - -cluster
+          - cluster_slug
+          - -cluster_slug
+          - namespace
+          - -namespace
+          - name
+          - -name
+          - kind
+          - -kind
+          - api_group
+          - -api_group
+          - workload
+          - -workload
+          - replicas
+          - -replicas
+          - ready_replicas
+          - -ready_replicas
+          - pod_cpu
+          - -pod_cpu
+          - pod_memory
+          - -pod_memory
+      - in: query
+        name: q
+        schema:
+          type: string
+        description: Search
+      - in: query
+        name: workload
+        schema:
+          type: string
+        description: Workload, as Kind/name
+      tags:
+      - workloads
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedWorkloadList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+components:
+  schemas:
+    ActionEnum:
+      enum:
+      - created
+      - changed
+      - deleted
+      type: string
+      description: |-
+        * `created` - Created
+        * `changed` - Changed
+        * `deleted` - Deleted
+    Boost:
+      type: object
+      properties:
+        cluster:
+          type: string
+        cluster_slug:
+          type: string
+        stale:
+          type: boolean
+          description: The row may be out of date.
+        namespace:
+          type: string
+          maxLength: 253
+        pod:
+          type: string
+          maxLength: 253
+        uid:
+          type: string
+          maxLength: 128
+        node:
+          type: string
+          maxLength: 253
+        workload:
+          type: string
+          maxLength: 320
+        policy:
+          type: string
+          maxLength: 320
+        booster:
+          type: string
+          maxLength: 32
+        outcome:
+          $ref: '#/components/schemas/OutcomeEnum'
+        reason:
+          type: string
+        state:
+          $ref: '#/components/schemas/BoostStateEnum'
+        preview:
+          type: boolean
+          readOnly: true
+          description: 'The pod was not boosted: the row says what Headroom would
+            grant with the boost power.'
+        original_cpu:
+          type: string
+          description: The pod's request, as a quantity such as 500m.
+        wanted_cpu:
+          type: string
+        granted_cpu:
+          type: string
+        on_loan_cpu:
+          type: string
+          description: What the pod has still to give back.
+        containers:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/ContainerBoost'
+          readOnly: true
+        created_at:
+          type: string
+          format: date-time
+        scheduled_at:
+          type: string
+          format: date-time
+          nullable: true
+        ready_at:
+          type: string
+          format: date-time
+          nullable: true
+        seconds_to_ready:
+          type: number
+          format: double
+          nullable: true
+          description: From scheduling.
+        due_at:
+          type: string
+          format: date-time
+          nullable: true
+        ended_at:
+          type: string
+          format: date-time
+          nullable: true
+      required:
+      - booster
+      - cluster
+      - cluster_slug
+      - containers
+      - created_at
+      - granted_cpu
+      - on_loan_cpu
+      - original_cpu
+      - outcome
+      - pod
+      - preview
+      - stale
+      - state
+      - uid
+      - wanted_cpu
+    BoostStateEnum:
+      enum:
+      - pending
+      - active
+      - reverting
+      - deferred
+      - infeasible
+      - reverted
+      - rescued
+      - gone
+      - unboosted
+      - preview
+      type: string
+      description: |-
+        * `pending` - pending
+        * `active` - active
+        * `reverting` - reverting
+        * `deferred` - deferred
+        * `infeasible` - infeasible
+        * `reverted` - reverted
+        * `rescued` - rescued
+        * `gone` - gone
+        * `unboosted` - unboosted
+        * `preview` - preview
+    Buffer:
+      type: object
+      properties:
+        cluster:
+          type: string
+        cluster_slug:
+          type: string
+        stale:
+          type: boolean
+          description: The row may be out of date.
+        namespace:
+          type: string
+          maxLength: 253
+        name:
+          type: string
+          maxLength: 253
+        state:
+          $ref: '#/components/schemas/BufferStateEnum'
+        ready:
+          type: boolean
+        reason:
+          type: string
+        replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        ready_replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        limited_by_quota:
+          type: boolean
+        sizing:
+          nullable: true
+        workload:
+          type: string
+          maxLength: 320
+        source:
+          type: string
+        chunk: {}
+        shortfall:
+          type: array
+          items:
+            $ref: '#/components/schemas/Cause'
+        shortfall_kind:
+          type: string
+          maxLength: 16
+        shortfall_message:
+          type: string
+        zones:
+          type: array
+          items:
+            $ref: '#/components/schemas/Zone'
+        unverified:
+          type: array
+          items:
+            type: string
+        depends_on_order:
+          type: boolean
+        placeholders:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          description: Placeholder pods that are running.
+        on_loan:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          description: Chunks whose room startup boosts have borrowed.
+        controller:
+          type: string
+          maxLength: 128
+        injector:
+          type: string
+          maxLength: 128
+        spec: {}
+        conditions: {}
+        uid:
+          type: string
+          maxLength: 128
+        resource_version:
+          type: string
+          readOnly: true
+          description: Changes with the spec and Headroom's annotations, and not with
+            the status.
+        labels: {}
+        annotations: {}
+      required:
+      - cluster
+      - cluster_slug
+      - name
+      - ready
+      - resource_version
+      - shortfall
+      - stale
+      - state
+      - unverified
+      - zones
+    BufferEdit:
+      type: object
+      properties:
+        spec:
+          type: object
+          additionalProperties: {}
+          description: As in the CRD. In a PATCH it is merged, and null removes a
+            field.
+        annotations:
+          type: object
+          additionalProperties:
+            type: string
+            nullable: true
+          description: Those under kube-headroom.io/. They are merged, and null removes
+            one.
+        resource_version:
+          type: string
+          description: As you read it. If the buffer was edited since, 409.
+          maxLength: 64
+      required:
+      - spec
+    BufferStateEnum:
+      enum:
+      - not_ready
+      - short
+      - unknown
+      - unverified
+      - healthy
+      type: string
+      description: |-
+        * `not_ready` - not_ready
+        * `short` - short
+        * `unknown` - unknown
+        * `unverified` - unverified
+        * `healthy` - healthy
+    CategoryEnum:
+      enum:
+      - shortfall
+      - refill
+      - scaling
+      - boost
+      - edit
+      type: string
+      description: |-
+        * `shortfall` - Shortfall
+        * `refill` - Refill
+        * `scaling` - Scaling
+        * `boost` - Boost
+        * `edit` - Edit
+    Cause:
+      type: object
+      properties:
+        cause:
+          type: string
+        nodes:
+          type: integer
+      required:
+      - cause
+      - nodes
+    Change:
+      type: object
+      properties:
+        id:
+          type: integer
+          readOnly: true
+        at:
+          type: string
+          format: date-time
+        cluster:
+          type: string
+        namespace:
+          type: string
+          maxLength: 253
+        name:
+          type: string
+          maxLength: 253
+        action:
+          $ref: '#/components/schemas/ActionEnum'
+        user:
+          type: string
+          description: The account's name at the time.
+          maxLength: 150
+        before:
+          nullable: true
+          description: Its spec, annotations and pod shape. Null if it is new.
+        after:
+          nullable: true
+          description: Null if it is deleted.
+      required:
+      - action
+      - at
+      - cluster
+      - id
+      - name
+      - user
+    Cluster:
+      type: object
+      properties:
+        name:
+          type: string
+          maxLength: 512
+        slug:
+          type: string
+          maxLength: 512
+          pattern: ^[-a-zA-Z0-9_]+$
+        version:
+          type: string
+          maxLength: 64
+        stale:
+          type: boolean
+          readOnly: true
+        stale_reason:
+          type: string
+          readOnly: true
+        synced_at:
+          type: string
+          format: date-time
+          nullable: true
+          description: When the mirror was last known to be current.
+        reconciled_at:
+          type: string
+          format: date-time
+          nullable: true
+        nodes:
+          type: integer
+          nullable: true
+          readOnly: true
+          description: Null before the first sync, and for users limited to namespaces.
+        pods:
+          type: integer
+          nullable: true
+          readOnly: true
+          description: Null before the first sync, and for users limited to namespaces.
+        powers:
+          type: array
+          items:
+            type: string
+        kinds:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/Kind'
+          readOnly: true
+      required:
+      - kinds
+      - name
+      - nodes
+      - pods
+      - powers
+      - slug
+      - stale
+      - stale_reason
+    ContainerBoost:
+      type: object
+      properties:
+        original:
+          $ref: '#/components/schemas/Cpu'
+        wanted:
+          $ref: '#/components/schemas/Cpu'
+        granted:
+          $ref: '#/components/schemas/Cpu'
+        target:
+          allOf:
+          - $ref: '#/components/schemas/Cpu'
+          description: Where the revert leaves it.
+        after_ready_seconds:
+          type: integer
+          nullable: true
+      required:
+      - after_ready_seconds
+      - granted
+      - original
+      - target
+      - wanted
+    Cpu:
+      type: object
+      properties:
+        request:
+          type: string
+        limit:
+          type: string
+          nullable: true
+      required:
+      - limit
+      - request
+    Error:
+      type: object
+      properties:
+        code:
+          type: string
+        detail:
+          type: string
+        fields:
+          type: object
+          additionalProperties:
+            type: array
+            items:
+              type: string
+      required:
+      - code
+      - detail
+      - fields
+    Event:
+      type: object
+      properties:
+        cluster:
+          type: string
+        cluster_slug:
+          type: string
+        namespace:
+          type: string
+          maxLength: 253
+        at:
+          type: string
+          format: date-time
+        category:
+          $ref: '#/components/schemas/CategoryEnum'
+        kind:
+          type: string
+          maxLength: 64
+        name:
+          type: string
+          maxLength: 253
+        workload:
+          type: string
+          maxLength: 320
+        message:
+          type: string
+        details: {}
+      required:
+      - at
+      - category
+      - cluster
+      - cluster_slug
+      - kind
+      - message
+      - name
+    Finding:
+      type: object
+      properties:
+        cluster:
+          type: string
+        cluster_slug:
+          type: string
+        stale:
+          type: boolean
+          description: The row may be out of date.
+        namespace:
+          type: string
+          maxLength: 253
+        name:
+          type: string
+          maxLength: 253
+        kind:
+          type: string
+          description: Of the object that it is about.
+          maxLength: 64
+        workload:
+          type: string
+          maxLength: 320
+        code:
+          type: string
+          maxLength: 64
+        severity:
+          $ref: '#/components/schemas/SeverityEnum'
+        message:
+          type: string
+        fix:
+          type: string
+        objects:
+          description: The first is the one that it is about.
+      required:
+      - cluster
+      - cluster_slug
+      - code
+      - fix
+      - kind
+      - message
+      - name
+      - objects
+      - severity
+      - stale
+    ForeignPod:
+      type: object
+      properties:
+        name:
+          type: string
+        owner:
+          type: string
+          nullable: true
+          description: As Kind/name.
+        phase:
+          type: string
+      required:
+      - name
+      - owner
+      - phase
+    Hpa:
+      type: object
+      properties:
+        cluster:
+          type: string
+        cluster_slug:
+          type: string
+        stale:
+          type: boolean
+          description: The row may be out of date.
+        namespace:
+          type: string
+          maxLength: 253
+        name:
+          type: string
+          maxLength: 253
+        workload:
+          type: string
+          maxLength: 320
+        min_replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+        max_replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+        current_replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        desired_replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        strategy:
+          type: string
+          maxLength: 32
+        mode:
+          $ref: '#/components/schemas/ModeEnum'
+        error:
+          type: string
+        selector:
+          type: string
+        selected_pods:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+        foreign_pod_count:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+        foreign_pods:
+          type: array
+          items:
+            $ref: '#/components/schemas/ForeignPod'
+        unreadable_owners:
+          type: array
+          items:
+            type: string
+          description: With any, selection falls back to labels.
+        suggested_label:
+          type: string
+        proposals:
+          $ref: '#/components/schemas/Proposals'
+        metrics:
+          type: array
+          items:
+            type: object
+            additionalProperties: {}
+          description: Each under both selections.
+        stale_metrics:
+          type: boolean
+        patch:
+          type: string
+        decision:
+          type: string
+          description: Why Headroom keeps or changes the replicas.
+      required:
+      - cluster
+      - cluster_slug
+      - foreign_pods
+      - max_replicas
+      - metrics
+      - min_replicas
+      - name
+      - proposals
+      - stale
+      - unreadable_owners
+      - workload
+    Kind:
+      type: object
+      properties:
+        state:
+          $ref: '#/components/schemas/KindStateEnum'
+        message:
+          type: string
+      required:
+      - message
+      - state
+    KindStateEnum:
+      enum:
+      - pending
+      - synced
+      - forbidden
+      - not_installed
+      - failing
+      type: string
+      description: |-
+        * `pending` - pending
+        * `synced` - synced
+        * `forbidden` - forbidden
+        * `not_installed` - not_installed
+        * `failing` - failing
+    ModeEnum:
+      enum:
+      - built_in
+      - advising
+      - handed_over
+      - scaling
+      type: string
+      description: |-
+        * `built_in` - built_in
+        * `advising` - advising
+        * `handed_over` - handed_over
+        * `scaling` - scaling
+    NewBuffer:
+      type: object
+      properties:
+        spec:
+          type: object
+          additionalProperties: {}
+          description: As in the CRD. In a PATCH it is merged, and null removes a
+            field.
+        annotations:
+          type: object
+          additionalProperties:
+            type: string
+            nullable: true
+          description: Those under kube-headroom.io/. They are merged, and null removes
+            one.
+        cluster:
+          type: string
+          description: Its name, and not its slug.
+          maxLength: 512
+        namespace:
+          type: string
+          maxLength: 63
+        name:
+          type: string
+          maxLength: 253
+      required:
+      - cluster
+      - name
+      - namespace
+      - spec
+    Node:
+      type: object
+      properties:
+        cluster:
+          type: string
+        cluster_slug:
+          type: string
+        stale:
+          type: boolean
+          description: The row may be out of date.
+        name:
+          type: string
+          maxLength: 253
+        zone:
+          type: string
+          maxLength: 253
+        state:
+          $ref: '#/components/schemas/NodeStateEnum'
+        version:
+          type: string
+        labels: {}
+        taints:
+          type: array
+          items:
+            type: string
+        pods:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        buffers:
+          type: array
+          items:
+            $ref: '#/components/schemas/NodeBuffer'
+        cpu:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          description: Allocatable.
+        cpu_used:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+          description: Requested, less what boosts have borrowed.
+        cpu_boosted:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        cpu_buffer:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        cpu_free:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        cpu_free_percent:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        memory:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          description: Allocatable.
+        memory_used:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        memory_buffer:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        memory_free:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        memory_free_percent:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+      required:
+      - buffers
+      - cluster
+      - cluster_slug
+      - cpu
+      - memory
+      - name
+      - stale
+      - state
+      - taints
+    NodeBuffer:
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        chunks:
+          type: integer
+      required:
+      - chunks
+      - name
+      - namespace
+    NodeStateEnum:
+      enum:
+      - not_ready
+      - cordoned
+      - ready
+      type: string
+      description: |-
+        * `not_ready` - not_ready
+        * `cordoned` - cordoned
+        * `ready` - ready
+    OutcomeEnum:
+      enum:
+      - full
+      - partial
+      - limit_only
+      - skipped
+      type: string
+      description: |-
+        * `full` - full
+        * `partial` - partial
+        * `limit_only` - limit_only
+        * `skipped` - skipped
+    PaginatedBoostList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Boost'
+    PaginatedBufferList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Buffer'
+    PaginatedChangeList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Change'
+    PaginatedClusterList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Cluster'
+    PaginatedEventList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Event'
+    PaginatedFindingList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Finding'
+    PaginatedHpaList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Hpa'
+    PaginatedNodeList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Node'
+    PaginatedSampleList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Sample'
+    PaginatedVirtualPodList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/VirtualPod'
+    PaginatedVpaList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Vpa'
+    PaginatedWorkloadList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Workload'
+    PatchedBufferEdit:
+      type: object
+      properties:
+        spec:
+          type: object
+          additionalProperties: {}
+          description: As in the CRD. In a PATCH it is merged, and null removes a
+            field.
+        annotations:
+          type: object
+          additionalProperties:
+            type: string
+            nullable: true
+          description: Those under kube-headroom.io/. They are merged, and null removes
+            one.
+        resource_version:
+          type: string
+          description: As you read it. If the buffer was edited since, 409.
+          maxLength: 64
+    Preview:
+      type: object
+      properties:
+        limited_by:
+          type: string
+        findings:
+          type: array
+          items:
+            type: string
+        gitops:
+          type: string
+          description: Set if a tool may undo the change.
+        stale:
+          type: string
+          description: Why the figures may be out of date.
+        yaml:
+          type: string
+      required:
+      - findings
+      - gitops
+      - limited_by
+      - stale
+      - yaml
+    Proposals:
+      type: object
+      description: Replicas before bounds and behaviour. Null where the metric fails.
+      properties:
+        label_selector:
+          type: integer
+          nullable: true
+        owner_reference:
+          type: integer
+          nullable: true
+      required:
+      - label_selector
+      - owner_reference
+    Sample:
+      type: object
+      properties:
+        at:
+          type: string
+          format: date-time
+        state:
+          type: string
+          maxLength: 16
+        replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        ready_replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        placeholders:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+        chunk_cpu:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+        chunk_memory:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+      required:
+      - at
+      - state
+    SeverityEnum:
+      enum:
+      - critical
+      - warning
+      - info
+      type: string
+      description: |-
+        * `critical` - critical
+        * `warning` - warning
+        * `info` - info
+    VirtualPod:
+      type: object
+      properties:
+        name:
+          type: string
+        node:
+          type: string
+          nullable: true
+          description: Null where it is not placed.
+        stale:
+          type: boolean
+      required:
+      - name
+      - node
+      - stale
+    Vpa:
+      type: object
+      properties:
+        cluster:
+          type: string
+        cluster_slug:
+          type: string
+        stale:
+          type: boolean
+          description: The row may be out of date.
+        namespace:
+          type: string
+          maxLength: 253
+        name:
+          type: string
+          maxLength: 253
+        target:
+          type: string
+        workload:
+          type: string
+          maxLength: 320
+        mode:
+          type: string
+          maxLength: 64
+        recommendation: {}
+        requests: {}
+        fits_a_node:
+          type: boolean
+          nullable: true
+        boost_policy:
+          nullable: true
+        error:
+          type: string
+      required:
+      - cluster
+      - cluster_slug
+      - mode
+      - name
+      - stale
+      - target
+      - workload
+    Workload:
+      type: object
+      properties:
+        cluster:
+          type: string
+        cluster_slug:
+          type: string
+        stale:
+          type: boolean
+          description: The row may be out of date.
+        namespace:
+          type: string
+          maxLength: 253
+        name:
+          type: string
+          maxLength: 253
+        kind:
+          type: string
+          maxLength: 64
+        api_group:
+          type: string
+          maxLength: 253
+        workload:
+          type: string
+          description: 'Kind/name: other lists take it as `?workload=`.'
+          maxLength: 320
+        replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        ready_replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        pod_cpu:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          description: Millicores that one pod requests.
+        pod_memory:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          description: Bytes that one pod requests.
+      required:
+      - cluster
+      - cluster_slug
+      - kind
+      - name
+      - stale
+      - workload
+    WrittenBuffer:
+      type: object
+      properties:
+        cluster:
+          type: string
+        cluster_slug:
+          type: string
+        stale:
+          type: boolean
+          description: The row may be out of date.
+        namespace:
+          type: string
+          maxLength: 253
+        name:
+          type: string
+          maxLength: 253
+        state:
+          $ref: '#/components/schemas/BufferStateEnum'
+        ready:
+          type: boolean
+        reason:
+          type: string
+        replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        ready_replicas:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        limited_by_quota:
+          type: boolean
+        sizing:
+          nullable: true
+        workload:
+          type: string
+          maxLength: 320
+        source:
+          type: string
+        chunk: {}
+        shortfall:
+          type: array
+          items:
+            $ref: '#/components/schemas/Cause'
+        shortfall_kind:
+          type: string
+          maxLength: 16
+        shortfall_message:
+          type: string
+        zones:
+          type: array
+          items:
+            $ref: '#/components/schemas/Zone'
+        unverified:
+          type: array
+          items:
+            type: string
+        depends_on_order:
+          type: boolean
+        placeholders:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          description: Placeholder pods that are running.
+        on_loan:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          description: Chunks whose room startup boosts have borrowed.
+        controller:
+          type: string
+          maxLength: 128
+        injector:
+          type: string
+          maxLength: 128
+        spec: {}
+        conditions: {}
+        uid:
+          type: string
+          maxLength: 128
+        resource_version:
+          type: string
+          readOnly: true
+          description: Changes with the spec and Headroom's annotations, and not with
+            the status.
+        labels: {}
+        annotations: {}
+        preview:
+          allOf:
+          - $ref: '#/components/schemas/Preview'
+          description: Only in a dry run.
+      required:
+      - cluster
+      - cluster_slug
+      - name
+      - ready
+      - resource_version
+      - shortfall
+      - stale
+      - state
+      - unverified
+      - zones
+    Zone:
+      type: object
+      properties:
+        zone:
+          type: string
+        nodes:
+          type: integer
+        placed:
+          type: integer
+      required:
+      - nodes
+      - placed
+      - zone
+  securitySchemes:
+    cookieAuth:
+      type: apiKey
+      in: cookie
+      name: headroom_session_8000
+    knoxApiToken:
+      type: http
+      scheme: bearer
