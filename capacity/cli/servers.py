@@ -1,5 +1,6 @@
 """One process each. `up` runs them all on one machine."""
 
+import os
 import signal
 import socket
 import threading
@@ -140,6 +141,7 @@ def _celery(*arguments: str) -> None:
 
     from capacity.site.celery import app
 
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks would load every page, which only `web` needs.
     setup_logging.connect(lambda **_: None, weak=False)  # Django's settings have done it.
     warnings.simplefilter("ignore", SecurityWarning)  # It is about pickle, and only JSON is accepted.
     app.start(["--quiet", *arguments])
