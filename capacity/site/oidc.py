@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri")
 _FAILURES = (requests.RequestException, jwt.PyJWTError, SuspiciousOperation, KeyError)
 _DISCOVERY_SECONDS = 3600
+_CLOCK_SKEW_SECONDS = 60
 
 
 def _provider() -> dict[str, str]:
@@ -40,6 +41,17 @@ def _provider() -> dict[str, str]:
     return cache.get_or_set(f"oidc:{settings.OIDC_ISSUER}", discover, _DISCOVERY_SECONDS) or {}
 
 
+def _signing_key(token: str) -> jwt.PyJWK:
+    """A provider with only one key need not name it."""
+    reply = requests.get(_provider()["jwks_uri"], timeout=settings.OIDC_TIMEOUT)
+    reply.raise_for_status()
+    named = jwt.get_unverified_header(token).get("kid")
+    for key in jwt.PyJWKSet.from_dict(reply.json()).keys:
+        if named in (None, key.key_id) and key.key_type == "RSA" and key.public_key_use != "enc":
+            return key
+    raise SuspiciousOperation(f"the provider has no RSA signing key {named!r}")
+
+
 def _as_list(claim: object) -> list[str]:
     return [each for each in (claim if isinstance(claim, list) else [claim]) if isinstance(each, str)]
 
@@ -53,14 +65,21 @@ class Backend(auth.OIDCAuthenticationBackend):
         provider = _provider()
         self.OIDC_OP_TOKEN_ENDPOINT = provider["token_endpoint"]
         self.OIDC_OP_USER_ENDPOINT = provider["userinfo_endpoint"]
-        self.OIDC_OP_JWKS_ENDPOINT = provider["jwks_uri"]
         return super().authenticate(request, **credentials)
 
     def verify_token(self, token: str, **expected: Any) -> dict[str, Any]:
-        """The library checks the signature, the expiry and the nonce, but not these two."""
-        claims = super().verify_token(token, **expected)
-        if claims["iss"] != _provider()["issuer"] or self.OIDC_RP_CLIENT_ID not in _as_list(claims["aud"]):
-            raise SuspiciousOperation("the ID token is from another issuer or for another client")
+        """The library's own checks neither the issuer nor the audience, and allows no clock skew."""
+        claims = jwt.decode(
+            token,
+            _signing_key(token).key,
+            [self.OIDC_RP_SIGN_ALGO],
+            audience=self.OIDC_RP_CLIENT_ID,
+            issuer=_provider()["issuer"],
+            leeway=_CLOCK_SKEW_SECONDS,
+            options={"require": ["exp", "sub", "nonce"]},
+        )
+        if claims["nonce"] != expected["nonce"]:
+            raise SuspiciousOperation("the ID token is from another sign-in")
         return claims
 
     def get_or_create_user(self, access_token: str, id_token: str, payload: dict[str, Any]) -> User | None:
@@ -73,6 +92,8 @@ class Backend(auth.OIDCAuthenticationBackend):
         user = sync_provider_user(claims["iss"], str(claims["sub"]), str(name), grant)
         if user is None:
             messages.error(self.request, "None of your groups has a role in Headroom. Ask an admin for one.")
+        elif not user.is_active:
+            messages.error(self.request, "This account is inactive. Ask an admin to make it active.")
         return user
 
 
