@@ -46,4 +46,4 @@ def test_the_api_page_lists_the_routes(live_server, client, page):
         [{"name": name, "value": each.value, "url": live_server.url} for name, each in client.cookies.items()]
     )
     page.goto(f"{live_server.url}/api/v1/docs/")
-    assert page.locator("[data-path='/api/v1/buffers/']").inner_text()
+    assert page.locator(".opblock-post [data-path='/api/v1/buffers/']").inner_text()

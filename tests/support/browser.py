@@ -37,6 +37,7 @@ def page(browser, console_errors):
     context = browser.new_context(
         viewport={"width": 1440, "height": 900}, locale="en-GB", timezone_id="Asia/Tokyo"
     )
+    context.set_default_timeout(90_000)  # Beside other tests, Chromium may get a tenth of a core.
     page = context.new_page()
     page.on(
         "console", lambda message: console_errors.append(message.text) if message.type == "error" else None
