@@ -156,9 +156,36 @@ def test_cert_manager_takes_the_place_of_the_charts_certificates(helm):
         ({"rbac": {"customWorkloads": [{"group": "", "resource": "secrets"}]}}, "customWorkloads"),
         ({"rbac": {"externalMetrics": ["*"]}}, "externalMetrics"),
         ({"settings": {"HEADROOM_ALLOW": "all"}}, "HEADROOM_ALLOW"),
+        ({"settings": {"HEADROOM_DATABASE_URL": "postgres://a:b@c/d"}}, "postgres.urlSecret"),
+        ({"settings": {"HEADROOM_REDIS_URL": "redis://c"}}, "redis.urlSecret"),
+        ({"settings": {"HEADROOM_SECRET_KEY": "key"}}, "existingSecret"),
+        ({"settings": {"HEADROOM_OIDC_CLIENT_SECRET": "key"}}, "settingsSecret"),
+        ({"uninstall": {"force": "false"}}, "/uninstall/force"),
+        ({"crds": {"install": "false"}}, "/crds/install"),
+        ({"web": {"allowedHosts": ["*"]}}, "/web/allowedHosts"),
+        ({"worker": {"port": 9000}}, "/worker"),
+        ({"metrics": {"port": 8000}}, "metrics.port"),
+        ({"webhook": {"certificate": {"days": 0}}}, "/webhook/certificate/days"),
+        ({"ingress": {"host": "https://headroom.example.com/"}}, "/ingress/host"),
+        ({"image": {"repository": "registry.example/headroom:1"}}, "/image/repository"),
     ],
 )
 def test_a_wrong_value_is_refused_by_name(helm, values, named):
     done = helm.run("template", CHART, **values)
     assert done.returncode == 1
     assert named in done.stderr
+
+
+def test_a_misspelt_key_is_refused_in_every_group(helm):
+    defaults = yaml.safe_load((CHART / "values.yaml").read_text())
+    groups = [name for name, value in defaults.items() if value and isinstance(value, dict)]
+    groups.remove("settings")
+    done = helm.run("template", CHART, **{name: {f"{name}Typo": 1} for name in groups})
+    assert "postgres" in groups
+    assert [name for name in groups if f"{name}Typo" not in done.stderr] == []
+
+
+def test_an_image_may_have_a_registry_port_and_a_digest(helm):
+    image = {"repository": "registry.example:5000/team/headroom", "tag": "1@sha256:abc"}
+    web = of_kind(helm.render(image=image), "Deployment")[0]["spec"]["template"]["spec"]["containers"][0]
+    assert web["image"] == "registry.example:5000/team/headroom:1@sha256:abc"

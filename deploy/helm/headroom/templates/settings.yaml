@@ -20,7 +20,20 @@
   "HEADROOM_PLAIN_HTTP" (empty .Values.ingress.host)
   "HEADROOM_PROXY_COUNT" (empty .Values.ingress.host | ternary 0 1)
 }}
+{{- /* A ConfigMap is no place for these, and the containers' own variables would override most. */}}
+{{- $secret := dict
+  "HEADROOM_SECRET_KEY" "existingSecret"
+  "HEADROOM_DATABASE_URL" "postgres.urlSecret"
+  "HEADROOM_REDIS_URL" "redis.urlSecret"
+  "HEADROOM_OIDC_CLIENT_SECRET" "settingsSecret"
+}}
+{{- if eq (int .Values.web.port) (int .Values.metrics.port) }}
+{{- fail "metrics.port is the same as web.port: give each its own" }}
+{{- end }}
 {{- range $name, $value := .Values.settings }}
+{{- with get $secret $name }}
+{{- fail (printf "settings.%s is a credential: put it in a Secret, and name that in %s" $name .) }}
+{{- end }}
 {{- if hasKey $fixed $name }}
 {{- fail (printf "settings.%s follows from the chart's own values: remove it, and set those" $name) }}
 {{- end }}
