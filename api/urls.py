@@ -1,5 +1,4 @@
 from django.urls import path, re_path
-from drf_spectacular.views import SpectacularAPIView
 
 from api.errors import unknown_route
 from api.resources import (
@@ -32,7 +31,7 @@ router.register("changes", changes.Changes, "change")
 app_name = "api"
 urlpatterns = [
     *router.urls,
-    path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("schema/", docs.OpenApiDocument.as_view(), name="schema"),
     path("docs/", docs.Docs.as_view(), name="docs"),
     re_path("", unknown_route),
 ]

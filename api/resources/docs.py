@@ -3,8 +3,19 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import render
 from drf_spectacular.utils import extend_schema
+from drf_spectacular.views import SpectacularAPIView
+from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
+from rest_framework.response import Response
 from rest_framework.views import APIView
+
+
+class OpenApiDocument(SpectacularAPIView):
+    def handle_exception(self, exc: Exception) -> Response:
+        """The document is YAML, but an error is JSON, as on every route."""
+        self.request.accepted_renderer = JSONRenderer()
+        self.request.accepted_media_type = JSONRenderer.media_type
+        return super().handle_exception(exc)
 
 
 @extend_schema(exclude=True)

@@ -56,7 +56,7 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
         model = User
         fields = ("username", "is_active")
         help_texts = {
-            "username": "Letters, digits and @ . + - _",
+            "username": "",
             "is_active": "An inactive user cannot sign in, and their tokens do not work.",
         }
 
@@ -100,7 +100,8 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
 @admin.register(User, site=site)
 class AccountAdmin(PlainFilters):
     form = AccountForm
-    list_display = ("username", "rights", "signs_in", "last_login")
+    list_display = ("username", "rights", "signs_in", "last_sign_in")
+    delete_confirmation_template = "admin/user_delete.html"
     search_fields = ordering = ("username",)
     empty_value_display = "–"
 
@@ -141,6 +142,10 @@ class AccountAdmin(PlainFilters):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         return super().changelist_view(request, {"title": "Users"})
+
+    @admin.display(description="Last sign-in", ordering="last_login")
+    def last_sign_in(self, user: User) -> str:
+        return f"{user.last_login:%Y-%m-%d %H:%M} UTC" if user.last_login else "Never"
 
     def rights(self, user: User) -> str:
         return str(access_of(user) or "None") if user.is_active else "None: inactive"

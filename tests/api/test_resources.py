@@ -15,7 +15,8 @@ WEB = "/api/v1/buffers/prod/shop/web/"
 @pytest.mark.parametrize("route", [*MAKERS, "boosts", "clusters", "schema", "docs"])
 def test_a_route_needs_a_login_and_a_role(api, client, route):
     url = f"/api/v1/{route}/"
-    assert client.get(url).status_code == 401
+    refused = client.get(url)
+    assert (refused.status_code, refused.json()["code"]) == (401, "not_authenticated")
     client.force_login(rows.user("nobody", role=None))
     assert client.get(url).status_code == 403
     client.force_login(rows.user("somebody"))

@@ -1,9 +1,11 @@
 from axe_playwright_python.sync_playwright import Axe
 
+from capacity.services.accounts import issue_token
 from tests.dashboard import scenery
 from tests.support import rows
 from tests.support.browser import sign_in
 
+USERS = "/admin/auth/user/"
 COLOURS_ONLY = {"runOnly": ["color-contrast", "link-in-text-block"], "resultTypes": ["violations"]}
 
 
@@ -19,9 +21,12 @@ def serious(page, options):
 
 def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(live_server, page):
     scenery.fill()
-    sign_in(page, live_server.url, rows.user(role="editor").username, rows.PASSWORD)
+    admin = rows.user(role="admin")
+    issue_token(admin, "nightly")
+    sign_in(page, live_server.url, admin.username, rows.PASSWORD)
+    accounts = (USERS, f"{USERS}add/", f"{USERS}{admin.pk}/change/", "/admin/password_change/")
     faults = {}
-    for url in scenery.PAGES:
+    for url in (*scenery.PAGES, "/login/", "/tokens/", *accounts):
         page.set_viewport_size({"width": 1440, "height": 900})
         page.emulate_media(color_scheme="light")
         page.goto(live_server.url + url)

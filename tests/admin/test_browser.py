@@ -1,0 +1,62 @@
+import pytest
+from playwright.sync_api import expect
+
+from capacity.store.changes import record_change
+from tests.dashboard.test_accessibility import COLOURS_ONLY, serious
+from tests.support import rows
+from tests.support.browser import sign_in
+
+BUFFERS = "/admin/capacity/buffer/"
+
+
+@pytest.fixture
+def admin(live_server, page, transactional_db, cluster):
+    sign_in(page, live_server.url, rows.user("editor", "editor").username, rows.PASSWORD)
+    return page
+
+
+def test_the_choices_and_the_preview_follow_what_is_typed(admin, live_server, console_errors):
+    admin.goto(f"{live_server.url}{BUFFERS}add/?namespace=bank&workload=Deployment/vault&replicas=6")
+    admin.get_by_label("Namespace").select_option("shop")
+    admin.locator("#id_workload").select_option(label="Deployment web")
+    admin.get_by_label("Name", exact=True).fill("spare")
+    admin.get_by_text("4 of 6 chunks would fit").wait_for()
+    expect(admin.locator("#yaml")).to_contain_text("name: web")
+
+    admin.context.clear_cookies()
+    admin.get_by_label("Replicas").fill("2")
+    admin.get_by_text("The preview is out of date").wait_for()
+    console_errors.clear()
+
+
+def test_every_kind_of_page_is_accessible_in_both_themes_and_fits_a_phone(admin, live_server, cluster):
+    buffer = rows.buffer(cluster, labels={"kustomize.toolkit.fluxcd.io/name": "apps"})
+    record_change(cluster, "shop", "web", "editor", {"spec": {"replicas": 2}}, {"spec": {"replicas": 4}})
+    faults = {}
+
+    def check(name):
+        admin.emulate_media(color_scheme="dark")
+        admin.wait_for_function("() => document.documentElement.dataset.theme === 'dark'")
+        faults[name, "dark"] = serious(admin, COLOURS_ONLY)
+        admin.emulate_media(color_scheme="light")
+        admin.wait_for_function("() => document.documentElement.dataset.theme === 'light'")
+        faults[name, "light"] = serious(admin, {"resultTypes": ["violations"]})
+        admin.set_viewport_size({"width": 375, "height": 800})
+        faults[name, "too wide"] = admin.evaluate("document.documentElement.scrollWidth > innerWidth")
+        admin.set_viewport_size({"width": 1440, "height": 900})
+
+    for url in ("/admin/", BUFFERS, f"{BUFFERS}{buffer.pk}/delete/", f"{BUFFERS}{buffer.pk}/history/"):
+        admin.goto(live_server.url + url)
+        check(url)
+    admin.locator("#result_list tbody a").click()
+    admin.get_by_text("Before and after").wait_for()
+    check("a change")
+    admin.goto(f"{live_server.url}{BUFFERS}{buffer.pk}/change/")
+    admin.locator("#yaml").wait_for()
+    check("the form and its preview")
+    admin.get_by_label("A new pod shape").check()
+    admin.get_by_label("Memory").fill("2GB")
+    with admin.expect_navigation():
+        admin.locator("#buffer-form").evaluate("form => form.submit()")
+    check("the form's errors")
+    assert {where: found for where, found in faults.items() if found} == {}

@@ -1,0 +1,88 @@
+"""The manual's recipes and the OpenAPI document, against the demo."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from api.urls import router
+from tests.support.headroom import Headroom, environment
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.sandbox
+
+DOCS = Path(__file__).parents[2] / "docs"
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    with Headroom(tmp_path_factory.mktemp("demo"), env={"HEADROOM_REQUESTS_PER_MINUTE": 100_000}) as running:
+        running.wait_for_buffer("shop", "checkout-spare", state="healthy", timeout=90)
+        running.wait_for_buffer("ml", "inference-gpus", state="short")
+        yield running
+
+
+def run(demo, *command, **variables):
+    env = environment(demo.directory, no_proxy="127.0.0.1", **variables)
+    done = subprocess.run(command, cwd=demo.directory, env=env, capture_output=True, text=True, timeout=400)
+    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def test_the_recipes_do_what_the_manual_says(demo):
+    recipes = re.findall(r"```sh\n(.*?)```", (DOCS / "api.md").read_text(), re.DOTALL)
+    printed = [
+        run(demo, "sh", "-ec", each, HEADROOM=demo.url, TOKEN=demo.token("editor")) for each in recipes
+    ]
+    clusters, short, pods, tried, created, resized, deleted, log = (
+        each and json.loads(each) for each in printed
+    )
+    assert [each["name"] for each in clusters["results"]] == ["demo"]
+    assert {each["state"] for each in short["results"]} == {"short"}
+    assert len(pods["results"]) == 3
+    assert "name: sale" in tried["preview"]["yaml"]
+    assert (created["replicas"], resized["replicas"], deleted) == (1, 2, "")
+    assert [each["action"] for each in log["results"]] == ["deleted", "changed", "created"]
+
+
+def test_real_results_name_nothing_of_another_namespace(demo):
+    """A message or a reason could, though its row is the user's own."""
+    token = demo.run("token", "shop", "--namespace", "shop").stdout.strip()
+    routes = [prefix for prefix, *_ in router.registry]
+    everything = [row for route in ("buffers", "hpas", "vpas") for row in demo.results(f"{route}/")]
+    hidden = {row[part] for row in everything if row["namespace"] != "shop" for part in ("namespace", "name")}
+    headers = {"Authorization": f"Bearer {token}"}
+    shown = "".join(demo.request("GET", f"{route}/?limit=1000", headers=headers).text for route in routes)
+    words = set(re.findall(r"[\w-]+", shown))
+    assert ("checkout-spare" in words, "inference-gpus" in hidden) == (True, True)
+    assert hidden & words == set()
+
+
+def test_schemathesis_finds_no_server_error_and_no_departure_from_the_schema(demo):
+    # Made-up addresses only ever get a 404, so each route to an object is given a real one.
+    objects = {
+        f"/{route}/[{{]": eventually(lambda route=route: demo.results(f"{route}/"), 90)[0]
+        for route in ("boosts", "hpas", "vpas")
+    } | {"/buffers/[{]": demo.buffer("shop", "checkout-spare")}
+    settings = ['[parameters]\n"path.slug" = "demo"\n"path.cluster" = "demo"']
+    for path, row in objects.items():
+        address = f'"path.namespace" = "{row["namespace"]}", "path.name" = "{row.get("name") or row["pod"]}"'
+        settings.append(
+            f'[[operations]]\ninclude-path-regex = "{path}"\nexclude-method = "DELETE"\n'
+            f"parameters = {{{address}}}"
+        )
+    (demo.directory / "schemathesis.toml").write_text("\n".join(settings))
+    report = run(
+        demo,
+        *(Path(sys.executable).with_name("schemathesis"), "run", DOCS / "openapi.yaml", "--url", demo.url),
+        *("--header", f"Authorization: Bearer {demo.token('editor')}", "--checks", CHECKS),
+        *("--phases", "fuzzing", "--max-examples", "25", "--seed", "1", "--no-shrink"),
+        *("--generation-database", "none", "--suppress-health-check", "all", "--max-redirects", "0"),
+    )
+    operations = (DOCS / "openapi.yaml").read_text().count("operationId:")
+    assert f"Tested: {operations}\n" in report
+    assert "Traceback" not in demo.output

@@ -1,0 +1,321 @@
+"""Buffers written through the API and, in Chromium, through the admin, to a real API server."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from playwright.sync_api import expect
+
+from capacity.domain.names import BUFFER_UID_LABEL, PLACEHOLDER_NAMESPACE
+from capacity.sandbox.files import OWN_CRDS, read_manifests
+from tests.support import boosts
+from tests.support.headroom import Headroom
+from tests.support.hpas import with_metadata
+from tests.support.manifests import buffer, container, deployment, hpa, node, pod, pod_template
+from tests.support.sandbox import kubectl
+from tests.support.waiting import eventually
+
+pytestmark = [pytest.mark.sandbox, pytest.mark.usefixtures("kubelet")]
+
+SPEC = {"podTemplateRef": {"name": "shape"}, "replicas": 2}
+UNLUCKY = "thirteen is not allowed here"
+PLACEHOLDER_CAP = 5
+
+
+def newer_crd():
+    """With a field that Headroom does not know."""
+    crd = next(
+        each for each in read_manifests(*OWN_CRDS) if each["spec"]["names"]["kind"] == "CapacityBuffer"
+    )
+    for version in crd["spec"]["versions"]:
+        version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["warmth"] = {
+            "type": "string"
+        }
+    return crd
+
+
+def admission_policy(group, plural, expression):
+    head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": plural}}
+    rule = {
+        "apiGroups": [group],
+        "apiVersions": ["*"],
+        "operations": ["CREATE", "UPDATE"],
+        "resources": [plural],
+    }
+    checks = {
+        "matchConstraints": {"resourceRules": [rule]},
+        "validations": [{"expression": expression, "message": UNLUCKY}],
+    }
+    binding = {"policyName": plural, "validationActions": ["Deny"]}
+    return [
+        head | {"kind": "ValidatingAdmissionPolicy", "spec": checks},
+        head | {"kind": "ValidatingAdmissionPolicyBinding", "spec": binding},
+    ]
+
+
+@pytest.fixture(scope="module")
+def headroom(sandbox, tmp_path_factory):
+    for each in (
+        node("only", cpu=4),
+        newer_crd(),
+        *admission_policy(
+            "autoscaling.x-k8s.io", "capacitybuffers", "object.spec.?replicas.orValue(0) != 13"
+        ),
+        *admission_policy("", "podtemplates", "!object.template.spec.?nodeSelector.thirteen.hasValue()"),
+    ):
+        sandbox.api.apply(each)
+    env = {"HEADROOM_INJECT_NAMESPACE_CAP": f"pods={PLACEHOLDER_CAP}"}
+    with Headroom(tmp_path_factory.mktemp("headroom"), sandbox, allow="all", env=env) as running:
+        yield running
+
+
+@pytest.fixture
+def api(sandbox, namespace):
+    sandbox.api.create(pod_template(namespace=namespace, cpu="10m"))
+    yield sandbox.api
+    for each in sandbox.api.list("CapacityBuffer", namespace):  # Sooner than its namespace would.
+        sandbox.api.delete("CapacityBuffer", each["metadata"]["name"], namespace)
+
+
+@pytest.fixture
+def send(headroom, namespace):
+    """A request about the buffer `spare`, and its status and body."""
+
+    def request(method, query="", headers=None, **body):
+        path = "buffers/" if method == "POST" else f"buffers/sandbox/{namespace}/spare/"
+        if method == "POST":
+            body = {"cluster": "sandbox", "namespace": namespace, "name": "spare", "spec": SPEC} | body
+        options = {"headers": headers} if headers else {}
+        reply = headroom.request(method, path + query, json=body or None, **options)
+        return reply.status_code, reply.json() if reply.content else None
+
+    return request
+
+
+@pytest.fixture
+def stored(api, namespace):
+    return lambda: api.get("CapacityBuffer", "spare", namespace)
+
+
+@pytest.fixture
+def admin(page, headroom):
+    """Signed in without a visit to the overview, whose charts take seconds to draw."""
+    page.goto(f"{headroom.url}/login/?next=/buffers/")
+    fill(page, **dict(zip(("username", "password"), headroom.login, strict=True)))
+    press(page, "Sign in")
+    return page
+
+
+def fill(page, **fields):
+    for name, value in fields.items():
+        page.locator(f"#id_{name}").fill(value)
+
+
+def press(page, name, role="button"):
+    with page.expect_navigation():
+        page.get_by_role(role, name=name, exact=True).first.click()
+
+
+def open_new_shape(page, namespace):
+    press(page, "New buffer", "link")
+    eventually(lambda: page.locator(f"#id_namespace [value='{namespace}']").count() or not page.reload())
+    page.get_by_label("Namespace").select_option(namespace)
+    page.get_by_label("A new pod shape").check()
+
+
+def open_form_of(page, headroom, namespace):
+    page.goto(f"{headroom.url}/buffers/?namespace={namespace}")
+    with page.expect_navigation():
+        page.locator("tbody").get_by_role("link", name="Edit").click()
+
+
+def follow_once_listed(page, section, name):
+    press(page, section, "link")
+    page.locator("#list").get_by_role("link", name=name, exact=True).first.click()
+
+
+def test_the_journey(admin, headroom, sandbox, api, namespace):
+    page, labels = admin, {"app": "app"}
+    for each in (deployment(namespace=namespace, cpu="900m"), hpa(namespace=namespace)):
+        api.create(each)
+    api.create(pod("stray", namespace, cpu="100m", labels=labels))
+
+    open_new_shape(page, namespace)
+    fill(page, name="spare", cpu="0.5", memory="2GB", replicas="4")
+    page.locator("#preview").get_by_text("2GB is ambiguous").wait_for()
+    fill(page, memory=" 2Gi ")
+    page.locator("#preview").get_by_text("4 of 4 chunks would fit").wait_for()
+    press(page, "Save")
+    seen = json.loads(kubectl(sandbox, "get", "capacitybuffer", "spare", "-n", namespace, "-o", "json"))
+    assert (seen["spec"]["replicas"], seen["spec"]["podTemplateRef"]) == (4, {"name": "spare-shape"})
+
+    eventually(lambda: headroom.results("buffers/", namespace=namespace))
+    page.goto(f"{headroom.url}/buffers/sandbox/{namespace}/spare/")
+    verdict = page.locator("#verdict")
+    verdict.get_by_text("4 of 4 chunks fit").wait_for()
+    api.create(pod("hog", namespace, cpu="2"))
+    verdict.get_by_text("2 of 4 chunks fit").wait_for()
+    expect(verdict).to_contain_text("Insufficient cpu")
+    api.delete("Pod", "hog", namespace, grace=0)
+    verdict.get_by_text("4 of 4 chunks fit").wait_for()
+
+    api.create(policy := boosts.startup_cpu_boost("slow", namespace, percent=900))
+    boosts.wait_for_policy(api, policy, "full")
+    slow = pod("slow", namespace, cpu="500m", labels={"app": "slow"})
+    eventually(lambda: boosts.record_on(boosts.dry_run(api, slow))["outcome"] == "partial")
+    api.create(slow)
+
+    follow_once_listed(page, "HPAs", "app")
+    page.locator("#foreign-pods").get_by_text("stray").wait_for()
+    follow_once_listed(page, "Boosts", "slow")
+    verdict.get_by_text("a part of the boost").wait_for()
+
+
+def test_the_form_edits_and_deletes_a_shape_and_never_overwrites(admin, headroom, api, namespace, stored):
+    page, alert = admin, admin.locator(".notice[role=alert]:visible")
+
+    def shape():
+        return api.get("PodTemplate", "spare-shape", namespace)
+
+    open_new_shape(page, namespace)
+    fill(page, name="spare", cpu="10m", replicas="1", node_selector="thirteen=yes")
+    press(page, "Save")
+    expect(alert).to_contain_text(UNLUCKY)
+    assert (stored(), shape()) == (None, None)
+    fill(page, node_selector="")
+    press(page, "Save")
+    eventually(lambda: headroom.results("buffers/", namespace=namespace))
+
+    open_form_of(page, headroom, namespace)
+    api.patch("CapacityBuffer", "spare", {"spec": {"replicas": 2, "warmth": "high"}}, namespace)
+    fill(page, cpu="20m", replicas="3")
+    press(page, "Save")
+    expect(alert).to_contain_text("has changed since you read it")
+    expect(page.get_by_label("Replicas")).to_have_value("3")
+    assert stored()["spec"]["replicas"] == 2
+
+    eventually(lambda: headroom.results("buffers/", namespace=namespace)[0]["replicas"] == 2)
+    open_form_of(page, headroom, namespace)
+    fill(page, cpu="20m", replicas="3")
+    press(page, "Save")
+    assert (stored()["spec"]["replicas"], stored()["spec"]["warmth"]) == (3, "high")
+    assert shape()["template"]["spec"]["containers"][0]["resources"] == {"requests": {"cpu": "20m"}}
+
+    eventually(lambda: headroom.results("buffers/", namespace=namespace)[0]["replicas"] == 3)
+    open_form_of(page, headroom, namespace)
+    press(page, "Delete", "link")
+    press(page, "Delete the buffer")
+    page.get_by_text("is deleted").wait_for()
+    assert (stored(), shape()) == (None, None)
+
+
+def test_each_write_shows_at_once_and_is_logged(send, stored, headroom, namespace):
+    assert send("POST")[0] == 201
+    assert (stored()["spec"]["replicas"], send("GET")[1]["spec"]["replicas"]) == (2, 2)
+    status, error = send("POST")
+    assert (status, error["code"]) == (409, "duplicate")
+    headroom.wait_for_buffer(namespace, "spare", placeholders=2)
+
+    assert send("PATCH", spec={"replicas": 3})[0] == 200
+    assert send("GET")[1]["replicas"] == 3
+    assert send("DELETE") == (204, None)
+    assert stored() is None
+    assert [send("GET")[0], send("PUT", spec=SPEC)[0], send("DELETE")[0]] == [404] * 3
+    eventually(lambda: not headroom.results("buffers/", namespace=namespace))
+
+    log = headroom.results("changes/", namespace=namespace)
+    sizes = [[row[side] and row[side]["spec"]["replicas"] for side in ("before", "after")] for row in log]
+    assert sizes == [[3, None], [2, 3], [None, 2]]
+    assert [row["action"] for row in log] == ["deleted", "changed", "created"]
+    assert all("test-admin" in row["user"] for row in log)
+
+
+def test_a_dry_run_previews_and_stores_nothing(send, stored, api, headroom, namespace):
+    api.create(buffer("other", namespace, **SPEC))
+    headroom.wait_for_buffer(namespace, "other", replicas=2)  # So the mirror has the PodTemplate.
+
+    status, tried = send("POST", "?dry_run=true", spec=SPEC | {"limits": {"cpu": "10m"}})
+    assert (status, tried["replicas"], stored()) == (201, 1, None)
+    assert tried["preview"]["limited_by"] == "The limit of 10m cpu allows 1 of 2."
+
+    api.create(buffer(namespace=namespace, **SPEC))
+    assert send("PATCH", "?dry_run=true", spec={"replicas": 3})[1]["replicas"] == 3
+    assert send("DELETE", "?dry_run=true")[0] == 204
+    assert (stored()["spec"]["replicas"], headroom.results("changes/", namespace=namespace)) == (2, [])
+
+
+def test_of_concurrent_edits_one_wins_and_a_status_write_is_no_conflict(send, stored):
+    version = send("POST")[1]["resource_version"]
+    eventually(lambda: stored().get("status"))
+
+    def edit(replicas):
+        return send("PATCH", spec={"replicas": replicas}, resource_version=version)[0]
+
+    with ThreadPoolExecutor() as pool:
+        statuses = dict(zip((3, 4, 5), pool.map(edit, (3, 4, 5)), strict=True))
+
+    assert sorted(statuses.values()) == [200, 409, 409]
+    assert statuses[stored()["spec"]["replicas"]] == 200
+
+
+def test_what_headroom_does_not_know_survives_a_put(send, stored, api, namespace):
+    theirs = {"labels": {"team": "a"}, "annotations": {"other.example/key": "x"}}
+    api.create(with_metadata(buffer(namespace=namespace, **SPEC, limits={"cpu": 1}, warmth="high"), **theirs))
+
+    assert send("PUT", spec=SPEC | {"replicas": 1})[0] == 200
+
+    metadata, spec = stored()["metadata"], stored()["spec"]
+    assert (spec["replicas"], spec["warmth"], "limits" in spec) == (1, "high", False)
+    assert {part: metadata[part] for part in theirs} == theirs
+
+
+def test_the_servers_refusals_are_shown(send, stored):
+    for body, field, reason in (
+        ({"spec": SPEC | {"replicas": 13}}, "spec", UNLUCKY),
+        ({"spec": SPEC | {"replica": 1}}, "spec.replica", "no such field"),
+        ({"spec": SPEC | {"warmth": 1}}, "spec.warmth", "must be of type string"),
+        ({"namespace": "absent"}, "namespace", "no namespace absent"),
+    ):
+        status, error = send("POST", **body)
+        assert (status, [*error["fields"]]) == (400, [field])
+        assert reason in error["fields"][field][0]
+    assert stored() is None
+
+
+def test_a_limited_editors_buffer_stays_under_the_allow_list_and_the_caps(send, api, headroom, namespace):
+    token = headroom.run("token", "limited", "--role", "editor", "--namespace", namespace).stdout.strip()
+    headers = {"Authorization": f"Bearer {token}"}
+    powerful = container(cpu="10m", command=["sh"], securityContext={"capabilities": {"add": ["NET_ADMIN"]}})
+    api.create(pod_template("powerful", namespace, containers=[powerful], hostPID=True))
+    spec = {"podTemplateRef": {"name": "powerful"}, "replicas": 50}
+
+    assert send("POST", headers=headers, namespace="default")[0] == 403
+    status, made = send("POST", headers=headers, spec=spec)
+
+    assert status == 201
+    headroom.wait_for_buffer(namespace, "spare", replicas=50, placeholders=PLACEHOLDER_CAP)
+    assert "placeholders-capped" in [
+        row["code"] for row in headroom.results("findings/", namespace=namespace)
+    ]
+    held = api.list("Pod", PLACEHOLDER_NAMESPACE, f"{BUFFER_UID_LABEL}={made['uid']}")
+    assert len(held) == PLACEHOLDER_CAP
+    assert not re.search("NET_ADMIN|hostPID|command|registry.example", json.dumps(held))
+
+
+def test_with_the_cluster_down_a_write_is_503_and_the_form_keeps_its_text(admin, send, sandbox, namespace):
+    open_new_shape(admin, namespace)
+    typed = {"name": "spare", "cpu": "0.5", "memory": "1 Gi", "replicas": "2"}
+    fill(admin, **typed)
+    sandbox.processes["kube-apiserver"].kill()
+    try:
+        answers = [send("POST"), send("PATCH", spec={"replicas": 1}), send("DELETE")]
+        press(admin, "Save")
+    finally:
+        sandbox.restart_api_server()
+
+    assert [(status, error["code"]) for status, error in answers] == [(503, "cluster_unavailable")] * 3
+    expect(admin.locator(".notice[role=alert]:visible")).to_contain_text("The cluster is unavailable")
+    assert {name: admin.locator(f"#id_{name}").input_value() for name in typed} == typed
+    press(admin, "Save")
+    assert sandbox.api.get("CapacityBuffer", "spare", namespace)["spec"]["replicas"] == 2
