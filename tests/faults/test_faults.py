@@ -215,8 +215,10 @@ def test_a_database_that_takes_no_writes_is_survived(headroom, sandbox, api, ses
     postgres = headroom.postgres
     postgres.set_read_only(True)
     try:
-        assert_stale_within_15_seconds(headroom, {"sandbox", "east", "west"})
         assert_a_boost_comes_and_goes(api, "with-a-full-disk")
+        assert_stale_within_15_seconds(headroom, {"sandbox", "east", "west"})
+        # The room is unknown by now, and no boost is granted on a guess.
+        eventually(lambda: admitted_cpu(api) == "100m")
         assert session.get(headroom.url).status_code == 200
         with pytest.raises(AssertionError, match="The database is unavailable"):
             headroom.sign_in()
