@@ -26,7 +26,7 @@ from capacity.store import connections
 
 logger = logging.getLogger(__name__)
 
-_OUTAGES = (*connections.OUTAGES, RedisError, BrokerError)
+_OUTAGES: tuple[type[Exception], ...] = (*connections.OUTAGES, RedisError, BrokerError)
 
 
 @worker_init.connect

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, cast
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -52,7 +52,7 @@ class BufferSerializer(ResultSerializer):
 
     class Meta:
         model = Buffer
-        fields = (
+        fields: tuple[str, ...] = (
             *RESULT_FIELDS,
             *("state", "ready", "reason", "replicas", "ready_replicas", "limited_by_quota", "sizing"),
             *("workload", "source", "chunk", "shortfall", "shortfall_kind", "shortfall_message", "zones"),
@@ -142,7 +142,7 @@ class Buffers(NamedResults):
             "name": self.kwargs["name"],
         }
         for part, value in address.items():
-            if self.request.data.get(part, value) != value:
+            if cast(dict[str, Any], self.request.data).get(part, value) != value:
                 raise ValidationError({part: ["It cannot be changed: create another buffer."]})
         if not body.keys() & {"spec", "annotations"}:
             raise ValidationError({"spec": ["Send a spec, annotations or both."]})

@@ -32,7 +32,7 @@ class Names(forms.CharField):
         return names
 
 
-class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
+class AccountForm(forms.ModelForm):
     is_own = False
 
     new_password = forms.CharField(
@@ -67,7 +67,7 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
             return
         access = access_of(self.instance)
         self.initial["role"] = access.role if access else ""
-        self.initial |= {name: ", ".join(getattr(access, name, ())) for name in _LIMITS}
+        self.initial.update({name: ", ".join(getattr(access, name, ())) for name in _LIMITS})
         self.fields["new_password"].help_text += " Empty to keep the current one."
 
     def clean_new_password(self) -> str:

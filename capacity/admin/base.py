@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.db.models import QuerySet
@@ -20,7 +20,7 @@ class ClusterFilter(admin.SimpleListFilter):
         return queryset.filter(cluster__name=self.value()) if self.value() else queryset
 
 
-class PlainFilters(admin.ModelAdmin):  # type: ignore[type-arg]
+class PlainFilters(admin.ModelAdmin):
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """Django takes any lookup on any column, even one that the user is not shown."""
         offered = [each for each in self.list_filter if isinstance(each, str)]
@@ -30,9 +30,9 @@ class PlainFilters(admin.ModelAdmin):  # type: ignore[type-arg]
 class ReadOnlyAdmin(PlainFilters):
     """Rows that belong to a cluster, as far as the user may see them."""
 
-    list_filter: Any = (ClusterFilter,)
-    search_fields: Any = ("namespace", "name")
-    ordering: Any = ("namespace", "name")
+    list_filter: ClassVar[Any] = (ClusterFilter,)
+    search_fields: ClassVar[Any] = ("namespace", "name")
+    ordering: ClassVar[Any] = ("namespace", "name")
     show_facets = admin.ShowFacets.NEVER
     empty_value_display = "–"
 

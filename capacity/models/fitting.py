@@ -8,6 +8,7 @@ from typing import Any
 from django.db import models
 from django.db.backends.base.operations import BaseDatabaseOperations
 from django.db.backends.signals import connection_created
+from django.db.models.options import Options
 from django.dispatch import receiver
 
 
@@ -33,7 +34,7 @@ class Fitted(models.Model):
         super().save(*args, **options)
 
 
-def _fit(row: models.Model) -> models.Model:
+def _fit(row: Any) -> Any:
     values = vars(row)
     for name, fit in fitters_of(type(row)).items():
         if name in values:
@@ -41,10 +42,14 @@ def _fit(row: models.Model) -> models.Model:
     return row
 
 
+def fitters_of(model: type[models.Model]) -> dict[str, Callable[[Any], Any]]:
+    return _fitters(model._meta)
+
+
 @cache
-def fitters_of(model: Any) -> dict[str, Callable[[Any], Any]]:
+def _fitters(options: "Options[Any]") -> dict[str, Callable[[Any], Any]]:
     fitters: dict[str, Callable[[Any], Any]] = {}
-    for field in model._meta.concrete_fields:
+    for field in options.concrete_fields:
         if isinstance(field, models.IntegerField):
             limits = BaseDatabaseOperations.integer_field_ranges[field.get_internal_type()]
             fitters[field.name] = partial(_bounded, *limits)

@@ -52,7 +52,11 @@ class RowChanges:
             for key, report in self.changed.items()
         ]
         upsert(
-            self._model, ("cluster_id", "key"), ("digest", *(each.column for each in fields)), rows, "true"
+            self._model,
+            ("cluster_id", "key"),
+            ("digest", *(str(each.column) for each in fields)),
+            rows,
+            "true",
         )
 
 

@@ -37,7 +37,7 @@ def shape_in(template: PodTemplate) -> PodShape | None:
     ):
         return None
     requests = spec.containers[0].resources.requests
-    typed = {name: str(requests[name]) for name in ("cpu", "memory") if name in requests}
+    typed: dict[str, str] = {name: str(requests[name]) for name in ("cpu", "memory") if name in requests}
     return PodShape(typed, spec.node_selector or {}, spec.tolerations)
 
 
@@ -48,7 +48,7 @@ def shape_version(shape: PodShape | None) -> str:
 def shape_manifest(shape: PodShape, buffer: Manifest, existing: Manifest | None = None) -> Manifest:
     """Whatever else the `existing` template holds is kept. A buffer that has a UID owns it."""
     owner = buffer["metadata"]
-    manifest: Manifest = deepcopy(existing) or {
+    manifest: Manifest = deepcopy(existing or {}) or {
         "apiVersion": "v1",
         "kind": "PodTemplate",
         "metadata": {"name": shape_template_name(owner["name"]), "namespace": owner["namespace"]},

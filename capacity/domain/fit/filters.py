@@ -138,7 +138,7 @@ class Surroundings:
                     rule,
                     domains,
                     pods=domains.total(pods * counted),
-                    eligible=domains.count(counted) > 0,
+                    eligible=domains.nodes_in_each(counted) > 0,
                     counts_itself=selects_any and self.selects(rule.term, demand.identity),
                 )
             )

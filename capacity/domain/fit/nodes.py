@@ -38,7 +38,7 @@ class Domains(NamedTuple):
             np.int64
         )
 
-    def count(self, nodes: Mask) -> Counts:
+    def nodes_in_each(self, nodes: Mask) -> Counts:
         return np.bincount(self.of_node[nodes], minlength=len(self.values) + 1)
 
     def sharing_with(self, per_node: Counts) -> Mask:
@@ -134,7 +134,7 @@ class NodeTable:
         return self.matching(rules) & self.tolerated(tolerations) & self.schedulable(tolerations)
 
     def _count_suitable(self, asked: tuple[NodeRules, tuple[Toleration, ...], str]) -> list[int]:
-        return self.domains(asked[2]).count(self._suitable(asked[:2])).tolist()
+        return self.domains(asked[2]).nodes_in_each(self._suitable(asked[:2])).tolist()
 
     def _allocatable(self, resource: str) -> Counts:
         amounts = (node.allocatable.get(resource) for node in self.nodes)
