@@ -1,8 +1,10 @@
 """Headroom's settings, from `HEADROOM_*` variables. docs/settings.md describes each one."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
@@ -20,6 +22,10 @@ from capacity.domain.requests import Amounts
 from capacity.errors import HeadroomError
 
 T = TypeVar("T")
+
+_PREFIX = "HEADROOM_"
+_NAMESPACE = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+_HOST = r"(?i)[a-z0-9.*-]+|\[[0-9a-f:.]+\]"  # Django matches no other, and would refuse every request.
 
 
 class Power(StrEnum):
@@ -48,6 +54,20 @@ def _names() -> tuple[str, ...]:
     return _setting((), _split, "names separated by commas")
 
 
+def _matching(pattern: str, text: str) -> str:
+    if not re.fullmatch(pattern, text):
+        raise ValueError(text)
+    return text
+
+
+def _all_matching(pattern: str, expected: str) -> tuple[str, ...]:
+    return _setting((), lambda text: tuple(_matching(pattern, each) for each in _split(text)), expected)
+
+
+def _namespace(default: str = "") -> str:
+    return _setting(default, lambda text: _matching(_NAMESPACE, text), "the name of a namespace")
+
+
 def _number(default: int, least: int = 0, most: int = 2**31 - 1) -> int:
     def parse(text: str) -> int:
         if not least <= int(text) <= most:
@@ -62,8 +82,9 @@ def _choice(default: str, *others: str) -> str:
     return _setting(default, lambda text: choices[text.lower()], "one of " + ", ".join(choices.values()))
 
 
-def _url(expected: str, *schemes: str) -> str:
+def _url(expected: str, *schemes: str, path: str = ".*") -> str:
     def parse(text: str) -> str:
+        _matching(path, urlsplit(text).path)
         if not text.startswith(tuple(f"{scheme}://" for scheme in schemes)):
             raise ValueError(text)
         if urlsplit(text).port == 0 or not (urlsplit(text).hostname or urlsplit(text).path):
@@ -127,7 +148,9 @@ class Config:
     data_dir: Path = _folder(platformdirs.user_data_path("headroom"))
     host: str = _text("127.0.0.1")
     port: int = _number(8000, 1, 65535)
-    allowed_hosts: tuple[str, ...] = _names()
+    allowed_hosts: tuple[str, ...] = _all_matching(
+        _HOST, "host names without a scheme or a port, such as headroom.example.com,[::1]"
+    )
     secret_key: str = _text(secret=True)
     database_url: str = _setting(
         "",
@@ -147,7 +170,7 @@ class Config:
     oidc_groups: tuple[Grant, ...] = _setting(
         (), parse_grants, 'JSON such as [{"group": "shop", "role": "editor", "namespaces": ["shop"]}]'
     )
-    redis_url: str = _url("redis://host:6379/0", "redis", "rediss")
+    redis_url: str = _url("redis://host:6379/0", "redis", "rediss", path="(/[0-9]*)?")
     log_level: str = _choice("INFO", "DEBUG", "WARNING", "ERROR")
     log_format: str = _choice("text", "json")
     metrics_port: int = _number(0, 0, 65535)
@@ -156,12 +179,12 @@ class Config:
     change_log_days: int = _number(400, 1, 36500)
     resync_seconds: int = _number(600, 10)
     take_over_from: tuple[str, ...] = _names()
-    inject_namespaces: tuple[str, ...] = _names()
+    inject_namespaces: tuple[str, ...] = _all_matching(_NAMESPACE, "namespaces separated by commas")
     inject_namespace_cap: Amounts = _cap(caps.NAMESPACE_CAP)
     inject_cluster_cap: Amounts = _cap(caps.CLUSTER_CAP)
     pause_image: str = _text(caps.InjectionPolicy.image)
-    namespace: str = _text()
-    autoscaler_namespace: str = _text("kube-system")
+    namespace: str = _namespace()
+    autoscaler_namespace: str = _namespace("kube-system")
     webhook_url: str = _url("https://host:8443", "https")
     webhook_host: str = _text("127.0.0.1")
     webhook_port: int = _number(8443, 1, 65535)
@@ -207,10 +230,23 @@ class Config:
 
 
 def variable(name: str) -> str:
-    return f"HEADROOM_{name.upper()}"
+    return _PREFIX + name.upper()
+
+
+def _refuse_misspellings(environment: Mapping[str, str]) -> None:
+    """Only near misses: Kubernetes and Compose set variables of their own that start the same way."""
+    known = [*(each.name for each in fields(Config)), "cache_dir"]
+    for name in environment:
+        if name.startswith(_PREFIX):
+            meant = get_close_matches(name.removeprefix(_PREFIX).lower(), known, n=1, cutoff=0.85)
+            if meant and variable(meant[0]) != name:
+                raise HeadroomError(
+                    f"{name} is not a setting: rename it to {variable(meant[0])}, or unset it"
+                )
 
 
 def load(environment: Mapping[str, str]) -> Config:
+    _refuse_misspellings(environment)
     values: dict[str, Any] = {}
     for setting in fields(Config):
         if text := environment.get(variable(setting.name), "").strip():

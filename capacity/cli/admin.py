@@ -2,7 +2,13 @@
 
 import click
 
-from capacity.cli.environment import apply_flags, data_dir_option, migrate, start_django
+from capacity.cli.environment import (
+    apply_flags,
+    data_dir_option,
+    explaining_database_errors,
+    migrate,
+    start_django,
+)
 from capacity.errors import HeadroomError
 
 
@@ -51,4 +57,5 @@ def manage(arguments: tuple[str, ...]) -> None:
     from django.core.management import execute_from_command_line
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "capacity.site.settings"
-    execute_from_command_line(["headroom manage", *arguments])
+    with explaining_database_errors():
+        execute_from_command_line(["headroom manage", *arguments])

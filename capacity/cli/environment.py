@@ -1,6 +1,8 @@
 """Flags become `HEADROOM_*` variables, so that this process and its children read one set of settings."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
@@ -71,10 +73,17 @@ def start_django() -> None:
 
 def migrate() -> None:
     from django.core.management import call_command
+
+    with explaining_database_errors():
+        call_command("migrate", verbosity=0, skip_checks=True)
+
+
+@contextmanager
+def explaining_database_errors() -> Iterator[None]:
     from django.db import Error
 
     try:
-        call_command("migrate", verbosity=0, skip_checks=True)
+        yield
     except Error as error:
         cause = " ".join(str(error).split())
         raise HeadroomError(

@@ -17,9 +17,14 @@ def secret_key(settings: Config) -> str:
     return key
 
 
+def _is_open(host: str) -> bool:
+    """A leading dot admits every name below, so `.com` admits anyone's."""
+    return "*" in host or (host.startswith(".") and "." not in host.strip("."))
+
+
 def require_hosts(settings: Config) -> None:
     hosts = settings.allowed_hosts
-    if not hosts or any("*" in host or not host.strip(".") for host in hosts):
+    if not hosts or any(map(_is_open, hosts)):
         raise HeadroomError(
             f"HEADROOM_ALLOWED_HOSTS is {'open' if hosts else 'not set'}: in production, set it to the "
             "names under which browsers reach Headroom, such as headroom.example.com"

@@ -8,7 +8,7 @@ from capacity.config import config
 from capacity.site import production
 from capacity.site.database import database_settings
 from capacity.site.logs import logging_config
-from capacity.site.secrets import local_secret_key
+from capacity.site.secrets import local_secret_key, make_data_dir
 
 _config = config()
 _package = Path(__file__).resolve().parent.parent
@@ -180,6 +180,8 @@ STATICFILES_DIRS = [_assets / "static", ("plotly", str(files("plotly") / "packag
 WHITENOISE_USE_FINDERS = True  # There is no collectstatic step.
 WHITENOISE_MAX_AGE = 0  # File names carry no hash, so browsers revalidate.
 
+if not _config.database_url:
+    make_data_dir(_config.data_dir)
 DATABASES = {"default": database_settings(_config)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 KNOX_TOKEN_MODEL = "knox.AuthToken"
