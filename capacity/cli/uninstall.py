@@ -1,3 +1,4 @@
+import shlex
 import sys
 
 import click
@@ -41,8 +42,17 @@ def _list_handed_over(context: str) -> int:
     if hpas:
         click.echo(f"{context}: without Headroom, nothing scales these HPAs' targets. To hand them back:")
     for hpa in hpas:
-        click.echo(f"  {hand_back_command(hpa)}")
+        click.echo(f"  {_aimed_at(context, hand_back_command(hpa))}")
     return len(hpas)
+
+
+def _aimed_at(context: str, kubectl: str) -> str:
+    """Or it would patch the HPA of that name in whichever cluster is kubectl's current one."""
+    settings = config()
+    if settings.namespace and len(settings.context) == 1 and not settings.kubeconfig:
+        return kubectl  # In a pod the cluster's name is no context of the reader's.
+    kubeconfig = f"KUBECONFIG={shlex.quote(settings.kubeconfig)} " if settings.kubeconfig else ""
+    return f"{kubeconfig}{kubectl} --context={shlex.quote(context)}"
 
 
 def _uninstall_from(context: str, stop: str) -> bool:
@@ -59,5 +69,6 @@ def _uninstall_from(context: str, stop: str) -> bool:
             f"{context}: stop Headroom, and run this again with credentials that may do that.", err=True
         )
     else:
-        click.echo(f"{context}: nothing of Headroom's work is left.")
+        caveat = "" if stop else " A Headroom that still runs would bring it back."
+        click.echo(f"{context}: nothing of Headroom's work is left.{caveat}")
     return not problems

@@ -53,7 +53,10 @@ def test_forced_it_removes_its_own_work_and_no_one_elses(sandbox, tmp_path):
     done = run_headroom(tmp_path, "uninstall", "--force", "--kubeconfig", sandbox.kubeconfig)
 
     assert done.returncode == 0, done.stderr
-    assert "kubectl -n default patch hpa app" in done.stdout
+    (command,) = [line.strip() for line in done.stdout.splitlines() if "kubectl" in line]
+    assert command.startswith(f"KUBECONFIG={sandbox.kubeconfig} kubectl -n default patch hpa app")
+    assert command.endswith(" --context=sandbox")
+    assert done.stdout.endswith("A Headroom that still runs would bring it back.\n")
     states = [state_of(api, name) for name in ("ours", "theirs", "garbled")]
     assert states == [("1", {}), ("2", VPA_MARK), ("1", {})]
     assert not api.list("Pod", names.PLACEHOLDER_NAMESPACE)
