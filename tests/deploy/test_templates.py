@@ -163,6 +163,8 @@ def test_cert_manager_takes_the_place_of_the_charts_certificates(helm):
         ({"uninstall": {"force": "false"}}, "/uninstall/force"),
         ({"crds": {"install": "false"}}, "/crds/install"),
         ({"web": {"allowedHosts": ["*"]}}, "/web/allowedHosts"),
+        ({"web": {"allowedHosts": ["https://headroom.example.com"]}}, "/web/allowedHosts"),
+        ({"postgres": {"storage": "10GB"}}, "/postgres/storage"),
         ({"worker": {"port": 9000}}, "/worker"),
         ({"metrics": {"port": 8000}}, "metrics.port"),
         ({"webhook": {"certificate": {"days": 0}}}, "/webhook/certificate/days"),
@@ -174,6 +176,29 @@ def test_a_wrong_value_is_refused_by_name(helm, values, named):
     done = helm.run("template", CHART, **values)
     assert done.returncode == 1
     assert named in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "named"),
+    [
+        (["head.room"], "release's name"),
+        (["1st"], "release's name"),
+        (["a" * 44], "release's name"),
+        (["headroom", "--namespace=headroom-placeholders"], "install into another"),
+    ],
+)
+def test_a_release_that_could_not_work_is_refused(helm, args, named):
+    done = helm.run("template", args[0], CHART, *args[1:])
+    assert (done.returncode, named in done.stderr) == (1, True)
+
+
+def test_numbers_and_empty_keys_mean_what_they_say(helm):
+    manifests = helm.render(
+        image={"tag": 20261226}, settings={"HEADROOM_MAX_ALLOWED_CPU_BOOST": 2.5}, powers=None
+    )
+    web = of_kind(manifests, "Deployment")[0]["spec"]["template"]["spec"]["containers"][0]
+    loaded = load(of_kind(manifests, "ConfigMap")[0]["data"])
+    assert (web["image"], loaded.max_allowed_cpu_boost, loaded.allow) == ("headroom:20261226", 2500, set())
 
 
 def test_a_misspelt_key_is_refused_in_every_group(helm):

@@ -1,11 +1,16 @@
 {{/* The granted powers, separated by commas. */}}
 {{- define "headroom.powers" -}}
-{{- has "all" .Values.powers | ternary (list "author" "reconcile" "inject" "boost" "scale") .Values.powers | uniq | join "," -}}
+{{- has "all" .Values.powers | ternary (list "author" "reconcile" "inject" "boost" "scale") (.Values.powers | default list) | uniq | join "," -}}
 {{- end }}
 
 {{/* Takes the root and a power. Empty unless it is granted. */}}
 {{- define "headroom.may" -}}
 {{- if has (last .) (include "headroom.powers" (first .) | splitList ",") }}true{{ end -}}
+{{- end }}
+
+{{/* Helm reads a number in a file as a float, which toString writes as 2.0261226e+07. */}}
+{{- define "headroom.text" -}}
+{{- kindIs "string" . | ternary . (toJson .) -}}
 {{- end }}
 
 {{/* This and the next two take the root and a component. */}}
@@ -65,7 +70,7 @@ securityContext:
 
 {{/* What every container of Headroom's image has. */}}
 {{- define "headroom.container" -}}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+image: {{ printf "%s:%s" .Values.image.repository (include "headroom.text" (.Values.image.tag | default .Chart.AppVersion)) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{ include "headroom.restricted" . }}
 envFrom:

@@ -30,6 +30,13 @@
 {{- if eq (int .Values.web.port) (int .Values.metrics.port) }}
 {{- fail "metrics.port is the same as web.port: give each its own" }}
 {{- end }}
+{{- /* It starts the Services' names, and a label of 63 characters at most on PostgreSQL's pod. */}}
+{{- if not (regexMatch "^[a-z][a-z0-9-]{0,42}$" .Release.Name) }}
+{{- fail "the release's name must start with a letter, and have at most 43 lower-case letters, digits and dashes" }}
+{{- end }}
+{{- if eq .Release.Namespace "headroom-placeholders" }}
+{{- fail "the namespace headroom-placeholders is for placeholders alone: install into another" }}
+{{- end }}
 {{- range $name, $value := .Values.settings }}
 {{- with get $secret $name }}
 {{- fail (printf "settings.%s is a credential: put it in a Secret, and name that in %s" $name .) }}
@@ -44,5 +51,5 @@ kind: ConfigMap
 metadata: {{- include "headroom.metadata" (list . "settings") | nindent 2 }}
 data:
   {{- range $name, $value := merge $fixed $defaults }}
-  {{ quote $name }}: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
+  {{ quote $name }}: {{ include "headroom.text" $value | quote }}
   {{- end }}
