@@ -170,6 +170,10 @@ class Buffers(NamedResults):
                     for name, errors in body.errors.items()
                 }
             )
+        # A buffer that was read may be sent back. Any other key may be a misplaced dry run or version.
+        for name in sorted(body.initial_data.keys() - {*WrittenBufferSerializer.Meta.fields}):
+            advice = f"The body takes {', '.join(body.fields)}. For a dry run, put ?dry_run=true in the URL."
+            raise ValidationError({name: [f"There is no such field. {advice}"]})
         return body.validated_data
 
     def _cluster(self) -> Cluster:

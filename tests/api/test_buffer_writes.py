@@ -55,12 +55,24 @@ def test_a_forbidden_write_says_why_and_asks_the_cluster_nothing(post, scripted,
         ({"query": "?dry_run=yes"}, "dry_run"),
         ({"query": "?dry_run="}, "dry_run"),
         ({"query": "?dryRun=true"}, "dryRun"),
+        ({"dry_run": True}, "dry_run"),
+        ({"resourceVersion": "1"}, "resourceVersion"),
     ],
 )
 def test_an_invalid_write_names_its_field_and_asks_the_cluster_nothing(post, scripted, how, field):
     status, error = post(**how)
 
     assert (status, [*error["fields"]], [*scripted.requests]) == (400, [field], [])
+
+
+def test_a_buffer_that_was_read_can_be_sent_back(post, client, scripted):
+    rows.buffer(rows.cluster())
+    client.force_login(rows.user("reader"))
+    read = client.get("/api/v1/buffers/prod/shop/web/").json()
+
+    post(**read | BODY)
+
+    assert "POST" in [request.method for request in scripted.requests]
 
 
 def test_a_cluster_without_the_crd_is_named(post, scripted):
