@@ -57,7 +57,11 @@ def preview_buffer(
     return Preview(
         report_buffer(verdict) | identity,
         _limited_by(verdict.result),
-        [f"{each.message} {each.fix}" for each in assessment.findings if each.objects[0] == ref(buffer)],
+        [
+            f"{each.message.removesuffix('.')}. {each.fix}"
+            for each in assessment.findings
+            if each.objects[0] == ref(buffer)
+        ],
         gitops_warning(metadata.labels, metadata.annotations),
         stale,
         as_yaml(*filter(None, (template, manifest))),

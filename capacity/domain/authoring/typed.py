@@ -22,7 +22,7 @@ def typed_quantity(resource: str, text: str) -> str:
         number, unit = parts.groups()
         if doubt := _doubt(resource, number, unit):
             raise TypingError(f"{text[:60]} {doubt}")
-        text = number + (unit[:2] if re.fullmatch("[KMGTP]iB", unit) else unit)
+        text = number + _spelt(resource, unit)
     try:
         milli = parse_milli(text)
     except QuantityError as error:
@@ -34,6 +34,13 @@ def typed_quantity(resource: str, text: str) -> str:
     # In whole bytes, or 0.1Gi would be 107374182400m; and in the shorter spelling, or 2G would be 1953125Ki.
     milli += -milli % 1000
     return min(format_milli(resource, milli), format_milli("", milli), key=len)
+
+
+def _spelt(resource: str, unit: str) -> str:
+    """Kubernetes' spelling of a unit that can mean only one thing."""
+    if is_bytes(resource) and re.fullmatch("[kmgtp]ib?", unit.lower()):
+        return unit[:2].capitalize()
+    return "" if resource == "cpu" and unit.lower() in ("core", "cores") else unit
 
 
 def _doubt(resource: str, number: str, unit: str) -> str:
@@ -103,6 +110,8 @@ def _pairs(text: str, example: str) -> dict[str, str]:
         key, equals, value = map(str.strip, entry.partition("="))
         if not (equals and is_key(key)):
             raise TypingError(f"{entry[:70]!r} is not a pair such as {example}.")
+        if "=" in value:
+            raise TypingError(f"{entry[:70]!r} has more than one =. Put a comma between pairs.")
         if key in pairs:
             raise TypingError(f"{key} is given twice.")
         pairs[key] = value

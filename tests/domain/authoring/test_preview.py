@@ -67,6 +67,14 @@ def test_it_leaves_the_snapshot_as_it_was():
     assert evaluate(snapshot)["old"].ready_replicas == 3
 
 
+def test_a_finding_and_its_fix_are_two_sentences():
+    spare = buffer(template="shape", limits={"cpu": "1", "mem": "2Gi"})
+
+    (finding,) = preview_buffer(snapshot_of(node("n"), pod_template()), spare).findings
+
+    assert finding.endswith("do not request: mem. Check their spelling.")
+
+
 def test_a_missing_workload_is_the_reason_for_no_size():
     preview = preview_buffer(snapshot_of(node("n")), buffer(deployment="gone", replicas=1))
 

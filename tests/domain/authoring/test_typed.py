@@ -21,6 +21,9 @@ from capacity.domain.objects.pods import Toleration
         ("cpu", "250 m", "250m"),
         ("memory", " 2Gi ", "2Gi"),
         ("memory", "2 GiB", "2Gi"),
+        ("memory", "2gi", "2Gi"),
+        ("memory", "512 mib", "512Mi"),
+        ("cpu", "2 cores", "2"),
         ("memory", "1.5Gi", "1536Mi"),
         ("memory", "2G", "2G"),
         ("memory", "512M", "512M"),
@@ -66,6 +69,7 @@ def test_limits_are_pairs_and_an_untouched_one_keeps_its_spelling():
     ("parse", "typed", "explanation"),
     [
         (typed_selector, "pool", "not a pair such as pool=general"),
+        (typed_selector, "a=1 b=2", "Put a comma between pairs"),
         (typed_selector, "a=1, a=2", "a is given twice"),
         (typed_selector, "pool=two words", "not a label's value"),
         (typed_selector, "Bad_Prefix/pool=a", "not a pair"),
