@@ -9,7 +9,7 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from capacity.admin.base import PlainFilters
+from capacity.admin.base import PlainFilters, local_time
 from capacity.admin.site import site
 from capacity.models import Cluster, Role
 from capacity.models.access import NAMESPACE_NAME
@@ -145,7 +145,7 @@ class AccountAdmin(PlainFilters):
 
     @admin.display(description="Last sign-in", ordering="last_login")
     def last_sign_in(self, user: User) -> str:
-        return f"{user.last_login:%Y-%m-%d %H:%M} UTC" if user.last_login else "Never"
+        return local_time(user.last_login) if user.last_login else "Never"
 
     def rights(self, user: User) -> str:
         return str(access_of(user) or "None") if user.is_active else "None: inactive"

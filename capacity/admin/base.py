@@ -1,11 +1,17 @@
+from datetime import datetime
 from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.template.loader import render_to_string
 
 from capacity.models import Cluster
 from capacity.store.visibility import has_access, visible
+
+
+def local_time(at: datetime) -> str:
+    return render_to_string("admin/moment.html", {"at": at})
 
 
 class ClusterFilter(admin.SimpleListFilter):

@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
 
-from capacity.admin.base import ClusterFilter, ReadOnlyAdmin
+from capacity.admin.base import ClusterFilter, ReadOnlyAdmin, local_time
 from capacity.admin.site import site
 from capacity.domain.authoring.differences import differences
 from capacity.models import Change
@@ -18,7 +18,7 @@ class ChangeAdmin(ReadOnlyAdmin):
 
     @admin.display(ordering="at")
     def when(self, change: Change) -> str:
-        return f"{change.at:%Y-%m-%d %H:%M:%S} UTC"
+        return local_time(change.at)
 
     def summary(self, change: Change) -> str:
         changed = differences(change.before, change.after) if change.before and change.after else []

@@ -7,9 +7,7 @@ function showFailure(hasFailed) {
   document.getElementById("preview").classList.toggle("dated", hasFailed);
 }
 
-document.addEventListener("htmx:error", ({ detail }) => {
-  if (detail.error?.name !== "AbortError") showFailure(true); // A later keystroke aborts a request.
-});
+document.addEventListener("htmx:error", () => showFailure(true));
 document.addEventListener("htmx:after:request", (event) => {
   const { raw: response } = event.detail.ctx.response;
   const hasFailed = !response.ok || response.redirected;

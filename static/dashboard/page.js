@@ -1,36 +1,16 @@
-// What every page does: local times, refreshing, forms that apply themselves, and shortcuts.
+// What every page does: refreshing, forms that apply themselves, and shortcuts.
 
-const clock = new Intl.DateTimeFormat(undefined, {
-  month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", timeZoneName: "short",
-});
-const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
+import { clock, showTimes } from "./times.js";
+
 const offline = document.getElementById("offline");
 const live = document.getElementById("live");
 let refreshedAt = new Date();
-
-function age(time) {
-  const seconds = Math.max((Date.now() - time) / 1000, 0);
-  const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? UNITS.at(-1);
-  return `${Math.floor(seconds / size)}${unit}`;
-}
-
-function showTimes() {
-  for (const element of document.querySelectorAll("time[data-style]")) {
-    const time = new Date(element.dateTime);
-    if (Number.isNaN(time.getTime())) continue;
-    const text = element.dataset.style === "age" ? age(time) : clock.format(time);
-    if (element.textContent !== text) element.textContent = text;
-  }
-}
 
 function showOffline(cause) {
   offline.textContent = `${cause} What you see is from ${clock.format(refreshedAt)}. This page keeps trying.`;
   offline.hidden = false;
   live.classList.add("dated");
 }
-
-showTimes();
-setInterval(showTimes, 1000);
 
 document.addEventListener("htmx:before:request", (event) => {
   if (document.hidden && event.target.id === "refresh") event.preventDefault();

@@ -1,6 +1,9 @@
+from datetime import UTC, datetime
+
 import pytest
 from playwright.sync_api import expect
 
+from capacity.models import Change
 from capacity.store.changes import record_change
 from tests.dashboard.test_accessibility import COLOURS_ONLY, serious
 from tests.support import rows
@@ -27,6 +30,41 @@ def test_the_choices_and_the_preview_follow_what_is_typed(admin, live_server, co
     admin.get_by_label("Replicas").fill("2")
     admin.get_by_text("The preview is out of date").wait_for()
     console_errors.clear()
+
+
+def test_a_slow_preview_catches_up_and_one_that_times_out_says_so(admin, live_server, console_errors):
+    admin.clock.install()
+    admin.goto(f"{live_server.url}{BUFFERS}add/?namespace=shop&name=spare&workload=Deployment/web&replicas=1")
+    admin.get_by_text("1 of 1 chunk would fit").wait_for()
+    held = []
+
+    def hold_even_counts(route):
+        route.continue_() if "replicas=3" in route.request.post_data else held.append(route)
+
+    def type_replicas(count):
+        admin.get_by_label("Replicas").fill(count)
+        admin.clock.fast_forward(1000)
+
+    admin.route(lambda url: url.endswith("?preview"), hold_even_counts)
+    with admin.expect_request(lambda request: request.method == "POST"):
+        type_replicas("2")
+    type_replicas("3")
+    held.pop().continue_()
+    admin.get_by_text("3 of 3 chunks would fit").wait_for()
+    assert console_errors == []
+
+    with admin.expect_request(lambda request: request.method == "POST"):
+        type_replicas("4")
+    admin.clock.fast_forward(20_000)
+    admin.get_by_text("The preview is out of date").wait_for()
+    console_errors.clear()
+
+
+def test_the_change_log_is_in_the_viewers_zone(admin, live_server, cluster):
+    record_change(cluster, "shop", "web", "editor", {"spec": {"replicas": 2}}, {"spec": {"replicas": 4}})
+    Change.objects.update(at=datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC))
+    admin.goto(f"{live_server.url}/admin/capacity/change/")
+    expect(admin.locator("#result_list time")).to_contain_text("2 Jan, 12:04:05")  # The browser is in Tokyo.
 
 
 def test_every_kind_of_page_is_accessible_in_both_themes_and_fits_a_phone(admin, live_server, cluster):
