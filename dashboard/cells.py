@@ -6,7 +6,7 @@ from datetime import datetime
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
-NOTHING = mark_safe('<span class="muted">–</span>')
+NOTHING = mark_safe('<span class="muted nothing">–</span>')
 
 # A tone has a colour and a shape.
 TONES = {

@@ -10,6 +10,7 @@ from capacity.services.authoring import is_editor
 from capacity.store.filters import BufferFilters
 from dashboard import cells, columns
 from dashboard.page import Action, ListPage
+from dashboard.scope import Scope
 from dashboard.tables import Column
 
 BUFFER_KINDS = (kinds.BUFFER, kinds.NODE, kinds.POD)
@@ -19,6 +20,17 @@ def why(buffer: Buffer) -> str:
     """What stands between the buffer and plain health, in a line."""
     if not buffer.ready:
         return buffer.reason
+    return " ".join(filter(None, (_quota_cut(buffer), _fit_trouble(buffer))))
+
+
+def _quota_cut(buffer: Buffer) -> str:
+    if not (buffer.sizing and buffer.sizing["quotas"]):
+        return ""
+    quota, before = buffer.sizing["quotas"][0]["quota"], buffer.sizing["before_quota"]
+    return f"ResourceQuota {quota} cuts it from {before:,} to {buffer.replicas:,}."
+
+
+def _fit_trouble(buffer: Buffer) -> str:
     if buffer.ready_replicas is None:
         return "Its fit is unknown: Headroom sees no nodes, or may not read the nodes or pods."
     if buffer.on_loan:
@@ -26,17 +38,15 @@ def why(buffer: Buffer) -> str:
         return f"Startup boosts have borrowed the room of {chunks}. {buffer.shortfall_message}".strip()
     if buffer.shortfall_message:
         return buffer.shortfall_message
-    if buffer.unverified:
-        return f"Not evaluated: {', '.join(buffer.unverified)}"
-    return "A ResourceQuota limits its size." if buffer.limited_by_quota else ""
+    return f"Not evaluated: {', '.join(buffer.unverified)}" if buffer.unverified else ""
 
 
-STATE = Column(
-    "state",
-    "State",
-    lambda row, _: cells.state_badge(row.state, row.cluster.stale),
-    columns.ranked("state", BufferState),
-)
+def _state(buffer: Buffer, _: Scope) -> str:
+    state = cells.state_badge(buffer.state, buffer.cluster.stale)
+    return cells.lines((state, cells.badge("warning", "Quota"))) if buffer.limited_by_quota else state
+
+
+STATE = Column("state", "State", _state, columns.ranked("state", BufferState))
 IDENTITY = (STATE, columns.name(kinds.BUFFER.name, mark_stale=False), *columns.place("buffers"))
 FIT = Column(
     "fit", "Fit / wanted", lambda row, _: cells.meter(row.ready_replicas, row.replicas), "ready_replicas"
@@ -58,7 +68,7 @@ class Buffers(ListPage):
     columns = (
         *IDENTITY,
         FIT,
-        Column("chunk", "Chunk", lambda row, _: cells.amounts(row.chunk), "chunk_cpu"),
+        Column("chunk", "Chunk", lambda row, _: cells.amounts(row.chunk), "chunk_cpu", "wraps"),
         columns.workload("Workload"),
         WHY,
     )

@@ -76,8 +76,8 @@ class Overview(Page):
         scope, clusters = self.scope, self.clusters()
         all_buffers, all_findings = scope.rows(Buffer), scope.rows(Finding)
         states, severities = _counts(all_buffers, "state"), _counts(all_findings, "severity")
-        troubled = all_buffers.exclude(state=BufferState.HEALTHY).defer("placement")
-        troubled = sorted_rows(troubled, [buffers.STATE], "state")[:ROWS_SHOWN]
+        troubled = all_buffers.exclude(state=BufferState.HEALTHY, limited_by_quota=False).defer("placement")
+        first = sorted_rows(troubled, [buffers.STATE], "state")[:ROWS_SHOWN]
         worst = sorted_rows(all_findings, [findings.SEVERITY], "severity")[:ROWS_SHOWN]
         stale = any(cluster.stale for cluster in clusters)
         times = [at for cluster in clusters for at in (cluster.synced_at, cluster.reconciled_at)]
@@ -95,9 +95,9 @@ class Overview(Page):
                 (each, severities[each], scope.url("findings", severity=each)) for each in Severity
             ],
             "troubled": Table.of(
-                "Buffers to look at", (*buffers.IDENTITY, buffers.FIT, buffers.WHY), troubled, scope
+                "Buffers to look at", (*buffers.IDENTITY, buffers.FIT, buffers.WHY), first, scope
             ),
-            "troubled_total": states.total() - states[BufferState.HEALTHY],
+            "troubled_total": troubled.count(),
             "findings": Table.of(
                 "Findings",
                 (findings.SEVERITY, findings.SUBJECT, *findings.PLACE, findings.MESSAGE, findings.CODE),

@@ -40,6 +40,24 @@ def test_a_page_refreshes_in_place_until_the_session_ends(live_server, page):
     page.get_by_role("button", name="Sign in").wait_for()
 
 
+def test_why_a_buffer_is_short_shows_without_scrolling_sideways(live_server, page):
+    cluster, chunk = rows.cluster(), {"cpu": "2", "memory": "8Gi", "nvidia.com/gpu": "1"}
+    rows.buffer(cluster, "notebook-warm-pool", placed=1, chunk=chunk, workload="Deployment/transcoder")
+    rows.buffer(cluster, "large", wanted=277, placed=225, chunk_cpu=750)
+    for severity in ("critical", "warning", "info"):
+        rows.finding(cluster, severity, severity=severity)
+    sign_in(page, live_server.url, rows.user(role="editor").username, rows.PASSWORD)
+    tops = "all => new Set(all.map(each => each.offsetTop)).size"
+    assert page.locator("#figures .tile").evaluate_all(tops) == 1
+    heights = page.locator("#figures p").evaluate_all("all => all.map(each => each.offsetHeight)")
+    assert max(heights) < 1.2 * min(heights), "a figure wraps"
+
+    page.goto(f"{live_server.url}/buffers/")
+    for width in (1440, 375):
+        page.set_viewport_size({"width": width, "height": 900})
+        assert page.locator(".scroll").evaluate("box => box.scrollWidth - box.clientWidth") == 0, width
+
+
 def test_the_api_page_lists_the_routes(live_server, client, page):
     client.force_login(rows.user())
     page.context.add_cookies(

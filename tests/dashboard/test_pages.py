@@ -119,3 +119,23 @@ def test_only_editors_are_offered_the_buffer_forms(client, db, role, offered):
     client.force_login(rows.user(role=role))
     assert ("/buffer/add/" in client.get("/buffers/").text) == offered
     assert (f"/buffer/{buffer.pk}/change/" in client.get(WEB).text) == offered
+
+
+@pytest.mark.parametrize("url", ["/", "/buffers/"])
+@pytest.mark.parametrize("placed", [2, 1])
+def test_a_list_tells_of_the_quota_that_cuts_a_buffer(viewer, url, placed):
+    buffer = rows.buffer(rows.cluster(), wanted=2, placed=placed, limited_by_quota=True)
+    buffer.sizing |= {"before_quota": 6, "quotas": [{"quota": "team", "key": "cpu", "fits": 2}]}
+    buffer.save()
+    text = viewer.get(url).text
+    assert '"badge warn">Quota<' in text
+    assert "ResourceQuota team cuts it from 6 to 2." in text
+    assert ("Insufficient cpu" in text) == (placed == 1)
+
+
+@pytest.mark.parametrize(("count", "label"), [(1, ">1 warning<"), (3, ">3 warnings<")])
+def test_warnings_are_counted_in_english(viewer, count, label):
+    cluster = rows.cluster()
+    for index in range(count):
+        rows.finding(cluster, f"web-{index}", severity="warning")
+    assert label in viewer.get("/").text
