@@ -107,6 +107,7 @@ class BufferPage(DetailPage[Buffer]):
     def content(self) -> dict[str, Any]:
         buffer, scope = self.row, self.scope
         series = buffer_series(scope.user, buffer, scope.window)
+        address = {"cluster": buffer.cluster.name, "namespace": buffer.namespace, "name": buffer.name}
         return {
             "title": buffer.name,
             "buffer": buffer,
@@ -127,6 +128,7 @@ class BufferPage(DetailPage[Buffer]):
             "spec": yaml.safe_dump(buffer.spec, allow_unicode=True),
             "urls": {
                 "boosts": self.list_url("boosts"),
+                "changes": reverse("admin:capacity_change_changelist", query=address),
                 "workload": workload_url(scope, buffer, buffer.workload),
             },
         }
