@@ -19,7 +19,7 @@ from capacity.domain.snapshot import Snapshot
 
 Sighting = tuple[Pod, BoostRecord, BoostState | None]
 
-UNSEEN = "the webhook did not answer, or had no data on this policy"
+UNSEEN = "the webhook was not running yet, did not answer, or had no data on this policy"
 _TIMESTAMP_STEP = timedelta(seconds=1)
 _LONGEST_WAIT_FOR_SIBLINGS = timedelta(seconds=30)
 
