@@ -1,7 +1,7 @@
 """Nodes as stacked bars, by zone. Past a few dozen nodes, a bar stands for those with similar free room."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,6 +18,8 @@ UNITS = {"cpu": (1000, "cores"), "memory": (2**30, "GiB")}
 MOST_SINGLE_NODES = 60
 MOST_ZONES = 12
 _BAND = 10  # Percent of a node that is free.
+
+Totals = Mapping[str, Any]  # Of some nodes: their number, and each part.
 
 
 def in_units(resource: str, amount: float | None) -> str:
@@ -83,39 +85,43 @@ class Zone(NamedTuple):
 def node_map(nodes: QuerySet[Node], resource: str, scope: Scope, url: Callable[..., str]) -> dict[str, Any]:
     """`url` gives this page with more filters."""
     sums = {part: Sum(F(f"{resource}_{part}") * 1.0, output_field=FloatField()) for part in PARTS}
-    whole = nodes.aggregate(nodes=Count("pk"), **sums)
-    by_zone = nodes.values("cluster__name", "zone").annotate(nodes=Count("pk"), **sums)
-    zones = [*by_zone.order_by("-nodes", "cluster__name", "zone")[:MOST_ZONES]]
-    shown = nodes.filter(zone__in={zone["zone"] for zone in zones})
+    banded = nodes.annotate(band=Least(F(f"{resource}_free_percent") / _BAND, 100 // _BAND - 1))
+    # One pass over the nodes. By state too, as room on a node that takes no pods must not pass for room.
+    grouped = banded.values("cluster__name", "zone", "state", "band").annotate(nodes=Count("pk"), **sums)
+    bands: defaultdict[tuple[str, str], list[Totals]] = defaultdict(list)
+    for band in grouped.order_by("-state", "band"):
+        bands[band["cluster__name"], band["zone"]].append(band)
+    totals = {place: _summed(each) for place, each in bands.items()}
+    whole = _summed(totals.values())
+    shown = sorted(totals, key=lambda place: (-totals[place]["nodes"], place))[:MOST_ZONES]
+
     lines: defaultdict[tuple[str, str], list[Line]] = defaultdict(list)
-    if banded := whole["nodes"] > MOST_SINGLE_NODES:
-        bands = shown.annotate(band=Least(F(f"{resource}_free_percent") / _BAND, 100 // _BAND - 1))
-        # Room on a node that takes no pods must not pass for room.
-        grouped = bands.values("cluster__name", "zone", "state", "band").annotate(nodes=Count("pk"), **sums)
-        for band in grouped.order_by("-state", "band"):
-            lines[band["cluster__name"], band["zone"]].append(_band(band, resource, url))
+    if is_banded := whole["nodes"] > MOST_SINGLE_NODES:
+        lines |= {place: [_band(band, resource, url) for band in bands[place]] for place in shown}
     else:
-        for node in shown.order_by("name"):
+        for node in nodes.order_by("name"):
             lines[node.cluster.name, node.zone].append(_single(node, resource, scope))
 
-    def zone_of(row: Mapping[str, Any]) -> Zone:
-        cluster, zone = row["cluster__name"], row["zone"]
+    def zone_of(place: tuple[str, str]) -> Zone:
+        (cluster, zone), total = place, totals[place]
         label = (f"{cluster} / " if len(scope.clusters) > 1 else "") + (zone or "No zone label")
-        return Zone(
-            label,
-            url(cluster=cluster, zone=zone or "-"),
-            row["nodes"],
-            Bar(resource, row),
-            lines[cluster, zone],
-        )
+        link = url(cluster=cluster, zone=zone or "-")
+        return Zone(label, link, total["nodes"], Bar(resource, total), lines[place])
 
     return {
         "whole": Bar(resource, whole),
         "nodes": whole["nodes"],
-        "banded": banded,
-        "zones": sorted(map(zone_of, zones), key=lambda zone: zone.label),
-        "left_out": whole["nodes"] - sum(zone["nodes"] for zone in zones),
+        "banded": is_banded,
+        "zones": sorted(map(zone_of, shown), key=lambda zone: zone.label),
+        "left_out": whole["nodes"] - sum(totals[place]["nodes"] for place in shown),
     }
+
+
+def _summed(rows: Collection[Totals]) -> Totals:
+    """As in SQL, a part that no row knows stays unknown."""
+    known = {part: [row[part] for row in rows if row[part] is not None] for part in PARTS}
+    parts = {part: sum(amounts) if amounts else None for part, amounts in known.items()}
+    return {"nodes": sum(row["nodes"] for row in rows), **parts}
 
 
 def _single(node: Node, resource: str, scope: Scope) -> Line:
@@ -130,7 +136,7 @@ def _single(node: Node, resource: str, scope: Scope) -> Line:
     )
 
 
-def _band(band: Mapping[str, Any], resource: str, url: Callable[..., str]) -> Line:
+def _band(band: Totals, resource: str, url: Callable[..., str]) -> Line:
     place = {"cluster": band["cluster__name"], "zone": band["zone"] or "-", "state": band["state"]}
     label = "Not known"
     if band["free"] is not None:
