@@ -1,6 +1,8 @@
 """The `headroom` command. Each subcommand imports what it needs when it runs, so that all start fast."""
 
+import ctypes
 import gc
+import platform
 import sys
 from collections.abc import Sequence
 
@@ -8,6 +10,8 @@ import click
 
 from capacity.cli import admin, doctor, first_admin, plan, servers, uninstall, up
 from capacity.errors import HeadroomError
+
+_M_ARENA_MAX = -8
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -22,11 +26,18 @@ for _command in (first_admin.first_admin, doctor.doctor, uninstall.uninstall):
     headroom.add_command(_command)
 
 
-def main(argv: Sequence[str] | None = None) -> None:
+def _tune_for_large_clusters() -> None:
     # A cluster is millions of long-lived objects without cycles, which the default would scan over and over.
     gc.set_threshold(20_000, 20, 20)
     # A thread that wakes from I/O waits this long for a busy one, at every row that it reads.
     sys.setswitchinterval(0.001)
+    # glibc gives each thread a heap of its own, and so keeps the peak of every job that has run.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    _tune_for_large_clusters()
     try:
         sys.exit(headroom.main(argv, "headroom", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -25,7 +25,8 @@ def fill(room: Counts, capacity: Counts, count: int) -> Counts:
     def above(level: int) -> Counts:
         return np.minimum(np.maximum(room - level, 0), capacity)
 
-    low, high = int((room - capacity).min()), int(room.max())
+    # With an entry for each pod, the level is just under the least room at the lowest.
+    low, high = int(room.min() - 1 if len(room) == count else (room - capacity).min()), int(room.max())
     while low < high:
         middle = (low + high) // 2
         low, high = (low, middle) if above(middle).sum() <= count else (middle + 1, high)
