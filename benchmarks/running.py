@@ -21,6 +21,7 @@ from capacity.domain.objects import kinds
 from capacity.local.processes import Processes, wait_until
 from capacity.local.redis_server import start_redis
 from capacity.sandbox.cluster import Sandbox
+from capacity.sandbox.watch import Watch
 from capacity.store.redis import redis_key
 from tests.support.headroom import Headroom
 from tests.support.sandbox import count_writes
@@ -74,7 +75,10 @@ def _idle(headroom: Headroom, box: Sandbox) -> None:
         writes = count_writes(box, "events", *(kind.plural for kind in kinds.WATCHED))
         return writes, query(headroom, "SELECT revision FROM capacity_cluster")
 
-    headroom.settle()
+    # The statuses come back through the mirror, and are reconciled once more.
+    runs = "SELECT fence FROM capacity_lease WHERE job = 'reconcile'"
+    settled = query(headroom, runs) + 3
+    wait_until(lambda: query(headroom, runs) >= settled, "three reconciliations", 120)
     before = counters()
     time.sleep(_IDLE_SECONDS)
     writes, revisions = (after - earlier for after, earlier in zip(counters(), before, strict=True))
@@ -110,23 +114,25 @@ def _latency(headroom: Headroom, box: Sandbox, size: Size) -> None:
     """A buffer is resized, and the clock stops when both its status and the API show it."""
 
     def probe(app: int) -> float:
-        name, namespace, replicas = size.app(app), size.namespace(app), 7 + app % 3
+        name, namespace = size.app(app), size.namespace(app)
+        replicas = buffers.objects[f"{namespace}/{name}"]["status"]["replicas"] + 1
         time.sleep(app * 0.618 % 1)  # Or every change would come just as a reconciliation ends.
         box.api.patch("CapacityBuffer", name, {"spec": {"replicas": replicas}}, namespace)
 
         def is_shown() -> bool:
-            stored = box.api.get("CapacityBuffer", name, namespace) or {}
+            stored = buffers.objects[f"{namespace}/{name}"]
             path = f"buffers/{box.context}/{namespace}/{name}/"
             return stored["status"]["replicas"] == replicas and headroom.get(path)["replicas"] == replicas
 
         return timed(lambda: wait_until(is_shown, "the new size", 120))
 
     headroom.token()
-    with churning(box, size, 100) as changes, ThreadPoolExecutor(4) as pool:
-        seconds = list(pool.map(probe, size.buffered[:_PROBES]))
-    name = (
-        f"Change to status and API, at {len(changes) / (changes[-1] - changes[0]):.0f} pod changes a second"
-    )
+    with Watch(box.api, "CapacityBuffer", lambda key: None) as buffers:
+        wait_until(lambda: buffers.objects, "the list of buffers", 60)
+        with churning(box, size, 100) as changes, ThreadPoolExecutor(4) as pool:
+            seconds = list(pool.map(probe, size.buffered[:_PROBES]))
+    rate = len(changes) / (changes[-1] - changes[0])
+    name = f"Change to status and API, at {rate:.0f} pod changes a second"
     report(name, f"median {median(seconds):.2f} s, p99 {p99(seconds):.2f} s, of {len(seconds)}", "about 1 s")
 
 
