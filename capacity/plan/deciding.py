@@ -39,7 +39,7 @@ class Plan:
 
 def decide(loaded: Loaded, now: datetime) -> Plan:
     snapshot = loaded.snapshot
-    assessment = assess_buffers(snapshot)
+    assessment = assess_buffers(snapshot, now)
     buffers = sorted(map(report_buffer, assessment.verdicts), key=lambda row: (row["namespace"], row["name"]))
     scalers = ScalerAssessment()
     for namespace in namespaces_with_scalers(snapshot):

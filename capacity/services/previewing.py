@@ -36,7 +36,13 @@ def preview_manifest(cluster: Cluster, manifest: Manifest, template: Manifest | 
     settings = config()
     with current_snapshot(cluster) as snapshot:
         return preview_buffer(
-            snapshot, manifest, template, cluster.stale_reason, settings.take_over_from, settings.injection
+            snapshot,
+            timezone.now(),
+            manifest,
+            template,
+            cluster.stale_reason,
+            settings.take_over_from,
+            settings.injection,
         )
 
 

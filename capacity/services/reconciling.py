@@ -25,7 +25,7 @@ def reconcile(cluster: Cluster, lease: HeldLease) -> None:
     halted = publishing.halted_workloads(cluster, timezone.now())
     with current_snapshot(cluster) as snapshot:
         now = timezone.now()
-        assessment = assess_buffers(snapshot, config().take_over_from, config().injection)
+        assessment = assess_buffers(snapshot, now, config().take_over_from, config().injection)
         view = publishing.build_view(cluster, snapshot, assessment, halted, now)
         counts = {
             kind.plural: snapshot.count(kind) if snapshot.can_read(kind) else None

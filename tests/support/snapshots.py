@@ -1,10 +1,14 @@
 """Snapshots and decisions straight from manifests, with no cluster or database."""
 
+from datetime import UTC, datetime
+
 from capacity.domain.buffers.evaluation import place_buffers, size_buffers
 from capacity.domain.documents import read_manifest
 from capacity.domain.objects import kinds
 from capacity.domain.pending import place_pending_pods
 from capacity.domain.snapshot import Snapshot
+
+NOW = datetime(2026, 3, 2, 9, tzinfo=UTC)
 
 
 def object_of(manifest):
@@ -17,7 +21,7 @@ def snapshot_of(*manifests):
 
 def evaluate(snapshot):
     """Every buffer's result by name, sized and placed."""
-    results = size_buffers(list(snapshot.all(kinds.BUFFER)), snapshot)
+    results = size_buffers(list(snapshot.all(kinds.BUFFER)), snapshot, NOW)
     room = snapshot.room()
     place_pending_pods(snapshot, room)
     place_buffers(results, snapshot, room)

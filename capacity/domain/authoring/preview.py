@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
@@ -33,6 +34,7 @@ class Preview:
 
 def preview_buffer(
     snapshot: Snapshot,
+    now: datetime,
     manifest: Manifest,
     template: Manifest | None = None,
     stale: str = "",
@@ -50,7 +52,7 @@ def preview_buffer(
         stack.enter_context(_in_place(snapshot, kinds.BUFFER, buffer))
         if template:
             stack.enter_context(_in_place(snapshot, kinds.POD_TEMPLATE, _read(template)))
-        assessment = assess_buffers(snapshot, taken_over, inject)
+        assessment = assess_buffers(snapshot, now, taken_over, inject)
     verdict = next(each for each in assessment.verdicts if each.result.buffer is buffer)
     metadata = buffer.metadata
     identity = {"uid": metadata.uid, "labels": metadata.labels, "annotations": metadata.annotations}

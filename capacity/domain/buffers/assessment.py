@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from capacity.domain import names
 from capacity.domain.boost.loans import room_without_loans
@@ -31,9 +32,9 @@ class BufferAssessment:
 
 
 def assess_buffers(
-    snapshot: Snapshot, taken_over: Collection[str] = (), inject: InjectionPolicy | None = None
+    snapshot: Snapshot, now: datetime, taken_over: Collection[str] = (), inject: InjectionPolicy | None = None
 ) -> BufferAssessment:
-    results = size_buffers(list(snapshot.all(kinds.BUFFER)), snapshot)
+    results = size_buffers(list(snapshot.all(kinds.BUFFER)), snapshot, now)
     if snapshot.can_read(kinds.NODE) and snapshot.can_read(kinds.POD):
         room = snapshot.room()
         place_pending_pods(snapshot, room)

@@ -1,6 +1,7 @@
 """Sizes every buffer of a cluster, then places its virtual pods."""
 
 from collections import Counter, defaultdict
+from datetime import datetime
 
 from capacity.domain import names
 from capacity.domain.buffers.chunk import Chunk, resolve_chunk
@@ -22,7 +23,7 @@ from capacity.domain.targets import CannotReadError, NotReadyError
 _SHAPING_KINDS = (kinds.QUOTA, kinds.LIMIT_RANGE, kinds.NAMESPACE)
 
 
-def size_buffers(buffers: list[CapacityBuffer], snapshot: Snapshot) -> list[BufferResult]:
+def size_buffers(buffers: list[CapacityBuffer], snapshot: Snapshot, now: datetime) -> list[BufferResult]:
     """The oldest first, with ties by namespace and name. That is also the order in which they get room."""
     ledger = QuotaLedger()
     return [_size(buffer, snapshot, ledger) for buffer in sorted(buffers, key=oldest_first)]

@@ -7,7 +7,7 @@ from capacity.domain.placeholders.caps import InjectionPolicy, parse_cap
 from tests.support.boosts import quota
 from tests.support.hpas import with_metadata
 from tests.support.manifests import buffer, deployment, node, pod_template
-from tests.support.snapshots import evaluate, snapshot_of
+from tests.support.snapshots import NOW, evaluate, snapshot_of
 
 
 def stored(name, replicas, year):
@@ -30,7 +30,7 @@ def counts(preview):
 )
 def test_it_tells_the_chunks_their_fit_and_what_limits_them(spec, expected, limited_by):
     preview = preview_buffer(
-        snapshot_of(node("n"), deployment(replicas=10)), buffer(deployment="app", **spec)
+        snapshot_of(node("n"), deployment(replicas=10)), NOW, buffer(deployment="app", **spec)
     )
 
     assert (counts(preview), preview.limited_by) == (expected, limited_by)
@@ -39,7 +39,7 @@ def test_it_tells_the_chunks_their_fit_and_what_limits_them(spec, expected, limi
 def test_it_names_the_quota_that_limits():
     snapshot = snapshot_of(node("n"), pod_template(), quota({"requests.cpu": "3"}))
 
-    preview = preview_buffer(snapshot, buffer(template="shape", replicas=5))
+    preview = preview_buffer(snapshot, NOW, buffer(template="shape", replicas=5))
 
     assert preview.limited_by == "ResourceQuota cpu admits 3 of 5, by requests.cpu."
 
@@ -47,8 +47,8 @@ def test_it_names_the_quota_that_limits():
 def test_a_new_buffer_comes_last_and_an_edited_one_keeps_its_turn():
     snapshot = snapshot_of(node("n"), pod_template(), stored("old", 1, 2020), stored("young", 2, 2021))
 
-    assert counts(preview_buffer(snapshot, buffer("a-new", template="shape", replicas=4))) == (4, 1)
-    assert counts(preview_buffer(snapshot, buffer("old", template="shape", replicas=4))) == (4, 4)
+    assert counts(preview_buffer(snapshot, NOW, buffer("a-new", template="shape", replicas=4))) == (4, 1)
+    assert counts(preview_buffer(snapshot, NOW, buffer("old", template="shape", replicas=4))) == (4, 4)
 
 
 def test_it_leaves_the_snapshot_as_it_was():
@@ -56,7 +56,9 @@ def test_it_leaves_the_snapshot_as_it_was():
     before = [[*snapshot.all(kind)] for kind in (kinds.BUFFER, kinds.POD_TEMPLATE)]
 
     for name in ("old", "new"):
-        preview = preview_buffer(snapshot, buffer(name, template="shape", replicas=1), pod_template(cpu="2"))
+        preview = preview_buffer(
+            snapshot, NOW, buffer(name, template="shape", replicas=1), pod_template(cpu="2")
+        )
         assert preview.report["chunk"] == {"cpu": "2"}
         assert [each["kind"] for each in yaml.safe_load_all(preview.yaml)] == [
             "PodTemplate",
@@ -70,13 +72,13 @@ def test_it_leaves_the_snapshot_as_it_was():
 def test_a_finding_and_its_fix_are_two_sentences():
     spare = buffer(template="shape", limits={"cpu": "1", "mem": "2Gi"})
 
-    (finding,) = preview_buffer(snapshot_of(node("n"), pod_template()), spare).findings
+    (finding,) = preview_buffer(snapshot_of(node("n"), pod_template()), NOW, spare).findings
 
     assert finding.endswith("do not request: mem. Check their spelling.")
 
 
 def test_a_missing_workload_is_the_reason_for_no_size():
-    preview = preview_buffer(snapshot_of(node("n")), buffer(deployment="gone", replicas=1))
+    preview = preview_buffer(snapshot_of(node("n")), NOW, buffer(deployment="gone", replicas=1))
 
     assert counts(preview) == (None, None)
     assert "gone" in preview.report["reason"]
@@ -95,6 +97,6 @@ def test_a_missing_workload_is_the_reason_for_no_size():
 def test_it_tells_of_the_placeholders_caps_and_allow_list(policy, finding):
     snapshot = snapshot_of(node("n"), pod_template())
 
-    preview = preview_buffer(snapshot, buffer(template="shape", replicas=3), inject=policy)
+    preview = preview_buffer(snapshot, NOW, buffer(template="shape", replicas=3), inject=policy)
 
     assert finding in " ".join(preview.findings)

@@ -5,7 +5,7 @@ from capacity.domain.buffers.assessment import assess_buffers
 from capacity.domain.placeholders.caps import CLUSTER_CAP, NAMESPACE_CAP, InjectionPolicy, parse_cap
 from tests.domain.boost.boosted import BY_VPA, STILL_AT_FOUR, UNSCHEDULABLE, boosted, marked, pod_manifest
 from tests.support.manifests import buffer, node, pod_template
-from tests.support.snapshots import snapshot_of
+from tests.support.snapshots import NOW, snapshot_of
 
 RESIZED = {"cpu": 1, "actual": STILL_AT_FOUR}
 
@@ -44,4 +44,4 @@ def test_room_on_loan_is_not_refilled_with_placeholders(marks, life, placeholder
         buffer(template="shape", replicas=3),
     )
     policy = InjectionPolicy("pause", (), parse_cap(NAMESPACE_CAP), parse_cap(CLUSTER_CAP))
-    assert len(assess_buffers(snapshot_of(*objects), inject=policy).injection.create) == placeholders
+    assert len(assess_buffers(snapshot_of(*objects), NOW, inject=policy).injection.create) == placeholders

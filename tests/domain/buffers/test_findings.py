@@ -5,7 +5,7 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.meta import Malformed, Metadata
 from tests.support.manifests import buffer, deployment, node, pod_template
-from tests.support.snapshots import snapshot_of
+from tests.support.snapshots import NOW, snapshot_of
 
 ROOMY = node("roomy", cpu=64)
 
@@ -30,7 +30,7 @@ def sized_by_rival(replicas):
 
 @pytest.mark.parametrize("objects", [spare(ROOMY), sized_by_rival(5)])
 def test_a_healthy_buffer_has_no_finding(objects):
-    assert assess_buffers(snapshot_of(*objects)).findings == []
+    assert assess_buffers(snapshot_of(*objects), NOW).findings == []
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_a_healthy_buffer_has_no_finding(objects):
     ],
 )
 def test_a_finding_has_a_code_a_severity_its_buffer_and_a_fix(objects, code, severity, text):
-    (finding,) = assess_buffers(snapshot_of(*objects)).findings
+    (finding,) = assess_buffers(snapshot_of(*objects), NOW).findings
 
     assert (finding.code, finding.severity, str(finding.objects[0])) == (
         code,
@@ -61,7 +61,7 @@ def test_a_finding_has_a_code_a_severity_its_buffer_and_a_fix(objects, code, sev
 
 
 def test_another_disagreement_is_not_blamed_on_an_old_autoscaler():
-    (finding,) = assess_buffers(snapshot_of(*sized_by_rival(8))).findings
+    (finding,) = assess_buffers(snapshot_of(*sized_by_rival(8)), NOW).findings
 
     assert finding.message == "Buffer spare has 8 replicas by rival, and Headroom computes 5"
 
@@ -77,7 +77,7 @@ def test_an_absent_custom_workload_is_missing_only_where_all_were_read(states, c
     target = {"apiGroup": "example.com", "kind": "Fleet", "name": "app"}
     snapshot = snapshot_of(buffer(scalableRef=target, replicas=1))
     snapshot.kind_states = states
-    (finding,) = assess_buffers(snapshot).findings
+    (finding,) = assess_buffers(snapshot, NOW).findings
 
     assert finding.code == code
     assert text in finding.message
@@ -86,7 +86,7 @@ def test_an_absent_custom_workload_is_missing_only_where_all_were_read(states, c
 def test_a_malformed_object_is_reported():
     snapshot = snapshot_of()
     snapshot.put(kinds.BUFFER, Malformed(Metadata("odd", namespace="default", uid="1"), "bad replicas"))
-    (finding,) = assess_buffers(snapshot).findings
+    (finding,) = assess_buffers(snapshot, NOW).findings
 
     assert (finding.code, finding.severity) == ("malformed-object", "critical")
 
@@ -109,7 +109,7 @@ def test_a_buffer_for_pods_that_would_be_refused_is_never_healthy(objects, text)
     snapshot = snapshot_of(*objects)
     snapshot.kind_states = {kinds.PRIORITY_CLASS.name: KindState.SYNCED}
 
-    assessment = assess_buffers(snapshot)
+    assessment = assess_buffers(snapshot, NOW)
 
     (finding,) = assessment.findings
     assert (finding.code, assessment.verdicts[0].result.state) == ("pods-would-be-refused", "unverified")
@@ -120,7 +120,7 @@ def test_a_condition_from_before_a_rival_took_over_is_reported():
     *others, manifest = sized_by_rival(5)
     manifest["status"]["conditions"] = [{"type": "CapacityAvailable", "status": "True"}]
 
-    findings = assess_buffers(snapshot_of(*others, manifest)).findings
+    findings = assess_buffers(snapshot_of(*others, manifest), NOW).findings
 
     assert [each.code for each in findings] == ["condition-left-behind"]
 
@@ -132,4 +132,4 @@ def test_a_condition_from_before_a_rival_took_over_is_reported():
 def test_a_likely_typing_error_is_pointed_out(cpu, limits, code):
     snapshot = snapshot_of(ROOMY, pod_template(cpu=cpu), buffer(template="shape", replicas=1, **limits))
 
-    assert [each.code for each in assess_buffers(snapshot).findings] == [code]
+    assert [each.code for each in assess_buffers(snapshot, NOW).findings] == [code]

@@ -6,13 +6,13 @@ from capacity.domain.objects.kinds import KindState
 from capacity.domain.placeholders.caps import NAMESPACE_CAP, InjectionPolicy, parse_cap
 from capacity.domain.placeholders.shape import PRIORITY_CLASS_MANIFEST
 from tests.support.manifests import buffer, node, pod_template
-from tests.support.snapshots import snapshot_of
+from tests.support.snapshots import NOW, snapshot_of
 
 
 def plan(*objects, hidden=(), **policy):
     snapshot = snapshot_of(*objects)
     snapshot.kind_states = {kind.name: KindState.FORBIDDEN for kind in hidden}
-    return assess_buffers(snapshot, inject=InjectionPolicy(**policy)).injection
+    return assess_buffers(snapshot, NOW, inject=InjectionPolicy(**policy)).injection
 
 
 def spare(replicas=3, **shape):
