@@ -17,7 +17,7 @@ _PARTS = ("placing", "sync", *sorted(_OF_A_RUNNING_HEADROOM), "workers")
 @click.option("--nodes", type=click.IntRange(500, 9999), default=5000, show_default=True)
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
 def main(parts: tuple[str, ...], nodes: int, rounds: int) -> None:
-    """Run these benchmarks, or all. The full size needs about 16 GB of memory."""
+    """Run these benchmarks, or all. The full size needs about 20 GB of memory."""
     chosen, size, small = set(parts or _PARTS), Size(nodes), Size(nodes // 10)
     print(f"{nodes:,} nodes, {nodes * PODS_PER_NODE:,} pods; {os.cpu_count()} cores, {platform.machine()}")
     with TemporaryDirectory(prefix="headroom-bench-") as name:
