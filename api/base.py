@@ -5,7 +5,11 @@ from typing import Any
 from django.db.models import Model, QuerySet
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
 
+from api.warnings import warning_header
+from capacity.models import Cluster
 from capacity.store.visibility import visible
 
 RESULT_FIELDS = ("cluster", "cluster_slug", "stale", "namespace", "name")
@@ -24,6 +28,13 @@ class ResultList(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):
 
     def get_queryset(self) -> QuerySet[Any]:
         return visible(self.request.user, self.model).select_related("cluster")
+
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        response, asked = super().list(request), request.query_params.get("cluster")
+        clusters = (each for each in visible(request.user, Cluster) if not asked or each.name == asked)
+        if warning := warning_header(clusters, self.model):
+            response["Warning"] = warning
+        return response
 
 
 class NamedResults(mixins.RetrieveModelMixin, ResultList):
