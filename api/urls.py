@@ -2,16 +2,19 @@ from django.urls import path, re_path
 
 from api.errors import unknown_route
 from api.resources import (
+    advice,
     boosts,
     buffers,
     changes,
     clusters,
+    cost,
     docs,
     findings,
     hpas,
     nodes,
     timeline,
     vpas,
+    what_if,
     workloads,
 )
 from api.routing import Router
@@ -31,6 +34,13 @@ router.register("changes", changes.Changes, "change")
 app_name = "api"
 urlpatterns = [
     *router.urls,
+    path("what-if/", what_if.WhatIf.as_view(), name="what_if"),
+    path(
+        "workloads/<slug:cluster>/<str:namespace>/<str:kind>/<str:name>/advice/",
+        advice.SizingAdvice.as_view(),
+        name="advice",
+    ),
+    path("cost/", cost.Cost.as_view(), name="cost"),
     path("schema/", docs.OpenApiDocument.as_view(), name="schema"),
     path("docs/", docs.Docs.as_view(), name="docs"),
     re_path("", unknown_route),

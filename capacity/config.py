@@ -16,6 +16,7 @@ import platformdirs
 from capacity.domain.boost import options
 from capacity.domain.boost.record import LONGEST_SECONDS, Booster
 from capacity.domain.grants import Grant, parse_grants
+from capacity.domain.history.idle import Prices
 from capacity.domain.placeholders import caps
 from capacity.domain.quantity import parse_milli
 from capacity.domain.requests import Amounts
@@ -75,6 +76,13 @@ def _number(default: int, least: int = 0, most: int = 2**31 - 1) -> int:
         return int(text)
 
     return _setting(default, parse, f"a whole number from {least} to {most}")
+
+
+def _price() -> float | None:
+    def parse(text: str) -> float | None:
+        return float(_matching(r"[0-9]{1,9}(\.[0-9]+)?|\.[0-9]+", text))
+
+    return _setting(None, parse, "a price such as 0.035, with a point and no currency")
 
 
 def _choice(default: str, *others: str) -> str:
@@ -201,7 +209,18 @@ class Config:
     )
     trim_other_boosts: bool = _switch()
     scale_down_hold_seconds: int = _number(60)
+    core_hour_price: float | None = _price()
+    gib_hour_price: float | None = _price()
+    currency: str = _setting(
+        "", lambda text: _matching("[A-Za-z]{3}", text).upper(), "a code of three letters, such as USD"
+    )
     demo: bool = _switch()
+
+    @property
+    def prices(self) -> Prices | None:
+        if self.core_hour_price is None and self.gib_hour_price is None:
+            return None
+        return Prices(self.currency, self.core_hour_price, self.gib_hour_price)
 
     @property
     def boosting(self) -> options.BoostSettings:
@@ -256,7 +275,12 @@ def load(environment: Mapping[str, str]) -> Config:
                 shown = f"is {text!r}" if setting.repr else "is not valid"
                 expected = setting.metadata["expected"]
                 raise HeadroomError(f"{variable(setting.name)} {shown}: set it to {expected}") from error
-    return Config(**values)
+    settings = Config(**values)
+    if settings.prices and not settings.currency:
+        raise HeadroomError(
+            f"a price is set without its currency: set {variable('currency')}, such as to USD"
+        )
+    return settings
 
 
 def _require_whole_oidc(settings: Config) -> None:

@@ -28,16 +28,20 @@ SIDEBAR = (
     Entry("hpas", "HPAs", "M2 8h12M5 5L2 8l3 3M11 5l3 3-3 3"),
     Entry("vpas", "VPAs", "M8 2v12M5 5l3-3 3 3M5 11l3 3 3-3"),
     Entry("nodes", "Nodes", "M2 2h5v5H2zM9 2h5v5H9zM2 9h5v5H2zM9 9h5v5H9z"),
+    Entry("what_if", "What if", "M2 8h4l3-4.5h5M6 8l3 4.5h5M12 1.5l2 2-2 2M12 10.5l2 2-2 2"),
+    Entry("cost", "Cost", "M1.5 4h13v8h-13zM8 6.2a1.8 1.8 0 100 3.6 1.8 1.8 0 000-3.6zM4 8h.1M12 8h.1"),
     Entry("timeline", "Timeline", "M8 2a6 6 0 100 12A6 6 0 008 2zM8 4.5V8l2.5 1.5"),
     Entry("clusters", "Clusters", "M2 2.5h12v4H2zM2 9.5h12v4H2zM4.5 4.5h.1M4.5 11.5h.1"),
 )
+
+_OF_NODES = ("nodes", "what_if")  # Nodes hold every namespace's pods.
 
 DETAIL_ROUTES = {kinds.BUFFER.name: "buffer", kinds.HPA.name: "hpa", kinds.VPA.name: "vpa"}
 _WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")  # Each always has a page.
 
 
 def sidebar(user: Viewer) -> list[Entry]:
-    return [entry for entry in SIDEBAR if entry.route != "nodes" or not is_limited_to_namespaces(user)]
+    return [entry for entry in SIDEBAR if entry.route not in _OF_NODES or not is_limited_to_namespaces(user)]
 
 
 def object_url(scope: Scope, cluster: Cluster, kind: str, namespace: str, name: str) -> str:
@@ -63,9 +67,17 @@ def subject_url(scope: Scope, row: Event | Finding) -> str:
 
 def workload_url(scope: Scope, beside: Result | Record, workload: str) -> str:
     """The page of a Kind/name in the namespace of another row."""
+    return _about_workload("workload", scope, beside.cluster, beside.namespace, workload)
+
+
+def advice_url(scope: Scope, cluster: Cluster, namespace: str, workload: str) -> str:
+    return _about_workload("advice", scope, cluster, namespace, workload)
+
+
+def _about_workload(route: str, scope: Scope, cluster: Cluster, namespace: str, workload: str) -> str:
     kind, _, name = workload.partition("/")
-    address = (beside.namespace, kind, name)
-    return scope.url("workload", beside.cluster.slug, *address) if all(map(_is_segment, address)) else ""
+    address = (namespace, kind, name)
+    return scope.url(route, cluster.slug, *address) if all(map(_is_segment, address)) else ""
 
 
 def workload_link(scope: Scope, beside: Result | Record, workload: str) -> SafeString:

@@ -2,11 +2,14 @@ from django.contrib.auth.views import LogoutView
 from django.urls import path
 
 from dashboard.pages import (
+    advice,
     boost,
     boosts,
     buffer,
     buffers,
     clusters,
+    cost,
+    cost_export,
     finding,
     findings,
     hpa,
@@ -17,6 +20,7 @@ from dashboard.pages import (
     tokens,
     vpa,
     vpas,
+    what_if,
     workloads,
 )
 
@@ -40,8 +44,16 @@ urlpatterns = [
         workloads.WorkloadPage.as_view(),
         name="workload",
     ),
+    path(
+        "workloads/<slug:cluster>/<str:namespace>/<str:kind>/<str:name>/advice/",
+        advice.AdvicePage.as_view(),
+        name="advice",
+    ),
     path("nodes/", nodes.Nodes.as_view(), name="nodes"),
     path("nodes/<slug:cluster>/<str:name>/", nodes.NodePage.as_view(), name="node"),
+    path("what-if/", what_if.WhatIfPage.as_view(), name="what_if"),
+    path("cost/", cost.Cost.as_view(), name="cost"),
+    path("cost/export/", cost_export.export_cost, name="cost_export"),
     path("timeline/", timeline.Timeline.as_view(), name="timeline"),
     path("clusters/", clusters.Clusters.as_view(), name="clusters"),
 ]

@@ -1,7 +1,15 @@
 from capacity.models.access import Access, Identity, Role, TokenLabel
 from capacity.models.boosts import Boost
 from capacity.models.changes import Change
-from capacity.models.history import BufferSample, Event, Observation, ProposalSample, ReplicaSample, Totals
+from capacity.models.history import (
+    BufferSample,
+    Event,
+    NodeArrival,
+    Observation,
+    ProposalSample,
+    ReplicaSample,
+    Totals,
+)
 from capacity.models.mirror import Cluster, Lease, MirroredObject, ScalerMemory, WriteFailure
 from capacity.models.pruning import PruningProgress
 from capacity.models.results import Buffer, Finding, Hpa, Node, Vpa, Workload
@@ -20,6 +28,7 @@ __all__ = [
     "Lease",
     "MirroredObject",
     "Node",
+    "NodeArrival",
     "Observation",
     "ProposalSample",
     "PruningProgress",

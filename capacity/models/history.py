@@ -62,6 +62,20 @@ class ProposalSample(Record):
         indexes = [models.Index(fields=["cluster", "namespace", "workload", "at"])]
 
 
+class NodeArrival(Fitted):
+    """How long a new node took to be Ready. `capacity.domain.history.arrivals` says from when."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
+    uid = models.CharField(max_length=128)
+    node = models.CharField(max_length=253)
+    at = models.DateTimeField(db_index=True)
+    seconds = models.FloatField()
+    basis = models.CharField(max_length=16)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_arrival_per_node")]
+
+
 class Totals(Record):
     """A namespace's buffers summed at a steady pace, so that a chart's cost does not grow with their number.
 

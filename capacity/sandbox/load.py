@@ -2,6 +2,7 @@
 
 The value is JSON, such as {"low": 1, "high": 5, "period": 240, "phase": 0.25}: the cores that the whole
 workload uses at its trough and its peak, the seconds of one cycle, and how far into a cycle it starts.
+With "heights", such as [1, 0.5], the cycles take turns to reach those shares of the way to the peak.
 """
 
 import json
@@ -13,8 +14,11 @@ from capacity.sandbox.api import Object
 from capacity.sandbox.objects import steering
 
 
-def cores_at(seconds: float, low: float, high: float, period: float, phase: float = 0) -> float:
-    return low + (high - low) * math.sin(math.pi * (seconds / period + phase)) ** 2
+def cores_at(
+    seconds: float, low: float, high: float, period: float, phase: float = 0, heights: Sequence[float] = (1,)
+) -> float:
+    cycles = seconds / period + phase
+    return low + (high - low) * heights[int(cycles) % len(heights)] * math.sin(math.pi * cycles) ** 2
 
 
 class Load:

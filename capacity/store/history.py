@@ -29,11 +29,14 @@ def record_buffers(cluster: Cluster, reports: Mapping[str, Report], rows: RowCha
         _record_totals(cluster, reports.values(), now, changed_namespaces | {Totals.WHOLE_CLUSTER})
 
 
+def span_under_way(cluster: Cluster, now: datetime) -> Observation | None:
+    return Observation.objects.filter(cluster=cluster, end__gte=now - _LONGEST_PAUSE).order_by("end").last()
+
+
 def _observe(cluster: Cluster, now: datetime) -> datetime | None:
     """Extend the span under way, and return where it ended."""
-    spans = Observation.objects.filter(cluster=cluster, end__gte=now - _LONGEST_PAUSE)
-    if span := spans.order_by("end").last():
-        spans.filter(pk=span.pk).update(end=now)
+    if span := span_under_way(cluster, now):
+        Observation.objects.filter(pk=span.pk).update(end=now)
         return span.end
     Observation.objects.create(cluster=cluster, start=now, end=now)
     return None

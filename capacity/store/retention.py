@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from django.contrib.admin.models import LogEntry
 from django.contrib.sessions.models import Session
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from knox.models import AuthToken
 
 from capacity.domain import downsampling
@@ -18,6 +18,7 @@ from capacity.models import (
     Change,
     Event,
     MirroredObject,
+    NodeArrival,
     Observation,
     ProposalSample,
     PruningProgress,
@@ -25,6 +26,7 @@ from capacity.models import (
     Totals,
 )
 from capacity.store.leases import HeldLease
+from capacity.store.samples import by_time
 
 ROWS_PER_BATCH = 500
 # A backlog beyond these waits for the next run.
@@ -90,7 +92,8 @@ def expire_history(progress: PruningProgress, lease: HeldLease, cut: datetime, n
     for resolution in Totals.RESOLUTIONS:
         oldest = max(cut, now - _TOTALS_LAST.get(resolution, now - cut)) - timedelta(seconds=resolution)
         _delete(Totals.objects.filter(cluster=cluster, resolution=resolution, at__lt=oldest), lease)
-    _delete(_by_time(Event, cluster).filter(at__lt=cut), lease)
+    for model in (Event, NodeArrival):
+        _delete(_by_time(model, cluster).filter(at__lt=cut), lease)
 
     # A pod that still runs could be recorded, and counted, a second time.
     pod = MirroredObject.objects.filter(cluster=cluster, kind=kinds.POD.name, uid=OuterRef("uid"))
@@ -146,8 +149,7 @@ def _spare_samples(table: _Samples, cluster: int, start: datetime) -> list[int]:
 
 
 def _by_time(model: Any, cluster: int) -> QuerySet[Any]:
-    """The cluster's rows, put so that SQLite picks a time's index, and does not read them all."""
-    return model.objects.alias(owner=F("cluster_id") + 0).filter(owner=cluster)
+    return by_time(model.objects.all(), [cluster])
 
 
 def _hour_of(moment: datetime) -> datetime:

@@ -6,11 +6,12 @@ from django.db.models import Count
 from capacity.domain.objects.kinds import BUFFER, HPA, VPA, WORKLOADS
 from capacity.domain.quantity import format_amounts
 from capacity.models import Boost, Buffer, Event, Finding, Hpa, Vpa, Workload
+from capacity.services.advising import has_bursts
 from capacity.store.filters import WorkloadFilters
 from dashboard import cells, columns
 from dashboard.detail import DetailPage
-from dashboard.navigation import workload_url
-from dashboard.page import ListPage
+from dashboard.navigation import advice_url, workload_url
+from dashboard.page import Action, ListPage
 from dashboard.pages import boosts, buffers, findings, hpa, hpas, timeline, vpas
 from dashboard.scope import Scope
 from dashboard.tables import Column, Table
@@ -78,6 +79,11 @@ class WorkloadPage(DetailPage[Workload]):
     pickers = ("range",)
     model = Workload
     if_missing = "It may have been deleted; the timeline keeps its events."
+
+    def action(self) -> Action | None:
+        row = self.row
+        url = advice_url(self.scope, row.cluster, row.namespace, row.workload)
+        return Action("Sizing advice", url) if has_bursts(row) else None
 
     def content(self) -> dict[str, Any]:
         workload, scope = self.row, self.scope

@@ -1,14 +1,12 @@
 // Draws each `dashboard.charts.Chart` with Plotly.
 
-const PATTERNS = { warn: "/", bad: "x", info: ".", neutral: "-" };
-const CONFIG = { displayModeBar: false, responsive: true, doubleClick: "autosize", showTips: false };
+import { CONFIG, baseLayout, colour, keepDrawn, plain } from "./plotting.js";
 
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const PATTERNS = { warn: "/", bad: "x", info: ".", neutral: "-" };
+
 // Plotly knows no time zones, so it is given the viewer's wall clock.
 const date = (milliseconds) =>
   new Date(milliseconds - new Date(milliseconds).getTimezoneOffset() * 60_000).toISOString().slice(0, -1);
-// Plotly reads tags in its labels.
-const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 function bars({ label, tone, values }, spans) {
   const fill = colour(`${tone}-fill`);
@@ -62,16 +60,9 @@ function layout({ window, gaps, spans, traces }, width) {
   const bands = traces.filter(({ shape }) => shape === "band").flatMap(({ label, tone, values }) =>
     spans.filter((_, index) => values[index]).map((span) => band(span, tone, label, window, width)));
   return {
-    uirevision: "kept", // Zoom and hidden traces outlive a refresh.
+    ...baseLayout(),
     barmode: "stack",
-    hovermode: "x unified",
-    margin: { l: 40, r: 16, t: 8, b: 8 },
-    paper_bgcolor: colour("surface"),
-    plot_bgcolor: colour("surface"),
-    font: { family: getComputedStyle(document.body).fontFamily, size: 11, color: colour("muted") },
-    hoverlabel: { bgcolor: colour("surface"), bordercolor: colour("line"), font: { color: colour("text") } },
     showlegend: spans.length > 0,
-    legend: { orientation: "h", traceorder: "normal", x: 0, y: 1.02, yanchor: "bottom" },
     xaxis: {
       type: "date", automargin: true, showgrid: false, showspikes: false, linecolor: colour("line"),
       tickangle: 0, nticks: Math.ceil(width / 90), hoverformat: "From %b %-d, %H:%M:%S",
@@ -94,11 +85,4 @@ function draw() {
   }
 }
 
-// Redrawing in the middle of a drag would drop it.
-let dragging = false;
-document.addEventListener("pointerdown", ({ target }) => (dragging = Boolean(target.closest(".chart"))));
-for (const type of ["pointerup", "pointercancel"]) document.addEventListener(type, () => (dragging = false));
-
-draw();
-document.addEventListener("htmx:after:swap", () => dragging || draw());
-document.addEventListener("headroom:theme", draw);
+keepDrawn(draw);

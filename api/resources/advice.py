@@ -1,0 +1,81 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from capacity.domain.history.advice import DEFAULT_SHARE, LONGEST_ARRIVAL
+from capacity.domain.history.arrivals import Basis
+from capacity.models import Workload
+from capacity.services.advising import advise_on, has_bursts
+from capacity.store.visibility import visible
+
+
+class AdviceQuerySerializer(serializers.Serializer[Any]):
+    share = serializers.IntegerField(
+        min_value=1, max_value=100, default=DEFAULT_SHARE, help_text="The percentage of bursts to absorb."
+    )
+    arrival_seconds = serializers.IntegerField(
+        min_value=1, max_value=LONGEST_ARRIVAL, required=False, help_text="In place of the observed time."
+    )
+
+
+class ArrivalSerializer(serializers.Serializer[Any]):
+    seconds = serializers.IntegerField()
+    basis = serializers.ChoiceField(
+        [each.value for each in Basis],
+        help_text="Given in the request, or observed from the creation of waiting pods or of the nodes.",
+    )
+    nodes = serializers.IntegerField(help_text="The arrivals that it is the median of.")
+
+
+class TrialSerializer(serializers.Serializer[Any]):
+    size = serializers.IntegerField(help_text="Chunks.")
+    absorbed_earlier = serializers.IntegerField()
+    absorbed_later = serializers.IntegerField()
+    idle_core_hours = serializers.FloatField(source="idle.core_hours", help_text="Over `observed_seconds`.")
+    idle_gib_hours = serializers.FloatField(source="idle.gib_hours")
+
+
+class BacktestSerializer(serializers.Serializer[Any]):
+    earlier = serializers.IntegerField(help_text="The bursts that the size is fitted to.")
+    later = serializers.IntegerField(help_text="The bursts that it is scored on.")
+    recommended = TrialSerializer()
+    today = TrialSerializer()
+    curve = TrialSerializer(many=True)
+
+
+class AdviceSerializer(serializers.Serializer[Any]):
+    stale = serializers.BooleanField(source="workload.cluster.stale")
+    share = serializers.IntegerField(source="advice.share")
+    since = serializers.DateTimeField()
+    observed_seconds = serializers.IntegerField(source="advice.observed_seconds")
+    bursts = serializers.IntegerField(source="advice.burst_count")
+    bursts_lacking = serializers.IntegerField(source="advice.bursts_lacking")
+    seconds_lacking = serializers.IntegerField(
+        source="advice.seconds_lacking", allow_null=True, help_text="For those bursts, at the pace so far."
+    )
+    arrival = ArrivalSerializer(allow_null=True, help_text="Null if none is given, or seen by this account.")
+    backtest = BacktestSerializer(
+        source="advice.backtest", allow_null=True, help_text="Null while bursts or `arrival` are lacking."
+    )
+    cautions = serializers.ListField(source="advice.cautions", child=serializers.CharField())
+
+
+class SizingAdvice(APIView):
+    @extend_schema(parameters=[AdviceQuerySerializer], responses=AdviceSerializer)
+    def get(self, request: Request, cluster: str, namespace: str, kind: str, name: str) -> Response:
+        """The smallest buffer that would have absorbed a share of the workload's bursts."""
+        query = AdviceQuerySerializer(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        rows = visible(request.user, Workload).select_related("cluster")
+        workload = rows.filter(cluster__slug=cluster, namespace=namespace, kind=kind, name=name).first()
+        if workload is None:
+            raise NotFound(f"The cluster {cluster} has no workload {namespace}/{kind}/{name}.")
+        if not has_bursts(workload):
+            raise NotFound(f"A {kind} has no replicas to follow, so there is no advice for it.")
+        share, seconds = query.validated_data["share"], query.validated_data.get("arrival_seconds")
+        return Response(AdviceSerializer(advise_on(request.user, workload, share, seconds)).data)

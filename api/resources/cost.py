@@ -1,0 +1,94 @@
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from capacity.domain.history.cost import Use
+from capacity.models import Cluster
+from capacity.services.costing import cost_report
+from capacity.store.series import Span
+from capacity.store.visibility import visible
+
+
+class CostQuerySerializer(serializers.Serializer[Any]):
+    cluster = serializers.CharField(required=False, max_length=512, help_text="The cluster's name.")
+    namespace = serializers.CharField(required=False, max_length=253)
+    since = serializers.DateTimeField(required=False, help_text="By default, 24 hours ago.")
+    until = serializers.DateTimeField(required=False, help_text="By default, now.")
+
+    def validate(self, chosen: dict[str, Any]) -> dict[str, Any]:
+        now = timezone.now()
+        window = Span(chosen.get("since", now - timedelta(hours=24)), min(chosen.get("until", now), now))
+        if window.start >= window.end:
+            advice = "It must be in the past, and before `until`. By default it is 24 hours ago."
+            raise serializers.ValidationError({"since": [advice]})
+        return chosen | {"window": window}
+
+
+class PricesSerializer(serializers.Serializer[Any]):
+    currency = serializers.CharField()
+    core_hour = serializers.FloatField(allow_null=True)
+    gib_hour = serializers.FloatField(allow_null=True)
+
+
+class CostSerializer(serializers.Serializer[Any]):
+    idle_core_hours = serializers.FloatField()
+    idle_gib_hours = serializers.FloatField()
+    cost = serializers.FloatField(allow_null=True, help_text="Null where no price is set.")
+    bursts = serializers.IntegerField(allow_null=True, help_text="Null where they cannot be known.")
+    absorbed = serializers.IntegerField(allow_null=True)
+
+
+class TotalCostSerializer(CostSerializer):
+    buffers = serializers.IntegerField()
+    unused = serializers.IntegerField(help_text="Buffers that nothing has drawn on.")
+
+
+class PlacedCostSerializer(CostSerializer):
+    cluster = serializers.CharField(source="cluster.name")
+    stale = serializers.BooleanField(source="cluster.stale")
+    namespace = serializers.CharField()
+
+
+class NamespaceCostSerializer(PlacedCostSerializer, TotalCostSerializer):
+    pass
+
+
+class BufferCostSerializer(PlacedCostSerializer):
+    name = serializers.CharField()
+    workload = serializers.CharField(allow_blank=True)
+    deleted = serializers.BooleanField()
+    observed_hours = serializers.FloatField(help_text="In which its fit was known.")
+    use = serializers.ChoiceField([each.value for each in Use])
+    why = serializers.CharField(allow_blank=True)
+
+
+class CostReportSerializer(serializers.Serializer[Any]):
+    since = serializers.DateTimeField(source="window.start")
+    until = serializers.DateTimeField(source="window.end")
+    truncated = serializers.BooleanField(help_text="`since` is later than asked for: too many samples.")
+    downsampled = serializers.BooleanField(help_text="Part of the range is, so figures are approximate.")
+    has_gaps = serializers.BooleanField(help_text="Part of the range was not observed, and is not counted.")
+    prices = PricesSerializer(allow_null=True)
+    total = TotalCostSerializer()
+    namespaces = NamespaceCostSerializer(many=True)
+    buffers = BufferCostSerializer(many=True)
+
+
+class Cost(APIView):
+    @extend_schema(parameters=[CostQuerySerializer], responses=CostReportSerializer)
+    def get(self, request: Request) -> Response:
+        """Idle room by buffer and by namespace, the costliest first, beside the bursts that it absorbed."""
+        query = CostQuerySerializer(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        chosen = query.validated_data
+        clusters = [
+            each for each in visible(request.user, Cluster) if chosen.get("cluster") in (None, each.name)
+        ]
+        report = cost_report(request.user, clusters, chosen.get("namespace", ""), chosen["window"])
+        return Response(CostReportSerializer(report).data)

@@ -1,0 +1,1 @@
+"""What recorded history says about buffers. Moments are seconds since the epoch."""

@@ -1,0 +1,69 @@
+"""How long a new node takes to arrive."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from enum import StrEnum
+from statistics import median_high
+from typing import NamedTuple
+
+from capacity.domain.objects import kinds
+from capacity.domain.snapshot import Snapshot
+
+LONGEST_WAIT = timedelta(hours=1)  # A pod or a node that waited longer was held up by something else.
+_LANDING = timedelta(minutes=1)  # After a node is Ready, for the pods that waited to be bound to it.
+
+
+class Basis(StrEnum):
+    GIVEN = "given"
+    PODS = "pods"  # From the creation of the oldest pod that waited for the node.
+    NODES = "nodes"  # From the node's creation, which leaves out the time to start its machine.
+
+
+class Arrival(NamedTuple):
+    uid: str
+    node: str
+    at: datetime  # When it was first seen Ready.
+    seconds: float
+    basis: Basis
+
+
+class ArrivalTime(NamedTuple):
+    seconds: int
+    basis: Basis
+    nodes: int = 0  # That it is the median of.
+
+
+def new_arrivals(
+    snapshot: Snapshot, recorded: Mapping[str, Arrival], watched_since: datetime, now: datetime
+) -> Iterator[Arrival]:
+    """Those to record, or to correct now that an older pod has landed. `recorded` is by the node's UID."""
+    earliest = max(watched_since, now - LONGEST_WAIT)
+    fresh = [
+        (node, created)
+        for node in snapshot.all(kinds.NODE)
+        if (created := node.metadata.creation_timestamp)
+        and earliest <= created <= now
+        and node.is_ready
+        and (node.uid not in recorded or now - recorded[node.uid].at <= _LANDING)
+    ]
+    if not fresh:
+        return
+    oldest_pod: dict[str, datetime] = {}
+    for pod in snapshot.pods_created_since(now - LONGEST_WAIT):
+        if since := pod.metadata.creation_timestamp:
+            oldest_pod[pod.spec.node_name] = min(since, oldest_pod.get(pod.spec.node_name, since))
+    for node, created in fresh:
+        known = recorded.get(node.uid)
+        ready = known.at if known else now
+        asked = min(created, oldest_pod.get(node.name, created))  # A pod older than its node waited for it.
+        seconds = (ready - asked).total_seconds()
+        if known is None or seconds > known.seconds:
+            yield Arrival(node.uid, node.name, ready, seconds, Basis.PODS if asked < created else Basis.NODES)
+
+
+def usual_arrival(arrivals: Sequence[Arrival]) -> ArrivalTime | None:
+    """The median, of whole waits where any was seen."""
+    for basis in (Basis.PODS, Basis.NODES):
+        if seconds := [each.seconds for each in arrivals if each.basis == basis]:
+            return ArrivalTime(max(round(median_high(seconds)), 1), basis, len(seconds))
+    return None

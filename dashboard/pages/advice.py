@@ -1,0 +1,177 @@
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from django import forms
+from django.http import Http404
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+
+from capacity.config import config
+from capacity.domain.history.advice import DEFAULT_SHARE, FEWEST_BURSTS, LONGEST_ARRIVAL, Backtest, Trial
+from capacity.domain.objects.kinds import BUFFER, WORKLOADS
+from capacity.models import Workload
+from capacity.services.advising import WorkloadAdvice, advise_on, has_bursts
+from capacity.store.visibility import is_limited_to_namespaces, may_edit
+from dashboard import cells, columns
+from dashboard.detail import DetailPage
+from dashboard.figures import amount, duration, money
+from dashboard.navigation import workload_url
+from dashboard.page import Action
+from dashboard.pages import buffers
+from dashboard.scope import require_valid
+from dashboard.tables import Column, Table
+
+BURSTS_SHOWN = 10
+_LONGEST_NAME = 57  # With its suffix, a buffer's name still fits a label.
+
+
+class AdviceForm(forms.Form):
+    share = forms.IntegerField(required=False, min_value=1, max_value=100)
+    arrival_seconds = forms.IntegerField(required=False, min_value=1, max_value=LONGEST_ARRIVAL)
+
+
+def _chunks(count: int) -> str:
+    return f"{count:,} chunk{pluralize(count)}"
+
+
+class AdvicePage(DetailPage[Workload]):
+    template = "dashboard/advice.html"
+    title = "Sizing advice"
+    section = "workloads"
+    kinds = (*WORKLOADS, BUFFER)
+    model = Workload
+
+    def content(self) -> dict[str, Any]:
+        workload, scope = self.row, self.scope
+        if not has_bursts(workload):
+            raise Http404(f"A {workload.kind} has no replicas to follow, so there is no advice for it.")
+        chosen = require_valid(AdviceForm(self.request.GET))
+        found = advise_on(scope.user, workload, chosen["share"] or DEFAULT_SHARE, chosen["arrival_seconds"])
+        buffer_columns = (columns.name(BUFFER.name), buffers.STATE, buffers.FIT, buffers.WHY)
+        shown = {
+            "title": f"Sizing advice for {workload.name}",
+            "workload_url": workload_url(scope, workload, workload.workload),
+            "found": found,
+            "advice": found.advice,
+            "observed": duration(found.advice.observed_seconds),
+            "arrival": found.arrival and duration(found.arrival.seconds),
+            "given_seconds": chosen["arrival_seconds"],
+            "longest_arrival": LONGEST_ARRIVAL,
+            "bursts": self._bursts(found),
+            "buffers": Table.of("Its buffers", buffer_columns, found.buffers, scope),
+        }
+        if not (backtest := found.advice.backtest):
+            return shown | {"verdict": self._what_is_lacking(found)}
+        return shown | {
+            "verdict": _recommendation(found, backtest),
+            "form_link": self._form_link(found, backtest.recommended.size),
+            "also_sized_by": [key for key in ("percentage", "limits") if _first_spec(found).get(key)],
+            "curve": _curve(backtest, by_cores=workload.pod_cpu > 0),
+            "sizes": self._sizes(backtest),
+        }
+
+    def _what_is_lacking(self, found: WorkloadAdvice) -> dict[str, str]:
+        advice, lacks = found.advice, []
+        if advice.bursts_lacking:
+            lacks.append(
+                f"Advice takes {FEWEST_BURSTS} bursts, and {duration(advice.observed_seconds)} of history "
+                f"has {advice.burst_count or 'none'}."
+            )
+        if advice.seconds_lacking:
+            lacks.append(f"At that pace the rest will take about {duration(advice.seconds_lacking)}.")
+        if found.arrival is None:
+            is_hidden = is_limited_to_namespaces(self.scope.user)
+            cause = "This account sees no nodes" if is_hidden else "No new node has been seen to arrive"
+            lacks.append(f"{cause}, so give the time that one takes, above.")
+        headline = "Too little history to advise" if advice.bursts_lacking else "How long does a node take?"
+        return {"status": "unknown", "headline": headline, "detail": " ".join(lacks)}
+
+    def _form_link(self, found: WorkloadAdvice, size: int) -> Action | None:
+        """To the form of its first buffer, which makes up what the others lack, or else of a new one."""
+        workload = self.row
+        if size == found.today or not may_edit(self.scope.user, workload.cluster, workload.namespace):
+            return None
+        if found.buffers:
+            first = found.buffers[0]
+            replicas = max(size - found.today + (first.replicas or 0), 0)
+            url = reverse("admin:capacity_buffer_change", args=[first.pk], query={"replicas": replicas})
+            return Action(f"Resize to {_chunks(replicas)}", url)
+        query = {
+            "cluster": workload.cluster.name,
+            "namespace": workload.namespace,
+            "name": f"{workload.name[:_LONGEST_NAME].rstrip('.-')}-spare",
+            "workload": workload.workload,
+            "replicas": str(size),
+        }
+        return Action(
+            f"Create a buffer of {_chunks(size)}", reverse("admin:capacity_buffer_add", query=query)
+        )
+
+    def _sizes(self, backtest: Backtest) -> Table:
+        rows = [("Recommended", backtest.recommended), ("Today", backtest.today)]
+
+        def figure(label: str, cell: Any) -> Column:
+            return Column(label, label, lambda row, _: cell(row[1]), style="number")
+
+        shown = [
+            Column("size", "Size", lambda row, _: row[0], style="name"),
+            figure("Chunks", lambda trial: f"{trial.size:,}"),
+            figure("Earlier bursts", lambda trial: cells.meter(trial.absorbed_earlier, backtest.earlier)),
+            figure("Later bursts", lambda trial: cells.meter(trial.absorbed_later, backtest.later)),
+            figure("Idle core-hours", lambda trial: amount(trial.idle.core_hours)),
+            figure("Idle GiB-hours", lambda trial: amount(trial.idle.gib_hours)),
+        ]
+        if prices := config().prices:
+            shown.append(figure("Cost", lambda trial: money(prices.of(trial.idle), prices)))
+        return Table.of("What each would have absorbed", shown, rows, self.scope)
+
+    def _bursts(self, found: WorkloadAdvice) -> Table:
+        bursts, backtest = found.advice.bursts, found.advice.backtest
+        shown = [
+            Column("at", "Began", lambda n, _: cells.moment(datetime.fromtimestamp(bursts[n].start, UTC))),
+            Column("replicas", "Replicas", lambda n, _: f"{bursts[n].base:,} to {bursts[n].peak:,}"),
+            Column("took", "Rose over", lambda n, _: duration(bursts[n].moments[-1] - bursts[n].start)),
+        ]
+        if backtest:
+            shown += [
+                Column("part", "Used to", lambda n, _: "Fit" if n < backtest.earlier else "Score"),
+                Column("need", "Chunks needed", lambda n, _: backtest.needs[n], style="number"),
+            ]
+        return Table.of("Latest bursts", shown, range(len(bursts))[::-1][:BURSTS_SHOWN], self.scope)
+
+
+def _first_spec(found: WorkloadAdvice) -> dict[str, Any]:
+    return found.buffers[0].spec if found.buffers else {}
+
+
+def _recommendation(found: WorkloadAdvice, backtest: Backtest) -> dict[str, str]:
+    best = backtest.recommended
+    today = f"Today it has {_chunks(found.today)}." if found.buffers else "Today it has no buffer."
+    return {
+        "status": "info",
+        "headline": f"Hold {_chunks(best.size)} to absorb {found.advice.share}% of its bursts",
+        "detail": f"That size would have absorbed {best.absorbed_earlier:,} of the {backtest.earlier:,} "
+        f"earlier bursts, to which it is fitted, and {best.absorbed_later:,} of the {backtest.later:,} "
+        f"later ones. {today}",
+    }
+
+
+def _curve(backtest: Backtest, by_cores: bool) -> dict[str, str]:
+    """For `static/dashboard/backtest.js`. A pod that requests no CPU leaves no core idle."""
+    unit = "idle core-hours" if by_cores else "idle chunk-hours"
+
+    def idle(trial: Trial) -> float:
+        return trial.idle.core_hours if by_cores else trial.idle_chunk_hours
+
+    curve = backtest.curve
+    data = {
+        "unit": unit,
+        "sizes": [_chunks(each.size) for each in curve],
+        "idle": [idle(each) for each in curve],
+        "earlier": [100 * each.absorbed_earlier / backtest.earlier for each in curve],
+        "later": [100 * each.absorbed_later / backtest.later for each in curve],
+        "recommended": curve.index(backtest.recommended),
+        "today": curve.index(backtest.today),
+    }
+    return {"unit": unit, "data": json.dumps(data, separators=(",", ":"))}

@@ -1,0 +1,129 @@
+from collections.abc import Sequence
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+from django import forms
+from django.core.exceptions import BadRequest
+from django.utils.html import format_html
+
+from capacity.domain.history.cost import Use
+from capacity.domain.history.idle import HOUR
+from capacity.domain.objects.kinds import BUFFER
+from capacity.services.costing import BufferLine, CostReport, cost_report
+from dashboard import cells, columns
+from dashboard.figures import amount, duration, money
+from dashboard.navigation import advice_url, object_url
+from dashboard.page import Page
+from dashboard.pages.buffers import BUFFER_KINDS
+from dashboard.scope import Scope, require_valid
+from dashboard.tables import Column, Table, page_of
+
+NAMESPACES_SHOWN = 10
+USES = {
+    Use.UNUSED: ("warning", "Never drawn on"),
+    Use.DRAWN_ON: ("healthy", "Drawn on"),
+    Use.TOO_EARLY: ("unknown", "Too early to say"),
+    Use.UNKNOWN: ("unknown", "Not known"),
+    Use.NO_ROOM: ("unknown", "Held no room"),
+}
+
+
+class CostForm(forms.Form):
+    use = forms.ChoiceField(required=False, choices=[(each.value, each.value) for each in Use])
+
+
+def _name(line: BufferLine, scope: Scope) -> str:
+    if line.deleted:
+        return format_html("{} {}", line.name, cells.badge("deleted"))
+    return cells.link(object_url(scope, line.cluster, BUFFER.name, line.namespace, line.name), line.name)
+
+
+def _use(line: BufferLine, _: Scope) -> str:
+    return format_html("{} {}", cells.badge(*USES[Use(line.use)]), cells.muted(line.why))
+
+
+def _advice(line: BufferLine, scope: Scope) -> str:
+    """A buffer's bursts are known only where its workload is."""
+    if line.bursts is None:
+        return ""
+    return cells.link(advice_url(scope, line.cluster, line.namespace, line.workload), "Sizing")
+
+
+def _amount(field: str, label: str) -> Column:
+    return Column(field, label, lambda line, _: amount(getattr(line, field)), field, "number")
+
+
+def _figures(report: CostReport) -> list[Column]:
+    priced = [_amount("cost", f"Cost, {report.prices.currency}")] if report.prices else []
+    return [
+        _amount("idle_core_hours", "Idle core-hours"),
+        _amount("idle_gib_hours", "Idle GiB-hours"),
+        *priced,
+        Column(
+            "absorbed", "Bursts absorbed", lambda line, _: cells.meter(line.absorbed, line.bursts), "absorbed"
+        ),
+    ]
+
+
+def _sorted(lines: Sequence[BufferLine], shown: Sequence[Column], sort: str) -> list[BufferLine]:
+    """What is not known comes last either way."""
+    keys, key = [column.key for column in shown if column.sort], sort.removeprefix("-")
+    if key not in keys:
+        raise BadRequest(f"sort: use one of {', '.join(keys)}, with a leading - to reverse it.")
+    value = attrgetter("cluster.name" if key == "cluster" else key)
+    known = sorted((each for each in lines if value(each) is not None), key=value, reverse=sort != key)
+    return known + [each for each in lines if value(each) is None]
+
+
+class Cost(Page):
+    template = "dashboard/cost.html"
+    title = "Cost"
+    section = "cost"
+    kinds = BUFFER_KINDS
+    pickers = ("cluster", "namespace", "range")
+
+    @cached_property
+    def report(self) -> CostReport:
+        scope = self.scope
+        return cost_report(scope.user, scope.clusters, scope.namespace, scope.window)
+
+    def content(self) -> dict[str, Any]:
+        use = require_valid(CostForm(self.request.GET))["use"]
+        report, scope, total = self.report, self.scope, self.report.total
+        by_namespace = (
+            *columns.place("cost"),
+            columns.number("buffers", "Buffers"),
+            *_figures(report),
+            columns.number("unused", "Never drawn on"),
+        )
+        return {
+            "report": report,
+            "core_hours": amount(total.idle_core_hours),
+            "gib_hours": amount(total.idle_gib_hours),
+            "money": report.prices and money(total.cost or 0, report.prices),
+            "can_tell": sum(each.use in (Use.UNUSED, Use.DRAWN_ON) for each in report.buffers),
+            "use": use and USES[Use(use)][1],
+            "buffers": self._buffers([each for each in report.buffers if use in ("", each.use)]),
+            "namespaces": Table.of("By namespace", by_namespace, report.namespaces[:NAMESPACES_SHOWN], scope),
+            "exports": {by: scope.url("cost_export", by=by) for by in ("buffer", "namespace")},
+        }
+
+    def _buffers(self, lines: Sequence[BufferLine]) -> Table:
+        shown = (
+            Column("name", "Name", _name, "name", "name"),
+            *columns.place("cost"),
+            *_figures(self.report),
+            Column(
+                "observed_hours",
+                "Observed",
+                lambda line, _: duration(line.observed_hours * HOUR),
+                "observed_hours",
+                "number",
+            ),
+            Column("advice", "Advice", _advice),
+            Column("use", "Use", _use, "use", "prose"),
+        )
+        sort = self.request.GET.get("sort") or ("-cost" if self.report.prices else "-idle_core_hours")
+        page = page_of(_sorted(lines, shown, sort), self.request.GET.get("page"))
+        return Table.of("By buffer", shown, page, self.scope, page=page, sort=sort)

@@ -1,0 +1,38 @@
+from django import forms
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+
+from capacity.services.costing import cost_report
+from capacity.store.visibility import has_access
+from dashboard.scope import Scope, require_valid
+from dashboard.spreadsheets import csv_response
+
+_FIGURES = ("idle_core_hours", "idle_gib_hours", "bursts", "absorbed", "cost")
+_FIELDS = {
+    "buffer": ("cluster", "namespace", "name", "workload", "deleted", "use", "observed_hours", *_FIGURES),
+    "namespace": ("cluster", "namespace", "buffers", "unused", *_FIGURES),
+}
+
+
+class ExportForm(forms.Form):
+    by = forms.ChoiceField(required=False, choices=[(each, each) for each in _FIELDS])
+
+
+@require_safe
+def export_cost(request: HttpRequest) -> HttpResponse:
+    if not has_access(request.user):
+        raise PermissionDenied("This account has no role. Ask an admin to give it one.")
+    by, scope = require_valid(ExportForm(request.GET))["by"] or "buffer", Scope.of(request)
+    report = cost_report(scope.user, scope.clusters, scope.namespace, scope.window)
+    about_all = {
+        "currency": report.prices and report.prices.currency,
+        "since": report.window.start.isoformat(timespec="seconds"),
+        "until": report.window.end.isoformat(timespec="seconds"),
+        "downsampled": report.downsampled,
+    }
+    rows = (
+        [*(getattr(line, field) for field in _FIELDS[by]), *about_all.values()]
+        for line in (report.buffers if by == "buffer" else report.namespaces)
+    )
+    return csv_response(f"headroom-cost-by-{by}.csv", (*_FIELDS[by], *about_all), rows)
