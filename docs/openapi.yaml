@@ -1422,6 +1422,92 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Error'
+  /api/v1/cost/:
+    get:
+      operationId: cost_retrieve
+      description: Idle room by buffer and by namespace, the costliest first, beside
+        the bursts that it absorbed.
+      parameters:
+      - in: query
+        name: cluster
+        schema:
+          type: string
+          maxLength: 512
+          minLength: 1
+        description: The cluster's name.
+      - in: query
+        name: namespace
+        schema:
+          type: string
+          maxLength: 253
+          minLength: 1
+      - in: query
+        name: since
+        schema:
+          type: string
+          format: date-time
+        description: By default, 24 hours ago.
+      - in: query
+        name: until
+        schema:
+          type: string
+          format: date-time
+        description: By default, now.
+      tags:
+      - cost
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CostReport'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
   /api/v1/findings/:
     get:
       operationId: findings_list
@@ -1865,6 +1951,8 @@ paths:
           - -cpu_boosted
           - cpu_buffer
           - -cpu_buffer
+          - cpu_pause
+          - -cpu_pause
           - cpu_free
           - -cpu_free
           - cpu_free_percent
@@ -1875,6 +1963,8 @@ paths:
           - -memory_used
           - memory_buffer
           - -memory_buffer
+          - memory_pause
+          - -memory_pause
           - memory_free
           - -memory_free
           - memory_free_percent
@@ -2313,6 +2403,83 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Error'
+  /api/v1/what-if/:
+    post:
+      operationId: what_if_create
+      description: Would it fit? Scale workloads, take HPAs to their maximum, or lose
+        nodes. Nothing is written.
+      tags:
+      - what-if
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Question'
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WhatIf'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '409':
+          description: The name is taken, or the buffer has changed since it was read.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '415':
+          description: The body is not JSON.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
   /api/v1/workloads/:
     get:
       operationId: workloads_list
@@ -2445,6 +2612,102 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Error'
+  /api/v1/workloads/{cluster}/{namespace}/{kind}/{name}/advice/:
+    get:
+      operationId: workloads_advice_retrieve
+      description: The smallest buffer that would have absorbed a share of the workload's
+        bursts.
+      parameters:
+      - in: query
+        name: arrival_seconds
+        schema:
+          type: integer
+          maximum: 86400
+          minimum: 1
+        description: In place of the observed time.
+      - in: path
+        name: cluster
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: kind
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: name
+        schema:
+          type: string
+        required: true
+      - in: path
+        name: namespace
+        schema:
+          type: string
+        required: true
+      - in: query
+        name: share
+        schema:
+          type: integer
+          maximum: 100
+          minimum: 1
+          default: 90
+        description: The percentage of bursts to absorb.
+      tags:
+      - workloads
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Advice'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
 components:
   schemas:
     ActionEnum:
@@ -2457,6 +2720,143 @@ components:
         * `created` - Created
         * `changed` - Changed
         * `deleted` - Deleted
+    AddedInZone:
+      type: object
+      properties:
+        zone:
+          type: string
+        like:
+          type: string
+          description: The node that they are copies of.
+        nodes:
+          type: integer
+      required:
+      - like
+      - nodes
+      - zone
+    AddedShape:
+      type: object
+      properties:
+        like:
+          type: string
+          description: A node of this shape.
+        instance_type:
+          type: string
+        allocatable:
+          type: object
+          additionalProperties:
+            type: string
+        nodes:
+          type: integer
+        zones:
+          type: array
+          items:
+            $ref: '#/components/schemas/AddedInZone'
+      required:
+      - allocatable
+      - instance_type
+      - like
+      - nodes
+      - zones
+    Advice:
+      type: object
+      properties:
+        stale:
+          type: boolean
+        share:
+          type: integer
+        since:
+          type: string
+          format: date-time
+        observed_seconds:
+          type: integer
+        bursts:
+          type: integer
+        bursts_lacking:
+          type: integer
+        seconds_lacking:
+          type: integer
+          nullable: true
+          description: For those bursts, at the pace so far.
+        arrival:
+          allOf:
+          - $ref: '#/components/schemas/Arrival'
+          nullable: true
+          description: Null if none is given, or seen by this account.
+        backtest:
+          allOf:
+          - $ref: '#/components/schemas/Backtest'
+          nullable: true
+          description: Null while bursts or `arrival` are lacking.
+        cautions:
+          type: array
+          items:
+            type: string
+      required:
+      - arrival
+      - backtest
+      - bursts
+      - bursts_lacking
+      - cautions
+      - observed_seconds
+      - seconds_lacking
+      - share
+      - since
+      - stale
+    Arrival:
+      type: object
+      properties:
+        seconds:
+          type: integer
+        basis:
+          allOf:
+          - $ref: '#/components/schemas/BasisEnum'
+          description: |-
+            Given in the request, or observed from the creation of waiting pods or of the nodes.
+
+            * `given` - given
+            * `pods` - pods
+            * `nodes` - nodes
+        nodes:
+          type: integer
+          description: The arrivals that it is the median of.
+      required:
+      - basis
+      - nodes
+      - seconds
+    Backtest:
+      type: object
+      properties:
+        earlier:
+          type: integer
+          description: The bursts that the size is fitted to.
+        later:
+          type: integer
+          description: The bursts that it is scored on.
+        recommended:
+          $ref: '#/components/schemas/Trial'
+        today:
+          $ref: '#/components/schemas/Trial'
+        curve:
+          type: array
+          items:
+            $ref: '#/components/schemas/Trial'
+      required:
+      - curve
+      - earlier
+      - later
+      - recommended
+      - today
+    BasisEnum:
+      enum:
+      - given
+      - pods
+      - nodes
+      type: string
+      description: |-
+        * `given` - given
+        * `pods` - pods
+        * `nodes` - nodes
     Boost:
       type: object
       properties:
@@ -2659,6 +3059,11 @@ components:
         injector:
           type: string
           maxLength: 128
+        schedule:
+          allOf:
+          - $ref: '#/components/schemas/Schedule'
+          nullable: true
+          description: Null without the schedule annotation.
         spec: {}
         conditions: {}
         uid:
@@ -2677,11 +3082,68 @@ components:
       - name
       - ready
       - resource_version
+      - schedule
       - shortfall
       - stale
       - state
       - unverified
       - zones
+    BufferCost:
+      type: object
+      properties:
+        idle_core_hours:
+          type: number
+          format: double
+        idle_gib_hours:
+          type: number
+          format: double
+        cost:
+          type: number
+          format: double
+          nullable: true
+          description: Null where no price is set.
+        bursts:
+          type: integer
+          nullable: true
+          description: Null where they cannot be known.
+        absorbed:
+          type: integer
+          nullable: true
+        cluster:
+          type: string
+        stale:
+          type: boolean
+        namespace:
+          type: string
+        name:
+          type: string
+        workload:
+          type: string
+        deleted:
+          type: boolean
+        observed_hours:
+          type: number
+          format: double
+          description: In which its fit was known.
+        use:
+          $ref: '#/components/schemas/UseEnum'
+        why:
+          type: string
+      required:
+      - absorbed
+      - bursts
+      - cluster
+      - cost
+      - deleted
+      - idle_core_hours
+      - idle_gib_hours
+      - name
+      - namespace
+      - observed_hours
+      - stale
+      - use
+      - why
+      - workload
     BufferEdit:
       type: object
       properties:
@@ -2855,6 +3317,48 @@ components:
       - original
       - target
       - wanted
+    CostReport:
+      type: object
+      properties:
+        since:
+          type: string
+          format: date-time
+        until:
+          type: string
+          format: date-time
+        truncated:
+          type: boolean
+          description: '`since` is later than asked for: too many samples.'
+        downsampled:
+          type: boolean
+          description: Part of the range is, so figures are approximate.
+        has_gaps:
+          type: boolean
+          description: Part of the range was not observed, and is not counted.
+        prices:
+          allOf:
+          - $ref: '#/components/schemas/Prices'
+          nullable: true
+        total:
+          $ref: '#/components/schemas/TotalCost'
+        namespaces:
+          type: array
+          items:
+            $ref: '#/components/schemas/NamespaceCost'
+        buffers:
+          type: array
+          items:
+            $ref: '#/components/schemas/BufferCost'
+      required:
+      - buffers
+      - downsampled
+      - has_gaps
+      - namespaces
+      - prices
+      - since
+      - total
+      - truncated
+      - until
     Cpu:
       type: object
       properties:
@@ -2950,6 +3454,9 @@ components:
           type: string
         fix:
           type: string
+        manifest:
+          type: string
+          description: YAML to apply, where the fix has some.
         objects:
           description: The first is the one that it is about.
       required:
@@ -3112,6 +3619,72 @@ components:
         * `advising` - advising
         * `handed_over` - handed_over
         * `scaling` - scaling
+    MoreNodes:
+      type: object
+      properties:
+        nodes:
+          type: integer
+        placed:
+          type: integer
+          description: How many of the short pods they take.
+        closes_gap:
+          type: boolean
+        cut_short:
+          type: boolean
+          description: The search stopped at its limit.
+        shapes:
+          type: array
+          items:
+            $ref: '#/components/schemas/AddedShape'
+      required:
+      - closes_gap
+      - cut_short
+      - nodes
+      - placed
+      - shapes
+    NamespaceCost:
+      type: object
+      properties:
+        idle_core_hours:
+          type: number
+          format: double
+        idle_gib_hours:
+          type: number
+          format: double
+        cost:
+          type: number
+          format: double
+          nullable: true
+          description: Null where no price is set.
+        bursts:
+          type: integer
+          nullable: true
+          description: Null where they cannot be known.
+        absorbed:
+          type: integer
+          nullable: true
+        cluster:
+          type: string
+        stale:
+          type: boolean
+        namespace:
+          type: string
+        buffers:
+          type: integer
+        unused:
+          type: integer
+          description: Buffers that nothing has drawn on.
+      required:
+      - absorbed
+      - buffers
+      - bursts
+      - cluster
+      - cost
+      - idle_core_hours
+      - idle_gib_hours
+      - namespace
+      - stale
+      - unused
     NewBuffer:
       type: object
       properties:
@@ -3202,6 +3775,14 @@ components:
           minimum: -9223372036854775808
           format: int64
           nullable: true
+          description: Held by buffers and by pause pods.
+        cpu_pause:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+          description: The part of cpu_buffer that pause pods hold.
         cpu_free:
           type: integer
           maximum: 9223372036854775807
@@ -3227,6 +3808,12 @@ components:
           format: int64
           nullable: true
         memory_buffer:
+          type: integer
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
+          format: int64
+          nullable: true
+        memory_pause:
           type: integer
           maximum: 9223372036854775807
           minimum: -9223372036854775808
@@ -3559,6 +4146,23 @@ components:
       - limited_by
       - stale
       - yaml
+    Prices:
+      type: object
+      properties:
+        currency:
+          type: string
+        core_hour:
+          type: number
+          format: double
+          nullable: true
+        gib_hour:
+          type: number
+          format: double
+          nullable: true
+      required:
+      - core_hour
+      - currency
+      - gib_hour
     Proposals:
       type: object
       description: Replicas before bounds and behaviour. Null where the metric fails.
@@ -3572,6 +4176,67 @@ components:
       required:
       - label_selector
       - owner_reference
+    Question:
+      type: object
+      properties:
+        cluster:
+          type: string
+          nullable: true
+          description: Its name. Needed where there are several.
+          maxLength: 512
+        scale:
+          oneOf:
+          - type: string
+          - type: array
+            items:
+              type: string
+          - type: object
+            additionalProperties:
+              type: integer
+          nullable: true
+          description: Each as NAMESPACE/KIND/NAME=N.
+        hpa_max:
+          type: boolean
+          default: false
+          description: Take every HPA to its maximum.
+        without_nodes:
+          oneOf:
+          - type: string
+          - type: array
+            items:
+              type: string
+          nullable: true
+          description: Label selectors. A node that matches any is lost.
+    RoomChange:
+      type: object
+      properties:
+        before:
+          $ref: '#/components/schemas/RoomParts'
+        after:
+          $ref: '#/components/schemas/RoomParts'
+      required:
+      - after
+      - before
+    RoomParts:
+      type: object
+      properties:
+        used:
+          type: integer
+        placed:
+          type: integer
+          description: By new, displaced and pending pods.
+        buffer:
+          type: integer
+        free:
+          type: integer
+        lost:
+          type: integer
+      required:
+      - buffer
+      - free
+      - lost
+      - placed
+      - used
     Sample:
       type: object
       properties:
@@ -3611,6 +4276,48 @@ components:
       required:
       - at
       - state
+    Schedule:
+      type: object
+      properties:
+        applies:
+          type: boolean
+          description: False if it is bad, or another controller sizes the buffer.
+        error:
+          type: string
+        timezone:
+          type: string
+        window:
+          type: string
+          description: The open window that gives the size.
+        replicas:
+          type: integer
+          nullable: true
+          description: Its size, before limits and quotas.
+        next_change:
+          allOf:
+          - $ref: '#/components/schemas/ScheduleChange'
+          nullable: true
+          description: Null if none is within 35 days.
+      required:
+      - applies
+      - error
+      - next_change
+      - replicas
+      - timezone
+      - window
+    ScheduleChange:
+      type: object
+      properties:
+        at:
+          type: string
+          format: date-time
+        replicas:
+          type: integer
+          nullable: true
+          description: Null for the spec's size.
+      required:
+      - at
+      - replicas
     SeverityEnum:
       enum:
       - critical
@@ -3621,6 +4328,77 @@ components:
         * `critical` - critical
         * `warning` - warning
         * `info` - info
+    TotalCost:
+      type: object
+      properties:
+        idle_core_hours:
+          type: number
+          format: double
+        idle_gib_hours:
+          type: number
+          format: double
+        cost:
+          type: number
+          format: double
+          nullable: true
+          description: Null where no price is set.
+        bursts:
+          type: integer
+          nullable: true
+          description: Null where they cannot be known.
+        absorbed:
+          type: integer
+          nullable: true
+        buffers:
+          type: integer
+        unused:
+          type: integer
+          description: Buffers that nothing has drawn on.
+      required:
+      - absorbed
+      - buffers
+      - bursts
+      - cost
+      - idle_core_hours
+      - idle_gib_hours
+      - unused
+    Trial:
+      type: object
+      properties:
+        size:
+          type: integer
+          description: Chunks.
+        absorbed_earlier:
+          type: integer
+        absorbed_later:
+          type: integer
+        idle_core_hours:
+          type: number
+          format: double
+          description: Over `observed_seconds`.
+        idle_gib_hours:
+          type: number
+          format: double
+      required:
+      - absorbed_earlier
+      - absorbed_later
+      - idle_core_hours
+      - idle_gib_hours
+      - size
+    UseEnum:
+      enum:
+      - unused
+      - drawn_on
+      - too_early
+      - unknown
+      - no_room
+      type: string
+      description: |-
+        * `unused` - unused
+        * `drawn_on` - drawn_on
+        * `too_early` - too_early
+        * `unknown` - unknown
+        * `no_room` - no_room
     VirtualPod:
       type: object
       properties:
@@ -3677,6 +4455,223 @@ components:
       - stale
       - target
       - workload
+    WhatIf:
+      type: object
+      properties:
+        cluster:
+          type: string
+        stale:
+          type: boolean
+          description: The answer may be out of date.
+        summary:
+          type: string
+        advice:
+          type: array
+          items:
+            type: string
+          description: What would close the gap, and what it drains.
+        state:
+          type: string
+          description: One of short, unknown, unverified, fits.
+        reason:
+          type: string
+          description: Why the state is unknown.
+        needed:
+          type: integer
+          nullable: true
+          description: New and displaced pods.
+        placed:
+          type: integer
+          nullable: true
+          description: Those of them that find a node.
+        short:
+          type: integer
+          nullable: true
+          description: The others, and the scaled workloads' pods that stay pending.
+        lost_nodes:
+          type: integer
+          nullable: true
+        workloads:
+          type: array
+          items:
+            $ref: '#/components/schemas/WhatIfWorkload'
+        buffers:
+          type: array
+          items:
+            $ref: '#/components/schemas/WhatIfBuffer'
+        more_nodes:
+          allOf:
+          - $ref: '#/components/schemas/MoreNodes'
+          nullable: true
+          description: Null where no pod lacks a node.
+        zones:
+          type: array
+          items:
+            $ref: '#/components/schemas/WhatIfZone'
+        depends_on_order:
+          type: boolean
+        unverified:
+          type: array
+          items:
+            type: string
+          description: What is not evaluated, besides each workload's own.
+        notes:
+          type: array
+          items:
+            type: string
+          description: How the question was taken.
+      required:
+      - advice
+      - buffers
+      - cluster
+      - depends_on_order
+      - lost_nodes
+      - more_nodes
+      - needed
+      - notes
+      - placed
+      - reason
+      - short
+      - stale
+      - state
+      - summary
+      - unverified
+      - workloads
+      - zones
+    WhatIfBuffer:
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+        replicas:
+          type: integer
+        before:
+          type: integer
+          description: Chunks that fit today.
+        after:
+          type: integer
+        drained:
+          type: integer
+        unverified:
+          type: array
+          items:
+            type: string
+          description: What is not evaluated.
+      required:
+      - after
+      - before
+      - drained
+      - name
+      - namespace
+      - replicas
+      - unverified
+    WhatIfWorkload:
+      type: object
+      properties:
+        namespace:
+          type: string
+        kind:
+          type: string
+        name:
+          type: string
+        workload:
+          type: string
+        state:
+          type: string
+          description: One of short, unknown, unverified, fits.
+        current_replicas:
+          type: integer
+          nullable: true
+          description: Its pods today, if it is scaled.
+        replicas:
+          type: integer
+          nullable: true
+          description: What it is scaled to.
+        hpa:
+          type: string
+          description: The HPA whose maximum that is.
+        new:
+          type: integer
+        displaced:
+          type: integer
+        removed:
+          type: integer
+        pending:
+          type: integer
+          description: Its pods that wait for a node already, if it is scaled.
+        needed:
+          type: integer
+        placed:
+          type: integer
+          nullable: true
+        short:
+          type: integer
+          nullable: true
+        refused:
+          type: integer
+          description: Pods that the API server would not create.
+        refusal:
+          type: string
+        shortfall:
+          type: array
+          items:
+            $ref: '#/components/schemas/Cause'
+        shortfall_kind:
+          type: string
+        shortfall_message:
+          type: string
+        unverified:
+          type: array
+          items:
+            type: string
+          description: What is not evaluated.
+      required:
+      - current_replicas
+      - displaced
+      - hpa
+      - kind
+      - name
+      - namespace
+      - needed
+      - new
+      - pending
+      - placed
+      - refusal
+      - refused
+      - removed
+      - replicas
+      - short
+      - shortfall
+      - shortfall_kind
+      - shortfall_message
+      - state
+      - unverified
+      - workload
+    WhatIfZone:
+      type: object
+      properties:
+        zone:
+          type: string
+        nodes:
+          type: integer
+        lost_nodes:
+          type: integer
+        cpu:
+          allOf:
+          - $ref: '#/components/schemas/RoomChange'
+          description: Millicores.
+        memory:
+          allOf:
+          - $ref: '#/components/schemas/RoomChange'
+          description: Bytes.
+      required:
+      - cpu
+      - lost_nodes
+      - memory
+      - nodes
+      - zone
     Workload:
       type: object
       properties:
@@ -3815,6 +4810,11 @@ components:
         injector:
           type: string
           maxLength: 128
+        schedule:
+          allOf:
+          - $ref: '#/components/schemas/Schedule'
+          nullable: true
+          description: Null without the schedule annotation.
         spec: {}
         conditions: {}
         uid:
@@ -3837,6 +4837,7 @@ components:
       - name
       - ready
       - resource_version
+      - schedule
       - shortfall
       - stale
       - state

@@ -21,6 +21,7 @@ from api.writing import (
 from capacity.domain.authoring.draft import Draft, edit_version
 from capacity.domain.authoring.preview import Preview
 from capacity.domain.buffers.report import virtual_pods
+from capacity.domain.schedules.standing import DAYS_AHEAD
 from capacity.models import Buffer, BufferSample, Cluster
 from capacity.services.authoring import Author, require_editor, require_scope
 from capacity.services.previewing import caught_up, last_change, row_of
@@ -39,7 +40,26 @@ class ZoneSerializer(serializers.Serializer[Any]):
     placed = serializers.IntegerField()
 
 
+class ScheduleChangeSerializer(serializers.Serializer[Any]):
+    at = serializers.DateTimeField()
+    replicas = serializers.IntegerField(allow_null=True, help_text="Null for the spec's size.")
+
+
+class ScheduleSerializer(serializers.Serializer[Any]):
+    applies = serializers.BooleanField(
+        help_text="False if it is bad, or another controller sizes the buffer."
+    )
+    error = serializers.CharField(allow_blank=True)
+    timezone = serializers.CharField(allow_blank=True)
+    window = serializers.CharField(allow_blank=True, help_text="The open window that gives the size.")
+    replicas = serializers.IntegerField(allow_null=True, help_text="Its size, before limits and quotas.")
+    next_change = ScheduleChangeSerializer(
+        allow_null=True, help_text=f"Null if none is within {DAYS_AHEAD} days."
+    )
+
+
 class BufferSerializer(ResultSerializer):
+    schedule = ScheduleSerializer(allow_null=True, help_text="Null without the schedule annotation.")
     shortfall = CauseSerializer(many=True)
     zones = ZoneSerializer(many=True)
     unverified = serializers.ListField(child=serializers.CharField())
@@ -57,7 +77,7 @@ class BufferSerializer(ResultSerializer):
             *("state", "ready", "reason", "replicas", "ready_replicas", "limited_by_quota", "sizing"),
             *("workload", "source", "chunk", "shortfall", "shortfall_kind", "shortfall_message", "zones"),
             *("unverified", "depends_on_order", "placeholders", "on_loan", "controller", "injector"),
-            *("spec", "conditions", "uid", "resource_version", "labels", "annotations"),
+            *("schedule", "spec", "conditions", "uid", "resource_version", "labels", "annotations"),
         )
         extra_kwargs = {
             "placeholders": {"help_text": "Placeholder pods that are running."},

@@ -10,7 +10,10 @@ class FindingSerializer(ResultSerializer):
 
     class Meta:
         model = Finding
-        fields = (*RESULT_FIELDS, "kind", "workload", "code", "severity", "message", "fix", "objects")
+        fields = (
+            *RESULT_FIELDS,
+            *("kind", "workload", "code", "severity", "message", "fix", "manifest", "objects"),
+        )
 
 
 class Findings(ResultList):

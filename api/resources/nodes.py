@@ -22,8 +22,8 @@ class NodeSerializer(ResultSerializer):
         fields = (
             *(field for field in RESULT_FIELDS if field != "namespace"),
             *("zone", "state", "version", "labels", "taints", "pods", "buffers"),
-            *("cpu", "cpu_used", "cpu_boosted", "cpu_buffer", "cpu_free", "cpu_free_percent"),
-            *("memory", "memory_used", "memory_buffer", "memory_free", "memory_free_percent"),
+            *("cpu", "cpu_used", "cpu_boosted", "cpu_buffer", "cpu_pause", "cpu_free", "cpu_free_percent"),
+            *("memory", "memory_used", "memory_buffer", "memory_pause", "memory_free", "memory_free_percent"),
         )
 
 

@@ -9,6 +9,7 @@ from capacity.domain.authoring.draft import edit_version
 from capacity.domain.authoring.typed import pairs_text, tolerations_text
 from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import PodTemplate
+from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.models import Buffer, Cluster, Workload
 from capacity.store.snapshots import current_snapshot
 from capacity.store.visibility import Viewer, may_edit, visible
@@ -51,6 +52,7 @@ def values_of(buffer: Buffer) -> dict[str, Any]:
         "replicas": spec.get("replicas"),
         "percentage": spec.get("percentage"),
         "limits": pairs_text(spec.get("limits", {})),
+        "schedule": buffer.annotations.get(SCHEDULE, ""),
         "version": edit_version(buffer.uid, spec, buffer.annotations),
     }
     if target := spec.get("scalableRef"):

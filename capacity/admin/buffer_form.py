@@ -7,8 +7,10 @@ from django import forms
 from capacity.admin.buffer_choices import Choices, choices_for, values_of
 from capacity.domain.authoring import typed
 from capacity.domain.authoring.draft import Draft
+from capacity.domain.authoring.rules import annotation_problems
 from capacity.domain.authoring.shape import PodShape
 from capacity.domain.buffers.sizing import MAX_REPLICAS
+from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.models import Buffer, Cluster
 from capacity.services.authoring_errors import AuthoringError, InvalidError
 from capacity.store.visibility import Viewer, visible
@@ -26,6 +28,7 @@ _FIELDS_OF_SOURCE = {
     "template": ("template",),
     "shape": tuple(_SHAPE),
 }
+_SCHEDULE_EXAMPLE = "timezone: Europe/Berlin\n0 8 * * MON-FRI for 4h: 20\n0 0 * * SAT for 2d: 0"
 
 
 def _text(label: str, example: str, help_text: str = "") -> forms.CharField:
@@ -55,6 +58,12 @@ class BufferForm(forms.Form):
     replicas = _count("Replicas", "A fixed number of chunks.")
     percentage = _count("Percentage", "Of the workload's replicas. The larger count wins.")
     limits = _text("Limits", "cpu=20, memory=64Gi", "The most for all chunks together. Alone, they size it.")
+    schedule = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 4, "placeholder": _SCHEDULE_EXAMPLE, "spellcheck": "false"}),
+        help_text="Optional. A time zone, then a line for each window: when it opens in cron, for how long, "
+        "and its chunks. Where windows overlap, the largest wins. Limits and quotas still apply.",
+    )
     version = forms.CharField(required=False, widget=forms.HiddenInput)
     shape_version = forms.CharField(required=False, widget=forms.HiddenInput)
 
@@ -85,6 +94,14 @@ class BufferForm(forms.Form):
         lacking = "None in this namespace" if self["namespace"].value() else "Choose a namespace first"
         self._offer("workload", choices.workloads, lacking)
         self._offer("template", choices.templates, lacking)
+
+    def clean_schedule(self) -> str:
+        """Browsers change line ends, so a schedule that is typed as it is stored stays as it is."""
+        lines, stored = self.cleaned_data["schedule"].splitlines(), self.initial.get("schedule", "")
+        text = stored if lines == stored.strip().splitlines() else "".join(f"{line}\n" for line in lines)
+        for problem in annotation_problems({SCHEDULE: text}):
+            raise forms.ValidationError(problem.message)
+        return str(text)
 
     def clean(self) -> dict[str, Any]:
         values, source = self.cleaned_data, self.cleaned_data.get("source")
@@ -121,7 +138,14 @@ class BufferForm(forms.Form):
             requests = {name: values[name] for name in ("cpu", "memory") if values[name]}
             shape = PodShape(requests, values["node_selector"] or {}, values["tolerations"] or ())
         versions = {name: values[name] for name in ("version", "shape_version")}
-        return Draft(values["namespace"], values["name"], spec, shape=shape, **versions)
+        return Draft(
+            values["namespace"],
+            values["name"],
+            spec,
+            {SCHEDULE: values["schedule"] or None},
+            shape,
+            **versions,
+        )
 
     def namesake(self) -> Buffer | None:
         """The buffer that already has a new one's name."""

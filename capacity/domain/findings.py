@@ -36,6 +36,7 @@ class Finding:
     fix: str
     objects: tuple[ObjectRef, ...]  # The first is the one that the finding is about.
     workload: str = ""  # As Kind/name, where it concerns one.
+    manifest: str = ""  # YAML to apply, where the fix has some.
 
     @property
     def namespace(self) -> str:
@@ -58,6 +59,7 @@ def report_finding(finding: Finding) -> dict[str, Any]:
         "severity": finding.severity.value,
         "message": finding.message,
         "fix": finding.fix,
+        "manifest": finding.manifest,
         "workload": finding.workload,
         "objects": [vars(each) for each in finding.objects],
     }

@@ -1,4 +1,4 @@
-"""How each node's CPU and memory are divided: used, boosted, held by buffers, and free."""
+"""How each node's CPU and memory are divided: used, boosted, held by buffers or pause pods, and free."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,6 +9,7 @@ from capacity.domain.boost.loans import cpu_on_loan
 from capacity.domain.names import ZONE_LABEL
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import Node
+from capacity.domain.pause_pods.room import PauseRoom
 from capacity.domain.snapshot import Snapshot
 
 RESOURCES = ("cpu", "memory")
@@ -35,6 +36,7 @@ def report_nodes(snapshot: Snapshot, buffers: Iterable[PlacedBuffer]) -> Iterato
     for pod in snapshot.boosted_pods.values():
         if not pod.is_finished:
             boosted["cpu"][pod.spec.node_name] += cpu_on_loan(pod)
+    paused = PauseRoom(snapshot).requested()
     held: defaultdict[str, Counter[str]] = defaultdict(Counter)
     chunks: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
     for buffer in buffers:
@@ -47,26 +49,28 @@ def report_nodes(snapshot: Snapshot, buffers: Iterable[PlacedBuffer]) -> Iterato
     for position, node in enumerate(nodes.nodes):
         name = node.name
         report = _describe(node) | {
-            "pods": used.get("pods", {}).get(name, 0) if knows_pods else None,
+            "pods": used.get("pods", {}).get(name, 0) + paused["pods"][name] if knows_pods else None,
             "buffers": chunks[name],
         }
         for resource in RESOURCES:
             total, requested = allocatable[resource][position], used.get(resource, {}).get(name, 0)
             report[resource] = total
             for part, amount in _divide(
-                total, requested, boosted[resource][name], held[resource][name]
+                total, requested, boosted[resource][name], held[resource][name], paused[resource][name]
             ).items():
                 report[f"{resource}_{part}"] = amount if knows_pods else None
         yield report
 
 
-def _divide(total: int, requested: int, boosted: int, held: int) -> dict[str, int]:
+def _divide(total: int, requested: int, boosted: int, held: int, paused: int) -> dict[str, int]:
     room = max(total - requested, 0)
-    held = min(held, room)  # A placement may be a moment older than the pods that took its room.
+    # Chunks may lie in pause pods' room, and a placement may be a moment older than the pods that took it.
+    held = min(held + paused, room)
     return {
         "used": min(requested - boosted, 2**63 - 1),
         "boosted": boosted,
         "buffer": held,
+        "pause": min(paused, room),
         "free": room - held,
         "free_percent": 100 * (room - held) // total if total else 0,
     }

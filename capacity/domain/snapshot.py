@@ -14,8 +14,9 @@ from capacity.domain.indexes import SetIndex
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject, Malformed, group_of
-from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.pods import Pod, PodSpec
 from capacity.domain.objects.workloads import UnreadableWorkload, Workload, WorkloadKey
+from capacity.domain.pause_pods.recognising import only_pauses
 from capacity.domain.siblings import Siblings
 
 T = TypeVar("T", bound=KubeObject)
@@ -32,6 +33,9 @@ class Snapshot:
         self.unreadable_workloads: dict[WorkloadKey, UnreadableWorkload] = {}
         self.pending_pods: dict[str, Pod] = {}
         self.placeholders: dict[str, Pod] = {}
+        self.pause_pods: dict[str, Pod] = {}  # Like placeholders, in neither `occupancy` nor `pending_pods`.
+        self.pause_workloads: dict[str, Workload] = {}  # By their templates' images, at any priority.
+        self._awaiting_priority: dict[str, Pod] = {}  # Manifests that are pause pods if their class says so.
         self.boosted_pods: dict[str, Pod] = {}
         self._pods_by_minute: SetIndex[int, str] = SetIndex()
         self.owner_kinds: Counter[tuple[str, str, str]] = Counter()  # By namespace, group and kind.
@@ -114,8 +118,15 @@ class Snapshot:
             self._namespace_labels = {each.name: each.metadata.labels for each in self.all(kinds.NAMESPACE)}
         return self._namespace_labels
 
+    def priority_of(self, spec: PodSpec) -> int:
+        """Its own, or that of the class that it names."""
+        if spec.priority is not None:
+            return spec.priority
+        named = self.get(kinds.PRIORITY_CLASS, "", spec.priority_class_name)
+        return named.value if named else 0
+
     def room(self) -> Room:
-        """The room that bound pods leave. Placeholders take none: any real pod displaces them."""
+        """The room that bound pods leave. Placeholders and pause pods take none: real pods displace them."""
         return Room(self.node_table, self.occupancy, self.namespace_labels)
 
     def _index(self, kind: Kind[KubeObject], obj: KubeObject, present: bool) -> None:
@@ -139,12 +150,17 @@ class Snapshot:
 
         if isinstance(obj, Workload):
             _mark(self.workloads, obj.key, obj, present)
+            if only_pauses(obj):
+                _mark(self.pause_workloads, obj.uid, obj, present)
         elif isinstance(obj, UnreadableWorkload):
             _mark(self.unreadable_workloads, obj.key, obj, present)
         elif kind is kinds.NODE:
             self._node_table = None
         elif kind in (kinds.LIMIT_RANGE, kinds.PRIORITY_CLASS, kinds.RUNTIME_CLASS):
             self.admission_rules = object()
+            for pod in [*self._awaiting_priority.values()]:
+                if pod.spec.priority_class_name == obj.name:
+                    self.put(kinds.POD, pod)
         elif kind is kinds.NAMESPACE:
             self._namespace_labels = None
 
@@ -154,12 +170,20 @@ class Snapshot:
             self._pods_by_minute.mark(_minute(created), pod.uid, present)
         if open_record(pod):
             _mark(self.boosted_pods, pod.uid, pod, present)
+        if (pauses := only_pauses(pod)) and pod.spec.priority is None:
+            _mark(self._awaiting_priority, pod.uid, pod, present)
         if pod.namespace == names.PLACEHOLDER_NAMESPACE and names.BUFFER_UID_LABEL in pod.metadata.labels:
             _mark(self.placeholders, pod.uid, pod, present)
+        elif pauses and (self._is_spare(pod) if present else pod.uid in self.pause_pods):
+            _mark(self.pause_pods, pod.uid, pod, present)
         elif pod.spec.node_name and not pod.is_finished:
             self.occupancy.add(demand, {pod.spec.node_name: 1 if present else -1})
         elif pod.is_active:
             _mark(self.pending_pods, pod.uid, pod, present)
+
+    def _is_spare(self, pod: Pod) -> bool:
+        # What a boost lends is counted as part of the used room, so a boosted pod stays there until it ends.
+        return self.priority_of(pod.spec) < 0 and not pod.is_finished and pod.uid not in self.boosted_pods
 
 
 def _minute(moment: datetime) -> int:

@@ -1,5 +1,6 @@
 """Buffers that the mirror does not hold yet: drafts, and those that were written a moment ago."""
 
+from collections.abc import Collection
 from datetime import timedelta
 
 from django.utils import timezone
@@ -29,10 +30,17 @@ def preview_draft(cluster: Cluster, draft: Draft) -> Preview:
     require_valid(draft.problems())
     manifest = draft.applied_to(None)
     require_valid(document_problems(manifest["spec"]))
-    return preview_manifest(cluster, manifest, shape_manifest(draft.shape, manifest) if draft.shape else None)
+    template = shape_manifest(draft.shape, manifest) if draft.shape else None
+    removed = [key for key, value in draft.annotations.items() if value is None]
+    return preview_manifest(cluster, manifest, template, removed)
 
 
-def preview_manifest(cluster: Cluster, manifest: Manifest, template: Manifest | None = None) -> Preview:
+def preview_manifest(
+    cluster: Cluster,
+    manifest: Manifest,
+    template: Manifest | None = None,
+    removed_annotations: Collection[str] = (),
+) -> Preview:
     settings = config()
     with current_snapshot(cluster) as snapshot:
         return preview_buffer(
@@ -43,6 +51,7 @@ def preview_manifest(cluster: Cluster, manifest: Manifest, template: Manifest | 
             cluster.stale_reason,
             settings.take_over_from,
             settings.injection,
+            removed_annotations,
         )
 
 

@@ -3,10 +3,15 @@ from typing import Any, NamedTuple
 
 import yaml
 from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
 
 from capacity.domain.buffers.report import virtual_pods
 from capacity.domain.fit.shortfall import ShortfallKind
 from capacity.domain.objects.kinds import BUFFER, NODE
+from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
+from capacity.domain.schedules.standing import DAYS_AHEAD
+from capacity.domain.schedules.week import coming_week
 from capacity.models import Buffer, Finding
 from capacity.store.series import buffer_series
 from capacity.store.visibility import may_edit
@@ -61,6 +66,10 @@ def arithmetic(buffer: Buffer) -> Iterator[Step]:
     wanted = ("The larger of " if len(asked) > 1 else "") + " and ".join(asked)
     yield Step("Wanted", size["wanted"], wanted or "No count is set, so the limits decide")
 
+    if schedule := buffer.schedule:
+        asked_now = size["wanted"] if size["scheduled"] is None else size["scheduled"]
+        yield Step("By schedule", asked_now, _schedule_now(schedule))
+
     limit = "No limits are set"
     if resource := size["cap_resource"]:
         most, each_chunk = buffer.spec["limits"][resource], buffer.chunk[resource]
@@ -83,6 +92,23 @@ def arithmetic(buffer: Buffer) -> Iterator[Step]:
             buffer.ready_replicas,
             f"{missing:,} short on today's nodes" if missing else "All fit today's nodes",
         )
+
+
+def _schedule_now(schedule: dict[str, Any]) -> str:
+    if schedule["error"]:
+        return "It cannot be read, so the spec's size holds"
+    if not schedule["applies"]:
+        return "It cannot apply: another controller sizes the buffer"
+    return f"In the window {schedule['window']}" if schedule["window"] else "No window is open"
+
+
+def _next_change(schedule: dict[str, Any] | None) -> str:
+    if not (schedule and schedule["applies"]):
+        return ""
+    if not (change := schedule["next_change"]):
+        return f"None in the next {DAYS_AHEAD} days"
+    size = "the spec's size" if change["replicas"] is None else f"{change['replicas']:,}"
+    return format_html("To {} on {}", size, cells.moment(change["at"]))
 
 
 def _advice(buffer: Buffer) -> str:
@@ -114,6 +140,9 @@ class BufferPage(DetailPage[Buffer]):
             "why": why(buffer),
             "advice": _advice(buffer),
             "steps": [*arithmetic(buffer)],
+            "schedule": buffer.annotations.get(SCHEDULE, "").strip(),
+            "next_change": _next_change(buffer.schedule),
+            "week": coming_week(buffer.annotations, buffer.schedule, buffer.sizing, timezone.now()),
             "causes": Table.of("Shortfall", CAUSES, buffer.shortfall, scope),
             "zones": Table.of("Fit by zone", ZONES, buffer.zones, scope),
             "pods": self._virtual_pods(),

@@ -17,10 +17,18 @@ BUFFER_KINDS = (kinds.BUFFER, kinds.NODE, kinds.POD)
 
 
 def why(buffer: Buffer) -> str:
-    """What stands between the buffer and plain health, in a line."""
+    """What stands between the buffer and plain health at its spec's size, in a line."""
     if not buffer.ready:
         return buffer.reason
-    return " ".join(filter(None, (_quota_cut(buffer), _fit_trouble(buffer))))
+    return " ".join(filter(None, (_schedule(buffer), _quota_cut(buffer), _fit_trouble(buffer))))
+
+
+def _schedule(buffer: Buffer) -> str:
+    if not (schedule := buffer.schedule):
+        return ""
+    if not schedule["applies"]:
+        return "Its schedule is not applied."
+    return f"Its schedule asks for {schedule['replicas']:,} now." if schedule["window"] else ""
 
 
 def _quota_cut(buffer: Buffer) -> str:

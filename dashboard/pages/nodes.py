@@ -2,10 +2,12 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.core.exceptions import BadRequest, PermissionDenied
-from django.db.models import QuerySet
+from django.db.models import FloatField, QuerySet, Sum
+from django.db.models.functions import Cast
 
 from capacity.domain.node_room import RESOURCES, NodeState
 from capacity.domain.objects.kinds import BUFFER, NODE, POD
+from capacity.domain.pause_pods.findings import CODE as PAUSE_PODS
 from capacity.models import Boost, Node
 from capacity.store.filters import NodeFilters
 from capacity.store.visibility import is_limited_to_namespaces, visible
@@ -63,7 +65,10 @@ class Nodes(ListPage):
         resource = self.request.GET.get("resource") or RESOURCES[0]
         if resource not in RESOURCES:
             raise BadRequest(f"resource: use one of {', '.join(RESOURCES)}.")
+        paused = matching.aggregate(total=Sum(Cast(f"{resource}_pause", FloatField())))["total"]
         return matching, {
+            "paused": in_units(resource, paused or None),
+            "pause_url": self.scope.url("findings", code=PAUSE_PODS),
             "resource": resource,
             "stale": any(cluster.stale for cluster in self.clusters()),
             "map": node_map(matching, resource, self.scope, self._narrowed),
@@ -102,9 +107,15 @@ class NodePage(DetailPage[Node]):
         loans = loans.filter(on_loan_cpu__gt=0).select_related("cluster").order_by("-at")[:ROWS_SHOWN]
         return {
             "title": node.name,
+            "pause_url": self.list_url("findings", code=PAUSE_PODS),
             "labels": sorted(node.labels.items()),
             "bars": [
-                (label, in_units(resource, getattr(node, resource)), Bar.of(node, resource))
+                (
+                    label,
+                    in_units(resource, getattr(node, resource)),
+                    Bar.of(node, resource),
+                    in_units(resource, getattr(node, f"{resource}_pause") or None),
+                )
                 for resource, label in zip(RESOURCES, ("CPU", "Memory"), strict=True)
             ],
             "buffers": Table.of("Buffers with room here", buffer_columns, page, scope, page=page),

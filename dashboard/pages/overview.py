@@ -1,4 +1,5 @@
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from django.db.models import Count, F, FloatField, QuerySet, Sum
@@ -7,12 +8,15 @@ from django.template.defaultfilters import pluralize
 
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
-from capacity.models import Boost, Buffer, Finding
+from capacity.domain.pause_pods.findings import CODE as PAUSE_PODS
+from capacity.models import Boost, Buffer, Cluster, Finding, Node
 from capacity.store import boost_outcomes
 from capacity.store.series import totals_series
+from capacity.store.visibility import visible
 from dashboard import cells, charts
 from dashboard.page import Page
 from dashboard.pages import boosts, buffers, findings
+from dashboard.scope import Scope
 from dashboard.tables import Table, sorted_rows
 
 ROWS_SHOWN = 6
@@ -24,7 +28,7 @@ class Verdict(NamedTuple):
     detail: str
 
 
-def verdict(states: Counter[str], stale: bool, complete: bool) -> Verdict:
+def verdict(states: Counter[str], stale: bool, complete: bool, has_pause_pods: bool = False) -> Verdict:
     """Is the spare capacity real? It is yes only on current and complete data."""
     total = states.total()
     tally = ", ".join(f"{states[each]:,} {cells.words(each).lower()}" for each in BufferState if states[each])
@@ -40,6 +44,10 @@ def verdict(states: Counter[str], stale: bool, complete: bool) -> Verdict:
     if not complete or states[BufferState.UNKNOWN]:
         known = f"What it can see: {tally}." if total else "The notices below say what is missing."
         return Verdict("unknown", "Cannot tell: Headroom does not see enough", known)
+    if not total and has_pause_pods:
+        return Verdict(
+            "info", "Only pause pods hold spare capacity", "Their findings offer the equivalent buffers."
+        )
     if not total:
         return Verdict(
             "unknown", "No spare capacity is set aside", "Apply a CapacityBuffer to hold room for growth."
@@ -65,6 +73,15 @@ def _held(rows: QuerySet[Buffer]) -> dict[str, float | None]:
     )
 
 
+def _pause_cores(scope: Scope, clusters: Sequence[Cluster]) -> float | None:
+    """The nodes know them, and so not by namespace."""
+    if scope.namespace:
+        return None
+    nodes = visible(scope.user, Node).filter(cluster__in=clusters, cpu_pause__gt=0)
+    cores: float | None = nodes.aggregate(cores=Sum(Cast("cpu_pause", FloatField()) / 1000))["cores"]
+    return cores
+
+
 class Overview(Page):
     template = "dashboard/overview.html"
     title = "Overview"
@@ -83,13 +100,16 @@ class Overview(Page):
         times = [at for cluster in clusters for at in (cluster.synced_at, cluster.reconciled_at)]
         series = totals_series(scope.user, clusters, scope.namespace, scope.window)
         recent = boost_outcomes.recent(scope.user, clusters, scope.rows(Boost), scope.window)
+        has_pause_pods = not states and all_findings.filter(code=PAUSE_PODS).exists()
         return {
-            "verdict": verdict(states, stale, complete=not self.notices),
+            "verdict": verdict(states, stale, not self.notices, has_pause_pods),
             "stale": stale,
             "as_of": min(filter(None, times)) if times and all(times) else None,
             "total": states.total(),
             "healthy": states[BufferState.HEALTHY],
             "held": _held(all_buffers),
+            "pause_cores": _pause_cores(scope, clusters),
+            "pause_url": scope.url("findings", code=PAUSE_PODS),
             "loans": boost_outcomes.loans(scope.rows(Boost)),
             "severities": [
                 (each, severities[each], scope.url("findings", severity=each)) for each in Severity

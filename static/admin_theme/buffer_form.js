@@ -1,4 +1,4 @@
-// A preview that could not be renewed says so, and the YAML can be copied.
+// A preview that could not be renewed says so.
 
 const failed = document.getElementById("preview-failed");
 
@@ -13,11 +13,4 @@ document.addEventListener("htmx:after:request", (event) => {
   const hasFailed = !response.ok || response.redirected;
   showFailure(hasFailed);
   if (hasFailed) event.preventDefault();
-});
-
-document.addEventListener("click", async ({ target }) => {
-  if (target.id !== "copy-yaml") return;
-  const yaml = document.getElementById("yaml");
-  getSelection().selectAllChildren(yaml); // Over plain HTTP there is no clipboard, and this is all.
-  await navigator.clipboard?.writeText(yaml.textContent);
 });

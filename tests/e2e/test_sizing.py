@@ -1,10 +1,12 @@
 """How `headroom up --allow reconcile` follows what a buffer refers to."""
 
 import pytest
+import yaml
 
 from tests.support.headroom import Headroom
 from tests.support.manifests import buffer, container, deployment, node, pod, pod_template
-from tests.support.sandbox import count_writes
+from tests.support.planning_ahead import pause_deployment, priority_class, scheduled
+from tests.support.sandbox import count_writes, kubectl
 from tests.support.statuses import status, wait_for_condition, wait_for_replicas
 from tests.support.waiting import eventually
 
@@ -176,6 +178,62 @@ def test_a_switch_to_a_foreign_strategy_clears_the_status(api, namespace):
     wait_for_replicas(api, namespace, 1)
     api.patch("CapacityBuffer", "spare", {"spec": {"provisioningStrategy": "example.com/cold"}}, namespace)
     eventually(lambda: status(api, namespace) == {})
+
+
+def test_a_schedule_sizes_the_status_and_never_the_spec(headroom, api, namespace):
+    always = "timezone: Asia/Tokyo\n0 0 * * * for 1d: 7\n"
+    api.create(pod_template("shape", namespace))
+    api.create(scheduled(always, "spare", namespace, template="shape", replicas=2))
+    wait_for_replicas(api, namespace, 7)
+    assert api.get("CapacityBuffer", "spare", namespace)["metadata"]["generation"] == 1
+
+    misspelt = scheduled(always.replace("Tokyo", "Tokio"), "spare", namespace)
+    api.patch("CapacityBuffer", "spare", {"metadata": misspelt["metadata"]}, namespace)
+    wait_for_replicas(api, namespace, 2)
+    found = f"findings/?namespace={namespace}&code=schedule-invalid"
+    assert "Asia/Tokio" in eventually(lambda: headroom.results(found))[0]["message"]
+
+
+def test_the_buffer_offered_for_pause_pods_applies_and_gives_the_same_room(
+    headroom, sandbox, api, namespace, tmp_path
+):
+    pool, taint = {"pool": namespace}, {"key": "pool", "value": namespace, "effect": "NoSchedule"}
+    apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "over"}}}
+    rules = {"nodeSelector": pool, "tolerations": [taint], "priorityClassName": namespace}
+    rules["terminationGracePeriodSeconds"] = 0
+    rules["affinity"] = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
+    nodes = [f"{namespace}-{letter}" for letter in "ab"]
+    for name in nodes:
+        api.create(node(name, cpu=3, labels=pool, taints=[taint]))
+    api.create(priority_class(namespace))
+    api.create(pause_deployment("over", namespace, replicas=2, cpu="2", **rules))
+
+    def running_on():
+        return sorted(each["spec"].get("nodeName", "") for each in api.list("Pod", namespace))
+
+    def held():
+        rows = (row for row in headroom.results("nodes/") if row["name"] in nodes)
+        return [(row["cpu_used"], row["cpu_buffer"], row["memory_buffer"], row["cpu_pause"]) for row in rows]
+
+    eventually(lambda: running_on() == nodes and held() == [(0, 2000, 2**30, 2000)] * 2)
+    found = f"findings/?namespace={namespace}&code=pause-pods"
+    (finding,) = headroom.results(found)
+    (tmp_path / "buffer.yaml").write_text(finding["manifest"])
+    kubectl(sandbox, "apply", "-f", str(tmp_path / "buffer.yaml"))
+    headroom.wait_for_buffer(namespace, "over-buffer", state="healthy", ready_replicas=2)
+
+    # The scheduler agrees that the room is spare: real pods of that template take it.
+    template = next(yaml.safe_load_all(finding["manifest"]))["template"]
+    real = [pod(f"real-{index}", namespace) | {"spec": template["spec"]} for index in (1, 2)]
+    for each in real:
+        api.create(each)
+    eventually(lambda: running_on() == ["", "", *nodes] and held() == [(2000, 0, 0, 0)] * 2)
+
+    api.delete("Deployment", "over", namespace)
+    api.request("DELETE", f"/api/v1/namespaces/{namespace}/pods", {"gracePeriodSeconds": 0})
+    eventually(lambda: held() == [(0, 2000, 2**30, 0)] * 2 and not headroom.results(found))
+    for name in nodes:
+        api.delete("Node", name)
 
 
 @pytest.mark.parametrize("shape", [RICH, POD_LEVEL], ids=["rich", "pod-level"])

@@ -56,6 +56,7 @@ def _result(model, cluster, name, namespace, fields):
 def buffer(cluster, name="web", namespace="shop", wanted=4, placed=4, **fields):
     sizing = {"share": None, "wanted": wanted, "cap": None, "cap_resource": "", "before_quota": wanted}
     sizing |= {"quotas": [], "replicas": wanted, "blocking_quota": None, "workload_replicas": None}
+    sizing |= {"scheduled": None}
     defaults = {
         "state": "healthy",
         "ready": True,

@@ -101,7 +101,13 @@ def as_yaml(*manifests: Manifest) -> str:
             kept["annotations"] = annotations
         head = {"apiVersion": manifest["apiVersion"], "kind": manifest["kind"], "metadata": kept}
         documents.append(head | {key: manifest[key] for key in ("spec", "template") if key in manifest})
-    return yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True)
+    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        """Text of several lines, such as a schedule, reads best as a block."""
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
 def _unknown_fields(stored: dict[str, Any], asked: dict[str, Any]) -> dict[str, Any]:

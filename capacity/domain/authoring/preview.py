@@ -19,6 +19,7 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.placeholders.caps import InjectionPolicy
+from capacity.domain.schedules.week import Week, coming_week
 from capacity.domain.snapshot import Snapshot
 
 
@@ -30,6 +31,7 @@ class Preview:
     gitops: str
     stale: str  # Why the figures may be out of date.
     yaml: str
+    week: Week | None
 
 
 def preview_buffer(
@@ -40,14 +42,17 @@ def preview_buffer(
     stale: str = "",
     taken_over: Collection[str] = (),
     inject: InjectionPolicy | None = None,
+    removed_annotations: Collection[str] = (),
 ) -> Preview:
     """The snapshot is as it was afterwards. The caller keeps others from reading it meanwhile."""
     buffer = _read(manifest)
     stored = snapshot.get(kinds.BUFFER, buffer.namespace, buffer.name)
     if stored and not manifest["metadata"].get("uid"):
         # An edit keeps the buffer's age, by which it gets quota and room, and its placeholders.
-        annotations = stored.metadata.annotations | buffer.metadata.annotations
-        buffer.metadata = replace(stored.metadata, annotations=annotations)
+        kept = {
+            key: text for key, text in stored.metadata.annotations.items() if key not in removed_annotations
+        }
+        buffer.metadata = replace(stored.metadata, annotations=kept | buffer.metadata.annotations)
     with ExitStack() as stack:
         stack.enter_context(_in_place(snapshot, kinds.BUFFER, buffer))
         if template:
@@ -56,8 +61,9 @@ def preview_buffer(
     verdict = next(each for each in assessment.verdicts if each.result.buffer is buffer)
     metadata = buffer.metadata
     identity = {"uid": metadata.uid, "labels": metadata.labels, "annotations": metadata.annotations}
+    report = report_buffer(verdict) | identity
     return Preview(
-        report_buffer(verdict) | identity,
+        report,
         _limited_by(verdict.result),
         [
             f"{each.message.removesuffix('.')}. {each.fix}"
@@ -67,6 +73,7 @@ def preview_buffer(
         gitops_warning(metadata.labels, metadata.annotations),
         stale,
         as_yaml(*filter(None, (template, manifest))),
+        coming_week(metadata.annotations, report["schedule"], report["sizing"], now),
     )
 
 
@@ -100,11 +107,14 @@ def _limited_by(result: BufferResult) -> str:
         tightest = size.quotas[0]
         admitted = f"{size.replicas:,} of {size.before_quota:,}"
         return f"ResourceQuota {tightest.quota} admits {admitted}, by {tightest.key}."
-    if spec.limits and size.cap is not None and (size.wanted is None or size.cap < size.wanted):
-        wanted = "" if size.wanted is None else f" of {size.wanted:,}"
+    asked = size.wanted if size.scheduled is None else size.scheduled
+    if spec.limits and size.cap is not None and (asked is None or size.cap < asked):
+        wanted = "" if asked is None else f" of {asked:,}"
         return (
             f"The limit of {spec.limits[size.cap_resource]} {size.cap_resource} allows {size.cap:,}{wanted}."
         )
+    if result.schedule and result.schedule.window:
+        return f"The schedule's open window, {result.schedule.window}."
     if size.share is not None and size.share == size.wanted:
         return f"{spec.percentage}% of {result.chunk.workload_replicas} replicas, rounded up."
     return f"The count of {size.wanted:,}; no limit or quota holds it back."

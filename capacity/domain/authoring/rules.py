@@ -10,6 +10,8 @@ from capacity.domain.names import PREFIX
 from capacity.domain.objects.buffers import BufferSpec
 from capacity.domain.objects.codec import convert, encode
 from capacity.domain.quantity import QuantityError, parse_milli
+from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
+from capacity.domain.schedules.parsing import ScheduleError, parse_schedule
 
 MOST_BYTES = 32 * 1024  # Of a spec, and of the annotations.
 
@@ -95,3 +97,8 @@ def annotation_problems(annotations: Mapping[str, object]) -> Iterator[Problem]:
     for key in annotations:
         if not (key.startswith(PREFIX) and is_key(key)):
             yield Problem("annotations", f"{key[:80]!r} cannot be set here: only {PREFIX}NAME can.")
+    if isinstance(text := annotations.get(SCHEDULE), str) and text.strip():
+        try:
+            parse_schedule(text)
+        except ScheduleError as error:
+            yield Problem(f"annotations.{SCHEDULE}", f"The schedule cannot be read: {error}.")

@@ -18,6 +18,7 @@ from capacity.domain.fit.room import Room
 from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import Workload, WorkloadKey
+from capacity.domain.pause_pods.room import pending_with_pause_pods, room_for_boosts
 from capacity.domain.pending import place_pending_pods
 from capacity.domain.snapshot import Snapshot
 
@@ -62,10 +63,8 @@ def usage_of(snapshot: Snapshot, rules: Rules, buffers: Sequence[BufferVerdict],
                 reserved.add(pod.uid)
     usage.settled.sort()
 
-    room = snapshot.room()
-    place_pending_pods(
-        snapshot, room, [pod for uid, pod in snapshot.pending_pods.items() if uid not in reserved]
-    )
+    room, pending = room_for_boosts(snapshot), pending_with_pause_pods(snapshot)
+    place_pending_pods(snapshot, room, [pod for uid, pod in pending.items() if uid not in reserved])
     _add_room(usage, room, buffers, namespaces)
     usage.quotas = {each: found for each in namespaces if (found := snapshot.in_namespace(kinds.QUOTA, each))}
 

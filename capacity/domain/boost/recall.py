@@ -11,6 +11,7 @@ from capacity.domain.boost.loans import cpu_on_loan, spec_after_boost
 from capacity.domain.boost.record import Booster, open_record
 from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects.pods import Pod
+from capacity.domain.pause_pods.room import pending_with_pause_pods, room_for_boosts
 from capacity.domain.pending import scheduling_order
 from capacity.domain.requests import pending_resize
 from capacity.domain.snapshot import Snapshot
@@ -22,14 +23,14 @@ def boosts_to_recall(snapshot: Snapshot) -> set[str]:
     """By their pods' UIDs: on each node that a waiting pod could then use, the largest, until it fits."""
     waiting = [
         pod
-        for uid, pod in snapshot.pending_pods.items()
+        for uid, pod in pending_with_pause_pods(snapshot).items()
         if pod.is_unschedulable and not pod.status.nominated_node_name and uid not in snapshot.boosted_pods
     ]
     lenders = [pod for pod in snapshot.boosted_pods.values() if _may_be_recalled(pod)] if waiting else []
     if not lenders:
         return set()
 
-    room = snapshot.room()
+    room = room_for_boosts(snapshot)
     by_node: dict[str, list[Pod]] = defaultdict(list)
     for pod in lenders:
         if _still_asked(pod):

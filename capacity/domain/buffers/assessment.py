@@ -17,6 +17,7 @@ from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject, Malformed
+from capacity.domain.pause_pods.findings import pause_pod_findings
 from capacity.domain.pending import place_pending_pods
 from capacity.domain.placeholders.caps import InjectionPolicy
 from capacity.domain.placeholders.injection import Injection, plan_injection
@@ -34,7 +35,7 @@ class BufferAssessment:
 def assess_buffers(
     snapshot: Snapshot, now: datetime, taken_over: Collection[str] = (), inject: InjectionPolicy | None = None
 ) -> BufferAssessment:
-    results = size_buffers(list(snapshot.all(kinds.BUFFER)), snapshot, now)
+    results = size_buffers(list(snapshot.all(kinds.BUFFER)), snapshot, now, taken_over)
     if snapshot.can_read(kinds.NODE) and snapshot.can_read(kinds.POD):
         room = snapshot.room()
         place_pending_pods(snapshot, room)
@@ -62,6 +63,7 @@ def assess_buffers(
         findings=[finding for verdict in verdicts for finding in buffer_findings(verdict)],
     )
     assessment.findings += [_malformed(kind, obj) for kind, obj in snapshot.malformed.values()]
+    assessment.findings += pause_pod_findings(snapshot)
     if inject and snapshot.can_read(kinds.BUFFER) and snapshot.can_read(kinds.POD):
         assessment.injection = plan_injection(verdicts, snapshot, inject)
         assessment.findings += assessment.injection.findings

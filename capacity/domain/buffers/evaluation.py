@@ -1,6 +1,7 @@
 """Sizes every buffer of a cluster, then places its virtual pods."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from datetime import datetime
 
 from capacity.domain import names
@@ -8,14 +9,18 @@ from capacity.domain.buffers.chunk import Chunk, resolve_chunk
 from capacity.domain.buffers.managed_template import find_managed_template, foreign_owner
 from capacity.domain.buffers.result import BufferResult, ZoneFit
 from capacity.domain.buffers.sizing import size_buffer
+from capacity.domain.buffers.writers import find_writers
 from capacity.domain.fit.distribution import MOST_STEPS
 from capacity.domain.fit.room import Placement, Room
 from capacity.domain.fit.shortfall import beyond_resources, explain
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.meta import oldest_first
+from capacity.domain.pause_pods.room import PauseRoom
 from capacity.domain.quotas import QuotaLedger
 from capacity.domain.refusals import pod_refusals
+from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
+from capacity.domain.schedules.standing import Standing, standing_of
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import CannotReadError, NotReadyError
 
@@ -23,15 +28,20 @@ from capacity.domain.targets import CannotReadError, NotReadyError
 _SHAPING_KINDS = (kinds.QUOTA, kinds.LIMIT_RANGE, kinds.NAMESPACE)
 
 
-def size_buffers(buffers: list[CapacityBuffer], snapshot: Snapshot, now: datetime) -> list[BufferResult]:
+def size_buffers(
+    buffers: list[CapacityBuffer], snapshot: Snapshot, now: datetime, taken_over: Collection[str] = ()
+) -> list[BufferResult]:
     """The oldest first, with ties by namespace and name. That is also the order in which they get room."""
     ledger = QuotaLedger()
-    return [_size(buffer, snapshot, ledger) for buffer in sorted(buffers, key=oldest_first)]
+    return [
+        _size(buffer, _schedule(buffer, snapshot, now, taken_over), snapshot, ledger)
+        for buffer in sorted(buffers, key=oldest_first)
+    ]
 
 
 def place_buffers(results: list[BufferResult], snapshot: Snapshot, room: Room) -> None:
     """Fill in each result's fit. What placeholders already hold stays their buffer's, whatever its age."""
-    held = placeholders_by_node(snapshot)
+    held, pause_room = placeholders_by_node(snapshot), PauseRoom(snapshot)
     sized = [(each, each.chunk, each.size.replicas) for each in results if each.chunk and each.size]
     kept = [
         room.place(chunk.demand, replicas, within=nodes)
@@ -40,15 +50,16 @@ def place_buffers(results: list[BufferResult], snapshot: Snapshot, room: Room) -
         for each, chunk, replicas in sized
     ]
     for (result, chunk, replicas), placement in zip(sized, kept, strict=True):
-        added = room.place(chunk.demand, replicas - placement.count)
-        result.placement = placement = placement + added
-        result.zones = _fit_by_zone(room, chunk, placement)
-        missing = replicas - placement.count
-        if added.cut_short:
-            result.shortfall = beyond_resources(room, chunk.demand, missing)
-            result.unverified.append(f"chunks past the first {MOST_STEPS:,} under several topology rules")
-        elif missing:
-            result.shortfall = explain(room, chunk.demand, missing)
+        with pause_room.closed_to(chunk.template.spec, room):
+            added = room.place(chunk.demand, replicas - placement.count)
+            result.placement = placement = placement + added
+            result.zones = _fit_by_zone(room, chunk, placement)
+            missing = replicas - placement.count
+            if added.cut_short:
+                result.shortfall = beyond_resources(room, chunk.demand, missing)
+                result.unverified.append(f"chunks past the first {MOST_STEPS:,} under several topology rules")
+            elif missing:
+                result.shortfall = explain(room, chunk.demand, missing)
 
 
 def placeholders_by_node(snapshot: Snapshot) -> dict[str, Counter[str]]:
@@ -60,8 +71,21 @@ def placeholders_by_node(snapshot: Snapshot) -> dict[str, Counter[str]]:
     return held
 
 
-def _size(buffer: CapacityBuffer, snapshot: Snapshot, ledger: QuotaLedger) -> BufferResult:
-    result = BufferResult(buffer)
+def _schedule(
+    buffer: CapacityBuffer, snapshot: Snapshot, now: datetime, taken_over: Collection[str]
+) -> Standing | None:
+    if not buffer.metadata.annotations.get(SCHEDULE, "").strip():
+        return None
+    controller = find_writers(buffer, taken_over).controller
+    if not (controller or buffer.has_active_strategy):
+        controller = f"the controller of {buffer.spec.provisioning_strategy}"
+    return standing_of(buffer, controller, snapshot, now)
+
+
+def _size(
+    buffer: CapacityBuffer, schedule: Standing | None, snapshot: Snapshot, ledger: QuotaLedger
+) -> BufferResult:
+    result = BufferResult(buffer, schedule=schedule)
     if not buffer.has_active_strategy:
         result.reason = f"its strategy {buffer.spec.provisioning_strategy} belongs to another controller"
         return result
@@ -69,7 +93,7 @@ def _size(buffer: CapacityBuffer, snapshot: Snapshot, ledger: QuotaLedger) -> Bu
         _require_own_template(buffer, snapshot)
         result.chunk = chunk = resolve_chunk(buffer, snapshot)
         quotas = snapshot.in_namespace(kinds.QUOTA, buffer.namespace)
-        result.size = size_buffer(buffer.spec, chunk, quotas, ledger)
+        result.size = size_buffer(buffer.spec, chunk, quotas, ledger, schedule.replicas if schedule else None)
     except NotReadyError as error:
         result.reason, result.unreadable = str(error), isinstance(error, CannotReadError)
         return result

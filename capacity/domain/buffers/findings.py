@@ -9,6 +9,7 @@ from capacity.domain.fit.shortfall import ShortfallKind
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import find_condition
 from capacity.domain.placeholders.shape import PRIORITY
+from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 
 _SHORTFALL_FIXES = {
     ShortfallKind.NO_ROOM: "Add nodes that the pod can use, or make the buffer smaller.",
@@ -29,6 +30,7 @@ def buffer_findings(verdict: BufferVerdict) -> Iterator[Finding]:
     yield from _fit_findings(result)
     yield from _idle_spec_findings(result)
     yield from _quota_findings(result)
+    yield from _schedule_findings(result)
     if not verdict.writers.injector:
         yield from _preemption_findings(result)
     if verdict.writers.controller and not result.unreadable and result.buffer.has_active_strategy:
@@ -114,6 +116,25 @@ def _quota_findings(result: BufferResult) -> Iterator[Finding]:
             f"{blocking.key} in ResourceQuota {blocking.quota}",
             f"Raise {blocking.key} in the quota, or make the buffer smaller.",
             ObjectRef(kinds.QUOTA.name, result.buffer.namespace, blocking.quota),
+        )
+
+
+def _schedule_findings(result: BufferResult) -> Iterator[Finding]:
+    if (schedule := result.schedule) is None:
+        return
+    if schedule.error:
+        yield result.finding(
+            "schedule-invalid",
+            Severity.WARNING,
+            f"keeps its spec's size, as its schedule cannot be read: {schedule.error}",
+            f"Correct the annotation {SCHEDULE}.",
+        )
+    if schedule.left_to:
+        yield result.finding(
+            "schedule-cannot-apply",
+            Severity.WARNING,
+            f"has a schedule that cannot apply: {schedule.left_to} sizes it, from the spec alone",
+            f"Remove the annotation {SCHEDULE}, or let Headroom size the buffer.",
         )
 
 

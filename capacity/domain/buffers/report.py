@@ -11,6 +11,7 @@ from capacity.domain.objects.buffers import BufferMetadata, CapacityBuffer
 from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.meta import Malformed
 from capacity.domain.quantity import format_amounts
+from capacity.domain.schedules.standing import report_standing
 
 
 def report_buffer(verdict: BufferVerdict) -> dict[str, Any]:
@@ -32,6 +33,7 @@ def report_buffer(verdict: BufferVerdict) -> dict[str, Any]:
         "chunk_cpu": scheduler_units("cpu", requests.get("cpu", 0)),  # Millicores.
         "chunk_memory": scheduler_units("memory", requests.get("memory", 0)),  # Bytes.
         "sizing": _sizing(result),
+        "schedule": report_standing(result.schedule) if result.schedule else None,
         "shortfall": [dict(vars(cause)) for cause in shortfall.causes] if shortfall else [],
         "shortfall_kind": shortfall.kind.value if shortfall else "",
         "shortfall_message": shortfall.message if shortfall else "",

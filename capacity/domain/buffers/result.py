@@ -7,6 +7,7 @@ from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.fit.room import Placement
 from capacity.domain.fit.shortfall import Shortfall
 from capacity.domain.objects.buffers import CapacityBuffer
+from capacity.domain.schedules.standing import Standing
 
 
 class BufferState(StrEnum):
@@ -39,6 +40,7 @@ class BufferResult:
     unverified: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)  # Why its real pods could not be created.
     on_loan: int = 0  # Chunks that would fit if no pod were boosted.
+    schedule: Standing | None = None
 
     @property
     def workload(self) -> str:

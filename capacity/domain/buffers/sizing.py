@@ -19,7 +19,8 @@ class Size:
     """The result, and each step on the way to it."""
 
     share: int | None
-    wanted: int | None
+    wanted: int | None  # By the spec.
+    scheduled: int | None  # By an open window, in the place of `wanted`.
     cap: int | None
     cap_resource: str
     before_quota: int
@@ -33,7 +34,11 @@ class Size:
 
 
 def size_buffer(
-    spec: BufferSpec, chunk: Chunk, namespace_quotas: list[ResourceQuota], ledger: QuotaLedger
+    spec: BufferSpec,
+    chunk: Chunk,
+    namespace_quotas: list[ResourceQuota],
+    ledger: QuotaLedger,
+    scheduled: int | None = None,
 ) -> Size:
     """Size one buffer, and reserve its quota in `ledger` against the buffers that come after it."""
     share = None
@@ -43,10 +48,10 @@ def size_buffer(
 
     cap, cap_resource = _cap(spec.limits, chunk.requests) if spec.limits is not None else (None, "")
 
-    bounds = [count for count in (wanted, cap) if count is not None]
-    if not bounds:
+    if wanted is None and cap is None:
         raise NotReadyError("it has no size: set replicas, limits, or a percentage of a scalableRef")
-    before_quota = min(*bounds, MAX_REPLICAS)
+    asked = wanted if scheduled is None else scheduled
+    before_quota = min(count for count in (asked, cap, MAX_REPLICAS) if count is not None)
 
     pod = chunk.template.spec
     applicable = [quota for quota in namespace_quotas if quotas.applies_to(quota, pod)]
@@ -56,7 +61,7 @@ def size_buffer(
     ledger.reserve(applicable, sizing_charges, replicas)
 
     blocking = next((each for each in ledger.fits(applicable, other_charges) if each.fits < replicas), None)
-    return Size(share, wanted, cap, cap_resource, before_quota, tight, replicas, blocking)
+    return Size(share, wanted, scheduled, cap, cap_resource, before_quota, tight, replicas, blocking)
 
 
 def parse_limits(limits: dict[str, str | int | float]) -> Amounts:

@@ -1,0 +1,39 @@
+"""What a pause pod looks like. Its priority, the other half of the rule, may need the PriorityClasses."""
+
+import re
+from functools import lru_cache
+
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.pods import Pod, PodSpec
+from capacity.domain.objects.workloads import Workload
+
+# Such as registry.k8s.io/pause:3.10, gcr.io/google_containers/pause-amd64 and rancher/mirrored-pause.
+_PAUSE = re.compile(r"(mirrored-|kubernetes-)?pause(-(amd64|arm64|arm|ppc64le|s390x))?")
+# Their pods come and go with the nodes, and ask for no new one.
+_PER_NODE = ("DaemonSet", "Node")
+
+
+def only_pauses(obj: KubeObject) -> bool:
+    """Of a pod, or of a workload's template."""
+    if isinstance(obj, Pod):
+        spec = obj.spec
+    elif isinstance(obj, Workload) and obj.spec.template and obj.kind not in _PER_NODE:
+        spec = obj.spec.template.spec
+    else:
+        return False
+    return _runs_only_pause(spec) and not any(
+        each.kind in _PER_NODE for each in obj.metadata.owner_references
+    )
+
+
+def _runs_only_pause(spec: PodSpec) -> bool:
+    for container in spec.containers:  # A plain loop, as every pod of a cluster comes through here.
+        if "pause" not in container.image or not _is_pause(container.image):
+            return False
+    return bool(spec.containers)
+
+
+@lru_cache(maxsize=256)
+def _is_pause(image: str) -> bool:
+    name = image.partition("@")[0].rpartition("/")[2].partition(":")[0]
+    return bool(_PAUSE.fullmatch(name))

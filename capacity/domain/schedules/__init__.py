@@ -1,0 +1,1 @@
+"""Other sizes for a buffer in cron windows."""

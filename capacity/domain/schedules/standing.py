@@ -1,0 +1,67 @@
+"""What a buffer's schedule asks for at one moment. It depends on nothing but the text and the time."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any
+
+from capacity.domain.objects.buffers import CapacityBuffer
+from capacity.domain.schedules.parsing import ANNOTATION, ScheduleError, parse_schedule
+from capacity.domain.schedules.timetable import Change, Timetable
+from capacity.domain.snapshot import Snapshot
+
+DAYS_AHEAD = 35  # How far the next change is looked for. It reaches a monthly window.
+
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Standing:
+    timezone: str = ""
+    window: str = ""  # The line that rules.
+    replicas: int | None = None  # None leaves the spec's size.
+    next_change: Change | None = None
+    error: str = ""  # What is wrong with the text.
+    left_to: str = ""  # Another controller, which sizes the buffer and knows no schedule.
+
+    @property
+    def applies(self) -> bool:
+        return not (self.error or self.left_to)
+
+
+def standing_of(buffer: CapacityBuffer, controller: str, snapshot: Snapshot, now: datetime) -> Standing:
+    """Of a buffer that has the annotation. `controller` names another that sizes it."""
+    text = buffer.metadata.annotations[ANNOTATION]
+    known = snapshot.derived.get(buffer.uid)
+    if known is None or known[0] != text or not known[1] <= now < known[2]:
+        known = snapshot.derived[buffer.uid] = text, now, *_work_out(text, now)
+    standing: Standing = known[3]
+    return Standing(standing.timezone, error=standing.error, left_to=controller) if controller else standing
+
+
+def report_standing(standing: Standing) -> dict[str, Any]:
+    """It holds no time but the next change's, so it stays the same until then."""
+    change = standing.next_change
+    return {
+        "applies": standing.applies,
+        "error": standing.error,
+        "timezone": standing.timezone,
+        "window": standing.window,
+        "replicas": standing.replicas,
+        "next_change": change and {"at": f"{change.at:%Y-%m-%dT%H:%M:%SZ}", "replicas": change.replicas},
+    }
+
+
+def _work_out(text: str, now: datetime) -> tuple[datetime, Standing]:
+    """A time until which the standing holds, and the standing."""
+    try:
+        schedule = parse_schedule(text)
+        timetable = Timetable(schedule, now, DAYS_AHEAD + 1)
+        window, until = timetable.window_at(now)
+        change = next(islice(timetable.sizes_from(now), 1, None), None)
+    except ScheduleError as error:
+        return _NEVER, Standing(error=str(error))
+    except OverflowError:
+        return now, Standing(error=f"{now.date()} is too near the calendar's first or last day")
+    line, replicas = (window.text, window.replicas) if window else ("", None)
+    return until, Standing(schedule.zone.key, line, replicas, change)

@@ -1,0 +1,88 @@
+import pytest
+import yaml
+
+from capacity.domain import names
+from capacity.domain.pause_pods.findings import pause_pod_findings
+from tests.support.manifests import buffer, deployment, pod_template
+from tests.support.planning_ahead import pause_deployment, pause_pod, priority_class
+from tests.support.snapshots import results_of, snapshot_of
+
+APART = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "over"}}}
+RULES = {
+    "nodeSelector": {"pool": "general"},
+    "tolerations": [{"key": "spot", "operator": "Exists"}],
+    "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [APART]}},
+    "topologySpreadConstraints": [APART | {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}],
+}
+OVER = pause_deployment("over", replicas=3, **RULES)
+
+
+def found(*manifests):
+    return [*pause_pod_findings(snapshot_of(priority_class(), *manifests))]
+
+
+def offered(finding):
+    return [*yaml.safe_load_all(finding.manifest)]
+
+
+def child(manifest, kind, name):
+    owner = {"apiVersion": "apps/v1", "kind": kind, "name": name, "controller": True}
+    return manifest | {"metadata": manifest["metadata"] | {"ownerReferences": [owner]}}
+
+
+def test_the_equivalent_buffer_has_the_same_requests_rules_and_count_at_no_priority():
+    (finding,) = found(OVER)
+    template, equivalent = offered(finding)
+    theirs = OVER["spec"]["template"]
+
+    assert (finding.code, finding.severity, finding.workload) == ("pause-pods", "info", "Deployment/over")
+    assert "Deployment over: 3 pause pods of 2 cpu, 1Gi memory, at priority -1" in finding.message
+    assert template["template"] == theirs | {"spec": {"containers": theirs["spec"]["containers"], **RULES}}
+    assert equivalent["spec"] == {"podTemplateRef": {"name": template["metadata"]["name"]}, "replicas": 3}
+    assert results_of(template, equivalent)["over-buffer"].replicas == 3
+
+
+def test_a_workload_has_one_finding_with_its_replica_sets_and_pods():
+    replica_set = child(pause_deployment("over-1") | {"kind": "ReplicaSet"}, "Deployment", "over")
+    pods = [child(pause_pod(name, nodeName="a"), "ReplicaSet", "over-1") for name in "xy"]
+
+    assert found(OVER, replica_set, *pods) == found(OVER)
+
+
+def test_pods_without_a_workload_are_grouped_with_their_like():
+    pods = [pause_pod("x", nodeName="a"), pause_pod("y"), pause_pod("z", cpu="1", nodeName="a")]
+    findings = {each.objects[0].name: offered(each) for each in found(*pods)}
+
+    assert {name: each[1]["spec"]["replicas"] for name, each in findings.items()} == {"x": 2, "z": 1}
+    assert findings["x"][0]["template"]["spec"].keys() == {"containers"}
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        pause_deployment(replicas=0),
+        pause_deployment(priorityClassName="unknown"),
+        pause_deployment() | {"kind": "DaemonSet"},
+        deployment(priorityClassName="spare"),
+        pause_pod(cpu=None),
+        pause_pod(namespace=names.PLACEHOLDER_NAMESPACE, labels={names.BUFFER_UID_LABEL: "1"}),
+    ],
+    ids=["no replicas", "no class", "daemons", "real work", "no requests", "placeholder"],
+)
+def test_these_are_not_overprovisioning(manifest):
+    assert found(manifest) == []
+
+
+@pytest.mark.parametrize("namesake", [pod_template("over-buffer"), buffer("over-buffer", deployment="web")])
+def test_the_offer_overwrites_nothing(namesake):
+    (finding,) = found(OVER, namesake)
+
+    assert [each["metadata"]["name"] for each in offered(finding)] == ["over-buffer-2"] * 2
+
+
+def test_once_it_is_applied_only_the_deletion_is_left():
+    (before,) = found(OVER)
+    (after,) = found(OVER, *offered(before))
+
+    assert after.fix.startswith("The equivalent buffer over-buffer exists.")
+    assert after.manifest == before.manifest
