@@ -76,7 +76,8 @@ def to_text(selector: Selector) -> str:
 
 _CLAUSE = re.compile(
     r"\s*(?:!\s*(?P<absent>[\w./-]+)|(?P<key>[\w./-]+)"
-    r"(?:\s*(?P<sign>==?|!=)\s*(?P<value>[\w.-]*)|\s+(?P<word>in|notin)\s*\((?P<values>[\w.,\s-]*)\))?)"
+    r"(?:\s*(?P<sign>==?|!=)\s*(?P<value>[\w.-]*)|\s+(?P<word>in|notin)\s*\((?P<values>[\w.,\s-]*)\)"
+    r"|\s*(?P<order>[<>])\s*(?P<number>-?[0-9]{1,19}))?)"
     r"\s*(?:,|\Z)"
 )
 
@@ -91,6 +92,9 @@ def from_text(text: str) -> Selector:
         position = clause.end()
         if clause["absent"]:
             requirements.append(Requirement(clause["absent"], "DoesNotExist"))
+        elif clause["order"]:
+            operator = "Gt" if clause["order"] == ">" else "Lt"
+            requirements.append(Requirement(clause["key"], operator, frozenset((clause["number"],))))
         elif clause["sign"] or clause["word"]:
             negated = clause["sign"] == "!=" or clause["word"] == "notin"
             values = clause["values"].split(",") if clause["word"] else [clause["value"]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from capacity.domain.fit.demand import Demand, Identity, Term
+from capacity.domain.fit.demand import Demand, HostPort, Identity, Term
 from capacity.domain.fit.nodes import Counts, Mask, NodeTable
 from capacity.domain.fit.occupancy import Occupancy
 from capacity.domain.fit.spread import Skew
@@ -52,7 +52,7 @@ def passing(nodes: NodeTable, checks: list[Check]) -> Mask:
 @dataclass
 class Surroundings:
     nodes: NodeTable
-    layers: tuple[Occupancy, ...]
+    layers: tuple[Occupancy, ...]  # Only their sum counts: one may take off what another has.
     namespace_labels: Mapping[str, Mapping[str, str]]
 
     def filters(self, demand: Demand) -> Filters:
@@ -69,11 +69,7 @@ class Surroundings:
                 (TAINTS, self.nodes.tolerated(demand.tolerations)),
                 (NODE_AFFINITY, self.nodes.matching(demand.node_rules)),
             ],
-            ports=[
-                (PORTS, self.nodes.to_array(*layer.clashing_with(port)) == 0)
-                for port in demand.ports
-                for layer in self.layers
-            ],
+            ports=[(PORTS, self._using(port) == 0) for port in demand.ports],
             skews=self._skews(demand),
             neighbours=neighbours,
             starts_its_group=starts_its_group,
@@ -98,6 +94,9 @@ class Surroundings:
             )
         )
 
+    def _using(self, port: HostPort) -> Counts:
+        return self.nodes.to_array(*(nodes for layer in self.layers for nodes in layer.clashing_with(port)))
+
     def _near(self, topology_key: str, pods: Counts) -> Mask:
         return self.nodes.domains(topology_key).sharing_with(pods)
 
@@ -114,12 +113,15 @@ class Surroundings:
         return [(AFFINITY, mask) for mask in near], is_first
 
     def _repelled(self, identity: Identity) -> list[Check]:
+        terms = {term for layer in self.layers for term in layer.repellers_for(identity)}
         return [
-            (REPELLED, ~self._near(term.topology_key, self.nodes.to_array(layer.repellers[term])))
-            for layer in self.layers
-            for term in layer.repellers_for(identity)
+            (REPELLED, ~self._near(term.topology_key, self._repelling(term)))
+            for term in terms
             if self.selects(term, identity)
         ]
+
+    def _repelling(self, term: Term) -> Counts:
+        return self.nodes.to_array(*(layer.repellers.get(term, {}) for layer in self.layers))
 
     def _skews(self, demand: Demand) -> list[Skew]:
         all_domains = [self.nodes.domains(rule.term.topology_key) for rule in demand.spreads]

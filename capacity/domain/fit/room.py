@@ -40,24 +40,31 @@ class Room:
         occupancy: Occupancy,
         namespace_labels: Mapping[str, Mapping[str, str]],
         free: Mapping[str, Counts] | None = None,
+        changes: tuple[Occupancy, ...] = (),
     ) -> None:
-        """`free` stands in for what `occupancy` would leave of those resources."""
+        """`free` stands in for what `occupancy`, with `changes` on top, would leave of those resources."""
         self.nodes = nodes
-        self._real = occupancy
+        self._given = (occupancy, *changes)
         self._placed = Occupancy()
         self._free = {resource: amounts.copy() for resource, amounts in (free or {}).items()}
-        self.surroundings = Surroundings(nodes, (occupancy, self._placed), namespace_labels)
+        self.surroundings = Surroundings(nodes, (*self._given, self._placed), namespace_labels)
+
+    def branch(self, nodes: NodeTable | None = None) -> "Room":
+        """Another scratch copy that has the pods placed so far, on these nodes. Place no more on this one."""
+        occupancy, *changes = self.surroundings.layers
+        labels = self.surroundings.namespace_labels
+        return Room(self.nodes if nodes is None else nodes, occupancy, labels, changes=tuple(changes))
 
     def free(self, resource: str) -> Counts:
         """What is left on each node. It is negative where a node is overcommitted."""
         if resource not in self._free:
-            used = self.nodes.to_array(self._real.used.get(resource, {}))
+            used = self.nodes.to_array(*(layer.used.get(resource, {}) for layer in self._given))
             self._free[resource] = self.nodes.allocatable(resource) - used
         return self._free[resource]
 
     @property
     def resources_in_use(self) -> list[str]:
-        return sorted({"cpu", *self._real.used, *self._free})
+        return sorted({"cpu", *(name for layer in self._given for name in layer.used), *self._free})
 
     def release(self, requests: Iterable[tuple[str, int]], nodes: Mapping[str, int]) -> None:
         """Give back the resources of this many pods on each node, and nothing else of them."""
