@@ -49,18 +49,51 @@ def _parse_time(_context: click.Context, _option: click.Parameter, text: str | N
 @click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", show_default=True)
 @click.option("--now", metavar="TIME", callback=_parse_time, help="The moment to decide for, in RFC 3339.")
 @click.option(
-    "--check", is_flag=True, help="Exit 1 if a buffer is not ready or falls short, or a finding is critical."
+    "--scale",
+    multiple=True,
+    metavar="NS/KIND/NAME=N",
+    help="What if this workload had N replicas? Repeat it.",
 )
-def plan(files: tuple[str, ...], output: str, now: datetime, check: bool) -> None:
-    """Size and fit buffers, and check HPAs, from manifests or a kubectl dump. It needs no cluster."""
+@click.option("--hpa-max", is_flag=True, help="What if every HPA were at its maximum?")
+@click.option(
+    "--without-nodes",
+    multiple=True,
+    metavar="SELECTOR",
+    help="What if the nodes with these labels were lost? Repeat it to lose more.",
+)
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Exit 1 if a buffer is not ready, a buffer or the what-if falls short, or a finding is critical.",
+)
+def plan(
+    files: tuple[str, ...],
+    output: str,
+    now: datetime,
+    scale: tuple[str, ...],
+    hpa_max: bool,
+    without_nodes: tuple[str, ...],
+    check: bool,
+) -> None:
+    """Size and fit buffers, check HPAs and ask what if, from manifests or a dump. It needs no cluster."""
+    from capacity.domain.what_if.question import WhatIfError, read_question
     from capacity.plan.deciding import decide
     from capacity.plan.loading import load
+    from capacity.plan.text import InputError
 
-    loaded = load(files)
+    try:
+        question = read_question(scale, hpa_max, without_nodes) if scale or hpa_max or without_nodes else None
+        loaded = load(files)
+        result = decide(loaded, now, question)
+    except WhatIfError as error:
+        raise InputError(f"--{error.field.replace('_', '-')}", str(error)) from error
     if check and not loaded.objects:
         # Or a failed `helm template |` would pass the check.
         raise HeadroomError("the input has no objects to check: see whether the command that wrote it failed")
-    result = decide(loaded, now)
+    if check and question and not result.nodes:
+        raise HeadroomError(
+            "a what-if cannot be checked without nodes: add `kubectl get nodes,pods -A -o json`"
+        )
     if output == "json":
         click.echo(json.dumps(result.to_document(), indent=2))
     else:

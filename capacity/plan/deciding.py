@@ -13,6 +13,9 @@ from capacity.domain.findings import Severity, most_severe_first, report_finding
 from capacity.domain.hpa.assessment import ScalerAssessment, assess_scalers, namespaces_with_scalers
 from capacity.domain.hpa.readings import Readings
 from capacity.domain.objects import kinds
+from capacity.domain.what_if.answer import answer
+from capacity.domain.what_if.question import Question
+from capacity.domain.what_if.report import report_what_if
 from capacity.plan.loading import Loaded
 
 Row = dict[str, Any]
@@ -26,19 +29,24 @@ class Plan:
     buffers: list[Row]  # By namespace and name.
     hpas: list[Row]
     findings: list[Row]  # The most severe first.
+    what_if: Row | None = None
 
     @property
     def passes_check(self) -> bool:
+        if self.what_if and self.what_if["short"]:
+            return False
         return all(row["ready"] and row["state"] != BufferState.SHORT for row in self.buffers) and all(
             row["severity"] != Severity.CRITICAL for row in self.findings
         )
 
-    def to_document(self) -> dict[str, list[Row]]:
-        return {"buffers": self.buffers, "hpas": self.hpas, "findings": self.findings}
+    def to_document(self) -> dict[str, Any]:
+        asked = {"what_if": self.what_if} if self.what_if else {}
+        return {"buffers": self.buffers, "hpas": self.hpas, "findings": self.findings, **asked}
 
 
-def decide(loaded: Loaded, now: datetime) -> Plan:
+def decide(loaded: Loaded, now: datetime, question: Question | None = None) -> Plan:
     snapshot = loaded.snapshot
+    what_if = report_what_if(answer(question, snapshot, now)) if question else None
     assessment = assess_buffers(snapshot, now)
     buffers = sorted(map(report_buffer, assessment.verdicts), key=lambda row: (row["namespace"], row["name"]))
     scalers = ScalerAssessment()
@@ -55,6 +63,7 @@ def decide(loaded: Loaded, now: datetime) -> Plan:
         buffers=[_without_cluster(row) for row in buffers],
         hpas=[_without_cluster(row) for row in scalers.hpas],
         findings=[_without_cluster(report_finding(finding)) for finding in findings],
+        what_if=what_if,
     )
 
 

@@ -27,9 +27,10 @@ RULES = {
     "login": (200, 200, 200, 200, 200, 200),
     "logout|admin:logout": None,  # They take only POST.
     "oidc_.*": (404, 404, 404, 404, 404, 404),  # No provider is set up.
+    "api:what_if": (401, 403, 405, 405, 405, 405),  # It takes only POST.
     "api:.*": (401, 403, 200, 200, 200, 200),
     "node": (LOGIN, 403, 200, 200, 200, 404),
-    "nodes": (LOGIN, 403, 200, 200, 200, 403),
+    "nodes|what_if": (LOGIN, 403, 200, 200, 200, 403),
     "admin:login": (LOGIN, 403, HOME, HOME, HOME, HOME),
     "admin:autocomplete": (LOGIN, 403, 403, 403, 403, 403),
     "admin:auth_user_.*": (LOGIN, 403, 403, 403, 200, 403),
@@ -95,7 +96,7 @@ def test_no_route_takes_a_write_from_someone_who_may_only_read(prod, person):
                 reply = client.generic(method, url_of(route, prod, "shop", "web"), "{}", "application/json")
                 if reply.status_code not in (401, 403, 405) and "/login/" not in reply.get("Location", ""):
                     accepted[route, method] = reply.status_code
-    assert accepted.keys() <= {("admin:password_change", "POST")}
+    assert accepted.keys() <= {("admin:password_change", "POST"), ("api:what_if", "POST")}  # That only asks.
 
 
 def test_what_is_hidden_changes_nothing_that_a_limited_user_is_shown(prod):

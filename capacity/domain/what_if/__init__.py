@@ -1,0 +1,5 @@
+"""Would it fit? `answer` takes a `Question` through these steps, and changes nothing in the snapshot.
+
+`scaling` gives workloads their new sizes, `movement` says which pods go and come, `placing` finds them
+nodes, `more_nodes` closes the gap, and `report` turns it all into plain data.
+"""

@@ -1,0 +1,124 @@
+"""The what-if from end to end, for `plan`, the API and the page alike."""
+
+from collections.abc import Collection, Set
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from capacity.domain import selectors
+from capacity.domain.buffers.evaluation import place_buffers, size_buffers
+from capacity.domain.buffers.result import BufferResult
+from capacity.domain.fit.room import Room
+from capacity.domain.fit.shortfall import explain
+from capacity.domain.objects import kinds
+from capacity.domain.pending import place_pending_pods
+from capacity.domain.snapshot import Snapshot
+from capacity.domain.what_if.admission import refuse_pods
+from capacity.domain.what_if.batches import Origin
+from capacity.domain.what_if.more_nodes import MoreNodes, more_nodes
+from capacity.domain.what_if.movement import Movement, movement_of
+from capacity.domain.what_if.node_shapes import pools_of
+from capacity.domain.what_if.placing import place_batches, vacated_room
+from capacity.domain.what_if.question import Question, WhatIfError
+from capacity.domain.what_if.scaling import is_from_files, scaling_of
+
+_SHAPING_KINDS = (kinds.QUOTA, kinds.LIMIT_RANGE, kinds.NAMESPACE, kinds.PRIORITY_CLASS)
+_STILL_COUNTED = (
+    "Lost nodes count as deleted. While they are only NotReady, their zones still count for topology "
+    "spread, and fewer pods may find a node."
+)
+
+
+@dataclass(frozen=True)
+class Stages:
+    """The room as it fills up."""
+
+    running: Room
+    with_waiting: Room
+    with_buffers: Room
+    buffers: list[BufferResult]
+
+
+@dataclass
+class Answer:
+    unknown: str = ""  # Why nothing could be placed.
+    movement: Movement | None = None
+    lost: Set[str] = frozenset()
+    before: Stages | None = None
+    after: Stages | None = None
+    more_nodes: MoreNodes | None = None
+    unverified: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def answer(question: Question, snapshot: Snapshot, now: datetime, taken_over: Collection[str] = ()) -> Answer:
+    """Its rooms read the snapshot, so report it before that changes."""
+    if not snapshot.can_read(kinds.POD):
+        return Answer("Headroom cannot list pods")
+    scaling = scaling_of(question, snapshot)
+    has_nodes = snapshot.can_read(kinds.NODE)
+    if not has_nodes and not is_from_files(snapshot):
+        return Answer("Headroom cannot list nodes")
+    lost = _lost_nodes(question, snapshot)
+    movement = movement_of(scaling, lost, snapshot)
+    refuse_pods(movement, snapshot)
+    result = Answer("", movement, lost, notes=scaling.notes)
+    result.unverified = [*scaling.unverified, *_unseen(question, snapshot)]
+    if not has_nodes:
+        return replace(result, unknown="the input has no nodes")
+
+    sized = size_buffers([*snapshot.all(kinds.BUFFER)], snapshot, now, taken_over)
+    batches = movement.batches
+    today = snapshot.room()
+    place_pending_pods(snapshot, today)
+    result.before = _with_buffers(snapshot.room(), today, sized, snapshot)
+    vacated = vacated_room(movement, lost, snapshot)
+    place_batches(room := vacated.branch(), batches)
+    result.after = _with_buffers(vacated, room, sized, snapshot)
+
+    if short := [batch for batch in batches if batch.waiting and batch.is_asked_about]:
+        for batch in short:
+            batch.shortfall = explain(room, batch.demand, batch.waiting)
+        demands = {batch.demand for batch in short}
+        pools = pools_of(snapshot, lost, [*question.without_nodes.values()], demands, movement.node_pods)
+        result.more_nodes = more_nodes(room, batches, pools)
+    spreads = (rule for each in batches if each.origin is not Origin.PENDING for rule in each.demand.spreads)
+    if lost and any(not rule.honors_taints for rule in spreads):
+        result.notes.append(_STILL_COUNTED)
+    return result
+
+
+def _with_buffers(running: Room, room: Room, sized: list[BufferResult], snapshot: Snapshot) -> Stages:
+    """Buffers keep today's size, and get only what real pods leave."""
+    buffers = [replace(each, unverified=[*each.unverified]) for each in sized]
+    place_buffers(buffers, snapshot, rest := room.branch())
+    return Stages(running, room, rest, buffers)
+
+
+def _lost_nodes(question: Question, snapshot: Snapshot) -> set[str]:
+    nodes, lost = snapshot.node_table, set[str]()
+    for text, selector in question.without_nodes.items():
+        found = {node.name for node in nodes.nodes if selectors.matches(selector, node.metadata.labels)}
+        if not found:
+            hint = _values_of(selector[0].key, snapshot)
+            raise WhatIfError("without_nodes", f"{text[:200]!r} matches no node; {hint}")
+        lost |= found
+    return lost
+
+
+def _values_of(key: str, snapshot: Snapshot, most: int = 5) -> str:
+    nodes = snapshot.node_table.nodes
+    values = sorted({node.metadata.labels[key] for node in nodes if key in node.metadata.labels})
+    if not values:
+        return f"none has the label {key[:200]}" if nodes else "there are none"
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return f"{key} has the values {', '.join(values[:most])}{more}"
+
+
+def _unseen(question: Question, snapshot: Snapshot) -> list[str]:
+    read = (*_SHAPING_KINDS, *kinds.WORKLOADS, kinds.BUFFER, *([kinds.HPA] if question.hpa_max else []))
+    unseen = [f"{kind.plural}, which Headroom cannot list" for kind in read if not snapshot.can_read(kind)]
+    malformed = {kind for kind, _ in snapshot.malformed.values()} & {*read, kinds.POD, kinds.NODE}
+    unseen += sorted(f"malformed {kind.plural}" for kind in malformed)
+    if not snapshot.count(kinds.POD) and is_from_files(snapshot):
+        unseen.append("running pods: the input has none, so the nodes are taken as empty")
+    return unseen

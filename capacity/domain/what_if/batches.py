@@ -1,0 +1,73 @@
+"""Pods that look for a node, in batches that the scheduler sees alike."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+
+from msgspec.structs import replace
+
+from capacity.domain.boost.record import labels_before_boost, spec_before_boost
+from capacity.domain.fit.demand import Demand
+from capacity.domain.fit.shortfall import Shortfall
+from capacity.domain.objects.pods import Pod, PodSpec, Template, TemplateMetadata
+
+# These tell a StatefulSet's or a Job's pods apart, and would make a batch of each.
+_OWN_LABELS = (
+    "statefulset.kubernetes.io/pod-name",
+    "apps.kubernetes.io/pod-index",
+    "batch.kubernetes.io/job-completion-index",
+)
+
+
+class Origin(IntEnum):
+    """In the order in which pods of one priority get room."""
+
+    PENDING = 0  # It waits already.
+    DISPLACED = 1
+    NEW = 2
+
+
+@dataclass
+class Batch:
+    origin: Origin
+    spec: PodSpec
+    demand: Demand
+    count: int
+    is_asked_about: bool = True  # Other pending pods only compete for room.
+    refused: int = 0  # Those that the API server would not create.
+    refusal: str = ""
+    placed: int = 0
+    shortfall: Shortfall | None = None
+    depends_on_order: bool = False
+
+    @property
+    def waiting(self) -> int:
+        return self.count - self.refused - self.placed
+
+    @property
+    def priority(self) -> int:
+        return self.spec.priority or 0
+
+
+def template_of(pod: Pod) -> Template:
+    """What would take its place: on no node, and without its boost."""
+    return Template(TemplateMetadata(labels_before_boost(pod)), replace(spec_before_boost(pod), node_name=""))
+
+
+def replacements(pods: Iterable[Pod]) -> Iterator[tuple[Template, int]]:
+    """Of one workload's pods, each run of alike ones with its length."""
+    first, likeness, count = None, None, 0
+    for pod in sorted(pods, key=lambda pod: (pod.metadata.generate_name, pod.name)):
+        template = template_of(pod)
+        if (own := _likeness(template)) != likeness:
+            if first:
+                yield first, count
+            first, likeness, count = template, own, 0
+        count += 1
+    if first:
+        yield first, count
+
+
+def _likeness(template: Template) -> tuple[dict[str, str], PodSpec]:
+    labels = {key: value for key, value in template.metadata.labels.items() if key not in _OWN_LABELS}
+    return labels, replace(template.spec, volumes=())

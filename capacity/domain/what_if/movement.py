@@ -1,0 +1,199 @@
+"""Which pods go, and which look for a node. Each pod has one part: none is counted twice."""
+
+from collections import Counter, defaultdict
+from collections.abc import Set
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from capacity.domain.buffers.chunk import chunk_of_workload
+from capacity.domain.defaulting import as_admitted
+from capacity.domain.fit.demand import demand_of_pod, demand_of_spec
+from capacity.domain.fit.unverified import unverified_constraints
+from capacity.domain.objects import kinds
+from capacity.domain.objects.meta import find_condition, oldest_first
+from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.workloads import WorkloadKey
+from capacity.domain.pending import scheduling_order
+from capacity.domain.snapshot import Snapshot
+from capacity.domain.targets import NotReadyError
+from capacity.domain.what_if.batches import Batch, Origin, replacements
+from capacity.domain.what_if.ownership import controller_of, controllers_of, goes_with_its_node
+from capacity.domain.what_if.question import MOST_PODS, WhatIfError
+from capacity.domain.what_if.scaling import Scaling, Target, full_name
+
+BARE_POD = "Pod"
+
+
+@dataclass
+class Change:
+    """What happens to one workload, or to a pod that has none."""
+
+    key: WorkloadKey
+    target: Target | None = None
+    pods: list[Pod] = field(default_factory=list)  # All of them where it is scaled, or else the lost ones.
+    removed: list[Pod] = field(default_factory=list)  # By a scale-down.
+    displaced: list[Pod] = field(default_factory=list)
+    pending: list[Pod] = field(default_factory=list)
+    new: int = 0
+    batches: list[Batch] = field(default_factory=list)
+    unverified: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Movement:
+    changes: list[Change]
+    other_pending: list[Batch]
+    nominated: list[Pod]  # Pending, and promised a node that stays.
+    node_pods: dict[str, list[Pod]]  # DaemonSets' and mirror pods, by node.
+    lowest_priority: int | None  # Of the pods that keep running.
+
+    @property
+    def batches(self) -> list[Batch]:
+        """In the scheduler's order. Among equals, where it follows no rule, by their workload's name."""
+        own = (batch for change in self.changes for batch in change.batches)
+        return sorted((*self.other_pending, *own), key=lambda batch: (-batch.priority, batch.origin))
+
+
+def movement_of(scaling: Scaling, lost: Set[str], snapshot: Snapshot) -> Movement:
+    changes = {key: Change(key, target) for key, target in scaling.targets.items()}
+    scaled_namespaces = {key.namespace for key in changes}
+    node_pods: defaultdict[str, list[Pod]] = defaultdict(list)
+    owners: dict[tuple[str, ...], WorkloadKey] = {}
+    priorities = set()
+    for pod in snapshot.all(kinds.POD):
+        if not pod.is_active or _is_spare_room(pod, snapshot):
+            continue
+        node = pod.spec.node_name
+        if node and node not in lost:
+            priorities.add(pod.spec.priority or 0)
+        if goes_with_its_node(pod):
+            node_pods[node].append(pod)
+        elif node in lost or pod.namespace in scaled_namespaces:
+            key = _workload_of(pod, scaling, snapshot, owners)
+            if node in lost and key not in changes:
+                changes[key] = Change(key)
+            if node in lost or key in scaling.targets:
+                changes[key].pods.append(pod)
+
+    ordered = [changes[key] for key in sorted(changes, key=lambda key: (key.namespace, key.name, key))]
+    for change in ordered:
+        _assign_parts(change, lost)
+    _require_within_limit(ordered)
+
+    def is_nominated(pod: Pod) -> bool:
+        node = pod.status.nominated_node_name
+        return node in snapshot.node_table.index and node not in lost
+
+    for change in ordered:
+        _add_displaced(change, snapshot)
+        _add_new(change, snapshot)
+        change.batches += _pending_batches([each for each in change.pending if not is_nominated(each)], True)
+        change.unverified += [each for pod in change.pending[:1] for each in unverified_constraints(pod.spec)]
+    gone = {pod.uid for change in ordered for pod in change.removed}
+    own = {pod.uid for change in ordered for pod in change.pending}
+    pending = [pod for uid, pod in snapshot.pending_pods.items() if uid not in gone]
+    others = [pod for pod in pending if pod.uid not in own and not is_nominated(pod)]
+    return Movement(
+        ordered,
+        _pending_batches(others, False),
+        [*filter(is_nominated, pending)],
+        node_pods,
+        min(priorities, default=None),
+    )
+
+
+def _is_spare_room(pod: Pod, snapshot: Snapshot) -> bool:
+    return pod.uid in snapshot.placeholders or pod.uid in snapshot.pause_pods
+
+
+def _workload_of(
+    pod: Pod, scaling: Scaling, snapshot: Snapshot, known: dict[tuple[str, ...], WorkloadKey]
+) -> WorkloadKey:
+    """The controller that is scaled, or else the topmost."""
+    if (owner := controller_of(pod)) is None:
+        return WorkloadKey(pod.namespace, "", BARE_POD, pod.name)
+    if (reference := (pod.namespace, owner.kind, owner.name, owner.uid)) not in known:
+        chain = controllers_of(pod, snapshot)
+        known[reference] = next((key for key in chain if key in scaling.targets), chain[-1])
+    return known[reference]
+
+
+def _assign_parts(change: Change, lost: Set[str]) -> None:
+    kept = change.pods
+    if target := change.target:
+        replicas = min(target.replicas, target.workload.spec.completions or target.replicas)
+        if replicas < len(kept):
+            kept = _in_keeping_order(change, lost)
+            kept, change.removed = kept[:replicas], kept[replicas:]
+        change.new = replicas - len(kept)
+    change.displaced = [pod for pod in kept if pod.spec.node_name in lost]
+    change.pending = [pod for pod in kept if not pod.spec.node_name]
+
+
+def _in_keeping_order(change: Change, lost: Set[str]) -> list[Pod]:
+    """A controller that scales down deletes from the end of this list."""
+    if change.key.kind == "StatefulSet":
+        return sorted(change.pods, key=lambda pod: (len(pod.name), pod.name))
+    on_node = Counter(pod.spec.node_name for pod in change.pods)
+
+    def rank(pod: Pod) -> tuple[object, ...]:
+        node, ready = pod.spec.node_name, find_condition(pod.status.conditions, "Ready")
+        return (
+            not node,
+            node in lost,
+            not (ready and ready.status == "True"),
+            on_node[node],
+            oldest_first(pod),
+        )
+
+    return sorted(change.pods, key=rank)
+
+
+def _require_within_limit(changes: list[Change]) -> None:
+    if (total := sum(change.new for change in changes)) > MOST_PODS:
+        largest = max(changes, key=lambda change: change.new)
+        raise WhatIfError(
+            "hpa_max" if largest.target and largest.target.hpa else "scale",
+            f"that is {total:,} new pods, past a what-if's limit of {MOST_PODS:,}; "
+            f"{largest.new:,} are of {full_name(largest.key)}, so scale it to fewer",
+        )
+
+
+def _add_displaced(change: Change, snapshot: Snapshot) -> None:
+    namespace = change.key.namespace
+    for template, count in replacements(change.displaced):
+        spec = as_admitted(template.spec, namespace, snapshot)
+        demand = demand_of_spec(namespace, template.metadata.labels, spec)
+        change.batches.append(Batch(Origin.DISPLACED, spec, demand, count))
+        change.unverified += unverified_constraints(spec)
+
+
+def _add_new(change: Change, snapshot: Snapshot) -> None:
+    if not (change.target and change.new):
+        return
+    workload = change.target.workload
+    try:
+        chunk = chunk_of_workload(workload, snapshot)
+        if chunk is None:
+            raise NotReadyError(f"{workload.key} has neither a pod nor a template to take the shape from")
+    except NotReadyError as error:
+        if not change.target.hpa:
+            raise WhatIfError("scale", f"{full_name(change.key)}: {error}") from error
+        change.unverified.append(f"its {change.new:,} new pods, which are left out: {error}")
+        change.new = 0
+        return
+    change.batches.append(Batch(Origin.NEW, chunk.template.spec, chunk.demand, change.new))
+    change.unverified += chunk.unverified
+    if workload.spec.template and workload.spec.template.spec.node_name:
+        change.unverified.append(f"nodeName {workload.spec.template.spec.node_name}")
+    if workload.status and workload.status.replicas and not change.pods:
+        change.unverified.append(
+            f"its {workload.status.replicas:,} pods of today, which are not found or take no room"
+        )
+
+
+def _pending_batches(pods: list[Pod], is_asked_about: bool) -> list[Batch]:
+    ungated = sorted((pod for pod in pods if not pod.spec.scheduling_gates), key=scheduling_order)
+    runs = groupby(ungated, lambda pod: (pod.spec.priority, demand_of_pod(pod)))
+    alike = ((demand, [*run]) for (_, demand), run in runs)
+    return [Batch(Origin.PENDING, run[0].spec, demand, len(run), is_asked_about) for demand, run in alike]

@@ -1,0 +1,148 @@
+"""The kinds of node that a cluster has, and copies of them as they would join it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from capacity.domain import selectors
+from capacity.domain.buffers.chunk import chunk_of_workload
+from capacity.domain.fit.demand import Demand, NodeRules, demand_of_spec
+from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.names import ZONE_LABEL
+from capacity.domain.objects.cluster import Node, NodeSpec, Taint
+from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.workloads import WorkloadKey
+from capacity.domain.selectors import Selector
+from capacity.domain.snapshot import Snapshot
+from capacity.domain.targets import NotReadyError
+from capacity.domain.what_if.batches import template_of
+from capacity.domain.what_if.ownership import controllers_of
+
+HOSTNAME_LABEL = "kubernetes.io/hostname"
+_INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
+# These say how one node is doing, and a new one has none.
+_PASSING_TAINTS = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/disrupt",
+    "karpenter.sh/unregistered",
+)
+_MILLI_GIB = 1000 * 2**30
+
+
+class Shape(NamedTuple):
+    instance_type: str
+    amounts: tuple[tuple[str, int], ...]
+    taints: tuple[Taint, ...]
+    labels: tuple[str | None, ...]  # Only those that the pods ask about.
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The nodes of one shape in one zone."""
+
+    shape: Shape
+    zone: str
+    model: Node
+    overhead: tuple[Demand, ...]  # The pods that come with each node.
+
+    def node(self, number: int = 0) -> Node:
+        return _copy_of(self.model, number)
+
+
+def pools_of(
+    snapshot: Snapshot,
+    lost: Set[str],
+    lost_selectors: Iterable[Selector],
+    demands: Iterable[Demand],
+    node_pods: Mapping[str, Sequence[Pod]],
+) -> list[Pool]:
+    """A lost node can be a model too, unless its whole zone is lost or its copy would be lost as well."""
+    nodes = snapshot.node_table.nodes
+    zones = {"", *(zone_of(node) for node in nodes if node.name not in lost)}
+    keys = sorted(
+        {key for each in demands for key in _label_keys(each.node_rules)} - {HOSTNAME_LABEL, ZONE_LABEL}
+    )
+    members: defaultdict[tuple[Shape, str], list[Node]] = defaultdict(list)
+    for node in nodes:
+        if node.name in lost:
+            labels = _copy_of(node, 0).metadata.labels
+            if zone_of(node) not in zones or any(selectors.matches(each, labels) for each in lost_selectors):
+                continue
+        members[_shape_of(node, keys), zone_of(node)].append(node)
+    daemons = _daemon_demands(snapshot)
+    pools = []
+    for (shape, zone), alike in members.items():
+        model = min(alike, key=lambda node: (node.name in lost, node.spec.unschedulable, not node.is_ready))
+        pools.append(
+            Pool(shape, zone, model, _overhead(model, node_pods.get(model.name, ()), daemons, snapshot))
+        )
+    return pools
+
+
+def zone_of(node: Node) -> str:
+    return node.metadata.labels.get(ZONE_LABEL, "")
+
+
+def _copy_of(node: Node, number: int) -> Node:
+    name = f"{node.name}+{number}"  # No real name has a plus sign.
+    metadata = replace(node.metadata, name=name, labels=node.metadata.labels | {HOSTNAME_LABEL: name})
+    return replace(node, metadata=metadata, spec=NodeSpec(taints=_lasting_taints(node)))
+
+
+def _lasting_taints(node: Node) -> tuple[Taint, ...]:
+    return tuple(
+        taint
+        for taint in node.spec.taints
+        if taint.effect != "PreferNoSchedule" and not taint.key.startswith(_PASSING_TAINTS)
+    )
+
+
+def _label_keys(rules: NodeRules) -> Iterable[str]:
+    return (
+        each.key
+        for terms in (rules.selector, *(term.labels for term in rules.any_of or ()))
+        for each in terms
+    )
+
+
+def _shape_of(node: Node, keys: list[str]) -> Shape:
+    """Machines of one type differ by a few megabytes."""
+    amounts = tuple(
+        (name, round(amount.milli / _MILLI_GIB) if name in ("memory", "ephemeral-storage") else amount.milli)
+        for name, amount in sorted(node.allocatable.items())
+        if amount.milli
+    )
+    labels = node.metadata.labels
+    return Shape(
+        labels.get(_INSTANCE_TYPE_LABEL, ""), amounts, _lasting_taints(node), (*map(labels.get, keys),)
+    )
+
+
+def _daemon_demands(snapshot: Snapshot) -> dict[WorkloadKey, Demand]:
+    demands = {}
+    for key, workload in snapshot.workloads.items():
+        try:
+            if key.kind == "DaemonSet" and (chunk := chunk_of_workload(workload, snapshot, from_pods=False)):
+                demands[key] = chunk.demand
+        except NotReadyError:
+            continue  # It has no containers, and so makes no pod.
+    return demands
+
+
+def _overhead(
+    model: Node, pods: Sequence[Pod], daemons: Mapping[WorkloadKey, Demand], snapshot: Snapshot
+) -> tuple[Demand, ...]:
+    """The model's own such pods, and one of each other DaemonSet that would run on its copy."""
+    templates = ((pod.namespace, template_of(pod)) for pod in pods)
+    own = [demand_of_spec(namespace, each.metadata.labels, each.spec) for namespace, each in templates]
+    present = {key for pod in pods for key in controllers_of(pod, snapshot)}
+    copy = NodeTable([_copy_of(model, 0)])
+    return (
+        *own,
+        *(each for key, each in daemons.items() if key not in present and copy.suitable_for(each).all()),
+    )

@@ -1,0 +1,79 @@
+"""What is asked, as people type it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from capacity.domain import selectors
+from capacity.domain.selectors import Selector
+
+MOST_PODS = 150_000  # Kubernetes' own limit for a cluster.
+MOST_SCALES = 1_000
+MOST_SELECTORS = 100
+LONGEST_SELECTOR = 4_096
+
+_LONGEST_QUOTE = 200
+_SCALE = re.compile(r"([^/=\s]{1,63})/([^/=\s]{1,320})/([^/=\s]{1,253})\s*=\s*(.*)", re.DOTALL)
+
+
+class WhatIfError(ValueError):
+    """`field` is the part of the question that is at fault."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+@dataclass(frozen=True)
+class Scale:
+    namespace: str
+    kind: str  # As it was typed.
+    name: str
+    replicas: int
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.kind}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Question:
+    scales: tuple[Scale, ...]
+    hpa_max: bool
+    without_nodes: Mapping[str, Selector]  # By their text. A node that matches any is lost.
+
+
+def read_question(
+    scale: Sequence[str] = (), hpa_max: bool = False, without_nodes: Sequence[str] = ()
+) -> Question:
+    if len(scale) > MOST_SCALES:
+        raise WhatIfError("scale", f"a what-if scales at most {MOST_SCALES:,} workloads by name")
+    if len(without_nodes) > MOST_SELECTORS:
+        raise WhatIfError("without_nodes", f"a what-if takes at most {MOST_SELECTORS} selectors")
+    if not (scale or hpa_max or without_nodes):
+        raise WhatIfError("scale", "nothing is asked: give scale, hpa_max or without_nodes")
+    lost = {text.strip(): _read_selector(text) for text in without_nodes}
+    return Question(tuple(map(_read_scale, scale)), hpa_max, lost)
+
+
+def _read_scale(text: str) -> Scale:
+    quoted = repr(text[:_LONGEST_QUOTE])
+    if not (found := _SCALE.fullmatch(text.strip())):
+        raise WhatIfError("scale", f"{quoted} is not NAMESPACE/KIND/NAME=N, such as shop/Deployment/web=20")
+    namespace, kind, name, count = found.groups()
+    if not (count.isascii() and count.isdigit()):
+        raise WhatIfError("scale", f"{quoted} needs a whole number of replicas, 0 or more")
+    if len(count) > 20 or int(count) > MOST_PODS:
+        raise WhatIfError("scale", f"{quoted} is past a what-if's limit of {MOST_PODS:,} pods")
+    return Scale(namespace, kind, name, int(count))
+
+
+def _read_selector(text: str) -> Selector:
+    if len(text) > LONGEST_SELECTOR:
+        raise WhatIfError("without_nodes", f"a selector has at most {LONGEST_SELECTOR:,} characters")
+    try:
+        selector = selectors.from_text(text)
+    except selectors.SelectorError as error:
+        raise WhatIfError("without_nodes", str(error)) from error
+    if not selector:  # Or an unset shell variable would lose every node.
+        raise WhatIfError("without_nodes", "the selector is empty: give one such as zone=a")
+    return selector

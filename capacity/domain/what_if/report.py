@@ -1,0 +1,146 @@
+"""An answer as plain data: the one shape that `plan`, the API and the page share."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+from capacity.domain.quantity import format_amounts, millis
+from capacity.domain.what_if import wording
+from capacity.domain.what_if.answer import Answer, Stages
+from capacity.domain.what_if.batches import Origin
+from capacity.domain.what_if.more_nodes import MoreNodes
+from capacity.domain.what_if.movement import BARE_POD, Change
+from capacity.domain.what_if.node_shapes import Pool, Shape
+from capacity.domain.what_if.room_by_zone import room_by_zone
+
+Row = dict[str, Any]
+
+
+class WhatIfState(StrEnum):
+    SHORT = "short"
+    UNKNOWN = "unknown"
+    UNVERIFIED = "unverified"  # It fits by every rule that Headroom evaluates, and there are others.
+    FITS = "fits"
+
+
+def report_what_if(answer: Answer) -> Row:
+    movement, is_known = answer.movement, not answer.unknown
+    changes = movement.changes if movement else []
+    workloads = [_workload(change, is_known, movement and movement.lowest_priority) for change in changes]
+    workloads.sort(key=lambda row: (-(row["short"] or 0), -row["needed"]))
+    short = sum(row["short"] for row in workloads) if is_known else None
+    batches = [batch for batch in (movement.batches if movement else []) if batch.placed or batch.waiting]
+    is_contested = bool(answer.more_nodes) and len({batch.demand.requests for batch in batches}) > 1
+    report = {
+        "state": _state(short, bool(answer.unverified) or any(row["unverified"] for row in workloads)),
+        "reason": answer.unknown,
+        "needed": sum(row["needed"] for row in workloads) if movement else None,
+        "placed": sum(row["placed"] for row in workloads) if is_known else None,
+        "short": short,
+        "lost_nodes": len(answer.lost) if is_known else None,
+        "workloads": workloads,
+        "buffers": _buffers(answer.before, answer.after) if answer.before and answer.after else [],
+        "more_nodes": _more_nodes(answer.more_nodes, short) if answer.more_nodes and short else None,
+        "zones": room_by_zone(answer.before, answer.after) if answer.before and answer.after else [],
+        "depends_on_order": is_contested or any(batch.depends_on_order for batch in batches),
+        "unverified": answer.unverified,
+        "notes": answer.notes,
+    }
+    return {"summary": wording.summary(report), "advice": wording.advice(report), **report}
+
+
+def _state(short: int | None, is_unverified: bool) -> str:
+    if short is None:
+        return WhatIfState.UNKNOWN.value
+    return (
+        WhatIfState.SHORT if short else WhatIfState.UNVERIFIED if is_unverified else WhatIfState.FITS
+    ).value
+
+
+def _workload(change: Change, is_known: bool, lowest_priority: int | None) -> Row:
+    key, target, batches = change.key, change.target, change.batches
+    short = sum(batch.count - batch.placed for batch in batches) if is_known else None
+    failing = max(batches, key=lambda batch: batch.waiting, default=None)
+    shortfall = failing.shortfall if failing else None
+    unverified = [*dict.fromkeys((*change.unverified, *_caveats(change, lowest_priority)))]
+    return {
+        "namespace": key.namespace,
+        "kind": key.kind,
+        "name": key.name,
+        "workload": str(key),
+        "state": _state(short, bool(unverified)),
+        "current_replicas": len(change.pods) if target else None,
+        "replicas": target.replicas if target else None,
+        "hpa": target.hpa if target else "",
+        "new": change.new,
+        "displaced": len(change.displaced),
+        "removed": len(change.removed),
+        "pending": len(change.pending),
+        "needed": change.new + len(change.displaced),
+        "placed": sum(each.placed for each in batches if each.origin is not Origin.PENDING)
+        if is_known
+        else None,
+        "short": short,
+        "refused": sum(batch.refused for batch in batches),
+        "refusal": next((batch.refusal for batch in batches if batch.refused), ""),
+        "shortfall": [dict(vars(cause)) for cause in shortfall.causes] if shortfall else [],
+        "shortfall_kind": shortfall.kind.value if shortfall else "",
+        "shortfall_message": shortfall.message if shortfall else "",
+        "unverified": unverified,
+    }
+
+
+def _caveats(change: Change, lowest_priority: int | None) -> Iterator[str]:
+    if change.key.kind == BARE_POD:
+        yield "its return, as no controller would make it again"
+    for batch in change.batches:
+        outranks = lowest_priority is not None and batch.priority > lowest_priority
+        if batch.shortfall and outranks and batch.spec.preemption_policy != "Never":
+            yield "preemption of running pods of a lower priority"
+
+
+def _buffers(before: Stages, after: Stages) -> list[Row]:
+    """The most drained first."""
+    rows: list[Row] = [
+        {
+            "namespace": today.buffer.namespace,
+            "name": today.buffer.name,
+            "replicas": today.replicas,
+            "before": today.placement.count,
+            "after": later.placement.count,
+            "drained": max(0, today.placement.count - later.placement.count),
+            "unverified": later.unverified,
+        }
+        for today, later in zip(before.buffers, after.buffers, strict=True)
+        if today.placement and later.placement
+    ]
+    return sorted(rows, key=lambda row: (-row["drained"], row["namespace"], row["name"]))
+
+
+def _more_nodes(more: MoreNodes, short: int) -> Row:
+    by_shape: defaultdict[Shape, dict[Pool, int]] = defaultdict(dict)
+    for pool, count in more.added.items():
+        by_shape[pool.shape][pool] = count
+    return {
+        "nodes": sum(more.added.values()),
+        "placed": more.placed,
+        "closes_gap": more.placed == short,
+        "cut_short": more.cut_short,
+        "shapes": [_shape(shape, pools) for shape, pools in by_shape.items()],
+    }
+
+
+def _shape(shape: Shape, pools: dict[Pool, int]) -> Row:
+    model = next(iter(pools)).model
+    return {
+        "like": model.name,
+        "instance_type": shape.instance_type,
+        "allocatable": format_amounts(
+            {name: each for name, each in millis(model.allocatable).items() if each}
+        ),
+        "nodes": sum(pools.values()),
+        "zones": [
+            {"zone": pool.zone, "like": pool.model.name, "nodes": count} for pool, count in pools.items()
+        ],
+    }

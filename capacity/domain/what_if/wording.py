@@ -1,0 +1,83 @@
+"""A report in sentences, for the table and the page alike."""
+
+from collections.abc import Iterator
+from typing import Any
+
+Row = dict[str, Any]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def summary(report: Row) -> str:
+    needed, placed, short = report["needed"], report["placed"], report["short"]
+    if placed is None:
+        wanted = "" if needed is None else f"{count(needed, 'pod')} would need a node. "
+        return f"{wanted}Cannot tell what fits: {report['reason']}."
+    if not short:
+        found = (
+            "No pod needs a node" if not needed else f"{placed:,} of {count(needed, 'pod')} would find a node"
+        )
+        is_certain = report["state"] == "fits"
+        return f"{'It fits' if is_certain else 'It fits as far as Headroom can tell'}. {found}."
+    waiting = short - (needed - placed)
+    still = f", and {count(waiting, 'pod')} would stay pending from today" if waiting else ""
+    return f"{count(short, 'pod')} short. {placed:,} of {needed:,} would find a node{still}."
+
+
+def advice(report: Row) -> list[str]:
+    return [*_about_nodes(report), *_about_buffers(report["buffers"]), *_about_order(report)]
+
+
+def why_short(workload: Row) -> list[str]:
+    refused = f"{count(workload['refused'], 'pod')} would not be created: {workload['refusal']}"
+    return [*filter(None, (workload["refused"] and refused, workload["shortfall_message"]))]
+
+
+def change(workload: Row) -> str:
+    parts = [f"{workload[part]:,} {part}" for part in ("displaced", "pending") if workload[part]]
+    if workload["replicas"] is not None:
+        by = " (HPA)" if workload["hpa"] else ""
+        parts.insert(0, f"{workload['current_replicas']:,} to {workload['replicas']:,}{by}")
+    return ", ".join(parts)
+
+
+def _about_nodes(report: Row) -> Iterator[str]:
+    more = report["more_nodes"]
+    refused = sum(row["refused"] for row in report["workloads"])
+    if more:
+        if more["nodes"]:
+            effect = "close the gap" if more["closes_gap"] else f"place {count(more['placed'], 'more pod')}"
+            shapes = "; ".join(map(_shape, more["shapes"]))
+            fewer = " Fewer may do." if more["cut_short"] and more["closes_gap"] else ""
+            yield f"{count(more['nodes'], 'more node')} would {effect}: {shapes}.{fewer}"
+        if left := report["short"] - refused - more["placed"]:
+            pods = count(left, "other pod" if more["nodes"] else "pod")
+            if more["cut_short"]:
+                yield f"The search for nodes stopped at its limit, with {pods} left."
+            else:
+                yield f"No node of an existing shape would help {pods}."
+    if refused:
+        yield f"The API server would refuse {count(refused, 'pod')}, however many nodes there are."
+
+
+def _shape(shape: Row) -> str:
+    amounts = (f"{amount} {name}" for name, amount in shape["allocatable"].items() if _is_telling(name))
+    size = ", ".join(filter(None, (shape["instance_type"], *amounts)))
+    zones = " and ".join(f"{each['nodes']:,} in {each['zone']}" for each in shape["zones"] if each["zone"])
+    return f"{shape['nodes']:,} like {shape['like']} ({size}){f', {zones}' if zones else ''}"
+
+
+def _is_telling(resource: str) -> bool:
+    return resource in ("cpu", "memory") or "/" in resource
+
+
+def _about_buffers(buffers: list[Row]) -> Iterator[str]:
+    if drained := [row["drained"] for row in buffers if row["drained"]]:
+        yield f"It drains {count(sum(drained), 'chunk')} from {count(len(drained), 'buffer')}."
+
+
+def _about_order(report: Row) -> Iterator[str]:
+    if report["depends_on_order"]:
+        yield "The scheduler may take the pods in another order, and reach other counts."

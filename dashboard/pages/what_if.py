@@ -1,0 +1,158 @@
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+from capacity.domain.node_room import RESOURCES
+from capacity.domain.objects.kinds import BUFFER, HPA, NODE, POD
+from capacity.domain.what_if import wording
+from capacity.domain.what_if.question import MOST_PODS, WhatIfError
+from capacity.domain.what_if.report import Row, WhatIfState
+from capacity.domain.what_if.room_by_zone import PARTS
+from capacity.domain.what_if.scaling import WITHOUT_REPLICAS
+from capacity.models import Cluster, Node, Workload
+from capacity.services.what_if import ask, require_whole_clusters
+from capacity.store.visibility import visible
+from dashboard import cells
+from dashboard.navigation import object_url
+from dashboard.node_map import MOST_ZONES, Bar, Slice, in_units
+from dashboard.page import Page
+from dashboard.tables import Column, Table
+from dashboard.what_if_form import WhatIfForm
+
+MOST_ROWS = 100
+
+
+class ChangedBar(Bar):
+    """With the parts that only a what-if has."""
+
+    @property
+    def slices(self) -> list[Slice]:
+        amounts = {part: amount for part in PARTS if (amount := self.amounts[part])}
+        whole, start, slices = sum(amounts.values()), 0.0, []
+        for part, amount in amounts.items():
+            width = 100 * amount / whole
+            slices.append(Slice(part, f"{start:.2f}", f"{width:.2f}", in_units(self.resource, amount)))
+            start += width
+        return slices
+
+
+class WhatIfPage(Page):
+    template = "dashboard/what_if.html"
+    title = "What if"
+    section = "what_if"
+    kinds = (NODE, POD, HPA, BUFFER)
+    pickers = ("cluster",)
+
+    def content(self) -> dict[str, Any]:
+        require_whole_clusters(self.request.user)
+        scope = self.scope
+        frame: dict[str, Any] = {"kept_by_pickers": {}}  # Another cluster has other workloads and zones.
+        if self.request.headers.get("HX-Request"):
+            return frame  # A refresh brings only the notices.
+        if len(scope.clusters) != 1:
+            return frame | {
+                "clusters": [(each, scope.url("what_if", cluster=each.name)) for each in scope.clusters]
+            }
+        (cluster,), form = scope.clusters, WhatIfForm.of(self.request.GET)
+        frame |= {"cluster": cluster, "form": form, "most_pods": MOST_PODS, **self._choices(cluster, form)}
+        if form.is_blank:
+            return frame
+        try:
+            return frame | self._answer(cluster, ask(cluster, form.question()))
+        except WhatIfError as error:
+            self.is_refused = True
+            return frame | {"error": error}
+
+    def get(self, request: HttpRequest, **address: str) -> HttpResponse:
+        self.is_refused = False
+        response = super().get(request, **address)
+        if self.is_refused:
+            response.status_code = 400
+        return response
+
+    def _choices(self, cluster: Cluster, form: WhatIfForm) -> dict[str, Any]:
+        workloads = (
+            visible(self.scope.user, Workload).filter(cluster=cluster).exclude(kind__in=WITHOUT_REPLICAS)
+        )
+        nodes = visible(self.scope.user, Node).filter(cluster=cluster).exclude(zone="")
+        return {
+            "workloads": workloads.order_by("namespace", "name").values("namespace", "workload", "replicas"),
+            "zones": sorted({*nodes.order_by().values_list("zone", flat=True).distinct(), *form.zones}),
+        }
+
+    def _answer(self, cluster: Cluster, report: Row) -> dict[str, Any]:
+        zones = sorted(report["zones"], key=lambda row: (-row["lost_nodes"], -row["nodes"]))[:MOST_ZONES]
+        return {
+            "report": report,
+            "asked_at": timezone.now(),
+            "tone": "neutral" if report["stale"] else cells.tone(_status(report)),
+            "pictures": [_picture(each, report["zones"], zones) for each in RESOURCES if zones],
+            "workload_table": self._workloads(cluster, report),
+            "buffer_table": self._buffers(cluster, report["buffers"]),
+            "most_rows": MOST_ROWS,
+            "is_cut": max(len(report["workloads"]), len(report["buffers"])) > MOST_ROWS,
+        }
+
+    def _workloads(self, cluster: Cluster, report: Row) -> Table:
+        def name(row: Row, _scope: object) -> str:
+            url = object_url(self.scope, cluster, row["kind"], row["namespace"], row["name"])
+            return cells.link(url, row["workload"])
+
+        def state(row: Row, _scope: object) -> str:
+            if report["stale"]:
+                return cells.state_badge(row["state"], stale=True)
+            return cells.badge(_status(row), cells.words(row["state"]))
+
+        def why(row: Row, _scope: object) -> str:
+            unverified = (cells.muted(f"Not evaluated: {each}") for each in row["unverified"])
+            return cells.lines((*wording.why_short(row), *unverified))
+
+        columns = (
+            Column("name", "Workload", name, style="name"),
+            Column("namespace", "Namespace", lambda row, _: row["namespace"], style="quiet"),
+            Column("state", "State", state),
+            Column("change", "Change", lambda row, _: wording.change(row)),
+            Column(
+                "placed", "Placed / needed", lambda row, _: cells.meter(row["placed"], row["needed"] or None)
+            ),
+            Column("why", "Why", why, style="prose"),
+        )
+        return Table.of("Workloads", columns, report["workloads"][:MOST_ROWS], self.scope)
+
+    def _buffers(self, cluster: Cluster, rows: list[Row]) -> Table:
+        def name(row: Row, _scope: object) -> str:
+            return cells.link(
+                object_url(self.scope, cluster, BUFFER.name, row["namespace"], row["name"]), row["name"]
+            )
+
+        def effect(row: Row, _scope: object) -> str:
+            drained = cells.badge("warning", f"{wording.count(row['drained'], 'chunk')} drained")
+            unverified = (cells.muted(f"Not evaluated: {each}") for each in row["unverified"])
+            return cells.lines((*([drained] if row["drained"] else []), *unverified))
+
+        columns = (
+            Column("name", "Buffer", name, style="name"),
+            Column("namespace", "Namespace", lambda row, _: row["namespace"], style="quiet"),
+            Column("before", "Fit before", lambda row, _: cells.meter(row["before"], row["replicas"])),
+            Column("after", "Fit after", lambda row, _: cells.meter(row["after"], row["replicas"])),
+            Column("effect", "Effect", effect, style="prose"),
+        )
+        return Table.of("Buffers", columns, rows[:MOST_ROWS], self.scope)
+
+
+def _status(row: Row) -> str:
+    return "healthy" if row["state"] == WhatIfState.FITS else row["state"]
+
+
+def _picture(resource: str, every_zone: list[Row], shown: list[Row]) -> dict[str, Any]:
+    def bars(zones: list[Row]) -> dict[str, Bar]:
+        return {
+            moment: ChangedBar(
+                resource, {part: sum(row[resource][moment][part] for row in zones) for part in PARTS}
+            )
+            for moment in ("before", "after")
+        }
+
+    by_name = sorted(shown, key=lambda row: row["zone"]) if len(every_zone) > 1 else []
+    return {"whole": bars(every_zone), "zones": [(row, bars([row])) for row in by_name]}

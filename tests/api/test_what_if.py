@@ -1,0 +1,64 @@
+import pytest
+
+from capacity.store.snapshots import forget_snapshots
+from tests.support import rows
+from tests.support.what_if import ZONE, ask, mirror, small_shop
+
+WEB = "shop/Deployment/web"
+
+
+@pytest.fixture(autouse=True)
+def prod(db):
+    forget_snapshots()
+    mirror(rows.cluster(), small_shop())
+    yield
+    forget_snapshots()
+
+
+def post(client, body):
+    return client.post("/api/v1/what-if/", body, "application/json")
+
+
+@pytest.mark.parametrize("scale", [[f"{WEB}=6"], {WEB: 6}, f"{WEB}=6"])
+def test_a_viewer_gets_every_field_of_the_plan(api, scale):
+    reply = post(api, {"scale": scale, "hpa_max": False, "without_nodes": f"{ZONE}=a"})
+    planned = ask(small_shop(), f"{WEB}=6", without=f"{ZONE}=a")
+    assert (reply.status_code, planned["needed"], planned["placed"]) == (200, 5, 3)
+    assert reply.json() == {"cluster": "prod", "stale": False, **planned}
+
+
+def test_of_several_clusters_one_must_be_named_and_a_stale_one_is_marked(api):
+    mirror(rows.stale_cluster(), small_shop())
+    assert post(api, {"hpa_max": True}).json()["fields"] == {"cluster": ["Name one of lost, prod."]}
+    assert post(api, {"cluster": "lost", "hpa_max": True}).json()["stale"] is True
+
+
+def test_limits_on_an_account_hold(client):
+    rows.cluster("secret")
+    client.force_login(rows.user("of-shop", "admin", namespaces=["shop"]))
+    assert post(client, {"scale": {WEB: 3}}).status_code == 403
+    client.force_login(rows.user("of-prod", clusters=["prod"]))
+    assert post(client, {"scale": {WEB: 3}}).json()["cluster"] == "prod"
+    hidden, absent = (post(client, {"cluster": each, "hpa_max": True}).text for each in ("secret", "absent"))
+    assert hidden.replace("secret", "absent") == absent
+
+
+@pytest.mark.parametrize(
+    ("body", "field", "named"),
+    [
+        ({}, "scale", "nothing is asked"),
+        ([], "non_field_errors", "dictionary"),
+        ({"scale": ["shop/Deployment/gone=1"]}, "scale", "shop/Deployment/gone"),
+        *(({"scale": {WEB: each}}, "scale", "whole number") for each in (-1, 1.5, True, None, [2])),
+        ({"scale": {WEB: 10**9}}, "scale", "150,000"),
+        ({"scale": [{"name": "web"}]}, "scale", f"{WEB}=20"),
+        ({"without_nodes": "pool=spot"}, "without_nodes", "'pool=spot' matches no node"),
+        ({"without_nodes": {"pool": "spot"}}, "without_nodes", "a string"),
+        ({"scale": {WEB: 3}, "hpaMax": True}, "hpaMax", "no such field"),
+        ({"cluster": "gone", "hpa_max": True}, "cluster", "gone"),
+    ],
+)
+def test_a_bad_question_is_named(api, body, field, named):
+    reply = post(api, body)
+    assert (reply.status_code, reply.json()["code"]) == (400, "invalid")
+    assert named in reply.json()["fields"][field][0]

@@ -1,0 +1,81 @@
+import pytest
+
+from capacity.models import Cluster
+from capacity.store.snapshots import forget_snapshots
+from dashboard.pages import what_if
+from tests.dashboard.test_accessibility import serious
+from tests.support import rows
+from tests.support.browser import sign_in
+from tests.support.manifests import node
+from tests.support.what_if import mirror, running, small_shop
+
+ASKED = "/what-if/?workload=shop/Deployment/web&replicas=6&zone=a"
+ANSWER = "2 pods short. 3 of 5 would find a node."
+
+
+@pytest.fixture(autouse=True)
+def prod(db):
+    forget_snapshots()
+    mirror(cluster := rows.cluster(), small_shop())
+    rows.workload(cluster)
+    for zone in "ab":
+        rows.node(cluster, f"node-{zone}", zone=zone)
+    yield cluster
+    forget_snapshots()
+
+
+def test_the_address_alone_gives_the_answer_and_its_picture(viewer):
+    reply = viewer.get(ASKED)
+    assert reply.text.index(ANSWER) < reply.text.index('id="question"')
+    whole = reply.context["pictures"][0]["whole"]
+    assert [bar.summary for bar in whole.values()] == ["2 used, 4 buffer, 2 free", "1 used, 3 placed, 4 lost"]
+    assert "4 chunks drained" in reply.text
+
+
+def test_neither_the_blank_form_nor_a_refresh_works_anything_out(viewer, monkeypatch):
+    monkeypatch.setattr(what_if, "ask", lambda *_: pytest.fail("it was worked out"))
+    assert '<option value="shop/Deployment/web">3 today' in viewer.get("/what-if/").text
+    assert viewer.get(ASKED, headers={"HX-Request": "true"}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("query", "named"),
+    [
+        ("workload=shop/Deployment/<u>&replicas=1", "Deployment &lt;u&gt; is not found"),
+        ("workload=shop/Deployment/web", "give shop/Deployment/web its replicas"),
+        ("zone=gone", "matches no node"),
+    ],
+)
+def test_a_bad_question_is_named_above_the_form(viewer, query, named):
+    reply = viewer.get(f"/what-if/?{query}")
+    assert (reply.status_code, named in reply.text, 'id="question"' in reply.text) == (400, True, True)
+    assert "<u>" not in reply.text
+
+
+def test_a_stale_answer_is_marked_and_its_text_stays_text(viewer):
+    mirror(rows.stale_cluster(), [node("<u>", zone="<u>"), node("b"), *running("<u>", "<u>", "b", cpu="4")])
+    assert "Choose a cluster" in viewer.get(ASKED).text
+    text = viewer.get("/what-if/?cluster=lost&workload=shop/Deployment/<u>&replicas=4").text
+    assert ("Last known: 2 pods short" in text, "<u>" in text) == (True, False)
+
+
+def test_the_form_asks_and_outlasts_a_refresh(live_server, page):
+    sign_in(page, live_server.url, rows.user().username, rows.PASSWORD)
+    page.get_by_role("link", name="What if").click()
+    page.wait_for_load_state()
+    page.get_by_label("Workload").fill("shop/Deployment/web")
+    page.get_by_label("Replicas").first.fill("6")
+    page.get_by_label("a", exact=True).check()
+    page.get_by_role("button", name="Work it out").click()
+    page.get_by_text(ANSWER).wait_for()
+    assert page.url.endswith("?cluster=prod&zone=a&workload=shop%2FDeployment%2Fweb&replicas=6")
+    assert serious(page, {"resultTypes": ["violations"]}) == []
+
+    page.get_by_label("Workload").last.fill("half typed")
+    Cluster.objects.update(synced_at=None)
+    page.evaluate("htmx.trigger('#refresh', 'refresh')")
+    page.get_by_text("Data from prod is not current").wait_for()
+    assert page.get_by_text(ANSWER).is_visible()
+    assert page.evaluate("document.activeElement.value") == "half typed"
+    page.set_viewport_size({"width": 375, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -1,0 +1,65 @@
+"""Workloads with their pods, as a cluster would hold them, and what-ifs about them."""
+
+from capacity.domain.documents import read_manifest
+from capacity.domain.what_if.answer import answer
+from capacity.domain.what_if.question import read_question
+from capacity.domain.what_if.report import report_what_if
+from capacity.store.mirror import row_of, write_rows
+from tests.support.manifests import buffer, deployment, node, pod
+from tests.support.snapshots import NOW, snapshot_of
+
+ZONE, HOSTNAME = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
+
+
+def owned(manifest, kind, name, api_version="apps/v1"):
+    owner = {
+        "apiVersion": api_version,
+        "kind": kind,
+        "name": name,
+        "uid": f"{kind}-{name}",
+        "controller": True,
+    }
+    return manifest | {"metadata": manifest["metadata"] | {"ownerReferences": [owner]}}
+
+
+def running(name, *nodes, kind="Deployment", **options):
+    """A workload in `shop` with a pod on each of these nodes. An empty name leaves one pending."""
+    workload = deployment(name, "shop", replicas=len(nodes), **options) | {"kind": kind}
+    workload["metadata"]["uid"] = f"{kind}-{name}"
+    pods = (
+        pod(f"{name}-{number}", "shop", labels={"app": name}, nodeName=on, **options)
+        for number, on in enumerate(nodes)
+    )
+    return [workload, *(owned(each, kind, name) for each in pods)]
+
+
+def spread(app, key=ZONE):
+    rule = {"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+    return {"topologySpreadConstraints": [rule | {"labelSelector": {"matchLabels": {"app": app}}}]}
+
+
+def affinity(app, key=HOSTNAME, kind="podAntiAffinity"):
+    term = {"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}}
+    return {"affinity": {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}
+
+
+def ask(snapshot, *scale, hpa_max=False, without=()):
+    """`snapshot` may be a list of manifests."""
+    snapshot = snapshot_of(*snapshot) if isinstance(snapshot, list) else snapshot
+    question = read_question(scale, hpa_max, [without] if isinstance(without, str) else without)
+    return report_what_if(answer(question, snapshot, NOW))
+
+
+def small_shop():
+    """Two zones with a node of four cores each. Web has a core in each, and a buffer of four more."""
+    nodes = [node(f"node-{zone}", zone=zone) for zone in "ab"]
+    return [
+        *nodes,
+        *running("web", "node-a", "node-b"),
+        buffer("spare", "shop", deployment="web", replicas=4),
+    ]
+
+
+def mirror(cluster, manifests):
+    for kind, obj in map(read_manifest, manifests):
+        write_rows(cluster, kind, [row_of(obj)])
