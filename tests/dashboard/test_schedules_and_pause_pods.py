@@ -69,7 +69,7 @@ def test_a_bad_schedule_shows_as_text_and_promises_no_week(viewer, store):
 
     assert "It cannot be read, so the spec&#x27;s size holds" in page
     assert "timezone: &lt;script&gt;" in page
-    assert all(text not in page for text in ("timezone: <script>", "Next change", "The coming week"))
+    assert all(text not in page for text in ("timezone: <script>", "Next change", "coming week"))
 
 
 def test_pause_pods_show_as_held_room(viewer, store):
@@ -79,7 +79,7 @@ def test_pause_pods_show_as_held_room(viewer, store):
 
     assert [listed[f"cpu_{part}"] for part in ("used", "buffer", "pause")] == [0, 2000, 2000]
     assert "Only pause pods hold spare capacity" in overview.text
-    assert overview.context["pause_cores"] == 2
+    assert "Pause pods hold 2<" in overview.text
     assert viewer.get("/?namespace=shop").context["pause_cores"] is None
     for path in ("/nodes/", "/nodes/prod/a/"):
         assert "</a> hold: 2 cores." in viewer.get(path).text
@@ -89,7 +89,7 @@ def test_an_account_that_sees_no_nodes_does_not_learn_of_their_pause_pods(client
     store(pause_pod(nodeName="a"))
     client.force_login(rows.user(namespaces=["shop"]))
 
-    assert "pause pods" not in client.get("/").text
+    assert "pause pods" not in client.get("/").text.lower()
 
 
 def test_the_finding_offers_its_manifest(viewer, store):

@@ -3,24 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 import msgspec
 
 from capacity.domain.authoring.draft import as_yaml
-from capacity.domain.boost.owners import replicas_of
+from capacity.domain.boost.owners import replicas_of, topmost_controller
 from capacity.domain.defaulting import as_admitted
-from capacity.domain.findings import Finding, Severity, ref
+from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects import kinds
 from capacity.domain.objects.codec import encode
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects.pods import Named, Pod, Template, TemplateMetadata
-from capacity.domain.objects.workloads import Workload
 from capacity.domain.quantity import format_amounts
-from capacity.domain.requests import spec_requests
-from capacity.domain.snapshot import MAX_OWNER_DEPTH, Snapshot
+from capacity.domain.requests import Amounts, spec_requests
+from capacity.domain.snapshot import Snapshot
 
 CODE = "pause-pods"
 
@@ -32,53 +31,57 @@ _CARRIED_OVER = (
 
 
 class _Group(NamedTuple):
-    subject: KubeObject  # Their workload or, where they have none, the first of them.
+    subject: ObjectRef  # Their topmost controller or, where they have none, the first of them.
     template: Template
     replicas: int
 
 
 def pause_pod_findings(snapshot: Snapshot) -> Iterator[Finding]:
     for group in _groups(snapshot):
-        subject, spec = ref(group.subject), group.template.spec
-        requests = spec_requests(as_admitted(spec, subject.namespace, snapshot))
-        if not (group.replicas and any(requests.values())):
-            continue
-        name, exists = _buffer_name(group.subject, snapshot)
-        is_workload = isinstance(group.subject, Workload)
-        who = f"{subject.kind} {subject.name}" + " and the pods like it" * (
-            not is_workload and group.replicas > 1
-        )
-        each = ", ".join(f"{amount} {resource}" for resource, amount in format_amounts(requests).items())
-        pods = f"{group.replicas:,} pause pod{'s' * (group.replicas > 1)}"
-        first = (
-            f"The equivalent buffer {name} exists." if exists else "Apply the equivalent buffer's manifest."
-        )
-        priority = snapshot.priority_of(spec)
-        yield Finding(
-            CODE,
-            Severity.INFO,
-            f"Spare room is held by {who}: {pods} of {each}, at priority {priority}",
-            f"{first} Once its Provisioning condition is True, delete {who}. That takes an autoscaler that "
-            "reads buffers, or Headroom with --allow inject.",
-            (subject,),
-            f"{subject.kind}/{subject.name}" if is_workload else "",
-            _equivalent_yaml(subject.namespace, name, encode(group.template), group.replicas),
-        )
+        requests = spec_requests(as_admitted(group.template.spec, group.subject.namespace, snapshot))
+        if group.replicas and any(requests.values()):
+            yield _finding(group, requests, snapshot)
+
+
+def _finding(group: _Group, requests: Amounts, snapshot: Snapshot) -> Finding:
+    subject, template, replicas = group
+    name, exists = _buffer_name(subject, snapshot)
+    is_bare = subject.kind == kinds.POD.name
+    who = f"{subject.kind} {subject.name}" + (" with the pods like it" if is_bare and replicas > 1 else "")
+    pods = f"{replicas:,} pause pod{'s' if replicas > 1 else ''}"
+    each = ", ".join(f"{amount} {resource}" for resource, amount in format_amounts(requests).items())
+    first = (
+        f"The equivalent buffer {name} exists"
+        if exists
+        else "Apply this finding's manifest, the equivalent buffer"
+    )
+    return Finding(
+        CODE,
+        Severity.INFO,
+        f"{who} holds spare room as {pods} of {each}",
+        f"{first}. Wait for its Provisioning condition, which takes an autoscaler that reads buffers or "
+        f"Headroom with --allow inject. Then delete {who}.",
+        (subject,),
+        "" if is_bare else str(subject),
+        _equivalent_yaml(subject.namespace, name, encode(template), replicas),
+    )
 
 
 def _groups(snapshot: Snapshot) -> Iterator[_Group]:
     """A workload goes by its template, so it needs no pods. Other pods go by their owner or their like."""
-    declared = set()
+    declared: dict[str, list[_Group]] = defaultdict(list)  # By namespace.
     for workload in snapshot.pause_workloads.values():
         template = workload.spec.template
-        if template and snapshot.priority_of(template.spec) < 0 and _top(workload, snapshot) is workload:
-            declared.add(workload.uid)
-            if not workload.metadata.deletion_timestamp:
-                yield _Group(workload, template, replicas_of(workload))
+        if template and snapshot.priority_of(template.spec) < 0 and _top(workload, snapshot) == ref(workload):
+            replicas = 0 if workload.metadata.deletion_timestamp else replicas_of(workload)
+            declared[workload.namespace].append(_Group(ref(workload), template, replicas))
+    yield from chain.from_iterable(declared.values())
+
     others: dict[object, list[Pod]] = defaultdict(list)
     for pod in snapshot.pause_pods.values():
-        if pod.is_active and (top := _top(pod, snapshot)).uid not in declared:
-            others[demand_of_pod(pod) if top is pod else top.uid].append(pod)
+        top = _top(pod, snapshot)
+        if pod.is_active and not any(_stands_for(each, top) for each in declared[pod.namespace]):
+            others[top if pod.metadata.controller else demand_of_pod(pod)].append(pod)
     for pods in others.values():
         pod = min(pods, key=lambda each: each.name)
         yield _Group(
@@ -86,17 +89,21 @@ def _groups(snapshot: Snapshot) -> Iterator[_Group]:
         )
 
 
-def _top(obj: KubeObject, snapshot: Snapshot) -> KubeObject:
-    """The last workload that is known in its chain of controllers, or else the object itself."""
-    for _ in range(MAX_OWNER_DEPTH):
-        owner = obj.metadata.controller
-        if not (owner and isinstance(parent := snapshot.by_uid(owner.uid), Workload)):
-            break
-        obj = parent
-    return obj
+def _stands_for(group: _Group, top: ObjectRef) -> bool:
+    """A dump may lack the ReplicaSets, which are named after their Deployment."""
+    if (group.subject.kind, top.kind) == ("Deployment", "ReplicaSet"):
+        return top.name.rpartition("-")[0] == group.subject.name
+    return top == group.subject
 
 
-def _buffer_name(subject: KubeObject, snapshot: Snapshot) -> tuple[str, bool]:
+def _top(obj: KubeObject, snapshot: Snapshot) -> ObjectRef:
+    kind, _, name = topmost_controller(obj, snapshot).partition("/")
+    if not name and (owner := obj.metadata.controller):
+        kind, name = owner.kind, owner.name
+    return ObjectRef(kind, obj.namespace, name) if name else ref(obj)
+
+
+def _buffer_name(subject: ObjectRef, snapshot: Snapshot) -> tuple[str, bool]:
     """A name under which the buffer and its template overwrite nothing else, and whether they exist."""
     stem = f"{subject.name[:200].rstrip('.-')}-buffer"
     for number in count(1):

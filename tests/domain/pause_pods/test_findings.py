@@ -36,7 +36,7 @@ def test_the_equivalent_buffer_has_the_same_requests_rules_and_count_at_no_prior
     theirs = OVER["spec"]["template"]
 
     assert (finding.code, finding.severity, finding.workload) == ("pause-pods", "info", "Deployment/over")
-    assert "Deployment over: 3 pause pods of 2 cpu, 1Gi memory, at priority -1" in finding.message
+    assert finding.message == "Deployment over holds spare room as 3 pause pods of 2 cpu, 1Gi memory"
     assert template["template"] == theirs | {"spec": {"containers": theirs["spec"]["containers"], **RULES}}
     assert equivalent["spec"] == {"podTemplateRef": {"name": template["metadata"]["name"]}, "replicas": 3}
     assert results_of(template, equivalent)["over-buffer"].replicas == 3
@@ -46,7 +46,13 @@ def test_a_workload_has_one_finding_with_its_replica_sets_and_pods():
     replica_set = child(pause_deployment("over-1") | {"kind": "ReplicaSet"}, "Deployment", "over")
     pods = [child(pause_pod(name, nodeName="a"), "ReplicaSet", "over-1") for name in "xy"]
 
-    assert found(OVER, replica_set, *pods) == found(OVER)
+    assert found(OVER, replica_set, *pods) == found(OVER, *pods) == found(OVER)
+
+
+def test_pods_of_an_owner_that_is_not_known_go_by_its_name():
+    (finding,) = found(*(child(pause_pod(name), "Fleet", "warm") for name in "xy"))
+
+    assert (finding.workload, offered(finding)[1]["spec"]["replicas"]) == ("Fleet/warm", 2)
 
 
 def test_pods_without_a_workload_are_grouped_with_their_like():
