@@ -3,6 +3,7 @@
 from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
+from rest_framework.serializers import ModelSerializer
 
 from api.errors import ErrorSerializer
 from capacity.models import Boost, Buffer, Node
@@ -29,6 +30,11 @@ _REFUSALS_OF_WRITES = {
 
 
 class Schema(AutoSchema):
+    def _map_min_max(self, field: Any, content: Any) -> None:
+        """A column's range is the database's own, and would make the document differ between them."""
+        if not isinstance(field.parent, ModelSerializer):
+            super()._map_min_max(field, content)  # type: ignore[no-untyped-call]
+
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:
         if operation := super().get_operation(*args, **kwargs):
             refusals = _REFUSALS | ({} if self.method == "GET" else _REFUSALS_OF_WRITES)
