@@ -16,10 +16,12 @@ pytest_plugins = ["tests.support.headroom"]
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """Start the long modules first, so that no worker is left with one at the end."""
-    on_sandbox = {
-        item.path for item in items if item.get_closest_marker("sandbox") or "sandbox" in item.fixturenames
+    long = {
+        item.path
+        for item in items
+        if item.get_closest_marker("sandbox") or {"sandbox", "browser"} & {*item.fixturenames}
     }
-    items.sort(key=lambda item: (item.path not in on_sandbox, item.path.parent.name != "e2e"))
+    items.sort(key=lambda item: (item.path not in long, item.path.parent.name != "e2e"))
 
 
 @pytest.fixture(scope="module")
