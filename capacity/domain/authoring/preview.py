@@ -61,7 +61,7 @@ def preview_buffer(
     verdict = next(each for each in assessment.verdicts if each.result.buffer is buffer)
     metadata = buffer.metadata
     identity = {"uid": metadata.uid, "labels": metadata.labels, "annotations": metadata.annotations}
-    report = report_buffer(verdict) | identity
+    report: dict[str, Any] = report_buffer(verdict) | identity
     return Preview(
         report,
         _limited_by(verdict.result),
