@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -134,11 +135,17 @@ class WhatIfPage(Page):
         columns = (
             Column("name", "Buffer", name, style="name"),
             Column("namespace", "Namespace", lambda row, _: row["namespace"], style="quiet"),
-            Column("before", "Fit before", lambda row, _: cells.meter(row["before"], row["replicas"])),
-            Column("after", "Fit after", lambda row, _: cells.meter(row["after"], row["replicas"])),
+            *(
+                Column(key, label, _number(key), style="number")
+                for key, label in (("replicas", "Chunks"), ("before", "Fit before"), ("after", "Fit after"))
+            ),
             Column("effect", "Effect", effect, style="prose"),
         )
         return Table.of("Buffers", columns, rows[:MOST_ROWS], self.scope)
+
+
+def _number(key: str) -> Callable[[Row, object], str]:
+    return lambda row, _: f"{row[key]:,}"
 
 
 def _status(row: Row) -> str:

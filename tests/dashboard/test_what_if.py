@@ -71,7 +71,7 @@ def test_the_form_asks_and_outlasts_a_refresh(live_server, page):
     assert page.url.endswith("?cluster=prod&zone=a&workload=shop%2FDeployment%2Fweb&replicas=6")
     assert serious(page, {"resultTypes": ["violations"]}) == []
 
-    page.get_by_label("Workload").last.fill("half typed")
+    page.get_by_label("Workload", exact=True).last.fill("half typed")
     Cluster.objects.update(synced_at=None)
     page.evaluate("htmx.trigger('#refresh', 'refresh')")
     page.get_by_text("Data from prod is not current").wait_for()

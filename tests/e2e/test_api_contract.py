@@ -62,6 +62,15 @@ def test_real_results_name_nothing_of_another_namespace(demo):
     assert hidden & words == set()
 
 
+def test_a_what_if_reads_the_demo(demo):
+    zone = demo.results("nodes/")[0]["zone"]
+    body = {"hpa_max": True, "without_nodes": f"topology.kubernetes.io/zone={zone}"}
+    answer = demo.request("POST", "what-if/", role="viewer", json=body).json()
+    assert answer["lost_nodes"] > 0
+    assert answer["needed"] == sum(row["needed"] for row in answer["workloads"]) > 0
+    assert "checkout-spare" in {row["name"] for row in answer["buffers"]}
+
+
 def test_schemathesis_finds_no_server_error_and_no_departure_from_the_schema(demo):
     # Made-up addresses only ever get a 404, so each route to an object is given a real one.
     objects = {

@@ -10,6 +10,7 @@ from capacity.domain.buffers.result import BufferResult
 from capacity.domain.fit.room import Room
 from capacity.domain.fit.shortfall import explain
 from capacity.domain.objects import kinds
+from capacity.domain.pause_pods.room import PauseRoom
 from capacity.domain.pending import place_pending_pods
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.what_if.admission import refuse_pods
@@ -67,20 +68,21 @@ def answer(question: Question, snapshot: Snapshot, now: datetime, taken_over: Co
         return replace(result, unknown="the input has no nodes")
 
     sized = size_buffers([*snapshot.all(kinds.BUFFER)], snapshot, now, taken_over)
-    batches = movement.batches
+    batches, pause_room = movement.batches, PauseRoom(snapshot)
     today = snapshot.room()
     place_pending_pods(snapshot, today)
     result.before = _with_buffers(snapshot.room(), today, sized, snapshot)
     vacated = vacated_room(movement, lost, snapshot)
-    place_batches(room := vacated.branch(), batches)
+    place_batches(room := vacated.branch(), batches, pause_room)
     result.after = _with_buffers(vacated, room, sized, snapshot)
 
     if short := [batch for batch in batches if batch.waiting and batch.is_asked_about]:
         for batch in short:
-            batch.shortfall = explain(room, batch.demand, batch.waiting)
+            with pause_room.closed_to(batch.spec, room):
+                batch.shortfall = explain(room, batch.demand, batch.waiting)
         demands = {batch.demand for batch in short}
         pools = pools_of(snapshot, lost, [*question.without_nodes.values()], demands, movement.node_pods)
-        result.more_nodes = more_nodes(room, batches, pools)
+        result.more_nodes = more_nodes(room, batches, pools, pause_room)
     spreads = (rule for each in batches if each.origin is not Origin.PENDING for rule in each.demand.spreads)
     if lost and any(not rule.honors_taints for rule in spreads):
         result.notes.append(_STILL_COUNTED)

@@ -9,11 +9,13 @@ import numpy as np
 
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.room import Room
+from capacity.domain.pause_pods.room import PauseRoom
 from capacity.domain.what_if.batches import Batch
 from capacity.domain.what_if.node_shapes import Pool, Shape
 from capacity.domain.what_if.placing import place_batches
 
 MOST_ADDED_NODES = 5_000
+_MOST_POOLS = 300
 # In batches placed. Each trial also pays for its node table, and for pods that are placed one at a time.
 _MOST_WORK = 12_000
 _NODES_A_BATCH, _STEPS_A_BATCH = 40, 10
@@ -35,21 +37,23 @@ class _Trial:
     has_spare_nodes: bool  # A node of each pool stays empty, so more of them would change nothing.
 
 
-def more_nodes(room: Room, batches: Sequence[Batch], pools: Sequence[Pool]) -> MoreNodes:
+def more_nodes(
+    room: Room, batches: Sequence[Batch], pools: Sequence[Pool], pause_room: PauseRoom
+) -> MoreNodes:
     """Of one shape where that does it, or else of several."""
     waiting = [batch for batch in batches if batch.waiting]
-    estimate = _Estimate(room, waiting, pools)
+    estimate, has_untried = _Estimate(room, waiting, pools[:_MOST_POOLS]), len(pools) > _MOST_POOLS
     if not estimate.shapes:
-        return MoreNodes({}, 0, cut_short=False)
-    search = _Search(room, estimate.helped)
+        return MoreNodes({}, 0, has_untried)
+    search = _Search(room, estimate.helped, pause_room)
     best = search.grow(estimate.first_guess(estimate.shapes[:1]))
     if (
         best.placed < search.goal
         and (mixed := estimate.first_guess(estimate.shapes)).keys() - best.added.keys()
     ):
         best = max(best, search.grow(mixed), key=lambda trial: trial.placed)
-    added = search.shrink(best)
-    return MoreNodes({pool: count for pool, count in added.items() if count}, best.placed, search.cut_short)
+    added = {pool: count for pool, count in search.shrink(best).items() if count}
+    return MoreNodes(added, best.placed, search.cut_short or has_untried)
 
 
 class _Estimate:
@@ -82,24 +86,24 @@ class _Estimate:
         self.shapes = sorted(pods, key=rank)
 
     def first_guess(self, shapes: Sequence[Shape]) -> Added:
-        """In each zone, a batch goes to the first of these shapes that can take it."""
+        """In each place, a batch goes to the first of these shapes that can take it."""
         order = {shape: position for position, shape in enumerate(shapes)}
         nodes: defaultdict[Pool, float] = defaultdict(float)
         for shares in self._shares:
             usable = sorted(
                 (pool for pool in shares if pool.shape in order), key=lambda pool: -order[pool.shape]
             )
-            by_zone = {pool.zone: pool for pool in usable}
-            for pool in by_zone.values():
-                nodes[pool] += shares[pool] / len(by_zone)
+            by_place = {(pool.zone, pool.domains): pool for pool in usable}
+            for pool in by_place.values():
+                nodes[pool] += shares[pool] / len(by_place)
         return {
             pool: ceil(nodes[pool]) for pool in sorted(nodes, key=lambda pool: (order[pool.shape], pool.zone))
         }
 
 
 class _Search:
-    def __init__(self, room: Room, batches: Sequence[Batch]) -> None:
-        self._room, self._batches, self._work = room, batches, 0
+    def __init__(self, room: Room, batches: Sequence[Batch], pause_room: PauseRoom) -> None:
+        self._room, self._batches, self._pause_room, self._work = room, batches, pause_room, 0
         self.goal = sum(batch.waiting for batch in batches if batch.is_asked_about)
         self.cut_short = False
 
@@ -141,7 +145,7 @@ class _Search:
         room = _with_added(self._room, added, self._room.nodes)
         slots = room.free("pods").copy()
         batches = [replace(each, count=each.waiting, refused=0, placed=0) for each in self._batches]
-        place_batches(room, batches)
+        place_batches(room, batches, self._pause_room)
         steps = sum(batch.placed for batch in batches if batch.depends_on_order)
         self._work += len(batches) + len(room.nodes) // _NODES_A_BATCH + steps // _STEPS_A_BATCH + len(added)
         is_empty = room.free("pods") == slots

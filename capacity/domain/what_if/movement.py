@@ -14,6 +14,7 @@ from capacity.domain.objects.meta import find_condition, oldest_first
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import WorkloadKey
 from capacity.domain.pending import scheduling_order
+from capacity.domain.placeholders.shape import can_preempt_placeholders
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import NotReadyError
 from capacity.domain.what_if.batches import Batch, Origin, replacements
@@ -89,6 +90,8 @@ def movement_of(scaling: Scaling, lost: Set[str], snapshot: Snapshot) -> Movemen
         _add_new(change, snapshot)
         change.batches += _pending_batches([each for each in change.pending if not is_nominated(each)], True)
         change.unverified += [each for pod in change.pending[:1] for each in unverified_constraints(pod.spec)]
+        if snapshot.placeholders and not all(can_preempt_placeholders(each.spec) for each in change.batches):
+            change.unverified.append("the room of placeholders, which its pods cannot preempt")
     gone = {pod.uid for change in ordered for pod in change.removed}
     own = {pod.uid for change in ordered for pod in change.pending}
     pending = [pod for uid, pod in snapshot.pending_pods.items() if uid not in gone]

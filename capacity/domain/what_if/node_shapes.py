@@ -1,7 +1,7 @@
 """The kinds of node that a cluster has, and copies of them as they would join it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -43,10 +43,11 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """The nodes of one shape in one zone."""
+    """The nodes of one shape in one place."""
 
     shape: Shape
     zone: str
+    domains: tuple[str | None, ...]  # Its values of the pods' other topology keys.
     model: Node
     overhead: tuple[Demand, ...]  # The pods that come with each node.
 
@@ -58,29 +59,28 @@ def pools_of(
     snapshot: Snapshot,
     lost: Set[str],
     lost_selectors: Iterable[Selector],
-    demands: Iterable[Demand],
+    demands: Collection[Demand],
     node_pods: Mapping[str, Sequence[Pod]],
 ) -> list[Pool]:
-    """A lost node can be a model too, unless its whole zone is lost or its copy would be lost as well."""
+    """The largest first. A lost node can be a model, unless its whole zone or its copy would be lost too."""
     nodes = snapshot.node_table.nodes
     zones = {"", *(zone_of(node) for node in nodes if node.name not in lost)}
-    keys = sorted(
-        {key for each in demands for key in _label_keys(each.node_rules)} - {HOSTNAME_LABEL, ZONE_LABEL}
-    )
-    members: defaultdict[tuple[Shape, str], list[Node]] = defaultdict(list)
+    keys = _telling(key for each in demands for key in _label_keys(each.node_rules))
+    topologies = _telling(key for each in demands for key in _topology_keys(each))
+    members: defaultdict[tuple[Shape, str, tuple[str | None, ...]], list[Node]] = defaultdict(list)
     for node in nodes:
         if node.name in lost:
             labels = _copy_of(node, 0).metadata.labels
             if zone_of(node) not in zones or any(selectors.matches(each, labels) for each in lost_selectors):
                 continue
-        members[_shape_of(node, keys), zone_of(node)].append(node)
+        members[_shape_of(node, keys), zone_of(node), (*map(node.metadata.labels.get, topologies),)].append(
+            node
+        )
     daemons = _daemon_demands(snapshot)
     pools = []
-    for (shape, zone), alike in members.items():
+    for place, alike in sorted(members.items(), key=lambda each: -len(each[1])):
         model = min(alike, key=lambda node: (node.name in lost, node.spec.unschedulable, not node.is_ready))
-        pools.append(
-            Pool(shape, zone, model, _overhead(model, node_pods.get(model.name, ()), daemons, snapshot))
-        )
+        pools.append(Pool(*place, model, _overhead(model, node_pods.get(model.name, ()), daemons, snapshot)))
     return pools
 
 
@@ -100,6 +100,15 @@ def _lasting_taints(node: Node) -> tuple[Taint, ...]:
         for taint in node.spec.taints
         if taint.effect != "PreferNoSchedule" and not taint.key.startswith(_PASSING_TAINTS)
     )
+
+
+def _telling(keys: Iterable[str]) -> list[str]:
+    return sorted({*keys} - {HOSTNAME_LABEL, ZONE_LABEL})
+
+
+def _topology_keys(demand: Demand) -> Iterable[str]:
+    terms = (*demand.affinity, *demand.anti_affinity, *(rule.term for rule in demand.spreads))
+    return (term.topology_key for term in terms)
 
 
 def _label_keys(rules: NodeRules) -> Iterable[str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence, Set
 from capacity.domain.fit.demand import Demand, demand_of_pod
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.room import Room
+from capacity.domain.pause_pods.room import PauseRoom
 from capacity.domain.pending import place_pending_pods
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.what_if.batches import Batch
@@ -31,18 +32,19 @@ def vacated_room(movement: Movement, lost: Set[str], snapshot: Snapshot) -> Room
     return room
 
 
-def place_batches(room: Room, batches: Sequence[Batch]) -> None:
+def place_batches(room: Room, batches: Sequence[Batch], pause_room: PauseRoom) -> None:
     """As the scheduler does, try again those whose rules may be met by pods that came after them."""
     for _ in range(_MOST_ROUNDS):
-        if not sum([_place(room, batch) for batch in batches]):
+        if not sum([_place(room, batch, pause_room) for batch in batches]):
             return
         batches = [each for each in batches if each.waiting and (each.demand.affinity or each.demand.spreads)]
 
 
-def _place(room: Room, batch: Batch) -> int:
+def _place(room: Room, batch: Batch, pause_room: PauseRoom) -> int:
     before = batch.placed
     while True:
-        placement = room.place(batch.demand, batch.waiting)
+        with pause_room.closed_to(batch.spec, room):
+            placement = room.place(batch.demand, batch.waiting)
         batch.placed += placement.count
         batch.depends_on_order |= placement.depends_on_order
         if not placement.cut_short:

@@ -26,8 +26,8 @@ class WhatIfState(StrEnum):
 
 def report_what_if(answer: Answer) -> Row:
     movement, is_known = answer.movement, not answer.unknown
-    changes = movement.changes if movement else []
-    workloads = [_workload(change, is_known, movement and movement.lowest_priority) for change in changes]
+    changes, lowest_priority = (movement.changes, movement.lowest_priority) if movement else ([], None)
+    workloads = [_workload(change, is_known, lowest_priority) for change in changes]
     workloads.sort(key=lambda row: (-(row["short"] or 0), -row["needed"]))
     short = sum(row["short"] for row in workloads) if is_known else None
     batches = [batch for batch in (movement.batches if movement else []) if batch.placed or batch.waiting]

@@ -81,7 +81,9 @@ def _hpas_at_maximum(snapshot: Snapshot) -> Scaling:
         earlier = scaling.targets.get(workload.key)
         if earlier is None or earlier.replicas < hpa.spec.max_replicas:
             scaling.targets[workload.key] = Target(workload, hpa.spec.max_replicas, hpa.name)
-    if not snapshot.count(kinds.HPA) and snapshot.can_read(kinds.HPA):
+    if not snapshot.count(kinds.HPA) and is_from_files(snapshot):
+        scaling.unverified.append("HPAs, as the input has none")
+    elif not snapshot.count(kinds.HPA) and snapshot.can_read(kinds.HPA):
         scaling.notes.append("There is no HPA to take to its maximum.")
     return scaling
 

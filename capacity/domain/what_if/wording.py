@@ -1,5 +1,6 @@
 """A report in sentences, for the table and the page alike."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -65,8 +66,13 @@ def _about_nodes(report: Row) -> Iterator[str]:
 def _shape(shape: Row) -> str:
     amounts = (f"{amount} {name}" for name, amount in shape["allocatable"].items() if _is_telling(name))
     size = ", ".join(filter(None, (shape["instance_type"], *amounts)))
-    zones = " and ".join(f"{each['nodes']:,} in {each['zone']}" for each in shape["zones"] if each["zone"])
-    return f"{shape['nodes']:,} like {shape['like']} ({size}){f', {zones}' if zones else ''}"
+    zones = Counter[str]()
+    for each in shape["zones"]:
+        zones[each["zone"]] += each["nodes"]
+    where = " and ".join(f"{nodes:,} in {zone or 'no zone'}" for zone, nodes in zones.items())
+    if len(zones) == 1:
+        where = "" if "" in zones else f"in {next(iter(zones))}"
+    return f"{shape['nodes']:,} like {shape['like']} ({size}){f', {where}' if where else ''}"
 
 
 def _is_telling(resource: str) -> bool:

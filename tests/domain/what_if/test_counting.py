@@ -149,7 +149,17 @@ def test_placeholders_take_no_room():
     held = pod(
         "held", names.PLACEHOLDER_NAMESPACE, labels={names.BUFFER_UID_LABEL: "x"}, nodeName="a", cpu="4"
     )
-    assert ask([A, held, *running("web")], "shop/deploy/web=4")["placed"] == 4
+    report = ask([A, held, *running("web")], "shop/deploy/web=4")
+    assert (report["placed"], report["state"]) == (4, "fits")
+    polite = running("web", preemptionPolicy="Never")
+    assert ask([A, held, *polite], "shop/deploy/web=4")["state"] == "unverified"
+
+
+@pytest.mark.parametrize(("priority", "placed"), [(0, 4), (-1, 1)])
+def test_pause_pods_yield_only_to_those_that_outrank_them(priority, placed):
+    pause = pod("pause", nodeName="a", cpu="3", priority=-1)
+    pause["spec"]["containers"][0]["image"] = "registry.k8s.io/pause:3.10"
+    assert ask([A, pause, *running("web", priority=priority)], "shop/deploy/web=4")["placed"] == placed
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,12 @@ def test_they_go_to_the_zone_that_holds_the_spread_back():
     assert added(ask(cluster, "shop/deploy/web=8")) == {"b": 1}
 
 
+def test_they_follow_a_spread_over_any_other_label():
+    nodes = [node(name, labels={"billing": name}) for name in ("reserved", "spot")]
+    cluster = [*nodes, *running("filler", "spot", cpu="4"), *running("web", **spread("web", "billing"))]
+    assert added(ask(cluster, "shop/deploy/web=8")) == {"spot": 1}
+
+
 def test_pending_pods_take_the_new_nodes_first():
     assert (
         ask([*FULL, *running("waits", "", cpu="4"), *running("web")], "shop/deploy/web=4")["more_nodes"][

@@ -5,6 +5,7 @@ from tests.support.manifests import deployment, hpa, node, pod
 from tests.support.what_if import ZONE, ask, owned, running, small_shop
 
 ROLLOUT = deployment("canary", "shop") | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
+ROLLOUT["metadata"]["uid"] = "Rollout-canary"
 CLUSTER = [
     *small_shop(),
     *running("db", kind="StatefulSet"),
