@@ -62,8 +62,9 @@ class CostReport:
 
 def cost_report(user: Viewer, clusters: Sequence[Cluster], namespace: str, asked: Span) -> CostReport:
     def rows(model: type[Model]) -> QuerySet[Any]:
-        found = by_time(visible(user, model), [each.pk for each in clusters])
-        return found.filter(namespace=namespace) if namespace else found
+        if namespace:
+            return visible(user, model).filter(cluster__in=clusters, namespace=namespace)
+        return by_time(visible(user, model), [each.pk for each in clusters])
 
     buffers, samples = rows(Buffer), rows(BufferSample)
     scalings = rows(ReplicaSample).filter(workload__in=buffers.values("workload"))

@@ -16,7 +16,7 @@ from dashboard.figures import amount, duration, money
 from dashboard.navigation import advice_url, object_url
 from dashboard.page import Page
 from dashboard.pages.buffers import BUFFER_KINDS
-from dashboard.scope import Scope, require_valid
+from dashboard.scope import RANGES, Scope, require_valid
 from dashboard.tables import Column, Table, page_of
 
 NAMESPACES_SHOWN = 10
@@ -99,6 +99,7 @@ class Cost(Page):
         )
         return {
             "report": report,
+            "rest_seconds": 60 if RANGES[scope.chosen_range].days else 0,
             "core_hours": amount(total.idle_core_hours),
             "gib_hours": amount(total.idle_gib_hours),
             "money": report.prices and money(total.cost or 0, report.prices),

@@ -1,10 +1,11 @@
 from django import forms
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from capacity.services.costing import cost_report
 from capacity.store.visibility import has_access
+from dashboard.problems import bad_request
 from dashboard.scope import Scope, require_valid
 from dashboard.spreadsheets import csv_response
 
@@ -23,7 +24,10 @@ class ExportForm(forms.Form):
 def export_cost(request: HttpRequest) -> HttpResponse:
     if not has_access(request.user):
         raise PermissionDenied("This account has no role. Ask an admin to give it one.")
-    by, scope = require_valid(ExportForm(request.GET))["by"] or "buffer", Scope.of(request)
+    try:
+        by, scope = require_valid(ExportForm(request.GET))["by"] or "buffer", Scope.of(request)
+    except BadRequest as error:
+        return bad_request(request, error)
     report = cost_report(scope.user, scope.clusters, scope.namespace, scope.window)
     about_all = {
         "currency": report.prices and report.prices.currency,

@@ -13,7 +13,9 @@ function showOffline(cause) {
 }
 
 document.addEventListener("htmx:before:request", (event) => {
-  if (document.hidden && event.target.id === "refresh") event.preventDefault();
+  // A page that is costly to make asks for a longer rest.
+  const rest = 1000 * (live.querySelector("[data-rest-seconds]")?.dataset.restSeconds ?? 0);
+  if (event.target.id === "refresh" && (document.hidden || new Date() - refreshedAt < rest)) event.preventDefault();
 });
 document.addEventListener("visibilitychange", () => htmx.trigger("#refresh", "refresh"));
 document.addEventListener("htmx:error", () => showOffline("Headroom does not answer."));

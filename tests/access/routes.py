@@ -11,7 +11,7 @@ from django.utils import timezone
 from capacity.models import ProposalSample, ReplicaSample, Totals
 from capacity.store.changes import record_change
 from tests.dashboard.scenery import misled_hpa
-from tests.support import rows
+from tests.support import history, rows
 
 
 @cache
@@ -34,6 +34,9 @@ def fill(cluster, namespace, name):
     of = {"workload": f"Deployment/{name}"}
     buffer = rows.buffer(cluster, **place, **of, placed=1, placement={"secret-node": 1})
     rows.sample(buffer, at)
+    history.held(cluster, at - timedelta(days=1), 2, **place)
+    for minutes in range(13):
+        history.scaled(cluster, at - timedelta(minutes=20 - minutes), 1 + minutes % 2, **place)
     rows.workload(cluster, **place)
     misled_hpa(cluster, **place)
     rows.vpa(cluster, **place)
@@ -51,6 +54,7 @@ def fill(cluster, namespace, name):
 def fill_cluster(cluster, node):
     """What belongs to no namespace."""
     rows.node(cluster, node)
+    history.arrived(cluster, node=node)
     rows.finding(cluster, node, "", "critical", "cluster-wide", kind="Node")
     rows.event(cluster, node, "", kind="Node", workload="")
     for resolution in Totals.RESOLUTIONS:

@@ -5,14 +5,16 @@ from datetime import timedelta
 from django.utils import timezone
 
 from capacity.models import ProposalSample, ReplicaSample
-from tests.support import rows
+from tests.support import history, rows
 
 HPA = "/hpas/prod/shop/web/"
 WORKLOAD = "/workloads/prod/shop/Deployment/web/"
+ADVICE = f"{WORKLOAD}advice/"
 PAGES = [
     *("/", "/buffers/", "/buffers/prod/shop/web/", "/workloads/", WORKLOAD, "/boosts/"),
     *("/boosts/prod/shop/web/", "/findings/", "/findings/prod/buffer-short/shop/web/", "/hpas/", HPA),
     *("/vpas/", "/vpas/prod/shop/web/", "/nodes/", "/nodes/prod/node-a/", "/timeline/", "/clusters/"),
+    *("/what-if/", "/cost/", ADVICE),
 ]
 
 
@@ -68,6 +70,9 @@ def fill():
     rows.node(cluster, used=1500, boosted=1500, buffers=held, labels={"pool": "general"})
     rows.node(cluster, "node-b", used=500, buffer=0, state="cordoned")
     rows.node(cluster, "node-c", zone="zone-b")
+    history.arrived(cluster)
+    for minutes, replicas in enumerate((2, 3, 2, 5, 2, 4, 2, 6, 2, 4)):
+        history.scaled(cluster, ago(85 - minutes), replicas)
     for minutes, replicas in ((55, 2), (40, 5), (12, 3)):
         place = {"cluster": cluster, "namespace": "shop", "at": ago(minutes), **of}
         ReplicaSample.objects.create(**place, replicas=replicas)

@@ -1,0 +1,44 @@
+import random
+
+import pytest
+
+from capacity.domain.history.bursts import Stretch, bursts_in, chunks_drawn, stretches_of
+
+
+def bursts(samples, observed=((0, 10_000),)):
+    found = [burst for each in stretches_of(samples, observed) for burst in bursts_in(each)]
+    return [(each.start, each.base, each.peak) for each in found]
+
+
+def test_a_scale_down_or_a_long_pause_ends_a_burst():
+    samples = [(0, 2), (100, 4), (400, 7), (701, 8), (710, 5), (720, 6)]
+    assert bursts(samples) == [(100, 2, 7), (701, 7, 8), (720, 5, 6)]
+
+
+@pytest.mark.parametrize("recorded_at", [995, 1000, 1015])
+def test_what_changed_in_a_gap_is_no_burst(recorded_at):
+    samples = [(0, 2), (recorded_at, 30), (1100, 31)]
+    assert bursts(samples, [(0, 500), (1000, 2000)]) == [(1100, 30, 31)]
+
+
+def test_a_workload_that_is_created_or_created_again_has_not_burst():
+    samples = [(100, 5), (200, None), (300, 9)]
+    assert bursts(samples) == []
+    assert [each.seconds for each in stretches_of(samples, [(0, 1000)])] == [100, 700]
+
+
+def test_a_chunk_is_back_after_the_refill_time_or_when_its_pod_goes():
+    stretch = Stretch([(0, 2), (100, 5), (130, 7), (170, 6)], 200)
+    assert chunks_drawn(stretch, 60) == {0: 0, 100: 3, 130: 5, 160: 2, 170: 1, 190: 0}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_draws_agree_with_a_count_of_each_second(seed):
+    draw = random.Random(seed)
+    steps = [(at, draw.randrange(12)) for at in sorted({0, *draw.sample(range(300), 25)})]
+    refill = draw.randrange(1, 90)
+    replicas = [[count for at, count in steps if at <= second][-1] for second in range(300)]
+    drawn = chunks_drawn(Stretch(steps, 300), refill)
+    for second in range(300):
+        lowest = min(replicas[max(second - refill, 0) : second + 1])
+        assert drawn[max(at for at in drawn if at <= second)] == replicas[second] - lowest

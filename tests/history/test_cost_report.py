@@ -1,0 +1,164 @@
+import csv
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from capacity.config import load
+from capacity.errors import HeadroomError
+from capacity.models import Observation, PruningProgress
+from capacity.services import costing
+from dashboard.spreadsheets import csv_response
+from tests.support import rows
+from tests.support.history import ago, bursting, held, holding
+
+API = "/api/v1/cost/"
+PAGE = "/cost/?range=24h"
+EXPORT = "/cost/export/?range=24h"
+
+
+@pytest.fixture
+def buffers(prod):
+    bursting(prod, 1, 4, 5)
+    bursting(prod, name="quiet")
+    holding(prod, 4)
+    holding(prod, 2, "quiet")
+    holding(prod, 1, "shape", "batch", workload="")
+
+
+def table(lines, *fields):
+    return [tuple(line[field] for field in fields) for line in lines]
+
+
+def test_the_api_reports_by_buffer_and_by_namespace(buffers, editor, priced):
+    found = editor.get(API).json()
+    figures = ("idle_core_hours", "idle_gib_hours", "cost", "bursts", "absorbed")
+    assert table(found["buffers"], "name", *figures, "use") == [
+        ("web", 48, 96, 48, 3, 2, "drawn_on"),
+        ("quiet", 24, 48, 24, 0, 0, "unused"),
+        ("shape", 12, 24, 12, None, None, "unknown"),
+    ]
+    assert table(found["namespaces"], "namespace", *figures, "unused") == [
+        ("shop", 72, 144, 72, 3, 2, 1),
+        ("batch", 12, 24, 12, None, None, 0),
+    ]
+    assert (found["total"]["cost"], found["prices"]["currency"]) == (84, "EUR")
+
+
+def test_without_prices_there_is_no_money(buffers, editor):
+    assert editor.get(API).json()["total"]["cost"] is None
+    assert "no prices are set" in editor.get(PAGE).text
+
+
+def test_a_gap_is_not_counted_and_leaves_too_little_to_flag(prod, buffers, editor):
+    Observation.objects.update(end=ago(18))
+    rows.observed(prod, ago(6), ago(0))
+    found = editor.get(API).json()
+    assert (found["has_gaps"], found["total"]["idle_core_hours"], found["total"]["unused"]) == (True, 42, 0)
+
+
+def test_a_boosted_workloads_buffer_is_not_flagged(prod, buffers, editor):
+    rows.boost(prod, workload="Deployment/quiet", at=ago(3))
+    assert editor.get(API).json()["total"]["unused"] == 0
+
+
+def test_a_deleted_buffer_counts_until_it_went(prod, editor):
+    for name, hours in (("gone", 14), ("long-gone", 30)):
+        held(prod, ago(40), 2, name)
+        held(prod, ago(hours), None, name, state="deleted")
+    assert table(editor.get(API).json()["buffers"], "name", "deleted", "idle_core_hours") == [
+        ("gone", True, 10)
+    ]
+    assert "/buffers/prod/shop/gone/" not in editor.get(PAGE).text
+
+
+def test_the_range_and_the_place_narrow_it(buffers, editor):
+    query = {"namespace": "batch", "since": ago(10).isoformat(), "until": ago(4).isoformat()}
+    assert table(editor.get(API, query).json()["buffers"], "name", "idle_core_hours") == [("shape", 3)]
+    assert editor.get(API, {"cluster": "other"}).json()["buffers"] == []
+    assert editor.get("/cost/?range=6h&namespace=batch").context["core_hours"] == "3.00"
+
+
+def test_a_report_says_when_it_is_cut_short_or_approximate(prod, buffers, editor, monkeypatch):
+    assert table([editor.get(API).json()], "truncated", "downsampled") == [(False, False)]
+    monkeypatch.setattr(costing, "MOST_SAMPLES", 3)
+    PruningProgress.objects.create(cluster=prod, thinned_until=ago(1))
+    assert editor.get(API).json()["total"]["idle_core_hours"] == 7
+    text = editor.get(PAGE).text
+    assert ("too many samples" in text, "approximate" in text) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("query", "names"),
+    [
+        ("", "web quiet shape"),
+        ("sort=name", "quiet shape web"),
+        ("sort=absorbed", "quiet web shape"),
+        ("use=unused", "quiet"),
+    ],
+)
+def test_the_page_sorts_and_filters(buffers, editor, query, names):
+    assert [each.name for each in editor.get(f"{PAGE}&{query}").context["buffers"].page] == names.split()
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        *(f"{PAGE}&{query}" for query in ("sort=cost", "use=odd")),
+        f"{EXPORT}&by=odd",
+        *(f"{API}?since={since}" for since in ("odd", "9999-01-01T00:00Z", "0001-01-01T00:00%2B09:00")),
+    ],
+)
+def test_a_bad_parameter_is_named(buffers, editor, url):
+    reply = editor.get(url)
+    name = url.replace("?", "&").rpartition("&")[2].partition("=")[0]
+    assert (reply.status_code, f"{name}: " in reply.text) == (400, True)
+
+
+@pytest.mark.parametrize("url", [PAGE, EXPORT, API])
+def test_more_buffers_cost_no_more_queries(prod, buffers, editor, url, django_assert_num_queries):
+    with CaptureQueriesContext(connection) as few:
+        editor.get(url)
+    count, other = len(few), rows.cluster("other")
+    for index in range(10):
+        bursting(other, 1, name=f"app-{index}", namespace=f"team-{index}")
+        holding(other, 1, f"app-{index}", f"team-{index}")
+    with django_assert_num_queries(count):
+        assert "team-1" in editor.get(url).text
+
+
+def test_the_export_has_the_figures_and_the_clusters_text_stays_text(prod, buffers, editor, priced):
+    holding(prod, 8, "=<u>odd</u>", workload="@Kind/x")
+    lines = [*csv.DictReader(editor.get(EXPORT).text.splitlines())]
+    assert table(lines[:2], "name", "workload", "cost", "currency", "absorbed") == [
+        ("'=<u>odd</u>", "'@Kind/x", "96.000000", "EUR", ""),
+        ("web", "Deployment/web", "48.000000", "EUR", "2"),
+    ]
+    by_namespace = csv.DictReader(editor.get(f"{EXPORT}&by=namespace").text.splitlines())
+    assert table(by_namespace, "namespace", "buffers") == [("shop", "3"), ("batch", "1")]
+    assert "=&lt;u&gt;odd" in editor.get(PAGE).text
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [("+1", "'+1"), ("-1", "'-1"), (" =1", "' =1"), ("a;=1", "a;'=1"), ("\t=1", "'\t'=1"), ("a-b", "a-b")],
+)
+def test_no_cell_begins_a_formula(text, cell):
+    assert [*csv.reader(csv_response("a.csv", ["name"], [[text]]).text.splitlines())][1] == [cell]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        *(("CORE_HOUR_PRICE", each) for each in ("-1", "nan", "inf", "0,04", "$1", "9" * 400)),
+        ("CURRENCY", "=1+"),
+    ],
+)
+def test_a_bad_price_or_currency_is_refused_by_name(name, text):
+    with pytest.raises(HeadroomError, match=f"^HEADROOM_{name} is .*: set it to "):
+        load({f"HEADROOM_{name}": text})
+
+
+def test_a_price_needs_its_currency():
+    with pytest.raises(HeadroomError, match="set HEADROOM_CURRENCY"):
+        load({"HEADROOM_GIB_HOUR_PRICE": "0"})

@@ -1,0 +1,45 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from capacity.domain.documents import read_manifest
+from capacity.models import Cluster, NodeArrival, Observation
+from capacity.sandbox import builders
+from capacity.services.inventory import take_inventory
+from capacity.services.pruning import prune_history
+from capacity.store import leases, mirror
+from capacity.store.snapshots import forget_snapshots
+from tests.support import manifests
+from tests.support.history import ago, arrived
+
+
+def see(cluster, manifest, seconds_ago):
+    """Mirror an object of that age, take the inventory, and return the arrivals."""
+    manifest["metadata"]["creationTimestamp"] = (timezone.now() - timedelta(seconds=seconds_ago)).isoformat()
+    kind, obj = read_manifest(manifest)
+    mirror.write_rows(cluster, kind, [mirror.row_of(obj)])
+    Cluster.objects.update(listed_at=timezone.now())
+    cluster.refresh_from_db()
+    lease = leases.acquire(cluster, "take_inventory")
+    take_inventory(cluster, lease)
+    lease.release()
+    forget_snapshots()
+    return [*NodeArrival.objects.values_list("node", "seconds", "basis")]
+
+
+def test_the_inventory_records_a_new_node_once(prod):
+    assert see(prod, builders.node("new", ready=False), 30) == []
+    assert see(prod, builders.node("new"), 30) == [("new", 30, "nodes")]
+    assert see(prod, manifests.pod(nodeName="new"), 95) == [("new", 95, "pods")]
+
+
+def test_a_node_that_came_while_nothing_watched_is_not_recorded(prod):
+    Observation.objects.update(end=ago(0.5))
+    assert see(prod, builders.node("new"), 30) == []
+
+
+def test_arrivals_last_as_long_as_the_other_history(prod):
+    arrived(prod, at=ago(91 * 24), node="old")
+    arrived(prod, at=ago(89 * 24), node="kept")
+    prune_history(prod, leases.acquire(prod, "prune"), timezone.now())
+    assert [each.node for each in NodeArrival.objects.all()] == ["kept"]

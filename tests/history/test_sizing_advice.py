@@ -1,0 +1,117 @@
+import json
+
+import pytest
+
+from capacity.models import Observation, PruningProgress
+from capacity.services import advising
+from tests.support import rows
+from tests.support.history import ago, arrived, bursting, holding
+
+PAGE = "/workloads/prod/shop/Deployment/web/advice/"
+API = f"/api/v1{PAGE}"
+HEIGHTS = (1, 4, 2, 3, 4, 8)
+
+
+@pytest.fixture
+def web(prod):
+    arrived(prod)
+    return bursting(prod, *HEIGHTS)
+
+
+def test_the_api_gives_the_size_its_score_and_what_it_rests_on(prod, web, editor):
+    holding(prod, 2)
+    found = editor.get(f"{API}?share=75").json()
+    assert (found["bursts"], found["arrival"]) == (6, {"seconds": 90, "basis": "pods", "nodes": 1})
+    chunk_hours = (3 * found["observed_seconds"] - 90 * (1 + 3 + 2 + 3 + 3 + 3)) / 3600
+    idle = {"idle_core_hours": chunk_hours / 2, "idle_gib_hours": chunk_hours}
+    assert found["backtest"]["recommended"] == pytest.approx(
+        {"size": 3, "absorbed_earlier": 3, "absorbed_later": 0, **idle}
+    )
+    assert found["backtest"]["today"]["size"] == 2
+
+
+def test_the_curve_marks_both_sizes(prod, web, editor, priced):
+    holding(prod, 2)
+    reply = editor.get(PAGE)
+    curve = json.loads(reply.context["curve"]["data"])
+    assert [curve["sizes"][curve[mark]] for mark in ("today", "recommended")] == ["2 chunks", "4 chunks"]
+    assert curve["later"] == [0, 0, 0, 0, 50, 50, 50, 50, 100]
+    assert "Hold 4 chunks to absorb 90% of its bursts" in reply.text
+    assert " EUR" in reply.text
+
+
+def test_without_an_observed_arrival_it_asks_and_takes_the_answer(prod, editor):
+    bursting(prod, *HEIGHTS)
+    assert [editor.get(API).json()[field] for field in ("arrival", "backtest")] == [None, None]
+    assert "No new node has been seen to arrive" in editor.get(PAGE).text
+    assert editor.get(f"{API}?arrival_seconds=120").json()["arrival"]["basis"] == "given"
+    text = editor.get(f"{PAGE}?arrival_seconds=120").text
+    assert ("Hold 4 chunks" in text, "As you gave it" in text) == (True, True)
+
+
+def test_an_account_that_sees_no_nodes_is_not_told_that_none_arrived(web, client):
+    client.force_login(rows.user(namespaces=["shop"]))
+    assert "This account sees no nodes" in client.get(PAGE).text
+
+
+def test_too_little_history_says_how_much_more_is_needed(prod, editor):
+    bursting(prod, 1, 2, 3)
+    text = editor.get(PAGE).text
+    assert "Advice takes 6 bursts, and 48 h of history has 3." in text
+    assert "the rest will take about 48 h" in text
+
+
+def test_unobserved_and_downsampled_time_is_left_out(prod, web, editor):
+    Observation.objects.update(end=ago(1.2))
+    PruningProgress.objects.create(cluster=prod, thinned_until=ago(5.8))
+    assert editor.get(API).json()["bursts"] == 4
+
+
+def test_only_the_latest_samples_are_read(web, editor, monkeypatch):
+    monkeypatch.setattr(advising, "MOST_SAMPLES", 4)
+    assert editor.get(API).json()["bursts"] == 2
+
+
+def test_one_click_opens_a_new_buffers_form(web, editor):
+    url = editor.get(PAGE).context["form_link"].url
+    assert url.endswith(
+        "/add/?cluster=prod&namespace=shop&name=web-spare&workload=Deployment%2Fweb&replicas=4"
+    )
+    assert editor.get(url).context["form"]["replicas"].value() == "4"
+
+
+def test_the_first_buffer_makes_up_what_the_others_lack(prod, web, editor):
+    first = holding(prod, 1)
+    holding(prod, 1, "web-2", workload="Deployment/web")
+    assert editor.get(PAGE).context["form_link"].url.endswith(f"/{first.pk}/change/?replicas=3")
+
+
+def test_a_viewer_is_offered_no_form(web, client):
+    client.force_login(rows.user())
+    assert "/admin/capacity/buffer/" not in client.get(PAGE).text
+
+
+@pytest.mark.parametrize(
+    "query", ["share=0", "share=101", "share=x", "arrival_seconds=0", "arrival_seconds=1e9"]
+)
+@pytest.mark.parametrize("url", [PAGE, API])
+def test_a_bad_parameter_is_named(web, editor, url, query):
+    reply = editor.get(f"{url}?{query}")
+    assert (reply.status_code, f"{query.partition('=')[0]}: " in reply.text) == (400, True)
+
+
+@pytest.mark.parametrize(("kind", "replicas"), [("DaemonSet", None), ("Job", 1)])
+def test_a_workload_that_does_not_scale_has_no_advice(prod, editor, kind, replicas):
+    rows.workload(prod, kind=kind, replicas=replicas)
+    page = f"/workloads/prod/shop/{kind}/web/"
+    assert "advice" not in editor.get(page).text
+    for url in (f"{page}advice/", f"/api/v1{page}advice/"):
+        reply = editor.get(url)
+        assert (reply.status_code, "no replicas to follow" in reply.text) == (404, True)
+
+
+def test_the_workloads_page_and_the_cost_page_lead_to_it(prod, web, editor):
+    holding(prod, 2)
+    assert [f'href="{PAGE}"' in editor.get(url).text for url in (PAGE.removesuffix("advice/"), "/cost/")] == [
+        True
+    ] * 2

@@ -1,0 +1,48 @@
+"""Recorded history with known answers, for tests of sizing advice and cost."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from capacity.models import BufferSample, NodeArrival, ReplicaSample
+from tests.support import rows
+
+
+def ago(hours):
+    return timezone.now() - timedelta(hours=hours)
+
+
+def scaled(cluster, at, replicas, name="web", namespace="shop"):
+    place = {"cluster": cluster, "namespace": namespace, "workload": f"Deployment/{name}"}
+    ReplicaSample.objects.create(**place, at=at, replicas=replicas)
+
+
+def bursting(cluster, *heights, name="web", namespace="shop"):
+    """A workload with a burst of half an hour in each of the last hours."""
+    scaled(cluster, ago(72), 2, name, namespace)
+    for hours, height in zip(range(len(heights), 0, -1), heights, strict=True):
+        scaled(cluster, ago(hours), 2 + height, name, namespace)
+        scaled(cluster, ago(hours - 0.5), 2, name, namespace)
+    return rows.workload(cluster, name, namespace)
+
+
+def held(cluster, at, fitting, name="web", namespace="shop", state="healthy"):
+    """Chunks of half a core and 1 GiB."""
+    figures = {"replicas": fitting, "ready_replicas": fitting, "chunk_cpu": 500, "chunk_memory": 2**30}
+    BufferSample.objects.create(
+        cluster=cluster, namespace=namespace, name=name, at=at, state=state, **figures
+    )
+
+
+def holding(cluster, chunks, name="web", namespace="shop", **fields):
+    """A buffer of the Deployment of its name, which has always fit."""
+    held(cluster, ago(72), chunks, name, namespace)
+    return rows.buffer(
+        cluster, name, namespace, chunks, chunks, **{"workload": f"Deployment/{name}"} | fields
+    )
+
+
+def arrived(cluster, seconds=90, basis="pods", at=None, node="new"):
+    NodeArrival.objects.create(
+        cluster=cluster, uid=node, node=node, at=at or ago(1), seconds=seconds, basis=basis
+    )
