@@ -10,7 +10,7 @@ from django.urls import reverse
 from capacity.config import config
 from capacity.domain.history.advice import DEFAULT_SHARE, FEWEST_BURSTS, LONGEST_ARRIVAL, Backtest, Trial
 from capacity.domain.objects.kinds import BUFFER, WORKLOADS
-from capacity.models import Workload
+from capacity.models import Buffer, Workload
 from capacity.services.advising import WorkloadAdvice, advise_on, has_bursts
 from capacity.store.visibility import is_limited_to_namespaces, may_edit
 from dashboard import cells, columns
@@ -66,7 +66,7 @@ class AdvicePage(DetailPage[Workload]):
         return shown | {
             "verdict": _recommendation(found, backtest),
             "form_link": self._form_link(found, backtest.recommended.size),
-            "also_sized_by": [key for key in ("percentage", "limits") if _first_spec(found).get(key)],
+            "also_sized_by": _also_sized_by(found.buffers[0]) if found.buffers else [],
             "curve": _curve(backtest, by_cores=workload.pod_cpu > 0),
             "sizes": self._sizes(backtest),
         }
@@ -141,8 +141,9 @@ class AdvicePage(DetailPage[Workload]):
         return Table.of("Latest bursts", shown, range(len(bursts))[::-1][:BURSTS_SHOWN], self.scope)
 
 
-def _first_spec(found: WorkloadAdvice) -> dict[str, Any]:
-    return found.buffers[0].spec if found.buffers else {}
+def _also_sized_by(buffer: Buffer) -> list[str]:
+    parts = buffer.spec | {"schedule": buffer.schedule}
+    return [name for name in ("percentage", "limits", "schedule") if parts.get(name)]
 
 
 def _recommendation(found: WorkloadAdvice, backtest: Backtest) -> dict[str, str]:

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from capacity.domain.history.cost import Use
 from capacity.domain.history.idle import HOUR
 from capacity.domain.objects.kinds import BUFFER
-from capacity.services.costing import BufferLine, CostReport, cost_report
+from capacity.services.costing import BufferLine, CostReport, Line, cost_report
 from dashboard import cells, columns
 from dashboard.figures import amount, duration, money
 from dashboard.navigation import advice_url, object_url
@@ -50,6 +50,10 @@ def _advice(line: BufferLine, scope: Scope) -> str:
     return cells.link(advice_url(scope, line.cluster, line.namespace, line.workload), "Sizing")
 
 
+def _absorbed(line: Line, _: Scope) -> str:
+    return cells.muted("No bursts") if line.bursts == 0 else cells.meter(line.absorbed, line.bursts)
+
+
 def _amount(field: str, label: str) -> Column:
     return Column(field, label, lambda line, _: amount(getattr(line, field)), field, "number")
 
@@ -60,9 +64,7 @@ def _figures(report: CostReport) -> list[Column]:
         _amount("idle_core_hours", "Idle core-hours"),
         _amount("idle_gib_hours", "Idle GiB-hours"),
         *priced,
-        Column(
-            "absorbed", "Bursts absorbed", lambda line, _: cells.meter(line.absorbed, line.bursts), "absorbed"
-        ),
+        Column("absorbed", "Bursts absorbed", _absorbed, "absorbed"),
     ]
 
 
@@ -95,7 +97,7 @@ class Cost(Page):
             *columns.place("cost"),
             columns.number("buffers", "Buffers"),
             *_figures(report),
-            columns.number("unused", "Never drawn on"),
+            Column("unused", "Never drawn on", lambda line, _: line.unused or None, style="number"),
         )
         return {
             "report": report,

@@ -10,7 +10,7 @@ function share({ idle, sizes }, name, values, tone, dash, marker) {
     y: values,
     text: sizes,
     hovertemplate: "%{y:.0f}% with %{text}",
-    line: { color: colour(tone), width: 2, shape: "hv", dash },
+    line: { color: colour(tone), width: 2, dash },
     marker,
   };
 }

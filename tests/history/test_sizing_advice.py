@@ -86,6 +86,11 @@ def test_the_first_buffer_makes_up_what_the_others_lack(prod, web, editor):
     assert editor.get(PAGE).context["form_link"].url.endswith(f"/{first.pk}/change/?replicas=3")
 
 
+def test_it_says_what_else_would_size_the_buffer(prod, web, editor):
+    holding(prod, 1, spec={"percentage": 30})
+    assert "Its percentage would still apply." in editor.get(PAGE).text
+
+
 def test_a_viewer_is_offered_no_form(web, client):
     client.force_login(rows.user())
     assert "/admin/capacity/buffer/" not in client.get(PAGE).text

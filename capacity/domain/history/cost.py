@@ -137,7 +137,7 @@ def _use(history: BufferHistory, was_drawn_on: bool, holding: float, followed: f
     if min(holding, followed) < HOURS_TO_CALL_UNUSED * HOUR:
         return (
             Use.TOO_EARLY,
-            f"No draw yet. It takes {HOURS_TO_CALL_UNUSED} observed hours to call it unused.",
+            f"No draw, but the range has under {HOURS_TO_CALL_UNUSED} hours of it.",
         )
     return Use.UNUSED, "Its workload never scaled up into it, and it never lost room."
 
