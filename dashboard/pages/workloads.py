@@ -11,7 +11,7 @@ from capacity.store.filters import WorkloadFilters
 from dashboard import cells, columns
 from dashboard.detail import DetailPage
 from dashboard.navigation import advice_url, workload_url
-from dashboard.page import Action, ListPage
+from dashboard.page import ListPage
 from dashboard.pages import boosts, buffers, findings, hpa, hpas, timeline, vpas
 from dashboard.scope import Scope
 from dashboard.tables import Column, Table
@@ -80,11 +80,6 @@ class WorkloadPage(DetailPage[Workload]):
     model = Workload
     if_missing = "It may have been deleted; the timeline keeps its events."
 
-    def action(self) -> Action | None:
-        row = self.row
-        url = advice_url(self.scope, row.cluster, row.namespace, row.workload)
-        return Action("Sizing advice", url) if has_bursts(row) else None
-
     def content(self) -> dict[str, Any]:
         workload, scope = self.row, self.scope
         of = {"workload": workload.workload}
@@ -102,6 +97,8 @@ class WorkloadPage(DetailPage[Workload]):
             "hpas": Table.of("HPA", (columns.name(HPA.name), *hpas.FIGURES), its_hpas, scope),
             "vpas": Table.of("VPA", (columns.name(VPA.name), *vpas.FIGURES), its_vpas, scope),
             "buffers": Table.of("Buffers", buffer_columns, its_buffers, scope),
+            "advice_url": has_bursts(workload)
+            and advice_url(scope, workload.cluster, workload.namespace, workload.workload),
             "boosts": Table.of("Boosts", boosts.BRIEF, its_boosts.order_by("-at")[:BOOSTS_SHOWN], scope),
             "boost_count": its_boosts.count(),
             "boosts_url": self.list_url("boosts", **of),

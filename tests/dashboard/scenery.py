@@ -9,12 +9,12 @@ from tests.support import history, rows
 
 HPA = "/hpas/prod/shop/web/"
 WORKLOAD = "/workloads/prod/shop/Deployment/web/"
-ADVICE = f"{WORKLOAD}advice/"
+BURSTING = "/workloads/prod/shop/Deployment/queue/"
 PAGES = [
     *("/", "/buffers/", "/buffers/prod/shop/web/", "/workloads/", WORKLOAD, "/boosts/"),
     *("/boosts/prod/shop/web/", "/findings/", "/findings/prod/buffer-short/shop/web/", "/hpas/", HPA),
     *("/vpas/", "/vpas/prod/shop/web/", "/nodes/", "/nodes/prod/node-a/", "/timeline/", "/clusters/"),
-    *("/what-if/", "/cost/", ADVICE),
+    *("/what-if/", "/cost/", BURSTING, f"{BURSTING}advice/"),
 ]
 
 
@@ -71,8 +71,9 @@ def fill():
     rows.node(cluster, "node-b", used=500, buffer=0, state="cordoned")
     rows.node(cluster, "node-c", zone="zone-b")
     history.arrived(cluster)
-    for minutes, replicas in enumerate((2, 3, 2, 5, 2, 4, 2, 6, 2, 4)):
-        history.scaled(cluster, ago(85 - minutes), replicas)
+    rows.workload(cluster, "queue")
+    for minutes, replicas in enumerate((2, 3, 2, 5, 2, 4, 2, 6, 2, 4, 2, 3)):
+        history.scaled(cluster, ago(85 - minutes), replicas, "queue")
     for minutes, replicas in ((55, 2), (40, 5), (12, 3)):
         place = {"cluster": cluster, "namespace": "shop", "at": ago(minutes), **of}
         ReplicaSample.objects.create(**place, replicas=replicas)
