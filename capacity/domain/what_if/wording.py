@@ -69,7 +69,7 @@ def _shape(shape: Row) -> str:
     zones = Counter[str]()
     for each in shape["zones"]:
         zones[each["zone"]] += each["nodes"]
-    where = " and ".join(f"{nodes:,} in {zone or 'no zone'}" for zone, nodes in zones.items())
+    where = ", ".join(f"{nodes:,} in {zone or 'no zone'}" for zone, nodes in zones.items())
     if len(zones) == 1:
         where = "" if "" in zones else f"in {next(iter(zones))}"
     return f"{shape['nodes']:,} like {shape['like']} ({size}){f', {where}' if where else ''}"
