@@ -3,7 +3,7 @@
 from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
-from rest_framework.serializers import ModelSerializer
+from rest_framework.serializers import IntegerField, ModelSerializer
 
 from api.errors import ErrorSerializer
 from capacity.models import Boost, Buffer, Node
@@ -30,10 +30,13 @@ _REFUSALS_OF_WRITES = {
 
 
 class Schema(AutoSchema):
-    def _map_min_max(self, field: Any, content: Any) -> None:
-        """A column's range is the database's own, and would make the document differ between them."""
-        if not isinstance(field.parent, ModelSerializer):
-            super()._map_min_max(field, content)  # type: ignore[no-untyped-call]
+    def _map_serializer_field(self, field: Any, *args: Any, **kwargs: Any) -> Any:
+        schema = super()._map_serializer_field(field, *args, **kwargs)  # type: ignore[no-untyped-call]
+        if isinstance(field, IntegerField) and isinstance(field.parent, ModelSerializer):
+            # A column's range is the database's own, and would make the document differ between them.
+            schema = {key: each for key, each in schema.items() if key not in ("minimum", "maximum")}
+            schema["format"] = "int64"
+        return schema
 
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:
         if operation := super().get_operation(*args, **kwargs):

@@ -3002,16 +3002,16 @@ components:
           type: string
         replicas:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         ready_replicas:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         limited_by_quota:
           type: boolean
         sizing:
@@ -3043,16 +3043,16 @@ components:
           type: boolean
         placeholders:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           description: Placeholder pods that are running.
-        on_loan:
-          type: integer
           maximum: 9223372036854775807
           minimum: -9223372036854775808
+        on_loan:
+          type: integer
           format: int64
           description: Chunks whose room startup boosts have borrowed.
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         controller:
           type: string
           maxLength: 128
@@ -3209,6 +3209,7 @@ components:
         id:
           type: integer
           readOnly: true
+          format: int64
         at:
           type: string
           format: date-time
@@ -3506,26 +3507,26 @@ components:
           maxLength: 320
         min_replicas:
           type: integer
+          format: int64
           maximum: 9223372036854775807
           minimum: -9223372036854775808
-          format: int64
         max_replicas:
           type: integer
+          format: int64
           maximum: 9223372036854775807
           minimum: -9223372036854775808
-          format: int64
         current_replicas:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         desired_replicas:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         strategy:
           type: string
           maxLength: 32
@@ -3537,14 +3538,14 @@ components:
           type: string
         selected_pods:
           type: integer
+          format: int64
           maximum: 9223372036854775807
           minimum: -9223372036854775808
-          format: int64
         foreign_pod_count:
           type: integer
+          format: int64
           maximum: 9223372036854775807
           minimum: -9223372036854775808
-          format: int64
         foreign_pods:
           type: array
           items:
@@ -3742,95 +3743,95 @@ components:
             type: string
         pods:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         buffers:
           type: array
           items:
             $ref: '#/components/schemas/NodeBuffer'
         cpu:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           description: Allocatable.
-        cpu_used:
-          type: integer
           maximum: 9223372036854775807
           minimum: -9223372036854775808
+        cpu_used:
+          type: integer
           format: int64
           nullable: true
           description: Requested, less what boosts have borrowed.
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         cpu_boosted:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
-        cpu_buffer:
-          type: integer
           maximum: 9223372036854775807
           minimum: -9223372036854775808
+        cpu_buffer:
+          type: integer
           format: int64
           nullable: true
           description: Held by buffers and by pause pods.
-        cpu_pause:
-          type: integer
           maximum: 9223372036854775807
           minimum: -9223372036854775808
+        cpu_pause:
+          type: integer
           format: int64
           nullable: true
           description: The part of cpu_buffer that pause pods hold.
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         cpu_free:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         cpu_free_percent:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         memory:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           description: Allocatable.
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         memory_used:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         memory_buffer:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         memory_pause:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         memory_free:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         memory_free_percent:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
       required:
       - buffers
       - cluster
@@ -4248,31 +4249,31 @@ components:
           maxLength: 16
         replicas:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         ready_replicas:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         placeholders:
           type: integer
+          format: int64
           maximum: 9223372036854775807
           minimum: -9223372036854775808
-          format: int64
         chunk_cpu:
           type: integer
+          format: int64
           maximum: 9223372036854775807
           minimum: -9223372036854775808
-          format: int64
         chunk_memory:
           type: integer
+          format: int64
           maximum: 9223372036854775807
           minimum: -9223372036854775808
-          format: int64
       required:
       - at
       - state
@@ -4700,28 +4701,28 @@ components:
           maxLength: 320
         replicas:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         ready_replicas:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         pod_cpu:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           description: Millicores that one pod requests.
-        pod_memory:
-          type: integer
           maximum: 9223372036854775807
           minimum: -9223372036854775808
+        pod_memory:
+          type: integer
           format: int64
           description: Bytes that one pod requests.
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
       required:
       - cluster
       - cluster_slug
@@ -4753,16 +4754,16 @@ components:
           type: string
         replicas:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         ready_replicas:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           nullable: true
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         limited_by_quota:
           type: boolean
         sizing:
@@ -4794,16 +4795,16 @@ components:
           type: boolean
         placeholders:
           type: integer
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
           format: int64
           description: Placeholder pods that are running.
-        on_loan:
-          type: integer
           maximum: 9223372036854775807
           minimum: -9223372036854775808
+        on_loan:
+          type: integer
           format: int64
           description: Chunks whose room startup boosts have borrowed.
+          maximum: 9223372036854775807
+          minimum: -9223372036854775808
         controller:
           type: string
           maxLength: 128
