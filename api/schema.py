@@ -3,7 +3,7 @@
 from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
-from rest_framework.serializers import IntegerField, ModelSerializer
+from rest_framework.serializers import ModelSerializer
 
 from api.errors import ErrorSerializer
 from capacity.models import Boost, Buffer, Node
@@ -24,18 +24,20 @@ _REFUSALS = {
     "503": "The database or, for a write, the cluster is unavailable.",
 }
 _REFUSALS_OF_WRITES = {
-    "409": "The name is taken, or the buffer has changed since it was read.",
+    "409": "For a buffer: the name is taken, or it has changed since it was read.",
     "415": "The body is not JSON.",
 }
 
 
 class Schema(AutoSchema):
-    def _map_serializer_field(self, field: Any, *args: Any, **kwargs: Any) -> Any:
-        schema = super()._map_serializer_field(field, *args, **kwargs)  # type: ignore[no-untyped-call]
-        if isinstance(field, IntegerField) and isinstance(field.parent, ModelSerializer):
-            # A column's range is the database's own, and would make the document differ between them.
-            schema = {key: each for key, each in schema.items() if key not in ("minimum", "maximum")}
-            schema["format"] = "int64"
+    def _map_basic_serializer(self, serializer: Any, direction: Any) -> Any:
+        """Without the range of each column, which differs between SQLite and PostgreSQL."""
+        schema = super()._map_basic_serializer(serializer, direction)  # type: ignore[no-untyped-call]
+        for field in schema["properties"].values() if isinstance(serializer, ModelSerializer) else ():
+            if field.get("type") == "integer":
+                field.pop("minimum", None)
+                field.pop("maximum", None)
+                field["format"] = "int64"
         return schema
 
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:

@@ -487,7 +487,8 @@ paths:
                 $ref: '#/components/schemas/WrittenBuffer'
           description: ''
         '409':
-          description: The name is taken, or the buffer has changed since it was read.
+          description: 'For a buffer: the name is taken, or it has changed since it
+            was read.'
           content:
             application/json:
               schema:
@@ -669,7 +670,8 @@ paths:
                 $ref: '#/components/schemas/WrittenBuffer'
           description: ''
         '409':
-          description: The name is taken, or the buffer has changed since it was read.
+          description: 'For a buffer: the name is taken, or it has changed since it
+            was read.'
           content:
             application/json:
               schema:
@@ -774,7 +776,8 @@ paths:
                 $ref: '#/components/schemas/WrittenBuffer'
           description: ''
         '409':
-          description: The name is taken, or the buffer has changed since it was read.
+          description: 'For a buffer: the name is taken, or it has changed since it
+            was read.'
           content:
             application/json:
               schema:
@@ -870,7 +873,8 @@ paths:
         '204':
           description: No response body
         '409':
-          description: The name is taken, or the buffer has changed since it was read.
+          description: 'For a buffer: the name is taken, or it has changed since it
+            was read.'
           content:
             application/json:
               schema:
@@ -2451,7 +2455,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '409':
-          description: The name is taken, or the buffer has changed since it was read.
+          description: 'For a buffer: the name is taken, or it has changed since it
+            was read.'
           content:
             application/json:
               schema:
@@ -3004,14 +3009,10 @@ components:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         ready_replicas:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         limited_by_quota:
           type: boolean
         sizing:
@@ -3045,14 +3046,10 @@ components:
           type: integer
           format: int64
           description: Placeholder pods that are running.
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         on_loan:
           type: integer
           format: int64
           description: Chunks whose room startup boosts have borrowed.
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         controller:
           type: string
           maxLength: 128
@@ -3273,11 +3270,13 @@ components:
           nullable: true
           readOnly: true
           description: Null before the first sync, and for users limited to namespaces.
+          format: int64
         pods:
           type: integer
           nullable: true
           readOnly: true
           description: Null before the first sync, and for users limited to namespaces.
+          format: int64
         powers:
           type: array
           items:
@@ -3508,25 +3507,17 @@ components:
         min_replicas:
           type: integer
           format: int64
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         max_replicas:
           type: integer
           format: int64
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         current_replicas:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         desired_replicas:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         strategy:
           type: string
           maxLength: 32
@@ -3539,13 +3530,9 @@ components:
         selected_pods:
           type: integer
           format: int64
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         foreign_pod_count:
           type: integer
           format: int64
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         foreign_pods:
           type: array
           items:
@@ -3745,8 +3732,6 @@ components:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         buffers:
           type: array
           items:
@@ -3755,83 +3740,57 @@ components:
           type: integer
           format: int64
           description: Allocatable.
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         cpu_used:
           type: integer
           format: int64
           nullable: true
           description: Requested, less what boosts have borrowed.
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         cpu_boosted:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         cpu_buffer:
           type: integer
           format: int64
           nullable: true
           description: Held by buffers and by pause pods.
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         cpu_pause:
           type: integer
           format: int64
           nullable: true
           description: The part of cpu_buffer that pause pods hold.
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         cpu_free:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         cpu_free_percent:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         memory:
           type: integer
           format: int64
           description: Allocatable.
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         memory_used:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         memory_buffer:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         memory_pause:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         memory_free:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         memory_free_percent:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
       required:
       - buffers
       - cluster
@@ -4251,29 +4210,19 @@ components:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         ready_replicas:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         placeholders:
           type: integer
           format: int64
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         chunk_cpu:
           type: integer
           format: int64
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         chunk_memory:
           type: integer
           format: int64
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
       required:
       - at
       - state
@@ -4703,26 +4652,18 @@ components:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         ready_replicas:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         pod_cpu:
           type: integer
           format: int64
           description: Millicores that one pod requests.
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         pod_memory:
           type: integer
           format: int64
           description: Bytes that one pod requests.
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
       required:
       - cluster
       - cluster_slug
@@ -4756,14 +4697,10 @@ components:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         ready_replicas:
           type: integer
           format: int64
           nullable: true
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         limited_by_quota:
           type: boolean
         sizing:
@@ -4797,14 +4734,10 @@ components:
           type: integer
           format: int64
           description: Placeholder pods that are running.
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         on_loan:
           type: integer
           format: int64
           description: Chunks whose room startup boosts have borrowed.
-          maximum: 9223372036854775807
-          minimum: -9223372036854775808
         controller:
           type: string
           maxLength: 128
