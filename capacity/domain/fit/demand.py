@@ -86,10 +86,6 @@ class Demand(NamedTuple):
     def cpu(self) -> int:
         return dict(self.requests).get("cpu", 0)
 
-    def with_cpu(self, milli: int) -> "Demand":
-        requests = dict(self.requests) | {"cpu": milli}
-        return self._replace(requests=tuple(sorted(each for each in requests.items() if each[1] > 0)))
-
 
 def scheduler_units(resource: str, milli: int) -> int:
     """Millicores for CPU, and whole units, rounded up, for the rest."""
