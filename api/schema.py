@@ -32,11 +32,11 @@ _REFUSALS_OF_WRITES = {
 class Schema(AutoSchema):
     def _map_basic_serializer(self, serializer: Any, direction: Any) -> Any:
         """Without the range of each column, which differs between SQLite and PostgreSQL."""
-        schema = super()._map_basic_serializer(serializer, direction)  # type: ignore[no-untyped-call]
+        schema = super()._map_basic_serializer(serializer, direction)
         for field in schema["properties"].values() if isinstance(serializer, ModelSerializer) else ():
             if field.get("type") == "integer":
-                field.pop("minimum", None)
-                field.pop("maximum", None)
+                for key in ("minimum", "maximum", "format"):
+                    field.pop(key, None)
                 field["format"] = "int64"
         return schema
 

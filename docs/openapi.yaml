@@ -3007,12 +3007,12 @@ components:
           type: string
         replicas:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         ready_replicas:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         limited_by_quota:
           type: boolean
         sizing:
@@ -3044,12 +3044,12 @@ components:
           type: boolean
         placeholders:
           type: integer
-          format: int64
           description: Placeholder pods that are running.
+          format: int64
         on_loan:
           type: integer
-          format: int64
           description: Chunks whose room startup boosts have borrowed.
+          format: int64
         controller:
           type: string
           maxLength: 128
@@ -3512,12 +3512,12 @@ components:
           format: int64
         current_replicas:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         desired_replicas:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         strategy:
           type: string
           maxLength: 32
@@ -3730,67 +3730,67 @@ components:
             type: string
         pods:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         buffers:
           type: array
           items:
             $ref: '#/components/schemas/NodeBuffer'
         cpu:
           type: integer
-          format: int64
           description: Allocatable.
+          format: int64
         cpu_used:
           type: integer
-          format: int64
           nullable: true
           description: Requested, less what boosts have borrowed.
+          format: int64
         cpu_boosted:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         cpu_buffer:
           type: integer
-          format: int64
           nullable: true
           description: Held by buffers and by pause pods.
+          format: int64
         cpu_pause:
           type: integer
-          format: int64
           nullable: true
           description: The part of cpu_buffer that pause pods hold.
+          format: int64
         cpu_free:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         cpu_free_percent:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         memory:
           type: integer
-          format: int64
           description: Allocatable.
+          format: int64
         memory_used:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         memory_buffer:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         memory_pause:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         memory_free:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         memory_free_percent:
           type: integer
-          format: int64
           nullable: true
+          format: int64
       required:
       - buffers
       - cluster
@@ -4208,12 +4208,12 @@ components:
           maxLength: 16
         replicas:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         ready_replicas:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         placeholders:
           type: integer
           format: int64
@@ -4650,20 +4650,20 @@ components:
           maxLength: 320
         replicas:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         ready_replicas:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         pod_cpu:
           type: integer
-          format: int64
           description: Millicores that one pod requests.
+          format: int64
         pod_memory:
           type: integer
-          format: int64
           description: Bytes that one pod requests.
+          format: int64
       required:
       - cluster
       - cluster_slug
@@ -4695,12 +4695,12 @@ components:
           type: string
         replicas:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         ready_replicas:
           type: integer
-          format: int64
           nullable: true
+          format: int64
         limited_by_quota:
           type: boolean
         sizing:
@@ -4732,12 +4732,12 @@ components:
           type: boolean
         placeholders:
           type: integer
-          format: int64
           description: Placeholder pods that are running.
+          format: int64
         on_loan:
           type: integer
-          format: int64
           description: Chunks whose room startup boosts have borrowed.
+          format: int64
         controller:
           type: string
           maxLength: 128
