@@ -1,4 +1,4 @@
-// A preview that could not be renewed says so.
+// A preview that could not be renewed says so, and renewed choices keep the server's selection.
 
 const failed = document.getElementById("preview-failed");
 
@@ -13,4 +13,10 @@ document.addEventListener("htmx:after:request", (event) => {
   const hasFailed = !response.ok || response.redirected;
   showFailure(hasFailed);
   if (hasFailed) event.preventDefault();
+});
+
+// Options are moved in one by one, which leaves the browser on the last.
+document.addEventListener("htmx:after:swap", (event) => {
+  const { target } = event.detail.ctx;
+  if (target instanceof HTMLSelectElement) target.value = target.querySelector("[selected]")?.value ?? "";
 });

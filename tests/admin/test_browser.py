@@ -21,6 +21,9 @@ def admin(live_server, page, transactional_db, cluster):
 def test_the_choices_and_the_preview_follow_what_is_typed(admin, live_server, console_errors):
     admin.goto(f"{live_server.url}{BUFFERS}add/?namespace=bank&workload=Deployment/vault&replicas=6")
     admin.get_by_label("Namespace").select_option("shop")
+    for choices in map(admin.locator, ("#id_workload", "#id_template")):
+        expect(choices).to_contain_text("web", timeout=90_000)
+        expect(choices).to_have_value("")  # New choices, of which none is made for the user.
     admin.locator("#id_workload").select_option(label="Deployment web")
     admin.get_by_label("Name", exact=True).fill("spare")
     admin.get_by_text("4 of 6 chunks would fit").wait_for()
