@@ -21,8 +21,15 @@ def _subject(finding: Finding, scope: Scope) -> str:
     return cells.lines([cells.link(url, finding.name), cells.muted(finding.kind)])
 
 
-def _message(finding: Finding, _scope: Scope) -> str:
-    return cells.lines([finding.message, cells.muted(format_html("<b>Fix:</b> {}", finding.fix))])
+def _page_url(finding: Finding, scope: Scope) -> str:
+    return scope.url("finding", finding.cluster.slug, finding.key)
+
+
+def _message(finding: Finding, scope: Scope) -> str:
+    lines = [finding.message, cells.muted(format_html("<b>Fix:</b> {}", finding.fix))]
+    if finding.manifest:
+        lines.append(cells.link(_page_url(finding, scope), "Show the manifest"))
+    return cells.lines(lines)
 
 
 SEVERITY = Column(
@@ -30,12 +37,7 @@ SEVERITY = Column(
 )
 SUBJECT = Column("name", "About", _subject, "name")
 MESSAGE = Column("message", "Finding", _message, style="prose")
-CODE = Column(
-    "code",
-    "Code",
-    lambda row, scope: cells.link(scope.url("finding", row.cluster.slug, row.key), row.code),
-    "code",
-)
+CODE = Column("code", "Code", lambda row, scope: cells.link(_page_url(row, scope), row.code), "code")
 PLACE = columns.place("findings")
 
 

@@ -97,4 +97,6 @@ def test_the_finding_offers_its_manifest(viewer, store):
     (listed,) = viewer.get("/api/v1/findings/").json()["results"]
 
     assert "kind: CapacityBuffer" in listed["manifest"]
-    assert escape(listed["manifest"]) in viewer.get(f"/findings/prod/{Finding.objects.get().key}/").text
+    page = f"/findings/prod/{Finding.objects.get().key}/"
+    assert escape(listed["manifest"]) in viewer.get(page).text
+    assert f'<a href="{page}">Show the manifest</a>' in viewer.get("/findings/").text
