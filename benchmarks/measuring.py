@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from pathlib import Path
 from statistics import median, quantiles
 from typing import NamedTuple, TypeVar
@@ -60,8 +61,13 @@ def p99(samples: Sequence[float]) -> float:
 def report_ratio(name: str, top: Sequence[float], bottom: Sequence[float], unit: str, target: str) -> None:
     """The median of the rounds' ratios, with the lowest and the highest."""
     ratios = [a / b for a, b in zip(top, bottom, strict=True)]
-    spread = f"{median(ratios):.3g}x ({min(ratios):.3g} to {max(ratios):.3g})"
-    report(name, f"{spread}: {median(top):.4g} / {median(bottom):.4g} {unit}", target)
+    spread = f"{_rounded(median(ratios))}x ({_rounded(min(ratios))} to {_rounded(max(ratios))})"
+    report(name, f"{spread}: {_rounded(median(top), 4)} / {_rounded(median(bottom), 4)} {unit}", target)
+
+
+def _rounded(figure: float, digits: int = 3) -> str:
+    """To so many significant digits, with no exponent."""
+    return f"{Decimal(f'{figure:.{digits}g}'):,f}"
 
 
 def report(name: str, result: str, target: str = "") -> None:
