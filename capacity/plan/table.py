@@ -9,6 +9,7 @@ from rich.text import Text
 
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
+from capacity.domain.schedules.standing import DAYS_AHEAD
 from capacity.domain.what_if.wording import count
 from capacity.plan.cells import number, styled
 from capacity.plan.deciding import Plan, Row
@@ -38,6 +39,9 @@ def print_plan(plan: Plan) -> None:
         console.print(styled(_basis(plan)))
         console.print()
         console.print(_buffer_table(plan.buffers, wide=console.width >= _WIDE))
+    if scheduled := [row for row in plan.buffers if row["schedule"] and row["schedule"]["applies"]]:
+        console.print()
+        console.print(_schedule_table(scheduled))
     if plan.hpas:
         console.print()
         console.print(_hpa_table(plan.hpas))
@@ -93,6 +97,26 @@ def _buffer_table(rows: list[Row], wide: bool) -> Table:
     return table
 
 
+def _schedule_table(rows: list[Row]) -> Table:
+    titles = "SCHEDULED BUFFER", "OPEN WINDOW", "NEXT CHANGE"
+    table = Table(*(Column(title, overflow="fold") for title in titles), box=None, pad_edge=False)
+    for row in rows:
+        schedule = row["schedule"]
+        table.add_row(
+            styled(f"{row['namespace']}/{row['name']}"),
+            styled(f"{schedule['window']} ({schedule['timezone']})" if schedule["window"] else "none"),
+            styled(_next_change(schedule["next_change"])),
+        )
+    return table
+
+
+def _next_change(change: Row | None) -> str:
+    if change is None:
+        return f"none within {DAYS_AHEAD} days"
+    size = number(change["replicas"], "the spec's size")
+    return f"to {size} at {change['at']}"
+
+
 def _hpa_table(rows: list[Row]) -> Table:
     numbers = (Column(title, justify="right", no_wrap=True) for title in ("REPLICAS", "BY LABEL", "BY OWNER"))
     columns = Column("HPA", overflow="fold"), *numbers, Column("FOREIGN PODS", overflow="fold")
@@ -129,3 +153,7 @@ def _print_finding(console: Console, finding: Row) -> None:
     console.print(Text.assemble(severity, " ", styled(name, "bold"), styled(f" ({finding['code']})")))
     for line in (finding["message"], f"Fix: {finding['fix']}"):
         console.print(Padding(styled(line), (0, 0, 0, 2), expand=False))
+    if finding["manifest"]:
+        console.print()
+        for line in finding["manifest"].splitlines():  # Neither indented nor wrapped, so that a copy is YAML.
+            console.print(styled(line), soft_wrap=True)

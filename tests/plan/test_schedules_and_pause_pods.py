@@ -46,3 +46,38 @@ def test_a_pause_deployment_that_is_only_a_manifest_gets_a_buffer_that_plans(pla
 
     assert (run.code, again.findings) == (0, {})
     assert (row["ready_replicas"], row["chunk"]) == (3, {"cpu": "2", "memory": "1Gi"})
+
+
+@pytest.mark.parametrize(
+    ("schedule", "now", "cells"),
+    [
+        (
+            MORNINGS,
+            "2026-03-02T07:00:00Z",
+            "0 8 * * MON-FRI for 4h: 20 (Europe/Berlin) to the spec's size at 2026-03-02T11:00:00Z",
+        ),
+        (MORNINGS, "2026-03-02T11:00:00Z", "none to 20 at 2026-03-03T07:00:00Z"),
+        ("timezone: UTC; 0 0 1 12 * for 1d: 0", "2026-11-30T00:00:00Z", "none to 0 at 2026-12-01T00:00:00Z"),
+        ("timezone: UTC; 0 0 1 12 * for 1d: 0", "2026-03-02T00:00:00Z", "none none within 35 days"),
+    ],
+)
+def test_the_table_names_the_open_window_and_the_next_change(plan, monkeypatch, schedule, now, cells):
+    monkeypatch.setenv("COLUMNS", "140")
+
+    out = plan(files(schedule), "--now", now, output="table").out
+
+    assert f"OPEN WINDOW NEXT CHANGE default/spare {cells}" in " ".join(out.split())
+
+
+def test_the_table_has_no_window_for_a_schedule_that_does_not_apply(plan):
+    out = plan(files("timezone: Berlin"), output="table").out
+
+    assert "schedule-invalid" in out
+    assert "OPEN WINDOW" not in out
+
+
+def test_the_offered_manifest_can_be_copied_from_a_narrow_table(plan, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    given = [pause_deployment("over", replicas=3), priority_class()]
+
+    assert plan(given, output="table").out.endswith("\n\n" + plan(given).findings["pause-pods"]["manifest"])
