@@ -1,7 +1,7 @@
 """The room of pause pods. A snapshot counts it as spare; these are the cases where it is not."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 
 from capacity.domain.fit.demand import Demand, demand_of_pod
@@ -11,12 +11,12 @@ from capacity.domain.snapshot import Snapshot
 
 
 class PauseRoom:
-    """The pause pods that are on nodes."""
+    """The pause pods that are on nodes, less those whose UIDs are in `without`."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, without: Container[str] = ()) -> None:
         self._nodes: dict[tuple[int, Demand], Counter[str]] = defaultdict(Counter)  # By priority and demand.
         for pod in snapshot.pause_pods.values():
-            if pod.spec.node_name:
+            if pod.spec.node_name and pod.uid not in without:
                 self._nodes[snapshot.priority_of(pod.spec), demand_of_pod(pod)][pod.spec.node_name] += 1
 
     def requested(self) -> defaultdict[str, Counter[str]]:

@@ -68,7 +68,8 @@ def answer(question: Question, snapshot: Snapshot, now: datetime, taken_over: Co
         return replace(result, unknown="the input has no nodes")
 
     sized = size_buffers([*snapshot.all(kinds.BUFFER)], snapshot, now, taken_over)
-    batches, pause_room = movement.batches, PauseRoom(snapshot)
+    removed = {pod.uid for change in movement.changes for pod in change.removed}
+    batches, pause_room = movement.batches, PauseRoom(snapshot, without=removed)
     today = snapshot.room()
     place_pending_pods(snapshot, today)
     result.before = _with_buffers(snapshot.room(), today, sized, snapshot)

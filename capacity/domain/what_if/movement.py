@@ -17,6 +17,7 @@ from capacity.domain.pending import scheduling_order
 from capacity.domain.placeholders.shape import can_preempt_placeholders
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import NotReadyError
+from capacity.domain.what_if import wording
 from capacity.domain.what_if.batches import Batch, Origin, replacements
 from capacity.domain.what_if.ownership import controller_of, controllers_of, goes_with_its_node
 from capacity.domain.what_if.question import MOST_PODS, WhatIfError
@@ -62,7 +63,11 @@ def movement_of(scaling: Scaling, lost: Set[str], snapshot: Snapshot) -> Movemen
     owners: dict[tuple[str, ...], WorkloadKey] = {}
     priorities = set()
     for pod in snapshot.all(kinds.POD):
-        if not pod.is_active or _is_spare_room(pod, snapshot):
+        if not pod.is_active or pod.uid in snapshot.placeholders:
+            continue
+        if pod.uid in snapshot.pause_pods:  # Spare room, which counts only towards its own workload's size.
+            if (key := _workload_of(pod, scaling, snapshot, owners)) in scaling.targets:
+                changes[key].pods.append(pod)
             continue
         node = pod.spec.node_name
         if node and node not in lost:
@@ -103,10 +108,6 @@ def movement_of(scaling: Scaling, lost: Set[str], snapshot: Snapshot) -> Movemen
         node_pods,
         min(priorities, default=None),
     )
-
-
-def _is_spare_room(pod: Pod, snapshot: Snapshot) -> bool:
-    return pod.uid in snapshot.placeholders or pod.uid in snapshot.pause_pods
 
 
 def _workload_of(
@@ -191,7 +192,7 @@ def _add_new(change: Change, snapshot: Snapshot) -> None:
         change.unverified.append(f"nodeName {workload.spec.template.spec.node_name}")
     if workload.status and workload.status.replicas and not change.pods:
         change.unverified.append(
-            f"its {workload.status.replicas:,} pods of today, which are not found or take no room"
+            f"its {wording.count(workload.status.replicas, 'pod')} of today, not found or taking no room"
         )
 
 

@@ -24,7 +24,8 @@ def vacated_room(movement: Movement, lost: Set[str], snapshot: Snapshot) -> Room
     removed: defaultdict[Demand, Counter[str]] = defaultdict(Counter)
     for change in movement.changes:
         for pod in change.removed:
-            if pod.spec.node_name in room.nodes.index:
+            # A pause pod has no room to give back: the snapshot counts it as spare.
+            if pod.spec.node_name in room.nodes.index and pod.uid not in snapshot.pause_pods:
                 removed[demand_of_pod(pod)][pod.spec.node_name] -= 1
     for demand, counts in removed.items():
         room.occupy(demand, counts)

@@ -6,7 +6,8 @@ import pytest
 
 from capacity.domain import names
 from capacity.domain.objects.kinds import WATCHED, KindState
-from tests.support.manifests import buffer, deployment, hpa, node, pod, pod_template
+from tests.support.manifests import buffer, container, deployment, hpa, node, pod, pod_template
+from tests.support.planning_ahead import PAUSE
 from tests.support.snapshots import snapshot_of
 from tests.support.what_if import HOSTNAME, ZONE, affinity, ask, owned, running, small_shop, spread
 
@@ -160,6 +161,32 @@ def test_pause_pods_yield_only_to_those_that_outrank_them(priority, placed):
     pause = pod("pause", nodeName="a", cpu="3", priority=-1)
     pause["spec"]["containers"][0]["image"] = "registry.k8s.io/pause:3.10"
     assert ask([A, pause, *running("web", priority=priority)], "shop/deploy/web=4")["placed"] == placed
+
+
+def paused(*nodes):
+    return running("over", *nodes, priority=-1, containers=[container("pause", cpu="1", image=PAUSE)])
+
+
+@pytest.mark.parametrize(("size", "expected"), [(3, (0, 0)), (4, (1, 1)), (5, (2, 1))])
+def test_pause_pods_count_towards_their_own_workloads_size(size, expected):
+    report = ask([A, *paused(*"aaa")], f"shop/deploy/over={size}")
+    assert (counts(report), report["workloads"][0]["current_replicas"]) == ({"over": expected}, 3)
+
+
+def test_a_scaled_workloads_pause_pods_are_displaced():
+    assert counts(ask([A, B, *paused(*"aab")], "shop/deploy/over=3", without=LOSE_A)) == {"over": (2, 2)}
+
+
+@pytest.mark.parametrize(("priority", "placed"), [(0, 4), (-1, 3)])
+def test_removed_pause_pods_free_their_room_once(priority, placed):
+    cluster = [A, *paused(*"aaa"), *running("web", priority=priority)]
+    assert ask(cluster, "shop/deploy/over=1", "shop/deploy/web=9")["placed"] == placed
+
+
+def test_a_pod_that_the_input_lacks_is_named():
+    workload = running("web")[0] | {"status": {"replicas": 1}}
+    (row,) = ask([A, workload], "shop/deploy/web=2")["workloads"]
+    assert row["unverified"] == ["its 1 pod of today, not found or taking no room"]
 
 
 @pytest.mark.parametrize(
