@@ -34,6 +34,7 @@ class Chart:
     traces: Sequence[Trace]
     if_empty: str = "Nothing is recorded in this range. History grows while Headroom watches the cluster."
     note: str = ""
+    reaches: int = 1  # The axis goes at least this high.
 
     @property
     def data(self) -> str:
@@ -47,7 +48,7 @@ class Chart:
                 )
         spans = [(segment.start, segment.end) for segment in segments]
         data = {"window": self.series.window, "gaps": self.series.gaps, "spans": spans, "traces": traces}
-        return json.dumps(data, default=_milliseconds, separators=(",", ":"))
+        return json.dumps(data | {"reaches": self.reaches}, default=_milliseconds, separators=(",", ":"))
 
 
 def _milliseconds(at: datetime) -> int:

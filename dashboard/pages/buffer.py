@@ -150,7 +150,12 @@ class BufferPage(DetailPage[Buffer]):
             "findings": findings.panel(self.beside(Finding, kind=BUFFER.name, name=buffer.name), scope),
             "charts": [
                 charts.Chart(
-                    "readiness", "Buffer readiness", "% of chunks that fit", series, charts.BUFFER_READINESS
+                    "readiness",
+                    "Buffer readiness",
+                    "% of chunks that fit",
+                    series,
+                    charts.BUFFER_READINESS,
+                    reaches=100,
                 ),
                 charts.Chart("injection", "Virtual-pod injection", "virtual pods", series, charts.INJECTION),
             ],

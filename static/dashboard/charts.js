@@ -52,9 +52,9 @@ function band([start, end], tone, label, window, width) {
   };
 }
 
-function layout({ window, gaps, spans, traces }, width) {
+function layout({ window, gaps, spans, traces, reaches }, width) {
   const stacked = traces.filter(({ shape }) => shape === "bar");
-  const tallest = Math.max(0, ...spans.map((_, index) => stacked.reduce((sum, { values }) => sum + values[index], 0)));
+  const tallest = Math.max(reaches, ...spans.map((_, index) => stacked.reduce((sum, { values }) => sum + values[index], 0)));
   const lines = traces.filter(({ shape }) => ["line", "dots"].includes(shape));
   const isLow = tallest < 6 && lines.every(({ values }) => values.every((value) => value < 6));
   const bands = traces.filter(({ shape }) => shape === "band").flatMap(({ label, tone, values }) =>
@@ -80,7 +80,7 @@ function draw() {
     const data = JSON.parse(figure.dataset.chart);
     const drawn = data.traces.flatMap((trace) => ({ bar: bars, line, dots: line })[trace.shape]?.(trace, data.spans) ?? []);
     // An unseen line spans the window. A fixed range would undo the viewer's zoom each time that it moved.
-    const frame = { mode: "lines", x: data.window.map(date), y: [0, 1], opacity: 0, hoverinfo: "skip", showlegend: false };
+    const frame = { mode: "lines", x: data.window.map(date), y: [0, data.reaches], opacity: 0, hoverinfo: "skip", showlegend: false };
     Plotly.react(figure.querySelector(".chart"), [...drawn, frame], layout(data, figure.clientWidth), CONFIG);
   }
 }

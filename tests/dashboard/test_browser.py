@@ -20,6 +20,8 @@ def test_a_page_refreshes_in_place_until_the_session_ends(live_server, page):
     page.get_by_text("2 Jan, 12:04:05").wait_for()  # The browser is in Tokyo.
     start, end = map(datetime.fromisoformat, page.evaluate(f"{AXIS}.range"))
     assert abs(end - start - timedelta(hours=1)) < timedelta(minutes=1)
+    # At most three of its four chunks fit, which must not look like all of them.
+    assert page.evaluate("document.querySelector('#chart-readiness').layout.yaxis.range[1]") >= 100
 
     box = page.locator("#chart-injection .nsewdrag").bounding_box()
     page.mouse.move(box["x"] + 100, box["y"] + 50)
