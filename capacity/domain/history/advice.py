@@ -104,7 +104,9 @@ def _cautions(backtest: Backtest, share: int, observed_seconds: float) -> list[s
     if backtest.recommended.absorbed_later * 100 < share * backtest.later:
         cautions.append(f"On the later bursts it falls short of {share}%, so it may be too small.")
     if share < 100 and backtest.earlier * (100 - share) < 100:
-        cautions.append(f"{backtest.earlier} bursts are too few to tell {share}% from all of them.")
+        cautions.append(
+            f"The {backtest.earlier} earlier bursts are too few to tell {share}% from all of them."
+        )
     if observed_seconds < _WEEK:
         cautions.append("Less than a week was observed, so daily or weekly peaks may be missing.")
     return cautions

@@ -59,6 +59,7 @@ def test_no_arrival_time_gives_no_size():
 def test_only_a_thin_history_has_cautions():
     thin = advise(hourly(*[3] * 6), 60, 90, 0, CHUNK).cautions
     assert [("too few" in each, "a week" in each) for each in thin] == [(True, False), (False, True)]
+    assert thin[0].startswith("The 4 earlier bursts")
     assert advise(hourly(*[3] * 168), 60, 90, 0, CHUNK).cautions == []
 
 
