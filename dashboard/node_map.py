@@ -39,11 +39,15 @@ class Slice(NamedTuple):
 @dataclass(frozen=True)
 class Bar:
     resource: str
-    amounts: Mapping[str, float | None]  # By part.
+    amounts: Mapping[str, float | None]  # By part, in the order of drawing. None is left out.
 
     @classmethod
     def of(cls, node: Node, resource: str) -> "Bar":
         return cls(resource, {part: getattr(node, f"{resource}_{part}") for part in PARTS})
+
+    @classmethod
+    def of_totals(cls, totals: Totals, resource: str) -> "Bar":
+        return cls(resource, {part: totals[part] for part in PARTS})
 
     @property
     def unit(self) -> str:
@@ -52,7 +56,7 @@ class Bar:
     @property
     def slices(self) -> list[Slice]:
         """Empty where the room is not known."""
-        known = {part: amount for part in PARTS if (amount := self.amounts[part]) is not None}
+        known = {part: amount for part, amount in self.amounts.items() if amount is not None}
         whole, start, slices = sum(known.values()) or 1, 0.0, []
         for part, amount in known.items():
             width = 100 * amount / whole
@@ -106,10 +110,10 @@ def node_map(nodes: QuerySet[Node], resource: str, scope: Scope, url: Callable[.
         (cluster, zone), total = place, totals[place]
         label = (f"{cluster} / " if len(scope.clusters) > 1 else "") + (zone or "No zone label")
         link = url(cluster=cluster, zone=zone or "-")
-        return Zone(label, link, total["nodes"], Bar(resource, total), lines[place])
+        return Zone(label, link, total["nodes"], Bar.of_totals(total, resource), lines[place])
 
     return {
-        "whole": Bar(resource, whole),
+        "whole": Bar.of_totals(whole, resource),
         "nodes": whole["nodes"],
         "banded": is_banded,
         "zones": sorted(map(zone_of, shown), key=lambda zone: zone.label),
@@ -145,7 +149,7 @@ def _band(band: Totals, resource: str, url: Callable[..., str]) -> Line:
         label = f"{low} to {high}% free"
         place |= {f"{resource}_free_percent_min": low, f"{resource}_free_percent_max": high}
     count = f"{band['nodes']:,} node{'' if band['nodes'] == 1 else 's'}"
-    return Line(label, url(**place), Bar(resource, band), count, _flag(band["state"]))
+    return Line(label, url(**place), Bar.of_totals(band, resource), count, _flag(band["state"]))
 
 
 def _flag(state: str) -> str:

@@ -16,26 +16,12 @@ from capacity.services.what_if import ask, require_whole_clusters
 from capacity.store.visibility import visible
 from dashboard import cells
 from dashboard.navigation import object_url
-from dashboard.node_map import MOST_ZONES, Bar, Slice, in_units
+from dashboard.node_map import MOST_ZONES, Bar
 from dashboard.page import Page
 from dashboard.tables import Column, Table
 from dashboard.what_if_form import WhatIfForm
 
 MOST_ROWS = 100
-
-
-class ChangedBar(Bar):
-    """With the parts that only a what-if has."""
-
-    @property
-    def slices(self) -> list[Slice]:
-        amounts = {part: amount for part in PARTS if (amount := self.amounts[part])}
-        whole, start, slices = sum(amounts.values()), 0.0, []
-        for part, amount in amounts.items():
-            width = 100 * amount / whole
-            slices.append(Slice(part, f"{start:.2f}", f"{width:.2f}", in_units(self.resource, amount)))
-            start += width
-        return slices
 
 
 class WhatIfPage(Page):
@@ -155,8 +141,9 @@ def _status(row: Row) -> str:
 def _picture(resource: str, every_zone: list[Row], shown: list[Row]) -> dict[str, Any]:
     def bars(zones: list[Row]) -> dict[str, Bar]:
         return {
-            moment: ChangedBar(
-                resource, {part: sum(row[resource][moment][part] for row in zones) for part in PARTS}
+            moment: Bar(
+                resource,
+                {part: sum(row[resource][moment][part] for row in zones) or None for part in PARTS},
             )
             for moment in ("before", "after")
         }
