@@ -87,7 +87,7 @@ def _chunk_like(newest: Pod | None, workload: Workload, snapshot: Snapshot) -> C
     namespace, own = workload.namespace, workload.spec.template
     if newest:
         replicas = workload.status.replicas if workload.status else workload.desired_replicas
-        template = _template_of(newest, own.metadata.annotations if own else {})
+        template = template_of(newest, own.metadata.annotations if own else {})
         return _chunk(namespace, template, f"the newest pod of {workload.key}", snapshot, workload, replicas)
     if own:
         source = f"the template of {workload.key}"
@@ -113,8 +113,10 @@ def _from_workload(namespace: str, ref: ScalableRef, snapshot: Snapshot) -> Chun
     return chunk
 
 
-def _template_of(pod: Pod, annotations: dict[str, str]) -> Template:
-    return Template(TemplateMetadata(labels_before_boost(pod), annotations), spec_before_boost(pod))
+def template_of(pod: Pod, annotations: dict[str, str] | None = None) -> Template:
+    """What would take its place: on no node, and without its boost."""
+    metadata = TemplateMetadata(labels_before_boost(pod), annotations or {})
+    return Template(metadata, replace(spec_before_boost(pod), node_name=""))
 
 
 def _chunk(

@@ -6,10 +6,10 @@ from enum import IntEnum
 
 from msgspec.structs import replace
 
-from capacity.domain.boost.record import labels_before_boost, spec_before_boost
+from capacity.domain.buffers.chunk import template_of
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.shortfall import Shortfall
-from capacity.domain.objects.pods import Pod, PodSpec, Template, TemplateMetadata
+from capacity.domain.objects.pods import Pod, PodSpec, Template
 
 # These tell a StatefulSet's or a Job's pods apart, and would make a batch of each.
 _OWN_LABELS = (
@@ -47,11 +47,6 @@ class Batch:
     @property
     def priority(self) -> int:
         return self.spec.priority or 0
-
-
-def template_of(pod: Pod) -> Template:
-    """What would take its place: on no node, and without its boost."""
-    return Template(TemplateMetadata(labels_before_boost(pod)), replace(spec_before_boost(pod), node_name=""))
 
 
 def replacements(pods: Iterable[Pod]) -> Iterator[tuple[Template, int]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from capacity.domain import selectors
-from capacity.domain.buffers.chunk import chunk_of_workload
+from capacity.domain.buffers.chunk import chunk_of_workload, template_of
 from capacity.domain.fit.demand import Demand, NodeRules, demand_of_spec
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.names import ZONE_LABEL
@@ -18,7 +18,6 @@ from capacity.domain.objects.workloads import WorkloadKey
 from capacity.domain.selectors import Selector
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import NotReadyError
-from capacity.domain.what_if.batches import template_of
 from capacity.domain.what_if.ownership import controllers_of
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
