@@ -17,6 +17,7 @@ from capacity.domain.boost import options
 from capacity.domain.boost.record import LONGEST_SECONDS, Booster
 from capacity.domain.grants import Grant, parse_grants
 from capacity.domain.history.idle import Prices
+from capacity.domain.names import NAMESPACE_NAME
 from capacity.domain.placeholders import caps
 from capacity.domain.quantity import parse_milli
 from capacity.domain.requests import Amounts
@@ -25,7 +26,6 @@ from capacity.errors import HeadroomError
 T = TypeVar("T")
 
 _PREFIX = "HEADROOM_"
-_NAMESPACE = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _HOST = r"(?i)[a-z0-9.*-]+|\[[0-9a-f:.]+\]"  # Django matches no other, and would refuse every request.
 
 
@@ -66,7 +66,7 @@ def _all_matching(pattern: str, expected: str) -> tuple[str, ...]:
 
 
 def _namespace(default: str = "") -> str:
-    return _setting(default, lambda text: _matching(_NAMESPACE, text), "the name of a namespace")
+    return _setting(default, lambda text: _matching(NAMESPACE_NAME.pattern, text), "the name of a namespace")
 
 
 def _number(default: int, least: int = 0, most: int = 2**31 - 1) -> int:
@@ -187,7 +187,9 @@ class Config:
     change_log_days: int = _number(400, 1, 36500)
     resync_seconds: int = _number(600, 10)
     take_over_from: tuple[str, ...] = _names()
-    inject_namespaces: tuple[str, ...] = _all_matching(_NAMESPACE, "namespaces separated by commas")
+    inject_namespaces: tuple[str, ...] = _all_matching(
+        NAMESPACE_NAME.pattern, "namespaces separated by commas"
+    )
     inject_namespace_cap: Amounts = _cap(caps.NAMESPACE_CAP)
     inject_cluster_cap: Amounts = _cap(caps.CLUSTER_CAP)
     pause_image: str = _text(caps.InjectionPolicy.image)

@@ -10,6 +10,7 @@ from django.db.models.functions import Least
 from django.template.defaultfilters import floatformat
 
 from capacity.domain.node_room import NodeState
+from capacity.domain.phrases import counted
 from capacity.models import Node
 from dashboard.scope import Scope
 
@@ -148,7 +149,7 @@ def _band(band: Totals, resource: str, url: Callable[..., str]) -> Line:
         high = 100 if low + _BAND == 100 else low + _BAND - 1
         label = f"{low} to {high}% free"
         place |= {f"{resource}_free_percent_min": low, f"{resource}_free_percent_max": high}
-    count = f"{band['nodes']:,} node{'' if band['nodes'] == 1 else 's'}"
+    count = counted(band["nodes"], "node")
     return Line(label, url(**place), Bar.of_totals(band, resource), count, _flag(band["state"]))
 
 

@@ -11,8 +11,8 @@ from django.http import HttpRequest
 
 from capacity.admin.base import PlainFilters, local_time
 from capacity.admin.site import site
+from capacity.domain.names import NAMESPACE_NAME
 from capacity.models import Cluster, Role
-from capacity.models.access import NAMESPACE_NAME
 from capacity.services import accounts
 from capacity.store.visibility import access_of, is_admin
 

@@ -14,8 +14,6 @@ from capacity.models import Buffer, Cluster, Workload
 from capacity.store.snapshots import current_snapshot
 from capacity.store.visibility import Viewer, may_edit, visible
 
-_WITHOUT_SCALE = ("CronJob", "DaemonSet")
-
 
 @dataclass
 class Choices:
@@ -27,7 +25,7 @@ class Choices:
 
 
 def choices_for(user: Viewer, cluster: Cluster, namespace: str) -> Choices:
-    workloads = visible(user, Workload).filter(cluster=cluster).exclude(kind__in=_WITHOUT_SCALE)
+    workloads = visible(user, Workload).filter(cluster=cluster).exclude(kind__in=kinds.WITHOUT_REPLICAS)
     with current_snapshot(cluster) as snapshot:
         known = {each.name for each in snapshot.all(kinds.NAMESPACE) if not each.metadata.deletion_timestamp}
         templates = snapshot.in_namespace(kinds.POD_TEMPLATE, namespace)

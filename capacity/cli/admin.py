@@ -34,8 +34,8 @@ def token(
     start_django()
     from datetime import timedelta
 
+    from capacity.domain.names import NAMESPACE_NAME
     from capacity.models import Role
-    from capacity.models.access import NAMESPACE_NAME
     from capacity.services.accounts import TOKEN_NAME, issue_service_token
 
     if not TOKEN_NAME.match(name.strip()):

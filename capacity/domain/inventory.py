@@ -5,11 +5,10 @@ from typing import Any
 
 from capacity.domain.defaulting import with_field_defaults
 from capacity.domain.fit.demand import scheduler_units
+from capacity.domain.objects import kinds
 from capacity.domain.objects.workloads import Workload
 from capacity.domain.requests import spec_requests
 from capacity.domain.snapshot import Snapshot
-
-_WITHOUT_REPLICAS = ("CronJob", "DaemonSet")
 
 
 def named_workloads(snapshot: Snapshot) -> Iterator[Workload]:
@@ -26,14 +25,14 @@ def report_workload(workload: Workload) -> dict[str, Any]:
     template = workload.spec.template
     requests = spec_requests(with_field_defaults(template.spec)) if template else {}
     # A scale subresource, all that is read of a custom kind, has neither a template nor readiness.
-    counts_ready = template and workload.status and workload.kind not in (*_WITHOUT_REPLICAS, "Job")
+    counts_ready = template and workload.status and workload.kind not in kinds.WITHOUT_SCALE
     return {
         "namespace": workload.namespace,
         "name": workload.name,
         "kind": workload.kind,
         "api_group": workload.key.group,
         "workload": str(workload.key),
-        "replicas": None if workload.kind in _WITHOUT_REPLICAS else workload.desired_replicas,
+        "replicas": None if workload.kind in kinds.WITHOUT_REPLICAS else workload.desired_replicas,
         "ready_replicas": workload.status.ready_replicas if counts_ready and workload.status else None,
         "pod_cpu": scheduler_units("cpu", requests.get("cpu", 0)),
         "pod_memory": scheduler_units("memory", requests.get("memory", 0)),

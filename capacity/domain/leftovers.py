@@ -13,21 +13,11 @@ from capacity.domain.boost.record import ANNOTATION, OPEN_LABEL, Booster, open_r
 from capacity.domain.boost.revert import next_step, still_boosted
 from capacity.domain.buffers import status
 from capacity.domain.buffers.managed_template import managed_template_name
-from capacity.domain.buffers.writers import find_writers
+from capacity.domain.buffers.writers import find_writers, wrote_condition
 from capacity.domain.objects.buffers import BufferStatus, CapacityBuffer
-from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects.pods import Pod
 
 _AFTER_EVERY_DEADLINE = datetime.max.replace(tzinfo=UTC)
-_TEXT_OF_A_CONDITION = {"f:status", "f:reason", "f:message"}
-
-
-def is_made_by_headroom(obj: KubeObject) -> bool:
-    return names.MANAGED_BY.items() <= obj.metadata.labels.items()
-
-
-def is_placeholder(pod: Pod) -> bool:
-    return pod.namespace == names.PLACEHOLDER_NAMESPACE and names.BUFFER_UID_LABEL in pod.metadata.labels
 
 
 def has_boost_marks(pod: Pod) -> bool:
@@ -58,9 +48,7 @@ def status_without_headroom(buffer: CapacityBuffer, taken_over: Collection[str])
     if not any(manager == names.FIELD_MANAGER and fields for manager, fields in written):
         return buffer.status
     others = [
-        fields.get("f:conditions", {})
-        for manager, fields in written
-        if fields and manager not in (names.FIELD_MANAGER, *taken_over)
+        fields for manager, fields in written if fields and manager not in (names.FIELD_MANAGER, *taken_over)
     ]
     # A controller that has taken over may have found Headroom's values right, and left them as they were.
     has_controller = bool(find_writers(buffer, taken_over).controller)
@@ -70,7 +58,7 @@ def status_without_headroom(buffer: CapacityBuffer, taken_over: Collection[str])
             status.PROVISIONING,
             *([status.AVAILABLE] if has_controller else status.SIZING_CONDITIONS),
         )
-        if not any(each.get(f'k:{{"type":"{type_}"}}', {}).keys() & _TEXT_OF_A_CONDITION for each in others)
+        if not any(wrote_condition(each, type_) for each in others)
     }
     conditions = tuple(each for each in buffer.status.conditions if each.type not in own)
     return replace(buffer.status if has_controller else BufferStatus(), conditions=conditions)

@@ -1,4 +1,4 @@
-"""The names that Headroom leaves on a cluster. They are stored there, so they never change."""
+"""Names on a cluster. Headroom's own are stored there, so they never change."""
 
 import re
 from hashlib import sha256
@@ -11,11 +11,17 @@ PLACEHOLDER_NAMESPACE = "headroom-placeholders"
 PLACEHOLDER_PRIORITY_CLASS = "headroom-placeholder"
 BUFFER_UID_LABEL = PREFIX + "buffer-uid"
 
-ZONE_LABEL = "topology.kubernetes.io/zone"
-
 # The API server calls webhooks in name order: the last one sees the sidecars that the others added.
 WEBHOOK_CONFIGURATION = "zz-kube-headroom"
 
+# These are others' to define.
+ZONE_LABEL = "topology.kubernetes.io/zone"
+HOSTNAME_LABEL = "kubernetes.io/hostname"
+MIRROR_POD_ANNOTATION = "kubernetes.io/config.mirror"
+VPA_BOOST_ANNOTATION_PREFIX = "vpaCpuStartupBoost/"
+AUTOSCALER_STATUS = "cluster-autoscaler-status"
+
+NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _NOT_IN_SLUG = re.compile(r"[^A-Za-z0-9_-]+")
 
 

@@ -9,7 +9,6 @@ from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
 
 READ = "read"
-AUTOSCALER_STATUS = "cluster-autoscaler-status"
 
 
 class Permission(NamedTuple):
@@ -36,14 +35,14 @@ class CustomWorkload(NamedTuple):
 def needed(autoscaler_namespace: str, custom: Iterable[CustomWorkload] = ()) -> dict[str, list[Permission]]:
     """By power. Each includes what `uninstall` needs to undo its work."""
     custom = list(custom)
-    scalable = [kind for kind in kinds.WORKLOADS if kind.name not in ("DaemonSet", "Job", "CronJob")]
+    scalable = [kind for kind in kinds.WORKLOADS if kind.name not in kinds.WITHOUT_SCALE]
     status = _on(kinds.BUFFER, "patch", "status")
     events = Permission("create", "", "events")
     return {
         READ: [
             *(each for kind in kinds.WATCHED for each in _on(kind, "list watch", optional=kind.optional)),
             *_on(kinds.POD_METRICS, "list", optional=True),
-            Permission("get", "", "configmaps", autoscaler_namespace, AUTOSCALER_STATUS, optional=True),
+            Permission("get", "", "configmaps", autoscaler_namespace, names.AUTOSCALER_STATUS, optional=True),
             Permission("list", "karpenter.sh", "nodepools", optional=True),
             *(Permission("list", group, plural, optional=True) for group, plural in custom),
             *(Permission("get", group, f"{plural}/scale", optional=True) for group, plural in custom),

@@ -36,6 +36,10 @@ def left_in(quota: ResourceQuota) -> Amounts:
     return {key: most.milli - (used[key].milli if key in used else 0) for key, most in hard.items()}
 
 
+def applicable(namespace_quotas: Iterable[ResourceQuota], spec: PodSpec) -> list[ResourceQuota]:
+    return [quota for quota in namespace_quotas if applies_to(quota, spec)]
+
+
 def applies_to(quota: ResourceQuota, spec: PodSpec) -> bool:
     expressions = [*map(ScopeExpression, quota.spec.scopes), *quota.spec.scope_selector.match_expressions]
     return all(_in_scope(expression, spec) for expression in expressions)

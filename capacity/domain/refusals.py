@@ -56,8 +56,8 @@ def _by_quotas(spec: PodSpec, namespace: str, snapshot: Snapshot) -> Iterator[st
     """A quota on CPU or memory wants that figure from every container."""
     if spec.resources:
         return
-    for quota in snapshot.in_namespace(kinds.QUOTA, namespace):
-        for key in quotas.left_in(quota) if quotas.applies_to(quota, spec) else ():
+    for quota in quotas.applicable(snapshot.in_namespace(kinds.QUOTA, namespace), spec):
+        for key in quotas.left_in(quota):
             field, _, resource = key.rpartition(".")
             if resource in ("cpu", "memory") and field in ("", "requests", "limits"):
                 stated = (

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, TypeVar, cast
 
-from capacity.domain import names
 from capacity.domain.boost.record import open_record
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.occupancy import Occupancy
@@ -172,7 +171,7 @@ class Snapshot:
             _mark(self.boosted_pods, pod.uid, pod, present)
         if (pauses := only_pauses(pod)) and pod.spec.priority is None:
             _mark(self._awaiting_priority, pod.uid, pod, present)
-        if pod.namespace == names.PLACEHOLDER_NAMESPACE and names.BUFFER_UID_LABEL in pod.metadata.labels:
+        if pod.is_placeholder:
             _mark(self.placeholders, pod.uid, pod, present)
         elif pauses and (self._is_spare(pod) if present else pod.uid in self.pause_pods):
             _mark(self.pause_pods, pod.uid, pod, present)

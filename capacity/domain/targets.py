@@ -1,11 +1,13 @@
 """Finds what a buffer, an HPA or a VPA refers to, and tells what is missing from what is out of sight."""
 
+from collections.abc import Callable, Iterable
+
 import msgspec
 
 from capacity.domain import selectors
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind
-from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.meta import KubeObject, Malformed
 from capacity.domain.objects.workloads import Workload, WorkloadKey
 from capacity.domain.snapshot import Snapshot
 
@@ -66,3 +68,13 @@ def require_readable(kind: Kind[KubeObject], name: str, namespace: str, snapshot
     for found, malformed in snapshot.malformed.values():
         if (found, malformed.namespace, malformed.name) == (kind, namespace, name):
             raise NotReadyError(f"{kind.name} {name} is malformed: {malformed.error}")
+
+
+def unlisted(needed: Iterable[Kind[KubeObject]], snapshot: Snapshot) -> list[str]:
+    """As entries of an answer's `unverified`."""
+    return [f"{kind.plural}, which Headroom cannot list" for kind in needed if not snapshot.can_read(kind)]
+
+
+def malformed_kinds(snapshot: Snapshot, matters: Callable[[Kind[KubeObject], Malformed], bool]) -> list[str]:
+    """As entries of an answer's `unverified`."""
+    return sorted({f"malformed {each[0].plural}" for each in snapshot.malformed.values() if matters(*each)})

@@ -17,7 +17,6 @@ from capacity.errors import HeadroomError
 from capacity.kube.kubeconfig import load_credentials
 
 MERGE_PATCH = "application/merge-patch+json"
-JSON_PATCH = "application/json-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 
 _CONNECT_SECONDS = 4

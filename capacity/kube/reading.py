@@ -71,7 +71,7 @@ def list_pages(
     for version in kind.versions:
         path = api_path(kind.api_version(version), kind.plural)
         try:
-            for items, resource_version in list_raw(client, path, {**_selection(kind), **(query or {})}):
+            for items, resource_version in list_raw(client, path, query):
                 yield [read_object(kind, item) for item in items], Position(path, resource_version)
             return
         except KubeError as error:
@@ -87,7 +87,6 @@ def watch(client: Client, kind: Kind[KubeObject], position: Position) -> Iterato
     path, version = position
     while True:
         query: Query = {
-            **_selection(kind),
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": version,
@@ -127,10 +126,6 @@ def server_version(client: Client, timeout: float) -> str:
             raise KubeError(0, "the answer is not that of a Kubernetes API server (404)") from error
         raise
     return str(_decode(answer, dict).get("gitVersion", ""))[:64]
-
-
-def _selection(kind: Kind[KubeObject]) -> Query:
-    return {"fieldSelector": kind.field_selector} if kind.field_selector else {}
 
 
 def _decode(data: msgspec.Raw | bytes, struct: type[codec.T]) -> codec.T:

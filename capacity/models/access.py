@@ -1,9 +1,5 @@
-import re
-
 from django.conf import settings
 from django.db import models
-
-NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 class Role(models.TextChoices):

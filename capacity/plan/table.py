@@ -9,8 +9,8 @@ from rich.text import Text
 
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
+from capacity.domain.phrases import counted, first_few
 from capacity.domain.schedules.standing import DAYS_AHEAD
-from capacity.domain.what_if.wording import count
 from capacity.plan.cells import number, styled
 from capacity.plan.deciding import Plan, Row
 from capacity.plan.what_if_table import print_what_if
@@ -57,10 +57,10 @@ def _answer(plan: Plan) -> str:
     if plan.buffers:
         counts = Counter(row["state"] for row in plan.buffers)
         states = ", ".join(f"{counts[state]} {word}" for state, (word, _) in _STATES.items() if counts[state])
-        sentences.append(f"{count(len(plan.buffers), 'buffer')}: {states}.")
+        sentences.append(f"{counted(len(plan.buffers), 'buffer')}: {states}.")
     if plan.hpas:
         misled = sum(bool(row["foreign_pod_count"]) for row in plan.hpas)
-        sentences.append(f"{count(len(plan.hpas), 'HPA')}: {misled} with foreign pods.")
+        sentences.append(f"{counted(len(plan.hpas), 'HPA')}: {misled} with foreign pods.")
     return " ".join(sentences) or "The input has no CapacityBuffer and no HPA."
 
 
@@ -68,8 +68,8 @@ def _basis(plan: Plan) -> str:
     if not plan.nodes:
         return "The input has no nodes. To see what fits, add `kubectl get nodes,pods -A -o json`."
     if not plan.pods:
-        return f"Fitted on {count(plan.nodes, 'node')}, taken as empty: the input has no pods."
-    return f"Fitted on {count(plan.nodes, 'node')} with {count(plan.pods, 'pod')}."
+        return f"Fitted on {counted(plan.nodes, 'node')}, taken as empty: the input has no pods."
+    return f"Fitted on {counted(plan.nodes, 'node')} with {counted(plan.pods, 'pod')}."
 
 
 def _buffer_table(rows: list[Row], wide: bool) -> Table:
@@ -122,13 +122,12 @@ def _hpa_table(rows: list[Row]) -> Table:
     columns = Column("HPA", overflow="fold"), *numbers, Column("FOREIGN PODS", overflow="fold")
     table = Table(*columns, box=None, pad_edge=False)
     for row in sorted(rows, key=lambda row: not row["foreign_pod_count"]):
-        names = ", ".join(each["name"] for each in row["foreign_pods"][:_MOST_NAMED])
-        more = row["foreign_pod_count"] - _MOST_NAMED
+        names = [each["name"] for each in row["foreign_pods"]]
         table.add_row(
             styled(f"{row['namespace']}/{row['name']}"),
             styled(number(row["current_replicas"], "-")),
             *(_proposal(row, selection) for selection in ("label_selector", "owner_reference")),
-            styled(f"{names} and {more} more" if more > 0 else names or "-"),
+            styled(first_few(names, _MOST_NAMED, row["foreign_pod_count"]) or "-"),
         )
     return table
 

@@ -4,6 +4,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.table import Column, Table
 
+from capacity.domain.phrases import counted
 from capacity.domain.what_if import wording
 from capacity.domain.what_if.report import Row, WhatIfState
 from capacity.plan.cells import number, styled
@@ -13,7 +14,7 @@ _MOST_ROWS = 50
 
 
 def print_what_if(console: Console, report: Row) -> None:
-    lost = f" with {wording.count(report['lost_nodes'], 'node')} lost" if report["lost_nodes"] else ""
+    lost = f" with {counted(report['lost_nodes'], 'node')} lost" if report["lost_nodes"] else ""
     console.print(styled(f"What if{lost}: {report['summary']}", f"bold {_style(report)}"))
     for line in (*report["advice"], *report["notes"]):
         console.print(styled(line))

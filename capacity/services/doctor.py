@@ -11,7 +11,6 @@ from capacity.domain import permissions
 from capacity.domain.boost.surroundings import other_boosters
 from capacity.domain.buffers.writers import find_writers
 from capacity.domain.custom_workloads import custom_kinds_in_use
-from capacity.domain.leftovers import is_made_by_headroom
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
@@ -133,7 +132,7 @@ def _custom_workloads(client: Client) -> _Result:
 def _fixture(fixture: Fixture, client: Client) -> _Result:
     found = list_all(client, fixture.kind, fixture.name)
     # A webhook of Headroom's making is registered again at each start, with a new certificate.
-    if found and not (fixture == permissions.WEBHOOK and is_made_by_headroom(found[0])):
+    if found and not (fixture == permissions.WEBHOOK and found[0].is_made_by_headroom):
         return Verdict.OK, "exists", ""
     if denied := _denied(client, fixture.to_make):
         fix = f"grant those, or install the chart with {fixture.power} among its powers"

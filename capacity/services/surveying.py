@@ -77,7 +77,7 @@ def _find_autoscaler(client: Client) -> tuple[str, bool]:
     """Its name, and whether it can still add a node. One that may not be read counts as none."""
     found: dict[str, bool | None] = {}
     with suppress(KubeError):
-        path = api_path("v1", "configmaps", config().autoscaler_namespace, "cluster-autoscaler-status")
+        path = api_path("v1", "configmaps", config().autoscaler_namespace, names.AUTOSCALER_STATUS)
         status = msgspec.json.decode(client.get(path)).get("data", {}).get("status", "")
         found["Cluster Autoscaler"] = cluster_autoscaler_can_grow(status, timezone.now())
     with suppress(KubeError, msgspec.ValidationError):

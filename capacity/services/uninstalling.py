@@ -80,16 +80,18 @@ def _removals(client: Client) -> Iterator[Removal]:
                 partial(write_status, client, buffer, status),
             )
     spare = leftovers.spare_templates(buffers, taken_over)
-    for template in filter(leftovers.is_made_by_headroom, list_all(client, kinds.POD_TEMPLATE)):
-        if (template.namespace, template.name) in spare:
+    for template in list_all(client, kinds.POD_TEMPLATE):
+        if template.is_made_by_headroom and (template.namespace, template.name) in spare:
             yield from _deletion(client, kinds.POD_TEMPLATE, template)
 
-    for pod in filter(leftovers.is_placeholder, pods):
-        yield from _deletion(client, kinds.POD, pod)
+    for pod in pods:
+        if pod.is_placeholder:
+            yield from _deletion(client, kinds.POD, pod)
     for fixture in permissions.FIXTURES:
         if fixture != permissions.WEBHOOK:
-            for obj in filter(leftovers.is_made_by_headroom, list_all(client, fixture.kind, fixture.name)):
-                yield from _deletion(client, fixture.kind, obj)
+            for obj in list_all(client, fixture.kind, fixture.name):
+                if obj.is_made_by_headroom:
+                    yield from _deletion(client, fixture.kind, obj)
 
 
 def _webhook(client: Client) -> Iterator[Removal]:

@@ -4,12 +4,12 @@ from typing import Any
 
 from django import forms
 from django.http import Http404
-from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from capacity.config import config
 from capacity.domain.history.advice import DEFAULT_SHARE, FEWEST_BURSTS, LONGEST_ARRIVAL, Backtest, Trial
 from capacity.domain.objects.kinds import BUFFER, WORKLOADS
+from capacity.domain.phrases import counted
 from capacity.models import Buffer, Workload
 from capacity.services.advising import WorkloadAdvice, advise_on, has_bursts
 from capacity.store.visibility import is_limited_to_namespaces, may_edit
@@ -32,7 +32,7 @@ class AdviceForm(forms.Form):
 
 
 def _chunks(count: int) -> str:
-    return f"{count:,} chunk{pluralize(count)}"
+    return counted(count, "chunk")
 
 
 class AdvicePage(DetailPage[Workload]):

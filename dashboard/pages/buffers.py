@@ -1,10 +1,10 @@
 from collections.abc import Sequence
 
-from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.objects import kinds
+from capacity.domain.phrases import counted
 from capacity.models import Buffer
 from capacity.services.authoring import is_editor
 from capacity.store.filters import BufferFilters
@@ -42,7 +42,7 @@ def _fit_trouble(buffer: Buffer) -> str:
     if buffer.ready_replicas is None:
         return "Its fit is unknown: Headroom sees no nodes, or may not read the nodes or pods."
     if buffer.on_loan:
-        chunks = f"{buffer.on_loan:,} chunk{pluralize(buffer.on_loan)}"
+        chunks = counted(buffer.on_loan, "chunk")
         return f"Startup boosts have borrowed the room of {chunks}. {buffer.shortfall_message}".strip()
     if buffer.shortfall_message:
         return buffer.shortfall_message

@@ -1,9 +1,8 @@
 from typing import Any
 
-from django.template.defaultfilters import pluralize
-
 from capacity.domain.hpa.review import Mode
 from capacity.domain.objects.kinds import HPA
+from capacity.domain.phrases import counted
 from capacity.models import Event, Finding, Hpa
 from capacity.store.workload_series import replica_series
 from dashboard import cells, charts
@@ -25,7 +24,7 @@ MODES = {
 
 def verdict(hpa: Hpa) -> Verdict:
     mode, count = MODES[Mode(hpa.mode)], hpa.foreign_pod_count
-    foreign = f"{count:,} foreign pod{pluralize(count)}"
+    foreign = counted(count, "foreign pod")
     if hpa.error:
         return Verdict("warning", "It is not evaluated", f"Why: {hpa.error}.")
     if hpa.mode == Mode.HANDED_OVER:
@@ -52,9 +51,7 @@ def _under(selection: str, label: str) -> Column:
             return cells.badge("unknown", "Not evaluated")
         if result["error"]:
             return cells.lines([cells.badge("failing", "Fails"), result["error"]])
-        return (
-            f"{result['value']}, which calls for {result['replicas']} replica{pluralize(result['replicas'])}"
-        )
+        return f"{result['value']}, which calls for {counted(result['replicas'], 'replica')}"
 
     return Column(selection, label, cell, style="wraps")
 

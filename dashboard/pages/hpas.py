@@ -1,7 +1,6 @@
-from django.template.defaultfilters import pluralize
-
 from capacity.domain.hpa.review import Mode
 from capacity.domain.objects.kinds import HPA, POD
+from capacity.domain.phrases import counted
 from capacity.models import Hpa
 from capacity.store.filters import HpaFilters
 from dashboard import cells, columns
@@ -39,7 +38,7 @@ def _foreign(hpa: Hpa, _scope: object) -> str:
     if hpa.error or hpa.unreadable_owners:
         return cells.muted("Not known")
     count = hpa.foreign_pod_count
-    return cells.badge("warning", f"{count:,} pod{pluralize(count)}") if count else cells.muted("None")
+    return cells.badge("warning", counted(count, "pod")) if count else cells.muted("None")
 
 
 FIGURES = (

@@ -9,6 +9,7 @@ from django.template.defaultfilters import pluralize
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
 from capacity.domain.pause_pods.findings import CODE as PAUSE_PODS
+from capacity.domain.phrases import counted
 from capacity.models import Boost, Buffer, Cluster, Finding, Node
 from capacity.store import boost_outcomes
 from capacity.store.series import totals_series
@@ -37,9 +38,7 @@ def verdict(states: Counter[str], stale: bool, complete: bool, has_pause_pods: b
         return Verdict("stale", "Cannot tell: the data is not current", last_known)
     if failing := states[BufferState.SHORT] + states[BufferState.NOT_READY]:
         status = BufferState.NOT_READY if states[BufferState.NOT_READY] else BufferState.SHORT
-        headline = (
-            f"{failing:,} of {total:,} buffer{pluralize(total)} {pluralize(failing, 'needs,need')} attention"
-        )
+        headline = f"{failing:,} of {counted(total, 'buffer')} {pluralize(failing, 'needs,need')} attention"
         return Verdict(status, headline, f"Some of your spare capacity is not there: {tally}.")
     if not complete or states[BufferState.UNKNOWN]:
         known = f"What it can see: {tally}." if total else "The notices below say what is missing."

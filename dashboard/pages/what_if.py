@@ -5,12 +5,12 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from capacity.domain.node_room import RESOURCES
-from capacity.domain.objects.kinds import BUFFER, HPA, NODE, POD
+from capacity.domain.objects.kinds import BUFFER, HPA, NODE, POD, WITHOUT_REPLICAS
+from capacity.domain.phrases import counted
 from capacity.domain.what_if import wording
 from capacity.domain.what_if.question import MOST_PODS, WhatIfError
 from capacity.domain.what_if.report import Row, WhatIfState
 from capacity.domain.what_if.room_by_zone import PARTS
-from capacity.domain.what_if.scaling import WITHOUT_REPLICAS
 from capacity.models import Cluster, Node, Workload
 from capacity.services.what_if import ask, require_whole_clusters
 from capacity.store.visibility import visible
@@ -114,7 +114,7 @@ class WhatIfPage(Page):
             )
 
         def effect(row: Row, _scope: object) -> str:
-            drained = cells.badge("warning", f"{wording.count(row['drained'], 'chunk')} drained")
+            drained = cells.badge("warning", f"{counted(row['drained'], 'chunk')} drained")
             unverified = (cells.muted(f"Not evaluated: {each}") for each in row["unverified"])
             return cells.lines((*([drained] if row["drained"] else []), *unverified))
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from capacity.domain.names import PREFIX
+from capacity.domain.names import NAMESPACE_NAME, PREFIX
 from capacity.domain.objects.buffers import BufferSpec
 from capacity.domain.objects.codec import convert, encode
 from capacity.domain.quantity import QuantityError, parse_milli
@@ -40,7 +40,7 @@ def is_label_value(text: str) -> bool:
 
 def address_problems(namespace: str, name: str) -> Iterator[Problem]:
     ends = "and start and end with a letter or digit"
-    if len(namespace) > 63 or not re.fullmatch(_LABEL, namespace):
+    if not NAMESPACE_NAME.fullmatch(namespace):
         yield Problem("namespace", f"A namespace must be up to 63 of a-z, 0-9 and -, {ends}.")
     if not is_name(name):
         yield Problem("name", f"A name must be up to 253 of a-z, 0-9, - and ., {ends}.")

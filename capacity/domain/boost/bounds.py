@@ -28,8 +28,7 @@ def allowances(namespace_quotas: Sequence[ResourceQuota], spec: PodSpec, kept: C
     """`kept` is for pods that the quotas' usage does not show yet."""
     return [
         Allowance(quota.name, is_limit, left - ((kept.limit or 0) if is_limit else kept.request))
-        for quota in namespace_quotas
-        if quotas.applies_to(quota, spec)
+        for quota in quotas.applicable(namespace_quotas, spec)
         for key, left in quotas.left_in(quota).items()
         if (is_limit := key == "limits.cpu") or key in ("cpu", "requests.cpu")
     ]

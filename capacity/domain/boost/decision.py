@@ -122,7 +122,7 @@ def _obstacle(candidate: Candidate, now: datetime) -> str:
     pod, view = candidate.pod, candidate.view
     if pod.spec.resources or (pod.spec.os and pod.spec.os.name == "windows"):
         return "a Windows pod, or one with pod-level resources, cannot be resized back"
-    if "kubernetes.io/config.mirror" in pod.metadata.annotations:
+    if pod.is_mirror:
         return "a mirror pod cannot be resized back"
     if f"{pod.namespace}/{candidate.owner.workload}" in view.rules.halted:
         return "an earlier boost of this workload could not be taken back"

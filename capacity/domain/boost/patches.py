@@ -5,14 +5,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from capacity.domain.boost.cpu import Cpus, with_cpus
-from capacity.domain.boost.record import (
-    ANNOTATION,
-    OPEN_LABEL,
-    VPA_ANNOTATION_PREFIX,
-    Booster,
-    BoostRecord,
-    Outcome,
-)
+from capacity.domain.boost.record import ANNOTATION, OPEN_LABEL, Booster, BoostRecord, Outcome
+from capacity.domain.names import VPA_BOOST_ANNOTATION_PREFIX
 from capacity.domain.objects import kinds
 from capacity.domain.objects.codec import encode, to_document
 from capacity.domain.objects.pods import Pod, Requirements
@@ -33,7 +27,7 @@ def admission_patch(pod: Pod, record: BoostRecord) -> list[Document]:
             if (amounts := getattr(after.resources, field)) != getattr(before.resources, field):
                 patch.append(_set(f"/spec/containers/{index}/resources/{field}", to_document(amounts)))
         if _is_vpa_boost(record):
-            annotations[VPA_ANNOTATION_PREFIX + before.name] = _vpa_annotation(before.resources)
+            annotations[VPA_BOOST_ANNOTATION_PREFIX + before.name] = _vpa_annotation(before.resources)
     if record.booster == Booster.HEADROOM and record.outcome != Outcome.SKIPPED:
         labels[OPEN_LABEL] = "true"
         patch.append(_set("/metadata/labels", pod.metadata.labels | labels))
@@ -57,7 +51,7 @@ def closing_patch(record: BoostRecord, rescued: bool) -> Document:
     """A merge patch. The record stays, so that the pod is never boosted again."""
     ended = replace(record, ended="rescued" if rescued else "reverted")
     # The VPA leaves a pod alone for as long as it has these.
-    marks = {VPA_ANNOTATION_PREFIX + name: None for name in record.containers if _is_vpa_boost(record)}
+    marks = {VPA_BOOST_ANNOTATION_PREFIX + name: None for name in record.containers if _is_vpa_boost(record)}
     return {"metadata": {"labels": {OPEN_LABEL: None}, "annotations": {ANNOTATION: str(ended), **marks}}}
 
 

@@ -12,6 +12,7 @@ from capacity.domain.findings import ref
 from capacity.domain.objects.boosts import StartupCPUBoost
 from capacity.domain.objects.meta import OwnerReference, oldest_first
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
+from capacity.domain.objects.workloads import parent_name
 from capacity.domain.selectors import Selector
 
 
@@ -81,8 +82,8 @@ class Policies:
         ]
 
     def likely_target(self, namespace: str, owner: OwnerReference) -> str:
-        """Whether an unknown owner is worth reading. Controllers name their children `<name>-<suffix>`."""
-        names = (owner.name, owner.name.rpartition("-")[0])
+        """Whether an unknown owner is worth reading."""
+        names = (owner.name, parent_name(owner.name))
         by_name = next(filter(None, (self._targets.get((namespace, name)) for name in names)), "")
         # `kubectl create job --from` lets a CronJob's Job have any name.
         return by_name or (self._cron_jobs.get(namespace, "") if owner.kind == "Job" else "")

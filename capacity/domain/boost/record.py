@@ -16,7 +16,6 @@ from capacity.domain.quantity import Quantity
 
 ANNOTATION = names.PREFIX + "boost"
 OPEN_LABEL = names.PREFIX + "boosted"  # Finds the pods to revert when there is no mirror.
-VPA_ANNOTATION_PREFIX = "vpaCpuStartupBoost/"
 STARTUP_CPU_BOOST_KEY = "autoscaling.x-k8s.io/startup-cpu-boost"  # A label and an annotation.
 
 LONGEST_SECONDS = 7 * 24 * 3600
@@ -112,7 +111,7 @@ def foreign_record(pod: Pod) -> BoostRecord | None:
     else:
         booster = Booster.VPA
         for name in current:
-            if resources := _read(annotations.get(VPA_ANNOTATION_PREFIX + name), Requirements):
+            if resources := _read(annotations.get(names.VPA_BOOST_ANNOTATION_PREFIX + name), Requirements):
                 originals[name] = cpu_of(resources)
     containers = {
         name: ContainerBoost(original, current[name], current[name], original)

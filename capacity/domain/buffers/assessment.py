@@ -1,13 +1,11 @@
 """Every decision about a cluster's buffers, for the tasks and `plan` alike."""
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from capacity.domain import names
 from capacity.domain.boost.loans import room_without_loans
-from capacity.domain.buffers.evaluation import place_buffers, size_buffers
+from capacity.domain.buffers.evaluation import place_buffers, placeholders_by_node, size_buffers
 from capacity.domain.buffers.findings import buffer_findings
 from capacity.domain.buffers.managed_template import find_managed_template
 from capacity.domain.buffers.result import BufferResult
@@ -43,17 +41,13 @@ def assess_buffers(
         if snapshot.boosted_pods and any(each.shortfall for each in results):
             _count_loans(results, snapshot)
 
-    held = Counter(
-        pod.metadata.labels[names.BUFFER_UID_LABEL]
-        for pod in snapshot.placeholders.values()
-        if pod.spec.node_name and pod.is_active
-    )
+    held = placeholders_by_node(snapshot)
     verdicts = [
         BufferVerdict(
             result,
             find_writers(result.buffer, taken_over),
             find_managed_template(result.buffer, snapshot),
-            running_placeholders=held[result.buffer.uid],
+            running_placeholders=held[result.buffer.uid].total(),
         )
         for result in results
     ]

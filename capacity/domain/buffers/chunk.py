@@ -27,12 +27,6 @@ _HAS_TEMPLATE = {
     ("batch", "Job"),
     ("core", "ReplicationController"),
 }
-_HAS_NO_SCALE = {
-    ("apps", "DaemonSet"),
-    ("batch", "CronJob"),
-    ("batch", "Job"),
-    ("core", "ReplicationController"),
-}
 
 
 @dataclass(frozen=True)
@@ -98,7 +92,7 @@ def _chunk_like(newest: Pod | None, workload: Workload, snapshot: Snapshot) -> C
 def _from_workload(namespace: str, ref: ScalableRef, snapshot: Snapshot) -> Chunk:
     workload = find_workload(workload_key(namespace, ref), snapshot)
     kind = (ref.api_group, ref.kind)
-    has_scale = kind not in _HAS_NO_SCALE
+    has_scale = not kinds.lacks_scale(*kind) and kind != ("core", "ReplicationController")
     if has_scale:
         require_readable(kinds.POD, "", namespace, snapshot)
     if kind not in _HAS_TEMPLATE:

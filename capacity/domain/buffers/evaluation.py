@@ -22,7 +22,7 @@ from capacity.domain.refusals import pod_refusals
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.domain.schedules.standing import Standing, standing_of
 from capacity.domain.snapshot import Snapshot
-from capacity.domain.targets import CannotReadError, NotReadyError
+from capacity.domain.targets import CannotReadError, NotReadyError, malformed_kinds, unlisted
 
 # Without these, a chunk's size or its room may be other than it looks.
 _SHAPING_KINDS = (kinds.QUOTA, kinds.LIMIT_RANGE, kinds.NAMESPACE)
@@ -105,15 +105,10 @@ def _size(
 
 def _unseen(namespace: str, snapshot: Snapshot) -> list[str]:
     """What Headroom could not read, and might make the buffer smaller or take its room."""
-    unlisted = [
-        f"{kind.plural}, which Headroom cannot list" for kind in _SHAPING_KINDS if not snapshot.can_read(kind)
-    ]
-    malformed = {
-        f"malformed {kind.plural}"
-        for kind, obj in snapshot.malformed.values()
-        if kind is kinds.POD or (kind in _SHAPING_KINDS and obj.namespace == namespace)
-    }
-    return unlisted + sorted(malformed)
+    return unlisted(_SHAPING_KINDS, snapshot) + malformed_kinds(
+        snapshot,
+        lambda kind, obj: kind is kinds.POD or (kind in _SHAPING_KINDS and obj.namespace == namespace),
+    )
 
 
 def _require_own_template(buffer: CapacityBuffer, snapshot: Snapshot) -> None:

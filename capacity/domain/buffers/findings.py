@@ -8,7 +8,7 @@ from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.fit.shortfall import ShortfallKind
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import find_condition
-from capacity.domain.placeholders.shape import PRIORITY
+from capacity.domain.placeholders.shape import PRIORITY, can_preempt_placeholders
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 
 _SHORTFALL_FIXES = {
@@ -142,12 +142,9 @@ def _preemption_findings(result: BufferResult) -> Iterator[Finding]:
     if not (result.chunk and result.replicas):
         return
     pod = result.chunk.template.spec
-    if pod.preemption_policy == "Never":
-        cause = "preemptionPolicy: Never"
-    elif (pod.priority or 0) <= PRIORITY:
-        cause = f"priority {pod.priority}"
-    else:
+    if can_preempt_placeholders(pod):
         return
+    cause = "preemptionPolicy: Never" if pod.preemption_policy == "Never" else f"priority {pod.priority}"
     yield result.finding(
         "cannot-preempt-placeholders",
         Severity.WARNING,

@@ -23,7 +23,7 @@ def foreign_owner(template: PodTemplate, buffer: CapacityBuffer) -> str:
     owners = [f"{owner.kind} {owner.name}" for owner in template.metadata.owner_references]
     if owners:
         return "" if f"{kinds.BUFFER.name} {buffer.name}" in owners else owners[0]
-    return "" if MANAGED_BY.items() <= template.metadata.labels.items() else "someone else"
+    return "" if template.is_made_by_headroom else "someone else"
 
 
 def is_current(existing: PodTemplate, buffer: CapacityBuffer, template: Template) -> bool:

@@ -54,7 +54,7 @@ def size_buffer(
     before_quota = min(count for count in (asked, cap, MAX_REPLICAS) if count is not None)
 
     pod = chunk.template.spec
-    applicable = [quota for quota in namespace_quotas if quotas.applies_to(quota, pod)]
+    applicable = quotas.applicable(namespace_quotas, pod)
     sizing_charges, other_charges = quotas.request_charges(pod), quotas.other_charges(pod)
     tight = tuple(each for each in ledger.fits(applicable, sizing_charges) if each.fits < before_quota)
     replicas = tight[0].fits if tight else before_quota

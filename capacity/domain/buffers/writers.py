@@ -1,12 +1,11 @@
 """Who else writes a buffer's status, going by its `managedFields`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from capacity.domain import names
 from capacity.domain.objects.buffers import CapacityBuffer
-
-_PROVISIONING = 'k:{"type":"Provisioning"}'
 
 
 @dataclass(frozen=True)
@@ -25,11 +24,12 @@ def find_writers(buffer: CapacityBuffer, taken_over: Collection[str]) -> Writers
             continue
         if "f:replicas" in status:
             controller = entry.manager or "unnamed"
-        # A writer that only passes the condition on may come to manage its times, but never its text.
-        if status.get("f:conditions", {}).get(_PROVISIONING, {}).keys() & {
-            "f:status",
-            "f:reason",
-            "f:message",
-        }:
+        if wrote_condition(status, "Provisioning"):
             injector = entry.manager or "unnamed"
     return Writers(controller, injector, headroom)
+
+
+def wrote_condition(status_fields: Mapping[str, Any], type_: str) -> bool:
+    """A writer that only passes the condition on may come to manage its times, but never its text."""
+    fields = status_fields.get("f:conditions", {}).get(f'k:{{"type":"{type_}"}}', {})
+    return not fields.keys().isdisjoint(("f:status", "f:reason", "f:message"))

@@ -9,10 +9,10 @@ from capacity.domain.hpa.readings import metrics_of
 from capacity.domain.hpa.replicas import containers_without_request
 from capacity.domain.hpa.review import BY_LABEL, BY_OWNER, Mode, Outcome, Review, asked_strategy, is_disabled
 from capacity.domain.hpa.selection import owner_of, separating_label
+from capacity.domain.phrases import counted, first_few
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import BadSelectorError, CannotReadError
 
-_MOST_NAMED = 5
 _MOST_OBJECTS = 20
 
 
@@ -67,7 +67,7 @@ def _strategy_findings(review: Review) -> Iterator[Finding]:
             f"Hand it over to Headroom: {hand_over_command(hpa)}",
         )
     if owners := review.selection.unreadable_owners:
-        problem = f"falls back to selection by label: the owner {_some(owners)} cannot be read"
+        problem = f"falls back to selection by label: the owner {first_few(owners)} cannot be read"
         fix = "Let Headroom list that kind, or add the owner to the input."
         yield review.finding("hpa-owner-unreadable", Severity.WARNING, problem, fix)
 
@@ -76,7 +76,7 @@ def _foreign_pods(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
     foreign, by_label, by_owner = review.selection.foreign, review.by_label, review.by_owner
     if not (foreign and review.target):
         return
-    named = _some([f"{pod.name} ({owner_of(pod, snapshot) or 'no owner'})" for pod in foreign])
+    named = first_few([f"{pod.name} ({owner_of(pod, snapshot) or 'no owner'})" for pod in foreign])
     is_harmful = by_label.replicas != by_owner.replicas or bool(by_label.error)
     severity = Severity.CRITICAL if is_harmful else Severity.WARNING
     fix = "Take the selector's labels off those pods"
@@ -99,7 +99,7 @@ def _foreign_pods(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
 def _in_words(outcome: Outcome) -> str:
     if outcome.replicas is None:
         return "a failed metric" if outcome.error else "unknown"
-    return f"{outcome.replicas} replica{'' if outcome.replicas == 1 else 's'}"
+    return counted(outcome.replicas, "replica")
 
 
 def _missing_requests(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
@@ -119,7 +119,7 @@ def _missing_requests(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
                 "hpa-missing-request",
                 Severity.CRITICAL,
                 f"is blind to {source.name}: there is no {source.name} request in "
-                + _some([f"container {container} of {owner}" for owner, container in lacking]),
+                + first_few([f"container {container} of {owner}" for owner, container in lacking]),
                 f"Give each container a {source.name} request. A finished pod counts until it is deleted.",
                 *list(dict.fromkeys(owner for owner, _ in lacking))[:_MOST_OBJECTS],
             )
@@ -137,8 +137,3 @@ def _at_maximum(review: Review) -> Iterator[Finding]:
         yield review.finding(
             "hpa-at-maximum", Severity.WARNING, problem, "Raise maxReplicas, or find what drives the load."
         )
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

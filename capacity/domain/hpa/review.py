@@ -22,7 +22,6 @@ from capacity.domain.targets import NotReadyError, find_workload, require_readab
 
 STRATEGY_ANNOTATION = names.PREFIX + "selection-strategy"
 BY_LABEL, BY_OWNER = "LabelSelector", "OwnerReference"
-_WITHOUT_SCALE = (("apps", "DaemonSet"), ("batch", "Job"), ("batch", "CronJob"))
 _STALE_AFTER = timedelta(minutes=2)
 
 
@@ -109,7 +108,7 @@ def mode_of(hpa: HorizontalPodAutoscaler, may_scale: bool) -> Mode:
 
 def find_target(hpa: HorizontalPodAutoscaler, snapshot: Snapshot) -> Workload:
     key = WorkloadKey.of_target(hpa.namespace, hpa.spec.scale_target_ref)
-    if (key.group, key.kind) in _WITHOUT_SCALE:
+    if kinds.lacks_scale(key.group, key.kind):
         raise NotReadyError(f"a {key.kind} has no scale subresource")
     return find_workload(key, snapshot)
 

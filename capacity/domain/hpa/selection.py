@@ -101,7 +101,7 @@ def owner_of(pod: Pod, snapshot: Snapshot) -> str | None:
     """The last owner that can be named, as Kind/name. None for a bare pod."""
     metadata, name = pod.metadata, None
     for _ in range(MAX_OWNER_DEPTH):
-        if (reference := metadata.controller or next(iter(metadata.owner_references), None)) is None:
+        if (reference := metadata.likely_controller) is None:
             break
         name = f"{reference.kind}/{reference.name}"
         if (parent := snapshot.by_uid(reference.uid)) is None:

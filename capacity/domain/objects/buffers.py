@@ -2,7 +2,7 @@ from typing import Any
 
 from msgspec import field
 
-from capacity.domain.objects.meta import Condition, Count, KubeObject, Metadata, Slim, Time
+from capacity.domain.objects.meta import Condition, Count, KubeObject, Metadata, Slim
 from capacity.domain.objects.pods import Named
 
 ACTIVE_STRATEGY = "buffer.x-k8s.io/active-capacity"
@@ -10,7 +10,6 @@ ACTIVE_STRATEGY = "buffer.x-k8s.io/active-capacity"
 
 class ManagedFields(Slim):
     manager: str = ""
-    time: Time | None = None
     fields_v1: dict[str, Any] = {}
 
 

@@ -1,7 +1,6 @@
 from msgspec import field
 
 from capacity.domain.objects.meta import (
-    Condition,
     Count,
     KubeObject,
     LabelSelector,
@@ -85,9 +84,7 @@ class HpaSpec(Slim):
 
 
 class HpaStatus(Slim):
-    current_replicas: int | None = None
     desired_replicas: int | None = None
-    conditions: tuple[Condition, ...] = ()
 
 
 class HorizontalPodAutoscaler(KubeObject):

@@ -27,7 +27,6 @@ class Kind(Generic[T_co]):
     plural: str = ""
     versions: tuple[str, ...] = ("v1",)  # The preferred one first.
     namespaced: bool = True
-    field_selector: str = ""
     optional: bool = False  # Buffers are right without it, so its failure leaves the cluster current.
 
     def api_version(self, version: str = "") -> str:
@@ -91,6 +90,8 @@ WORKLOADS = (
     Kind("CronJob", Workload, "batch", "cronjobs"),
     Kind("ReplicationController", Workload, "", "replicationcontrollers"),
 )
+WITHOUT_REPLICAS = ("CronJob", "DaemonSet")
+WITHOUT_SCALE = (*WITHOUT_REPLICAS, "Job")  # The subresource. A Job's parallelism stands for its replicas.
 
 WATCHED: tuple[Kind[KubeObject], ...] = (
     NODE,
@@ -130,3 +131,8 @@ def find_in_files(group: str, name: str) -> Kind[KubeObject] | None:
     return (
         POD_METRICS if (group, name) == (POD_METRICS.group, POD_METRICS.name) else find_watched(group, name)
     )
+
+
+def lacks_scale(group: str, name: str) -> bool:
+    """Of a built-in kind. A custom one of the same name may have the subresource."""
+    return name in WITHOUT_SCALE and find_watched(group, name) is not None

@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from capacity.domain import names
 from capacity.domain.quantity import Quantity
 
 Resources = dict[str, Quantity]
@@ -45,6 +46,11 @@ class Metadata(Slim):
     def controller(self) -> OwnerReference | None:
         return next((owner for owner in self.owner_references if owner.controller), None)
 
+    @property
+    def likely_controller(self) -> OwnerReference | None:
+        """Manifests that are written by hand seldom mark their one owner as the controller."""
+        return self.controller or next(iter(self.owner_references), None)
+
 
 class KubeObject(Slim):
     metadata: Metadata = msgspec.field(default_factory=Metadata)
@@ -60,6 +66,10 @@ class KubeObject(Slim):
     @property
     def uid(self) -> str:
         return self.metadata.uid
+
+    @property
+    def is_made_by_headroom(self) -> bool:
+        return names.MANAGED_BY.items() <= self.metadata.labels.items()
 
 
 class Malformed(KubeObject):

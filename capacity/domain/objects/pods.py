@@ -3,6 +3,7 @@ from typing import Any
 from msgspec import field
 from msgspec.structs import replace
 
+from capacity.domain import names
 from capacity.domain.objects.meta import (
     Condition,
     FrozenSlim,
@@ -168,6 +169,9 @@ class PodSpec(Slim):
         """Those that run for the pod's whole life: the apps and the sidecars."""
         return self.containers + tuple(each for each in self.init_containers if each.is_sidecar)
 
+    def can_preempt(self, priority: int) -> bool:
+        return self.preemption_policy != "Never" and (self.priority or 0) > priority
+
 
 class ContainerStatus(Slim):
     name: str = ""
@@ -200,6 +204,21 @@ class Pod(KubeObject):
     def is_unschedulable(self) -> bool:
         condition = find_condition(self.status.conditions, "PodScheduled")
         return not self.spec.node_name and condition is not None and condition.reason == "Unschedulable"
+
+    @property
+    def is_placeholder(self) -> bool:
+        return (
+            self.namespace == names.PLACEHOLDER_NAMESPACE and names.BUFFER_UID_LABEL in self.metadata.labels
+        )
+
+    @property
+    def is_mirror(self) -> bool:
+        return names.MIRROR_POD_ANNOTATION in self.metadata.annotations
+
+    @property
+    def goes_with_its_node(self) -> bool:
+        owners = self.metadata.owner_references
+        return self.is_mirror or any(each.kind in ("DaemonSet", "Node") for each in owners)
 
     def unscheduled(self) -> "Pod":
         return replace(self, spec=replace(self.spec, node_name=""))

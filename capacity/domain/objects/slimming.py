@@ -17,10 +17,9 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _KEPT_CONDITIONS = ("PodScheduled", "Ready", "PodResizePending")
 _KEPT_ANNOTATIONS = (
     names.PREFIX,
-    "vpaCpuStartupBoost/",
+    names.VPA_BOOST_ANNOTATION_PREFIX,
     "autoscaling.x-k8s.io/",
-    "kubernetes.io/config.mirror",
-    "deployment.kubernetes.io/desired-replicas",
+    names.MIRROR_POD_ANNOTATION,
     "argocd.argoproj.io/tracking-id",
     "meta.helm.sh/",
 )

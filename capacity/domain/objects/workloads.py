@@ -80,3 +80,8 @@ class UnreadableWorkload(KubeObject):
     @property
     def key(self) -> WorkloadKey:
         return WorkloadKey(self.namespace, self.group, self.kind, self.name)
+
+
+def parent_name(child: str) -> str:
+    """A Deployment names its ReplicaSets `<name>-<suffix>`, as a CronJob does its Jobs."""
+    return child.rpartition("-")[0]

@@ -17,6 +17,8 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.codec import encode
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects.pods import Named, Pod, Template, TemplateMetadata
+from capacity.domain.objects.workloads import parent_name
+from capacity.domain.phrases import counted
 from capacity.domain.quantity import format_amounts
 from capacity.domain.requests import Amounts, spec_requests
 from capacity.domain.snapshot import Snapshot
@@ -48,7 +50,6 @@ def _finding(group: _Group, requests: Amounts, snapshot: Snapshot) -> Finding:
     name, exists = _buffer_name(subject, snapshot)
     is_bare = subject.kind == kinds.POD.name
     who = f"{subject.kind} {subject.name}" + (" with the pods like it" if is_bare and replicas > 1 else "")
-    pods = f"{replicas:,} pause pod{'s' if replicas > 1 else ''}"
     each = ", ".join(f"{amount} {resource}" for resource, amount in format_amounts(requests).items())
     first = (
         f"The equivalent buffer {name} exists"
@@ -58,7 +59,7 @@ def _finding(group: _Group, requests: Amounts, snapshot: Snapshot) -> Finding:
     return Finding(
         CODE,
         Severity.INFO,
-        f"{who} holds spare room as {pods} of {each}",
+        f"{who} holds spare room as {counted(replicas, 'pause pod')} of {each}",
         f"{first}. Wait for its Provisioning condition, which takes an autoscaler that reads buffers or "
         f"Headroom with --allow inject. Then delete {who}.",
         (subject,),
@@ -92,7 +93,7 @@ def _groups(snapshot: Snapshot) -> Iterator[_Group]:
 def _stands_for(group: _Group, top: ObjectRef) -> bool:
     """A dump may lack the ReplicaSets, which are named after their Deployment."""
     if (group.subject.kind, top.kind) == ("Deployment", "ReplicaSet"):
-        return top.name.rpartition("-")[0] == group.subject.name
+        return parent_name(top.name) == group.subject.name
     return top == group.subject
 
 

@@ -9,21 +9,15 @@ from capacity.domain.objects.workloads import Workload
 
 # Such as registry.k8s.io/pause:3.10, gcr.io/google_containers/pause-amd64 and rancher/mirrored-pause.
 _PAUSE = re.compile(r"(mirrored-|kubernetes-)?pause(-(amd64|arm64|arm|ppc64le|s390x))?")
-# Their pods come and go with the nodes, and ask for no new one.
-_PER_NODE = ("DaemonSet", "Node")
 
 
 def only_pauses(obj: KubeObject) -> bool:
-    """Of a pod, or of a workload's template."""
+    """Of a pod, or of a workload's template. Pods that go with their nodes ask for no new one."""
     if isinstance(obj, Pod):
-        spec = obj.spec
-    elif isinstance(obj, Workload) and obj.spec.template and obj.kind not in _PER_NODE:
-        spec = obj.spec.template.spec
-    else:
-        return False
-    return _runs_only_pause(spec) and not any(
-        each.kind in _PER_NODE for each in obj.metadata.owner_references
-    )
+        return _runs_only_pause(obj.spec) and not obj.goes_with_its_node
+    if isinstance(obj, Workload) and obj.spec.template and obj.kind != "DaemonSet":
+        return _runs_only_pause(obj.spec.template.spec)
+    return False
 
 
 def _runs_only_pause(spec: PodSpec) -> bool:

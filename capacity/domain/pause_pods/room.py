@@ -37,7 +37,7 @@ class PauseRoom:
         staying = [
             (demand, nodes)
             for (priority, demand), nodes in self._nodes.items()
-            if spec.preemption_policy == "Never" or (spec.priority or 0) <= priority
+            if not spec.can_preempt(priority)
         ]
         for demand, nodes in staying:
             room.occupy(demand, nodes)

@@ -22,7 +22,6 @@ PRIORITY = -10
 SHAPE_LABEL = names.PREFIX + "shape"
 BUFFER_ANNOTATION = names.PREFIX + "buffer"
 
-_HOSTNAME = "kubernetes.io/hostname"
 _OVERCOMMITTABLE = ("cpu", "memory", "ephemeral-storage")  # Any other resource needs an equal limit.
 
 NAMESPACE_MANIFEST = {
@@ -81,7 +80,7 @@ def shape_of(buffer: CapacityBuffer, chunk: Chunk, image: str, snapshot: Snapsho
     siblings = {"matchLabels": {names.BUFFER_UID_LABEL: buffer.uid}}
     apart = {term.topology_key for term in demand.anti_affinity if _selects_itself(term, chunk, snapshot)}
     if demand.ports:
-        apart.add(_HOSTNAME)  # A host port allows one chunk a node.
+        apart.add(names.HOSTNAME_LABEL)  # A host port allows one chunk a node.
     repelling = [{"topologyKey": key, "labelSelector": siblings} for key in sorted(apart)]
     spreads = {
         rule.term.topology_key: {
@@ -126,7 +125,7 @@ def not_carried_over(chunk: Chunk, snapshot: Snapshot) -> list[str]:
 
 
 def can_preempt_placeholders(spec: PodSpec) -> bool:
-    return spec.preemption_policy != "Never" and (spec.priority or 0) > PRIORITY
+    return spec.can_preempt(PRIORITY)
 
 
 def _pause_spec(chunk: Chunk, image: str) -> dict[str, Any]:

@@ -34,7 +34,5 @@ def refuse_pods(movement: Movement, snapshot: Snapshot) -> None:
 
 
 def _charged(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[list[ResourceQuota], Amounts]:
-    applicable = [
-        each for each in snapshot.in_namespace(kinds.QUOTA, namespace) if quotas.applies_to(each, spec)
-    ]
+    applicable = quotas.applicable(snapshot.in_namespace(kinds.QUOTA, namespace), spec)
     return applicable, quotas.request_charges(spec) | quotas.other_charges(spec) if applicable else {}

@@ -12,7 +12,9 @@ from capacity.domain.fit.shortfall import explain
 from capacity.domain.objects import kinds
 from capacity.domain.pause_pods.room import PauseRoom
 from capacity.domain.pending import place_pending_pods
+from capacity.domain.phrases import first_few
 from capacity.domain.snapshot import Snapshot
+from capacity.domain.targets import malformed_kinds, unlisted
 from capacity.domain.what_if.admission import refuse_pods
 from capacity.domain.what_if.batches import Origin
 from capacity.domain.what_if.more_nodes import MoreNodes, more_nodes
@@ -108,20 +110,18 @@ def _lost_nodes(question: Question, snapshot: Snapshot) -> set[str]:
     return lost
 
 
-def _values_of(key: str, snapshot: Snapshot, most: int = 5) -> str:
+def _values_of(key: str, snapshot: Snapshot) -> str:
     nodes = snapshot.node_table.nodes
     values = sorted({node.metadata.labels[key] for node in nodes if key in node.metadata.labels})
     if not values:
         return f"none has the label {key[:200]}" if nodes else "there are none"
-    more = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return f"{key} has the values {', '.join(values[:most])}{more}"
+    return f"{key} has the values {first_few(values)}"
 
 
 def _unseen(question: Question, snapshot: Snapshot) -> list[str]:
     read = (*_SHAPING_KINDS, *kinds.WORKLOADS, kinds.BUFFER, *([kinds.HPA] if question.hpa_max else []))
-    unseen = [f"{kind.plural}, which Headroom cannot list" for kind in read if not snapshot.can_read(kind)]
-    malformed = {kind for kind, _ in snapshot.malformed.values()} & {*read, kinds.POD, kinds.NODE}
-    unseen += sorted(f"malformed {kind.plural}" for kind in malformed)
+    unseen = unlisted(read, snapshot)
+    unseen += malformed_kinds(snapshot, lambda kind, _: kind in (*read, kinds.POD, kinds.NODE))
     if not snapshot.count(kinds.POD) and is_from_files(snapshot):
         unseen.append("running pods: the input has none, so the nodes are taken as empty")
     return unseen

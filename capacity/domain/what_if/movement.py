@@ -14,12 +14,12 @@ from capacity.domain.objects.meta import find_condition, oldest_first
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import WorkloadKey
 from capacity.domain.pending import scheduling_order
+from capacity.domain.phrases import counted
 from capacity.domain.placeholders.shape import can_preempt_placeholders
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import NotReadyError
-from capacity.domain.what_if import wording
 from capacity.domain.what_if.batches import Batch, Origin, replacements
-from capacity.domain.what_if.ownership import controller_of, controllers_of, goes_with_its_node
+from capacity.domain.what_if.ownership import controllers_of
 from capacity.domain.what_if.question import MOST_PODS, WhatIfError
 from capacity.domain.what_if.scaling import Scaling, Target, full_name
 
@@ -72,7 +72,7 @@ def movement_of(scaling: Scaling, lost: Set[str], snapshot: Snapshot) -> Movemen
         node = pod.spec.node_name
         if node and node not in lost:
             priorities.add(pod.spec.priority or 0)
-        if goes_with_its_node(pod):
+        if pod.goes_with_its_node:
             node_pods[node].append(pod)
         elif node in lost or pod.namespace in scaled_namespaces:
             key = _workload_of(pod, scaling, snapshot, owners)
@@ -114,7 +114,7 @@ def _workload_of(
     pod: Pod, scaling: Scaling, snapshot: Snapshot, known: dict[tuple[str, ...], WorkloadKey]
 ) -> WorkloadKey:
     """The controller that is scaled, or else the topmost."""
-    if (owner := controller_of(pod)) is None:
+    if (owner := pod.metadata.likely_controller) is None:
         return WorkloadKey(pod.namespace, "", BARE_POD, pod.name)
     if (reference := (pod.namespace, owner.kind, owner.name, owner.uid)) not in known:
         chain = controllers_of(pod, snapshot)
@@ -192,7 +192,7 @@ def _add_new(change: Change, snapshot: Snapshot) -> None:
         change.unverified.append(f"nodeName {workload.spec.template.spec.node_name}")
     if workload.status and workload.status.replicas and not change.pods:
         change.unverified.append(
-            f"its {wording.count(workload.status.replicas, 'pod')} of today, not found or taking no room"
+            f"its {counted(workload.status.replicas, 'pod')} of today, not found or taking no room"
         )
 
 

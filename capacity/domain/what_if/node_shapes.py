@@ -11,7 +11,7 @@ from capacity.domain import selectors
 from capacity.domain.buffers.chunk import chunk_of_workload, template_of
 from capacity.domain.fit.demand import Demand, NodeRules, demand_of_spec
 from capacity.domain.fit.nodes import NodeTable
-from capacity.domain.names import ZONE_LABEL
+from capacity.domain.names import HOSTNAME_LABEL, ZONE_LABEL
 from capacity.domain.objects.cluster import Node, NodeSpec, Taint
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import WorkloadKey
@@ -20,7 +20,6 @@ from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import NotReadyError
 from capacity.domain.what_if.ownership import controllers_of
 
-HOSTNAME_LABEL = "kubernetes.io/hostname"
 _INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
 # These say how one node is doing, and a new one has none.
 _PASSING_TAINTS = (

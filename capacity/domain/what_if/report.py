@@ -95,8 +95,7 @@ def _caveats(change: Change, lowest_priority: int | None) -> Iterator[str]:
     if change.key.kind == BARE_POD:
         yield "its return, as no controller would make it again"
     for batch in change.batches:
-        outranks = lowest_priority is not None and batch.priority > lowest_priority
-        if batch.shortfall and outranks and batch.spec.preemption_policy != "Never":
+        if batch.shortfall and lowest_priority is not None and batch.spec.can_preempt(lowest_priority):
             yield "preemption of running pods of a lower priority"
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+from capacity.domain.hpa.review import find_target
 from capacity.domain.objects import kinds
 from capacity.domain.objects.workloads import Workload, WorkloadKey
 from capacity.domain.snapshot import Snapshot
@@ -10,7 +11,6 @@ from capacity.domain.targets import CannotReadError, NotReadyError, find_workloa
 from capacity.domain.what_if.ownership import controllers_of
 from capacity.domain.what_if.question import Question, Scale, WhatIfError
 
-WITHOUT_REPLICAS = ("CronJob", "DaemonSet")
 _SHORT_NAMES = {
     "deploy": "deployment",
     "sts": "statefulset",
@@ -67,11 +67,7 @@ def _hpas_at_maximum(snapshot: Snapshot) -> Scaling:
     for hpa in sorted(snapshot.all(kinds.HPA), key=lambda each: (each.namespace, each.name)):
         name = f"{hpa.namespace}/{hpa.name}"
         try:
-            workload = find_workload(
-                WorkloadKey.of_target(hpa.namespace, hpa.spec.scale_target_ref), snapshot
-            )
-            if workload.kind in (*WITHOUT_REPLICAS, "Job"):
-                raise NotReadyError(f"a {workload.kind} has no scale subresource")
+            workload = find_target(hpa, snapshot)
         except NotReadyError as error:
             if isinstance(error, CannotReadError) or is_from_files(snapshot):
                 scaling.unverified.append(f"HPA {name}, as {error}")
@@ -94,7 +90,7 @@ def _find(scale: Scale, snapshot: Snapshot) -> Workload:
         workload = find_workload(key, snapshot)
     except NotReadyError as error:
         raise WhatIfError("scale", f"{scale}: {error}{_suggestion(key, snapshot)}") from error
-    if workload.kind in WITHOUT_REPLICAS:
+    if workload.kind in kinds.WITHOUT_REPLICAS:
         raise WhatIfError("scale", f"{scale}: a {workload.kind} has no replicas to scale")
     if workload.kind == "ReplicaSet" and (owner := workload.metadata.controller):
         raise WhatIfError("scale", f"{scale}: {owner.kind}/{owner.name} sets its size, so scale that")

@@ -4,27 +4,27 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from capacity.domain.phrases import counted
+
 Row = dict[str, Any]
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def summary(report: Row) -> str:
     needed, placed, short = report["needed"], report["placed"], report["short"]
     if placed is None:
-        wanted = "" if needed is None else f"{count(needed, 'pod')} would need a node. "
+        wanted = "" if needed is None else f"{counted(needed, 'pod')} would need a node. "
         return f"{wanted}Cannot tell what fits: {report['reason']}."
     if not short:
         found = (
-            "No pod needs a node" if not needed else f"{placed:,} of {count(needed, 'pod')} would find a node"
+            "No pod needs a node"
+            if not needed
+            else f"{placed:,} of {counted(needed, 'pod')} would find a node"
         )
         is_certain = report["state"] == "fits"
         return f"{'It fits' if is_certain else 'It fits as far as Headroom can tell'}. {found}."
     waiting = short - (needed - placed)
-    still = f", and {count(waiting, 'pod')} would stay pending from today" if waiting else ""
-    return f"{count(short, 'pod')} short. {placed:,} of {needed:,} would find a node{still}."
+    still = f", and {counted(waiting, 'pod')} would stay pending from today" if waiting else ""
+    return f"{counted(short, 'pod')} short. {placed:,} of {needed:,} would find a node{still}."
 
 
 def advice(report: Row) -> list[str]:
@@ -32,7 +32,7 @@ def advice(report: Row) -> list[str]:
 
 
 def why_short(workload: Row) -> list[str]:
-    refused = f"{count(workload['refused'], 'pod')} would not be created: {workload['refusal']}"
+    refused = f"{counted(workload['refused'], 'pod')} would not be created: {workload['refusal']}"
     return [*filter(None, (workload["refused"] and refused, workload["shortfall_message"]))]
 
 
@@ -49,18 +49,18 @@ def _about_nodes(report: Row) -> Iterator[str]:
     refused = sum(row["refused"] for row in report["workloads"])
     if more:
         if more["nodes"]:
-            effect = "close the gap" if more["closes_gap"] else f"place {count(more['placed'], 'more pod')}"
+            effect = "close the gap" if more["closes_gap"] else f"place {counted(more['placed'], 'more pod')}"
             shapes = "; ".join(map(_shape, more["shapes"]))
             fewer = " Fewer may do." if more["cut_short"] and more["closes_gap"] else ""
-            yield f"{count(more['nodes'], 'more node')} would {effect}: {shapes}.{fewer}"
+            yield f"{counted(more['nodes'], 'more node')} would {effect}: {shapes}.{fewer}"
         if left := report["short"] - refused - more["placed"]:
-            pods = count(left, "other pod" if more["nodes"] else "pod")
+            pods = counted(left, "other pod" if more["nodes"] else "pod")
             if more["cut_short"]:
                 yield f"The search for nodes stopped at its limit, with {pods} left."
             else:
                 yield f"No node of an existing shape would help {pods}."
     if refused:
-        yield f"The API server would refuse {count(refused, 'pod')}, however many nodes there are."
+        yield f"The API server would refuse {counted(refused, 'pod')}, however many nodes there are."
 
 
 def _shape(shape: Row) -> str:
@@ -81,7 +81,7 @@ def _is_telling(resource: str) -> bool:
 
 def _about_buffers(buffers: list[Row]) -> Iterator[str]:
     if drained := [row["drained"] for row in buffers if row["drained"]]:
-        yield f"It drains {count(sum(drained), 'chunk')} from {count(len(drained), 'buffer')}."
+        yield f"It drains {counted(sum(drained), 'chunk')} from {counted(len(drained), 'buffer')}."
 
 
 def _about_order(report: Row) -> Iterator[str]:
