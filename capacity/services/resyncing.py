@@ -22,10 +22,10 @@ class _SupersededError(Exception):
 
 
 def resync(cluster: Cluster, lease: HeldLease) -> None:
+    watcher = _watcher_fence(cluster)  # First, or a watcher that starts just now would go unnoticed.
     if _is_watched(cluster) and not _is_due(cluster):
         return
     started_at, reports, outage = timezone.now(), {}, ""
-    watcher = _watcher_fence(cluster)
     try:
         server_version(client_for(cluster.name), timeout=4)
         for kind in kinds.WATCHED:

@@ -84,3 +84,15 @@ def test_it_gives_way_to_a_watcher_that_starts(scripted, cluster, meanwhile):
     meanwhile(lambda: leases.acquire(cluster, watching.JOB))
     resync(cluster)
     assert sorted(bodies()) == ["a", "b", "c"]
+
+
+def test_it_gives_way_to_a_watcher_that_starts_as_it_finds_none(scripted, cluster, monkeypatch):
+    def is_watched(cluster, is_watched=resyncing._is_watched):
+        answer = is_watched(cluster)
+        leases.acquire(cluster, watching.JOB)
+        return answer
+
+    scripted.put("pods", pod("gone-before-the-watchers-list"))
+    monkeypatch.setattr(resyncing, "_is_watched", is_watched)
+    resync(cluster)
+    assert sorted(bodies()) == ["a", "b", "c"]
