@@ -76,7 +76,7 @@ class Production(headroom.Headroom):
 
     @property
     def is_running(self):
-        return True
+        return bool(self.processes._children)
 
     def wait_until_serving(self):
         eventually(self._assert_ready, headroom.START_SECONDS)
