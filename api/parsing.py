@@ -1,9 +1,11 @@
 import math
 import re
+from collections.abc import Collection
 from typing import Any
 
-from rest_framework.exceptions import ParseError
+from rest_framework.exceptions import ParseError, ValidationError
 from rest_framework.parsers import JSONParser
+from rest_framework.serializers import Serializer
 
 MAX_DEPTH = 32
 _TOO_DEEP = f"JSON may be nested at most {MAX_DEPTH} levels deep."
@@ -32,3 +34,10 @@ def _check(value: object, depth: int) -> None:
         raise ParseError("A string holds a NUL character or half of a surrogate pair.")
     elif isinstance(value, float) and not math.isfinite(value):
         raise ParseError("A number is too large.")
+
+
+def refuse_unknown_fields(body: Serializer[Any], tolerated: Collection[str] = (), advice: str = "") -> None:
+    """DRF passes over them, and a misspelt one would make it another request than was meant."""
+    if unknown := body.initial_data.keys() - {*body.fields, *tolerated}:
+        message = f"There is no such field. The body takes {', '.join(body.fields)}. {advice}"
+        raise ValidationError({min(unknown): [message.strip()]})

@@ -23,10 +23,7 @@ _REFUSALS = {
     "429": "Too many requests. `Retry-After` has the seconds to wait.",
     "503": "The database or, for a write, the cluster is unavailable.",
 }
-_REFUSALS_OF_WRITES = {
-    "409": "For a buffer: the name is taken, or it has changed since it was read.",
-    "415": "The body is not JSON.",
-}
+_REFUSALS_OF_BODIES = {"415": "The body is not JSON."}
 
 
 class Schema(AutoSchema):
@@ -42,7 +39,7 @@ class Schema(AutoSchema):
 
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:
         if operation := super().get_operation(*args, **kwargs):
-            refusals = _REFUSALS | ({} if self.method == "GET" else _REFUSALS_OF_WRITES)
+            refusals = _REFUSALS | ({} if self.method == "GET" else _REFUSALS_OF_BODIES)
             for status, description in sorted(refusals.items()):
                 schema = self.resolve_serializer(ErrorSerializer(), "response").ref
                 content = {"application/json": {"schema": schema}}

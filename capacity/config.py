@@ -1,18 +1,18 @@
 """Headroom's settings, from `HEADROOM_*` variables. docs/settings.md describes each one."""
 
 import os
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import platformdirs
 
+from capacity import config_fields as expect
 from capacity.domain.boost import options
 from capacity.domain.boost.record import LONGEST_SECONDS, Booster
 from capacity.domain.grants import Grant, parse_grants
@@ -22,8 +22,6 @@ from capacity.domain.placeholders import caps
 from capacity.domain.quantity import parse_milli
 from capacity.domain.requests import Amounts
 from capacity.errors import HeadroomError
-
-T = TypeVar("T")
 
 _PREFIX = "HEADROOM_"
 _HOST = r"(?i)[a-z0-9.*-]+|\[[0-9a-f:.]+\]"  # Django matches no other, and would refuse every request.
@@ -37,71 +35,6 @@ class Power(StrEnum):
     SCALE = "scale"
 
 
-def _setting(default: T, parse: Callable[[str], T], expected: str, secret: bool = False) -> T:
-    return field(
-        default_factory=lambda: default, repr=not secret, metadata={"parse": parse, "expected": expected}
-    )
-
-
-def _text(default: str = "", secret: bool = False) -> str:
-    return _setting(default, str, "text", secret)
-
-
-def _split(text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
-
-
-def _names() -> tuple[str, ...]:
-    return _setting((), _split, "names separated by commas")
-
-
-def _matching(pattern: str, text: str) -> str:
-    if not re.fullmatch(pattern, text):
-        raise ValueError(text)
-    return text
-
-
-def _all_matching(pattern: str, expected: str) -> tuple[str, ...]:
-    return _setting((), lambda text: tuple(_matching(pattern, each) for each in _split(text)), expected)
-
-
-def _namespace(default: str = "") -> str:
-    return _setting(default, lambda text: _matching(NAMESPACE_NAME.pattern, text), "the name of a namespace")
-
-
-def _number(default: int, least: int = 0, most: int = 2**31 - 1) -> int:
-    def parse(text: str) -> int:
-        if not least <= int(text) <= most:
-            raise ValueError(text)
-        return int(text)
-
-    return _setting(default, parse, f"a whole number from {least} to {most}")
-
-
-def _price() -> float | None:
-    def parse(text: str) -> float | None:
-        return float(_matching(r"[0-9]{1,9}(\.[0-9]+)?|\.[0-9]+", text))
-
-    return _setting(None, parse, "a price such as 0.035, with a point and no currency")
-
-
-def _choice(default: str, *others: str) -> str:
-    choices = {choice.lower(): choice for choice in (default, *others)}
-    return _setting(default, lambda text: choices[text.lower()], "one of " + ", ".join(choices.values()))
-
-
-def _url(expected: str, *schemes: str, path: str = ".*") -> str:
-    def parse(text: str) -> str:
-        _matching(path, urlsplit(text).path)
-        if not text.startswith(tuple(f"{scheme}://" for scheme in schemes)):
-            raise ValueError(text)
-        if urlsplit(text).port == 0 or not (urlsplit(text).hostname or urlsplit(text).path):
-            raise ValueError(text)
-        return text
-
-    return _setting("", parse, f"a URL such as {expected}", secret=True)
-
-
 def _database_url(text: str) -> str:
     url = urlsplit(text)
     # An unescaped password spills into the later parts, which error messages quote.
@@ -109,22 +42,6 @@ def _database_url(text: str) -> str:
     if url.scheme not in ("postgres", "postgresql") or not is_whole:
         raise ValueError(text)
     return text
-
-
-def _cap(default: str) -> Amounts:
-    expected = "amounts such as pods=50,cpu=20,memory=64Gi"
-    return _setting(caps.parse_cap(default), lambda text: caps.parse_cap(default, text), expected)
-
-
-def _folder(default: Path) -> Path:
-    return _setting(default, lambda text: Path(text).expanduser().absolute(), "a folder")
-
-
-def _switch() -> bool:
-    meanings = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
-        ("false", "no", "off", "0"), False
-    )
-    return _setting(False, lambda text: meanings[text.lower()], "true or false")
 
 
 def _millicores(text: str) -> int:
@@ -137,86 +54,86 @@ def _boosters(text: str) -> tuple[str, ...] | None:
     if text.lower() in ("auto", "none"):
         return None if text.lower() == "auto" else ()
     known = {each.value: each.value for each in (Booster.VPA, Booster.STARTUP_CPU_BOOST)}
-    return tuple(known[name] for name in _split(text.lower()))
+    return tuple(known[name] for name in expect.split(text.lower()))
 
 
 def _powers(text: str) -> frozenset[Power]:
-    named = _split(text.lower())
+    named = expect.split(text.lower())
     powers = frozenset(Power(name) for name in named if name != "all")
     return frozenset(Power) if "all" in named else powers
 
 
 @dataclass(frozen=True)
 class Config:
-    allow: frozenset[Power] = _setting(
+    allow: frozenset[Power] = expect.custom(
         frozenset(), _powers, f"all, or some of {', '.join(Power)}, separated by commas"
     )
-    kubeconfig: str = _text()
-    context: tuple[str, ...] = _names()
-    data_dir: Path = _folder(platformdirs.user_data_path("headroom"))
-    host: str = _text("127.0.0.1")
-    port: int = _number(8000, 1, 65535)
-    allowed_hosts: tuple[str, ...] = _all_matching(
+    kubeconfig: str = expect.any_text()
+    context: tuple[str, ...] = expect.names()
+    data_dir: Path = expect.folder(platformdirs.user_data_path("headroom"))
+    host: str = expect.any_text("127.0.0.1")
+    port: int = expect.number(8000, 1, 65535)
+    allowed_hosts: tuple[str, ...] = expect.all_matching(
         _HOST, "host names without a scheme or a port, such as headroom.example.com,[::1]"
     )
-    secret_key: str = _text(secret=True)
-    database_url: str = _setting(
+    secret_key: str = expect.any_text(secret=True)
+    database_url: str = expect.custom(
         "",
         _database_url,
         "a URL such as postgres://user:password@host:5432/name, with special characters percent-encoded",
         secret=True,
     )
-    production: bool = _switch()
-    plain_http: bool = _switch()
-    proxy_count: int = _number(0, 0, 10)
-    requests_per_minute: int = _number(3000, 1, 100_000)
-    oidc_issuer: str = _url("https://login.example.com", "https", "http")
-    oidc_client_id: str = _text()
-    oidc_client_secret: str = _text(secret=True)
-    oidc_scopes: str = _text("openid profile email")
-    oidc_groups_claim: str = _text("groups")
-    oidc_groups: tuple[Grant, ...] = _setting(
+    production: bool = expect.switch()
+    plain_http: bool = expect.switch()
+    proxy_count: int = expect.number(0, 0, 10)
+    requests_per_minute: int = expect.number(3000, 1, 100_000)
+    oidc_issuer: str = expect.url("https://login.example.com", "https", "http")
+    oidc_client_id: str = expect.any_text()
+    oidc_client_secret: str = expect.any_text(secret=True)
+    oidc_scopes: str = expect.any_text("openid profile email")
+    oidc_groups_claim: str = expect.any_text("groups")
+    oidc_groups: tuple[Grant, ...] = expect.custom(
         (), parse_grants, 'JSON such as [{"group": "shop", "role": "editor", "namespaces": ["shop"]}]'
     )
-    redis_url: str = _url("redis://host:6379/0", "redis", "rediss", path="(/[0-9]*)?")
-    log_level: str = _choice("INFO", "DEBUG", "WARNING", "ERROR")
-    log_format: str = _choice("text", "json")
-    metrics_port: int = _number(0, 0, 65535)
-    history_days: int = _number(90, 1, 36500)
-    full_detail_days: int = _number(30, 1, 36500)
-    change_log_days: int = _number(400, 1, 36500)
-    resync_seconds: int = _number(600, 10)
-    take_over_from: tuple[str, ...] = _names()
-    inject_namespaces: tuple[str, ...] = _all_matching(
+    redis_url: str = expect.url("redis://host:6379/0", "redis", "rediss", path="(/[0-9]*)?")
+    log_level: str = expect.choice("INFO", "DEBUG", "WARNING", "ERROR")
+    log_format: str = expect.choice("text", "json")
+    metrics_port: int = expect.number(0, 0, 65535)
+    history_days: int = expect.number(90, 1, 36500)
+    full_detail_days: int = expect.number(30, 1, 36500)
+    change_log_days: int = expect.number(400, 1, 36500)
+    resync_seconds: int = expect.number(600, 10)
+    take_over_from: tuple[str, ...] = expect.names()
+    inject_namespaces: tuple[str, ...] = expect.all_matching(
         NAMESPACE_NAME.pattern, "namespaces separated by commas"
     )
-    inject_namespace_cap: Amounts = _cap(caps.NAMESPACE_CAP)
-    inject_cluster_cap: Amounts = _cap(caps.CLUSTER_CAP)
-    pause_image: str = _text(caps.InjectionPolicy.image)
-    namespace: str = _namespace()
-    autoscaler_namespace: str = _namespace("kube-system")
-    webhook_url: str = _url("https://host:8443", "https")
-    webhook_host: str = _text("127.0.0.1")
-    webhook_port: int = _number(8443, 1, 65535)
-    webhook_cert_dir: Path = _folder(Path("/etc/headroom/tls"))
-    max_allowed_cpu_boost: int = _setting(0, _millicores, "a CPU quantity such as 4 or 2500m")
-    boost_paused: bool = _switch()
-    boost_when_short: str = _choice(*options.WHEN_SHORT)
-    boost_with_autoscaler: str = _choice(*options.WITH_AUTOSCALER)
-    boost_cpu_limit: str = _choice(*options.CPU_LIMIT)
-    boost_buffers: tuple[str, ...] = _names()
-    boost_deadline_seconds: int = _number(600, 1, LONGEST_SECONDS)
-    other_boosters: tuple[str, ...] | None = _setting(
+    inject_namespace_cap: Amounts = expect.cap(caps.NAMESPACE_CAP)
+    inject_cluster_cap: Amounts = expect.cap(caps.CLUSTER_CAP)
+    pause_image: str = expect.any_text(caps.InjectionPolicy.image)
+    namespace: str = expect.namespace()
+    autoscaler_namespace: str = expect.namespace("kube-system")
+    webhook_url: str = expect.url("https://host:8443", "https")
+    webhook_host: str = expect.any_text("127.0.0.1")
+    webhook_port: int = expect.number(8443, 1, 65535)
+    webhook_cert_dir: Path = expect.folder(Path("/etc/headroom/tls"))
+    max_allowed_cpu_boost: int = expect.custom(0, _millicores, "a CPU quantity such as 4 or 2500m")
+    boost_paused: bool = expect.switch()
+    boost_when_short: str = expect.choice(*options.WHEN_SHORT)
+    boost_with_autoscaler: str = expect.choice(*options.WITH_AUTOSCALER)
+    boost_cpu_limit: str = expect.choice(*options.CPU_LIMIT)
+    boost_buffers: tuple[str, ...] = expect.names()
+    boost_deadline_seconds: int = expect.number(600, 1, LONGEST_SECONDS)
+    other_boosters: tuple[str, ...] | None = expect.custom(
         None, _boosters, "auto, none, or some of vpa and startup-cpu-boost, separated by commas"
     )
-    trim_other_boosts: bool = _switch()
-    scale_down_hold_seconds: int = _number(60)
-    core_hour_price: float | None = _price()
-    gib_hour_price: float | None = _price()
-    currency: str = _setting(
-        "", lambda text: _matching("[A-Za-z]{3}", text).upper(), "a code of three letters, such as USD"
+    trim_other_boosts: bool = expect.switch()
+    scale_down_hold_seconds: int = expect.number(60)
+    core_hour_price: float | None = expect.price()
+    gib_hour_price: float | None = expect.price()
+    currency: str = expect.custom(
+        "", lambda text: expect.matching("[A-Za-z]{3}", text).upper(), "a code of three letters, such as USD"
     )
-    demo: bool = _switch()
+    demo: bool = expect.switch()
 
     @property
     def prices(self) -> Prices | None:

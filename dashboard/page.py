@@ -12,7 +12,7 @@ from django.views import View
 from django_filters import ChoiceFilter, FilterSet
 
 from capacity.models import Cluster
-from capacity.store.visibility import has_access
+from capacity.store.visibility import NO_ROLE, has_access
 from dashboard.navigation import sidebar
 from dashboard.notices import Kinds, Notice, notices
 from dashboard.problems import bad_request, forbidden, not_found
@@ -56,7 +56,7 @@ class Page(View):
     def get(self, request: HttpRequest, **_address: str) -> HttpResponse:
         try:
             if not has_access(request.user):
-                raise PermissionDenied("This account has no role. Ask an admin to give it one.")
+                raise PermissionDenied(NO_ROLE)
             return render(request, self.template, self._frame() | self.content())
         except PermissionDenied as error:
             return forbidden(request, error)

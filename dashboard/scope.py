@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from capacity.models import Boost, Buffer, Cluster, Finding, Hpa, Vpa, Workload
 from capacity.store.boost_outcomes import newest_first
-from capacity.store.series import Span
+from capacity.store.observations import Span
 from capacity.store.visibility import Viewer, visible
 
 M = TypeVar("M", bound=Model)

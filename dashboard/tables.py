@@ -65,12 +65,18 @@ class Table:
         return f"-{column.key}" if self.sort == column.key else column.key
 
 
-def sorted_rows(
-    rows: QuerySet[Any], columns: Sequence[Column], sort: str, name_field: str = "name"
-) -> QuerySet[Any]:
+def sorting_of(columns: Sequence[Column], sort: str) -> str | Combinable:
+    """The field or expression that `?sort=` asks for."""
     sorts = {column.key: column.sort for column in columns if column.sort is not None}
     if (chosen := sorts.get(sort.removeprefix("-"))) is None:
         raise BadRequest(f"sort: use one of {', '.join(sorts)}, with a leading - to reverse it.")
+    return chosen
+
+
+def sorted_rows(
+    rows: QuerySet[Any], columns: Sequence[Column], sort: str, name_field: str = "name"
+) -> QuerySet[Any]:
+    chosen = sorting_of(columns, sort)
     by: Any = F(chosen) if isinstance(chosen, str) else chosen
     direction = by.desc if sort.startswith("-") else by.asc
     return rows.order_by(direction(nulls_last=True), "namespace", name_field, "pk")

@@ -487,18 +487,11 @@ paths:
                 $ref: '#/components/schemas/WrittenBuffer'
           description: ''
         '409':
-          description: 'For a buffer: the name is taken, or it has changed since it
-            was read.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/Error'
-        '503':
-          description: The database or, for a write, the cluster is unavailable.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/Error'
+          description: The name is taken, or the buffer has changed since it was read.
         '400':
           description: The input is not valid. `fields` names what is wrong.
           content:
@@ -538,6 +531,12 @@ paths:
                 $ref: '#/components/schemas/Error'
         '429':
           description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
           content:
             application/json:
               schema:
@@ -670,18 +669,11 @@ paths:
                 $ref: '#/components/schemas/WrittenBuffer'
           description: ''
         '409':
-          description: 'For a buffer: the name is taken, or it has changed since it
-            was read.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/Error'
-        '503':
-          description: The database or, for a write, the cluster is unavailable.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/Error'
+          description: The name is taken, or the buffer has changed since it was read.
         '400':
           description: The input is not valid. `fields` names what is wrong.
           content:
@@ -721,6 +713,12 @@ paths:
                 $ref: '#/components/schemas/Error'
         '429':
           description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
           content:
             application/json:
               schema:
@@ -776,18 +774,11 @@ paths:
                 $ref: '#/components/schemas/WrittenBuffer'
           description: ''
         '409':
-          description: 'For a buffer: the name is taken, or it has changed since it
-            was read.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/Error'
-        '503':
-          description: The database or, for a write, the cluster is unavailable.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/Error'
+          description: The name is taken, or the buffer has changed since it was read.
         '400':
           description: The input is not valid. `fields` names what is wrong.
           content:
@@ -827,6 +818,12 @@ paths:
                 $ref: '#/components/schemas/Error'
         '429':
           description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
           content:
             application/json:
               schema:
@@ -873,18 +870,11 @@ paths:
         '204':
           description: No response body
         '409':
-          description: 'For a buffer: the name is taken, or it has changed since it
-            was read.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/Error'
-        '503':
-          description: The database or, for a write, the cluster is unavailable.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/Error'
+          description: The name is taken, or the buffer has changed since it was read.
         '400':
           description: The input is not valid. `fields` names what is wrong.
           content:
@@ -924,6 +914,12 @@ paths:
                 $ref: '#/components/schemas/Error'
         '429':
           description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
           content:
             application/json:
               schema:
@@ -2450,13 +2446,6 @@ paths:
                 $ref: '#/components/schemas/Error'
         '404':
           description: It does not exist, or is outside the account's limits.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/Error'
-        '409':
-          description: 'For a buffer: the name is taken, or it has changed since it
-            was read.'
           content:
             application/json:
               schema:

@@ -1,15 +1,21 @@
 from typing import Any, cast
 
-from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
+from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework.decorators import action
 from rest_framework.exceptions import NotFound, ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.base import RESULT_FIELDS, NamedResults, ResultSerializer
+from api.base import NamedResults
 from api.errors import ErrorSerializer
 from api.paging import NewestFirst, RangePaging
+from api.parsing import refuse_unknown_fields
+from api.resources.buffer_fields import (
+    BufferSerializer,
+    SampleSerializer,
+    VirtualPodSerializer,
+    WrittenBufferSerializer,
+)
 from api.writing import (
     BufferEditSerializer,
     DryRunSerializer,
@@ -18,10 +24,9 @@ from api.writing import (
     as_api_error,
     is_dry_run,
 )
-from capacity.domain.authoring.draft import Draft, edit_version
+from capacity.domain.authoring.draft import Draft
 from capacity.domain.authoring.preview import Preview
 from capacity.domain.buffers.report import virtual_pods
-from capacity.domain.schedules.standing import DAYS_AHEAD
 from capacity.models import Buffer, BufferSample, Cluster
 from capacity.services.authoring import Author, require_editor, require_scope
 from capacity.services.previewing import caught_up, last_change, row_of
@@ -29,84 +34,12 @@ from capacity.store.filters import BufferFilters
 from capacity.store.visibility import visible
 
 
-class CauseSerializer(serializers.Serializer[Any]):
-    cause = serializers.CharField()
-    nodes = serializers.IntegerField()
-
-
-class ZoneSerializer(serializers.Serializer[Any]):
-    zone = serializers.CharField(allow_blank=True)
-    nodes = serializers.IntegerField()
-    placed = serializers.IntegerField()
-
-
-class ScheduleChangeSerializer(serializers.Serializer[Any]):
-    at = serializers.DateTimeField()
-    replicas = serializers.IntegerField(allow_null=True, help_text="Null for the spec's size.")
-
-
-class ScheduleSerializer(serializers.Serializer[Any]):
-    applies = serializers.BooleanField(
-        help_text="False if it is bad, or another controller sizes the buffer."
-    )
-    error = serializers.CharField(allow_blank=True)
-    timezone = serializers.CharField(allow_blank=True)
-    window = serializers.CharField(allow_blank=True, help_text="The open window that gives the size.")
-    replicas = serializers.IntegerField(allow_null=True, help_text="Its size, before limits and quotas.")
-    next_change = ScheduleChangeSerializer(
-        allow_null=True, help_text=f"Null if none is within {DAYS_AHEAD} days."
-    )
-
-
-class BufferSerializer(ResultSerializer):
-    schedule = ScheduleSerializer(allow_null=True, help_text="Null without the schedule annotation.")
-    shortfall = CauseSerializer(many=True)
-    zones = ZoneSerializer(many=True)
-    unverified = serializers.ListField(child=serializers.CharField())
-    resource_version = serializers.SerializerMethodField(
-        help_text="Changes with the spec and Headroom's annotations, and not with the status."
-    )
-
-    def get_resource_version(self, buffer: Buffer) -> str:
-        return edit_version(buffer.uid, buffer.spec, buffer.annotations)
-
-    class Meta:
-        model = Buffer
-        fields: tuple[str, ...] = (
-            *RESULT_FIELDS,
-            *("state", "ready", "reason", "replicas", "ready_replicas", "limited_by_quota", "sizing"),
-            *("workload", "source", "chunk", "shortfall", "shortfall_kind", "shortfall_message", "zones"),
-            *("unverified", "depends_on_order", "placeholders", "on_loan", "controller", "injector"),
-            *("schedule", "spec", "conditions", "uid", "resource_version", "labels", "annotations"),
-        )
-        extra_kwargs = {
-            "placeholders": {"help_text": "Placeholder pods that are running."},
-            "on_loan": {"help_text": "Chunks whose room startup boosts have borrowed."},
-        }
-
-
-class WrittenBufferSerializer(BufferSerializer):
-    preview = PreviewSerializer(required=False, help_text="Only in a dry run.")
-
-    class Meta(BufferSerializer.Meta):
-        fields = (*BufferSerializer.Meta.fields, "preview")
-
-
 def _writes(body: Any, status: int, answer: Any = WrittenBufferSerializer) -> Any:
-    responses = {status: answer, 409: ErrorSerializer, 503: ErrorSerializer}
+    conflict = OpenApiResponse(
+        ErrorSerializer, "The name is taken, or the buffer has changed since it was read."
+    )
+    responses = {status: answer, 409: conflict}
     return extend_schema(request=body, parameters=[DryRunSerializer], responses=responses)
-
-
-class VirtualPodSerializer(serializers.Serializer[Any]):
-    name = serializers.CharField()
-    node = serializers.CharField(allow_null=True, help_text="Null where it is not placed.")
-    stale = serializers.BooleanField()
-
-
-class SampleSerializer(serializers.ModelSerializer[BufferSample]):
-    class Meta:
-        model = BufferSample
-        fields = ("at", "state", "replicas", "ready_replicas", "placeholders", "chunk_cpu", "chunk_memory")
 
 
 class Buffers(NamedResults):
@@ -191,9 +124,9 @@ class Buffers(NamedResults):
                 }
             )
         # A buffer that was read may be sent back. Any other key may be a misplaced dry run or version.
-        for name in sorted(body.initial_data.keys() - {*WrittenBufferSerializer.Meta.fields}):
-            advice = f"The body takes {', '.join(body.fields)}. For a dry run, put ?dry_run=true in the URL."
-            raise ValidationError({name: [f"There is no such field. {advice}"]})
+        refuse_unknown_fields(
+            body, WrittenBufferSerializer.Meta.fields, "For a dry run, put ?dry_run=true in the URL."
+        )
         return body.validated_data
 
     def _cluster(self) -> Cluster:

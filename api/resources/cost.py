@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 from capacity.domain.history.cost import Use
 from capacity.models import Cluster
 from capacity.services.costing import cost_report
-from capacity.store.series import Span
+from capacity.store.observations import Span
 from capacity.store.visibility import visible
 
 

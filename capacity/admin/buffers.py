@@ -17,9 +17,10 @@ from capacity.domain.authoring.draft import Draft, edit_version
 from capacity.domain.authoring.gitops import gitops_warning
 from capacity.domain.authoring.preview import Preview
 from capacity.models import Buffer, Cluster
-from capacity.services.authoring import Author, has_power, is_editor
+from capacity.services.authoring import Author, has_power
 from capacity.services.authoring_errors import AuthoringError
 from capacity.services.previewing import last_change, preview_draft, shows
+from capacity.store.visibility import NOT_AN_EDITOR, is_editor
 
 MIRROR_WAIT_SECONDS = 3.0
 
@@ -97,7 +98,7 @@ class BufferAdmin(ReadOnlyAdmin):
 
     def _editable(self, request: HttpRequest, object_id: str | None) -> Buffer | None:
         if not is_editor(request.user):
-            raise PermissionDenied("Writing buffers takes the editor or the admin role.")
+            raise PermissionDenied(NOT_AN_EDITOR)
         return self._found(request, object_id) if object_id else None
 
     def _found(self, request: HttpRequest, object_id: str) -> Buffer:

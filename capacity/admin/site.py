@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.decorators import method_decorator
 
-from capacity.store.visibility import has_access
+from capacity.store.visibility import NO_ROLE, has_access
 
 
 class HeadroomAdmin(admin.AdminSite):
@@ -31,7 +31,7 @@ class HeadroomAdmin(admin.AdminSite):
         if not request.user.is_authenticated:
             return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
         if not self.has_permission(request):
-            raise PermissionDenied("This account has no role. Ask an admin to give it one.")
+            raise PermissionDenied(NO_ROLE)
         return redirect("admin:index")
 
 

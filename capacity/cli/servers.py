@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import threading
 import warnings
 from importlib import import_module
@@ -17,6 +16,7 @@ from capacity.cli.environment import (
     port_option,
     start_django,
 )
+from capacity.cli.ports import address, require_free_port, require_metrics_port
 from capacity.config import Power, config
 from capacity.errors import HeadroomError
 
@@ -80,7 +80,7 @@ def watch() -> None:
     from capacity.store.clusters import register_clusters
 
     _require_redis()
-    watch_clusters(register_clusters(config().context), stop_on_signals())
+    watch_clusters(register_clusters(config().context), _stop_on_signals())
 
 
 @click.command()
@@ -98,28 +98,7 @@ def beat() -> None:
 COMMANDS = (web, watch, worker, beat, webhook)
 
 
-def address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def require_free_port(host: str, port: int, flag: str = "--port or --host") -> None:
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except OSError as error:
-        cause = str(error.strerror).partition(" (")[0]
-        raise HeadroomError(
-            f"cannot listen on {address(host, port)} ({cause}): choose another with {flag}"
-        ) from error
-
-
-def require_metrics_port() -> None:
-    if config().metrics_port == config().port:
-        raise HeadroomError("HEADROOM_METRICS_PORT is the dashboard's port: set it to another")
-    if config().metrics_port:
-        require_free_port(config().host, config().metrics_port, "HEADROOM_METRICS_PORT")
-
-
-def stop_on_signals() -> threading.Event:
+def _stop_on_signals() -> threading.Event:
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())

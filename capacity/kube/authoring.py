@@ -23,18 +23,6 @@ def fetch(client: Client, kind: Kind[KubeObject], namespace: str, name: str) -> 
     return None
 
 
-def served_version(client: Client, kind: Kind[KubeObject], namespace: str) -> str | None:
-    """The `apiVersion` to create one with. None if its CRD is not installed."""
-    for version in map(kind.api_version, kind.versions):
-        try:
-            client.get(api_path(version, kind.plural, namespace), {"limit": 1})
-            return version
-        except KubeError as error:
-            if error.status != 404:
-                raise
-    return None
-
-
 def store(client: Client, kind: Kind[KubeObject], manifest: Manifest, dry_run: bool = False) -> Manifest:
     """Create it or, if it has a resourceVersion, replace that version. A misspelt field is refused."""
     metadata = manifest["metadata"]

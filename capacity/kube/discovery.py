@@ -1,10 +1,11 @@
-"""Where a cluster serves a kind that Headroom has no table entry for."""
+"""Whether a cluster serves a kind, and where."""
 
 from typing import NamedTuple
 
 import msgspec
 
-from capacity.domain.objects.meta import Slim
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject, Slim
 from capacity.kube.client import Client, KubeError
 from capacity.kube.paths import api_path
 
@@ -52,3 +53,15 @@ def served_versions(client: Client, group: str) -> list[str]:
         return ["v1"]
     found = msgspec.json.decode(client.get(api_path(f"{group}/")), type=_Group)
     return list(dict.fromkeys(each.group_version for each in (found.preferred_version, *found.versions)))
+
+
+def served_version(client: Client, kind: Kind[KubeObject], namespace: str) -> str | None:
+    """The `apiVersion` to create one with. None if its CRD is not installed."""
+    for version in map(kind.api_version, kind.versions):
+        try:
+            client.get(api_path(version, kind.plural, namespace), {"limit": 1})
+            return version
+        except KubeError as error:
+            if error.status != 404:
+                raise
+    return None

@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from capacity.domain.buffers.result import BufferState
 from capacity.models.fitting import Fitted
 from capacity.models.mirror import Cluster
 
@@ -85,6 +86,7 @@ class Totals(Record):
 
     WHOLE_CLUSTER = "*"  # In place of a namespace.
     RESOLUTIONS = (10, 300, 3600)
+    FIGURES = (*(state.value for state in BufferState), "wanted", "placed", "placeholders")
 
     resolution = models.IntegerField(help_text="Seconds.")
     healthy = models.IntegerField(default=0)

@@ -44,6 +44,11 @@ class Cluster(Fitted):
         return self.synced_at is not None and timezone.now() - self.synced_at < STALE_AFTER
 
     @property
+    def is_listed_and_current(self) -> bool:
+        """After a restart, an earlier run's `synced_at` may be recent while the first list is under way."""
+        return self.listed_at is not None and self.mirror_is_current
+
+    @property
     def stale(self) -> bool:
         return bool(self.stale_reason)
 

@@ -61,7 +61,6 @@ class Buffer(NamedResult):
     spec = models.JSONField(default=dict)
     conditions = models.JSONField(default=list)
     uid = models.CharField(max_length=128, blank=True)
-    resource_version = models.CharField(max_length=64, blank=True)
     labels = models.JSONField(default=dict)
     annotations = models.JSONField(default=dict)
 

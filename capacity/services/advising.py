@@ -10,8 +10,8 @@ from capacity.domain.history.arrivals import ArrivalTime, Basis, usual_arrival
 from capacity.domain.history.bursts import Stretch, stretches_of
 from capacity.models import Buffer, ReplicaSample, Workload
 from capacity.store.arrivals import latest_arrivals
+from capacity.store.observations import Span, observations
 from capacity.store.samples import downsampled_until, periods, read_series, shortened
-from capacity.store.series import Span, observations
 from capacity.store.visibility import Viewer, visible
 
 LOOKS_BACK = timedelta(days=30)

@@ -15,10 +15,11 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.codec import convert, encode, to_document
 from capacity.domain.objects.pods import PodTemplate
-from capacity.kube.authoring import fetch, remove, served_version, store
+from capacity.kube.authoring import fetch, remove, store
 from capacity.kube.client import KubeError, client_for
+from capacity.kube.discovery import served_version
 from capacity.kube.reading import read_object
-from capacity.models import Cluster, Role
+from capacity.models import Cluster
 from capacity.services.authoring_errors import (
     AuthoringError,
     InvalidError,
@@ -29,16 +30,12 @@ from capacity.services.authoring_errors import (
 )
 from capacity.services.previewing import preview_manifest
 from capacity.store.changes import record_change
-from capacity.store.visibility import Viewer, may_edit, role_of
+from capacity.store.visibility import NOT_AN_EDITOR, Viewer, is_editor, may_edit
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _ATTEMPTS = 8  # A status write between the read and the write costs one.
-
-
-def is_editor(user: Viewer) -> bool:
-    return role_of(user) in (Role.EDITOR, Role.ADMIN)
 
 
 def has_power() -> bool:
@@ -47,7 +44,7 @@ def has_power() -> bool:
 
 def require_editor(user: Viewer) -> None:
     if not is_editor(user):
-        raise AuthoringError(403, "role", "Writing buffers takes the editor or the admin role.")
+        raise AuthoringError(403, "role", NOT_AN_EDITOR)
 
 
 def require_scope(user: Viewer, cluster: Cluster | str, namespace: str) -> None:

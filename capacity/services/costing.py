@@ -11,8 +11,8 @@ from capacity.config import config
 from capacity.domain.history.cost import BufferCost, BufferHistory, Held, Observed, cost_of, total_of
 from capacity.domain.history.idle import Prices
 from capacity.models import Boost, Buffer, BufferSample, Cluster, ReplicaSample
+from capacity.store.observations import Span, gaps_in, observations
 from capacity.store.samples import by_time, downsampled_until, periods, read_series, shortened
-from capacity.store.series import Span, gaps_in, observations
 from capacity.store.visibility import Viewer, visible
 
 MOST_SAMPLES = 100_000  # Of buffers, and as many of replicas.

@@ -16,9 +16,8 @@ from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.permissions import CustomWorkload, Fixture, Permission
 from capacity.domain.snapshot import Snapshot
-from capacity.kube.authoring import served_version
 from capacity.kube.client import Client, KubeError
-from capacity.kube.discovery import discover
+from capacity.kube.discovery import discover, served_version
 from capacity.kube.inspection import is_allowed, list_all
 from capacity.kube.reading import server_version
 

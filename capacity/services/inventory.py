@@ -15,7 +15,7 @@ from capacity.store.snapshots import current_snapshot
 
 
 def take_inventory(cluster: Cluster, lease: HeldLease) -> None:
-    if not (cluster.listed_at and cluster.mirror_is_current):
+    if not cluster.is_listed_and_current:
         return
     stored = Buffer.objects.filter(cluster=cluster).order_by("key").values_list(*PlacedBuffer._fields)
     buffers = [PlacedBuffer(*row) for row in stored]

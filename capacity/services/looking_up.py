@@ -23,7 +23,7 @@ _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=
 
 
 def look_up(cluster: Cluster, lease: HeldLease) -> None:
-    if not (cluster.listed_at and cluster.mirror_is_current):
+    if not cluster.is_listed_and_current:
         return
     with current_snapshot(cluster) as snapshot:
         wanted = custom_kinds_in_use(snapshot)

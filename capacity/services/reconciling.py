@@ -6,16 +6,15 @@ from django.utils import timezone
 
 from capacity.config import Power, config
 from capacity.domain.buffers.assessment import BufferAssessment, assess_buffers
-from capacity.domain.buffers.report import report_buffer, report_malformed_buffer
+from capacity.domain.buffers.report import report_buffer, report_identity, report_malformed_buffer
 from capacity.domain.objects import kinds
-from capacity.domain.objects.meta import KubeObject
 from capacity.models import Buffer, Cluster
 from capacity.services import jobs, publishing
 from capacity.services.buffer_writes import write_buffer, write_placeholders
 from capacity.services.writing import ClusterWriter
 from capacity.store.history import record_buffers
 from capacity.store.leases import HeldLease
-from capacity.store.results import Report, RowChanges, by_name, save_findings
+from capacity.store.results import RowChanges, by_name, save_findings
 from capacity.store.snapshots import current_snapshot
 
 
@@ -50,21 +49,11 @@ def reconcile(cluster: Cluster, lease: HeldLease) -> None:
 def _store(cluster: Cluster, assessment: BufferAssessment, now: datetime) -> None:
     reports = by_name(
         [
-            *(report_buffer(each) | _identity(each.result.buffer) for each in assessment.verdicts),
-            *(report_malformed_buffer(each) | _identity(each) for each in assessment.malformed),
+            *(report_buffer(each) | report_identity(each.result.buffer) for each in assessment.verdicts),
+            *(report_malformed_buffer(each) | report_identity(each) for each in assessment.malformed),
         ]
     )
     rows = RowChanges(Buffer, cluster, reports)
     record_buffers(cluster, reports, rows, now)
     rows.save()
     save_findings(cluster, jobs.RECONCILE.name, assessment.findings)
-
-
-def _identity(buffer: KubeObject) -> Report:
-    metadata = buffer.metadata
-    return {
-        "uid": metadata.uid,
-        "resource_version": metadata.resource_version,
-        "labels": metadata.labels,
-        "annotations": metadata.annotations,
-    }

@@ -8,14 +8,15 @@ from django.db import Error
 from django.utils import timezone
 
 from capacity.config import Power, config
-from capacity.domain.boost.patches import closing_patch, resize_patch
+from capacity.domain.boost.patches import closing_patch
 from capacity.domain.boost.recall import boosts_to_recall
 from capacity.domain.boost.record import OPEN_LABEL
 from capacity.domain.boost.revert import Step, next_step
-from capacity.domain.objects import codec, kinds
+from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import Pod
-from capacity.kube.client import MERGE_PATCH, STRATEGIC_PATCH, Client, KubeError, client_for
+from capacity.kube.client import MERGE_PATCH, Client, KubeError, client_for
 from capacity.kube.paths import path_of
+from capacity.kube.pods import reread, resize
 from capacity.kube.reading import list_pages
 from capacity.models import Cluster
 from capacity.store.redis import redis_client, redis_key
@@ -48,26 +49,21 @@ def list_boosted_pods(client: Client) -> list[Pod]:
     return [pod for pods, _ in pages for pod in pods if isinstance(pod, Pod)]
 
 
-def carry_out(client: Client, pod: Pod, step: Step) -> Pod:
-    """The pod's version makes it a conflict, and never a raise, if the pod was resized meanwhile."""
-    guard = {"resourceVersion": pod.metadata.resource_version, "uid": pod.uid}
-    path = path_of(kinds.POD, pod.namespace, pod.name)
+def carry_out(client: Client, pod: Pod, step: Step) -> None:
     if step.resize:
-        patch = resize_patch(step.resize) | {"metadata": guard}
-        pod = codec.convert(client.write("PATCH", f"{path}/resize", patch, STRATEGIC_PATCH), Pod)
+        resize(client, pod, step.resize)
     # A pod without a node has no kubelet to wait for.
     if not step.resize or step.is_rescue:
         patch = closing_patch(step.record, step.is_rescue)
         patch["metadata"]["uid"] = pod.uid
-        pod = codec.convert(client.write("PATCH", path, patch, MERGE_PATCH), Pod)
-    return pod
+        client.write("PATCH", path_of(kinds.POD, pod.namespace, pod.name), patch, MERGE_PATCH)
 
 
 def _boosted_pods(client: Client) -> tuple[list[Pod], set[str]]:
     """With the UIDs of those to recall, which takes a current mirror."""
     try:
         cluster = Cluster.objects.filter(name=client.context).first()
-        if cluster and cluster.listed_at and cluster.mirror_is_current:
+        if cluster and cluster.is_listed_and_current:
             with current_snapshot(cluster) as snapshot:
                 if snapshot.can_read(kinds.POD):
                     return list(snapshot.boosted_pods.values()), boosts_to_recall(snapshot)
@@ -98,7 +94,7 @@ def _attend_to(client: Client, recalled: set[str], pod: Pod) -> None:
 def _advance(client: Client, known: Pod, recalled: set[str]) -> None:
     """Decides again from the pod as it is, since the mirror may be behind."""
     for tries_left in reversed(range(_MOST_TRIES)):
-        pod = codec.decode(client.get(path_of(kinds.POD, known.namespace, known.name)), Pod)
+        pod = reread(client, known)
         try:
             if step := _step(pod, recalled):
                 carry_out(client, pod, step)

@@ -29,7 +29,7 @@ Wanted = dict[tuple[str, int], tuple[MetricSpec, selectors.Selector]]
 
 
 def review_scalers(cluster: Cluster, lease: HeldLease) -> None:
-    if not (cluster.listed_at and cluster.mirror_is_current):
+    if not cluster.is_listed_and_current:
         return
     with current_snapshot(cluster) as snapshot:
         wanted = {each: _wanted_metrics(snapshot, each) for each in namespaces_with_scalers(snapshot)}

@@ -30,7 +30,7 @@ from capacity.store.snapshots import current_snapshot
 
 
 def survey(cluster: Cluster, lease: HeldLease) -> None:
-    if not (cluster.listed_at and cluster.mirror_is_current):
+    if not cluster.is_listed_and_current:
         return
     with current_snapshot(cluster) as snapshot:
         registered = snapshot.get(kinds.WEBHOOKS, "", names.WEBHOOK_CONFIGURATION)

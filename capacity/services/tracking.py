@@ -38,7 +38,7 @@ _readers: dict[str, ViewReader] = {}
 def track_boosts(cluster: Cluster, lease: HeldLease) -> None:
     view = _readers.setdefault(cluster.name, ViewReader(cluster.name)).refresh()
     now = timezone.now()
-    if not (view and cluster.listed_at and cluster.mirror_is_current):
+    if not (view and cluster.is_listed_and_current):
         return
     may_boost, viewed_at = Power.BOOST in config().allow, view.fresh_until - STALE_AFTER
     stored = Boost.objects.filter(cluster=cluster)

@@ -9,19 +9,19 @@ import msgspec
 
 from capacity.config import config
 from capacity.domain import leftovers, permissions
-from capacity.domain.boost.patches import resize_patch
 from capacity.domain.hpa.review import Mode, mode_of
-from capacity.domain.objects import codec, kinds
+from capacity.domain.objects import kinds
 from capacity.domain.objects.hpas import HorizontalPodAutoscaler
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects.pods import Pod
 from capacity.errors import HeadroomError
 from capacity.kube.buffers import write_status
-from capacity.kube.client import MERGE_PATCH, STRATEGIC_PATCH, Client, KubeError
+from capacity.kube.client import MERGE_PATCH, Client, KubeError
 from capacity.kube.inspection import list_all
 from capacity.kube.objects import delete
 from capacity.kube.paths import api_path, path_of
+from capacity.kube.pods import reread, resize
 
 _MOST_ROUNDS = 5
 _STOP_SECONDS = 120
@@ -117,12 +117,12 @@ def _describe_unboosting(pod: Pod) -> str:
 
 def _unboost(client: Client, listed: Pod) -> None:
     """The marks go last, so that a run that is cut short leaves the next one the originals."""
-    path = path_of(kinds.POD, listed.namespace, listed.name)
-    pod = codec.decode(client.get(path), Pod)  # A listed pod has no version to guard the resize with.
+    pod = reread(client, listed)
     if cpus := leftovers.final_resize(pod):
-        guard = {"resourceVersion": pod.metadata.resource_version, "uid": pod.uid}
-        client.write("PATCH", f"{path}/resize", resize_patch(cpus) | {"metadata": guard}, STRATEGIC_PATCH)
-    client.write("PATCH", path, leftovers.unmarking_patch(pod), MERGE_PATCH)
+        resize(client, pod, cpus)
+    client.write(
+        "PATCH", path_of(kinds.POD, pod.namespace, pod.name), leftovers.unmarking_patch(pod), MERGE_PATCH
+    )
 
 
 def _stop_deployment(client: Client, name: str) -> None:

@@ -105,7 +105,7 @@ class _Session:
                     self._note(message)
         changed |= {kind for kind, rows in unwritten.items() if mirror.write_rows(cluster, kind, rows)}
         if self._probe and not all(isinstance(message, Rows) for message in messages):
-            was_current = cluster.listed_at and cluster.mirror_is_current
+            was_current = cluster.is_listed_and_current
             save_kind_states(cluster, self._reports, self._probe.at, self._probe.error)
             if cluster.mirror_is_current and not was_current:
                 logger.info("The mirror of %s is current", cluster)

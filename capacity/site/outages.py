@@ -9,6 +9,8 @@ from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
+from api.errors import error_body
+from capacity.site.refusals import is_for_api
 from capacity.store.connections import OUTAGES
 
 logger = logging.getLogger(__name__)
@@ -43,9 +45,8 @@ logging.getLogger("django.request").addFilter(
 
 def _unavailable(request: HttpRequest) -> HttpResponse:
     headers = {"Retry-After": _RETRY_SECONDS, "Cache-Control": "no-store"}
-    if request.path_info.startswith("/api/"):
-        body = {"code": "database_unavailable", "detail": _DETAIL, "fields": {}}
-        return JsonResponse(body, status=503, headers=headers)
+    if is_for_api(request):
+        return JsonResponse(error_body("database_unavailable", _DETAIL), status=503, headers=headers)
     if request.method == "GET":
         # A page that polls gives way to this one, which reloads until the database is back.
         headers |= {"HX-Refresh": "true", "Refresh": _RETRY_SECONDS}

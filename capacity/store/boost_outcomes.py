@@ -25,7 +25,8 @@ from django.db.models.functions import RowNumber, Trunc
 from capacity.domain.boost.record import Outcome
 from capacity.domain.boost.tracking import OPEN_STATES, BoostState
 from capacity.models import Boost, Cluster
-from capacity.store.series import Segment, Series, Span, gaps_in, observations
+from capacity.store.observations import Span, gaps_in, observations
+from capacity.store.series import Segment, Series
 from capacity.store.visibility import Viewer
 
 MAX_PODS = 5000

@@ -15,7 +15,6 @@ from capacity.store.upserts import upsert
 # A longer pause between two reconciliations is a gap in the history.
 _LONGEST_PAUSE = timedelta(seconds=20)
 _SAMPLED = ("state", "replicas", "ready_replicas", "placeholders", "chunk_cpu", "chunk_memory")
-_TOTALLED = (*(state.value for state in BufferState), "wanted", "placed", "placeholders")
 
 
 def record_buffers(cluster: Cluster, reports: Mapping[str, Report], rows: RowChanges, now: datetime) -> None:
@@ -84,9 +83,9 @@ def _record_totals(cluster: Cluster, reports: Iterable[Report], now: datetime, o
     upsert(
         Totals,
         ("resolution", "namespace", "at", "cluster_id"),
-        _TOTALLED,
+        Totals.FIGURES,
         [
-            (resolution, namespace, slot, cluster.pk, *(total[name] for name in _TOTALLED))
+            (resolution, namespace, slot, cluster.pk, *(total[name] for name in Totals.FIGURES))
             for namespace, total in totals.items()
             if only is None or namespace in only
             for resolution, slot in slots.items()

@@ -9,7 +9,7 @@ from django.db.models import F, Max, OuterRef, QuerySet, Subquery
 
 from capacity.domain.history.bursts import Period
 from capacity.models import Cluster, PruningProgress
-from capacity.store.series import Span
+from capacity.store.observations import Span
 
 Key = tuple[int, str, str]  # A cluster, a namespace, and a buffer's name or a workload.
 

@@ -10,23 +10,17 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet, Sum
 
-from capacity.domain.buffers.result import BufferState
-from capacity.models import Buffer, BufferSample, Cluster, Observation, Totals
+from capacity.models import Buffer, BufferSample, Cluster, Totals
 from capacity.models.mirror import RESULTS_STALE_AFTER
+from capacity.store.observations import Span, gaps_in, observations
 from capacity.store.visibility import Viewer, is_limited_to_namespaces, visible
 
 MAX_SLOTS = 750
 MAX_SAMPLES = 2000
-TOTALS = (*(state.value for state in BufferState), "wanted", "placed", "placeholders")
 
 Figures = Mapping[str, int]
 Step = tuple[datetime, Figures]  # It holds until the next.
 StepsByCluster = dict[int, dict[datetime, Figures]]
-
-
-class Span(NamedTuple):
-    start: datetime
-    end: datetime
 
 
 class Segment(NamedTuple):
@@ -66,9 +60,11 @@ def totals_series(user: Viewer, clusters: Sequence[Cluster], namespace: str, win
 def _one_namespace(rows: QuerySet[Totals], namespace: str) -> StepsByCluster:
     steps: StepsByCluster = defaultdict(dict)
     rows = rows.filter(namespace__in={namespace, Totals.WHOLE_CLUSTER})
-    for cluster, row_namespace, at, *counts in rows.values_list("cluster", "namespace", "at", *TOTALS):
+    for cluster, row_namespace, at, *counts in rows.values_list(
+        "cluster", "namespace", "at", *Totals.FIGURES
+    ):
         if row_namespace == namespace:
-            steps[cluster][at] = dict(zip(TOTALS, counts, strict=True))
+            steps[cluster][at] = dict(zip(Totals.FIGURES, counts, strict=True))
         else:  # A slot that has only the cluster's row is one in which the namespace had no buffers.
             steps[cluster].setdefault(at, {})
     return steps
@@ -77,8 +73,8 @@ def _one_namespace(rows: QuerySet[Totals], namespace: str) -> StepsByCluster:
 def _summed_namespaces(rows: QuerySet[Totals], slot: timedelta) -> StepsByCluster:
     steps: StepsByCluster = defaultdict(dict)
     sums = rows.exclude(namespace=Totals.WHOLE_CLUSTER).values_list("cluster", "at")
-    for cluster, at, *counts in sums.annotate(*(Sum(each) for each in TOTALS)).order_by("at"):
-        steps[cluster][at] = dict(zip(TOTALS, map(int, counts), strict=True))
+    for cluster, at, *counts in sums.annotate(*(Sum(each) for each in Totals.FIGURES)).order_by("at"):
+        steps[cluster][at] = dict(zip(Totals.FIGURES, map(int, counts), strict=True))
     # Without the cluster's row, only a long silence shows that the last buffer has gone.
     silence = slot + RESULTS_STALE_AFTER
     for by_time in steps.values():
@@ -102,20 +98,6 @@ def buffer_series(user: Viewer, buffer: Buffer, window: Span) -> Series:
     steps = [(sample.at, _sample_figures(sample)) for sample in reversed(found)]
     segments = _summed(cut(steps, observed[buffer.cluster_id]))
     return Series(window, segments, gaps_in(window, observed.values()), truncated)
-
-
-def observations(
-    user: Viewer, clusters: Sequence[Cluster], window: Span
-) -> tuple[Span, dict[int, list[Span]]]:
-    """The window, less any time before history begins, and each cluster's observed spans within it."""
-    rows = visible(user, Observation).filter(cluster__in=clusters).order_by("start")
-    first = rows.values_list("start", flat=True).first()
-    if first and window.start < first < window.end:
-        window = Span(first, window.end)
-    spans: dict[int, list[Span]] = {cluster.pk: [] for cluster in clusters}
-    for row in rows.filter(end__gt=window.start, start__lt=window.end):
-        spans[row.cluster_id].append(Span(max(row.start, window.start), min(row.end, window.end)))
-    return window, {cluster: _merged(each) for cluster, each in spans.items()}
 
 
 def _sample_figures(sample: BufferSample) -> Figures:
@@ -152,24 +134,3 @@ def _summed(parts: Iterable[Segment]) -> list[Segment]:
         elif running["clusters"]:
             segments.append(Segment(start, end, +running))
     return segments
-
-
-def _merged(spans: Iterable[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for span in sorted(spans):
-        if merged and span.start <= merged[-1].end:
-            merged[-1] = Span(merged[-1].start, max(merged[-1].end, span.end))
-        else:
-            merged.append(span)
-    return merged
-
-
-def gaps_in(window: Span, observed: Iterable[list[Span]]) -> list[Span]:
-    gaps = []
-    for spans in observed:
-        edges = [window.start, *(edge for span in spans for edge in span), window.end]
-        found = [Span(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True)]
-        if spans and window.end - spans[-1].end < RESULTS_STALE_AFTER:
-            found.pop()  # A span that is still growing trails the clock.
-        gaps += [gap for gap in found if gap.start < gap.end]
-    return _merged(gaps)

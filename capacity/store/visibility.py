@@ -11,6 +11,9 @@ from capacity.models import Access, Cluster, Observation, Role, Totals
 M = TypeVar("M", bound=Model)
 Viewer = AbstractBaseUser | AnonymousUser
 
+NO_ROLE = "This account has no role. Ask an admin to give it one."
+NOT_AN_EDITOR = "Writing buffers takes the editor or the admin role."
+
 _CLUSTER_WIDE = ("", Totals.WHOLE_CLUSTER)
 _SHOWN_TO_EVERY_NAMESPACE = (Cluster, Observation)
 
@@ -35,6 +38,10 @@ def has_access(user: Viewer) -> bool:
     return _access(user) is not None
 
 
+def is_editor(user: Viewer) -> bool:
+    return role_of(user) in (Role.EDITOR, Role.ADMIN)
+
+
 def is_admin(user: Viewer) -> bool:
     """Whether they manage users and tokens. One with limits does not, or they could lift them."""
     access = _access(user)
@@ -56,7 +63,7 @@ def may_see(user: Viewer, cluster: Cluster | str, namespace: str) -> bool:
 
 
 def may_edit(user: Viewer, cluster: Cluster | str, namespace: str) -> bool:
-    return role_of(user) in (Role.EDITOR, Role.ADMIN) and may_see(user, cluster, namespace)
+    return is_editor(user) and may_see(user, cluster, namespace)
 
 
 def visible(user: Viewer, model: type[M]) -> QuerySet[M]:

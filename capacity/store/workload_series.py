@@ -9,7 +9,8 @@ from typing import Any
 from django.db.models import QuerySet
 
 from capacity.models import Cluster, Event, ProposalSample, ReplicaSample
-from capacity.store.series import MAX_SAMPLES, Segment, Series, Span, cut, gaps_in, observations
+from capacity.store.observations import Span, gaps_in, observations
+from capacity.store.series import MAX_SAMPLES, Segment, Series, cut
 from capacity.store.visibility import Viewer, visible
 
 MAX_EVENTS = 10_000

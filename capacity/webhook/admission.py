@@ -62,26 +62,24 @@ class Admitter:
                 is_failing = True
             time.sleep(_REFRESH_SECONDS)
 
-    def admit(self, namespace: str, raw_pod: msgspec.Raw, dry_run: bool) -> tuple[str, list[Document]]:
-        """The outcome in one word, and the JSON patch."""
+    def admit(self, namespace: str, raw_pod: msgspec.Raw, dry_run: bool) -> list[Document]:
+        """The JSON patch."""
         view, deadline = self._views.view, time.monotonic() + _PATIENCE_SECONDS
-        if view is None:
-            return "no_data", []
-        if namespace not in view.policies.namespaces:
-            return "no_policy", []
+        if view is None or namespace not in view.policies.namespaces:
+            return []
         pod = codec.decode(raw_pod, Pod)
         pod.metadata.namespace = namespace
         if ANNOTATION in pod.metadata.annotations:
-            return "seen_before", []
+            return []
 
         owner, obstacle = self._find_owner(pod, view)
         policy = choose_policy(pod, owner.workload, view)
         if policy is None:
-            return "no_policy", []
+            return []
         record = self._decide(Candidate(pod, policy, owner, view, ()), obstacle, dry_run, deadline)
         if record.booster != Booster.HEADROOM and not record.id:
-            return "no_data", []  # Another's boost is trimmed only to room that is known.
-        return record.outcome.value, admission_patch(pod, record)
+            return []  # Another's boost is trimmed only to room that is known.
+        return admission_patch(pod, record)
 
     def _find_owner(self, pod: Pod, view: View) -> tuple[Owner, str]:
         reference = pod.metadata.controller

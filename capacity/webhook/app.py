@@ -85,7 +85,7 @@ def _mutation(admitter: Admitter, request: _Request) -> dict[str, Any]:
     if not request.creates_a_pod:
         return {}
     try:
-        _, patch = admitter.admit(request.namespace, request.object, bool(request.dry_run))
+        patch = admitter.admit(request.namespace, request.object, bool(request.dry_run))
     except Exception:
         logger.exception("A pod in %r is admitted unchanged after an error", request.namespace)
         return {}

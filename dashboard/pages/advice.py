@@ -21,6 +21,7 @@ from dashboard.page import Action
 from dashboard.pages import buffers
 from dashboard.scope import require_valid
 from dashboard.tables import Column, Table
+from dashboard.verdict import Verdict
 
 BURSTS_SHOWN = 10
 _LONGEST_NAME = 57  # With its suffix, a buffer's name still fits a label.
@@ -71,7 +72,7 @@ class AdvicePage(DetailPage[Workload]):
             "sizes": self._sizes(backtest),
         }
 
-    def _what_is_lacking(self, found: WorkloadAdvice) -> dict[str, str]:
+    def _what_is_lacking(self, found: WorkloadAdvice) -> Verdict:
         advice, lacks = found.advice, []
         if advice.bursts_lacking:
             lacks.append(
@@ -85,7 +86,7 @@ class AdvicePage(DetailPage[Workload]):
             cause = "This account sees no nodes" if is_hidden else "No new node has been seen to arrive"
             lacks.append(f"{cause}, so give the time that one takes, above.")
         headline = "Too little history to advise" if advice.bursts_lacking else "How long does a node take?"
-        return {"status": "unknown", "headline": headline, "detail": " ".join(lacks)}
+        return Verdict("unknown", headline, " ".join(lacks))
 
     def _form_link(self, found: WorkloadAdvice, size: int) -> Action | None:
         """To the form of its first buffer, which makes up what the others lack, or else of a new one."""
@@ -146,16 +147,16 @@ def _also_sized_by(buffer: Buffer) -> list[str]:
     return [name for name in ("percentage", "limits", "schedule") if parts.get(name)]
 
 
-def _recommendation(found: WorkloadAdvice, backtest: Backtest) -> dict[str, str]:
+def _recommendation(found: WorkloadAdvice, backtest: Backtest) -> Verdict:
     best = backtest.recommended
     today = f"Today it has {_chunks(found.today)}." if found.buffers else "Today it has no buffer."
-    return {
-        "status": "info",
-        "headline": f"Hold {_chunks(best.size)} to absorb {found.advice.share}% of its bursts",
-        "detail": f"That size would have absorbed {best.absorbed_earlier:,} of the {backtest.earlier:,} "
+    return Verdict(
+        "info",
+        f"Hold {_chunks(best.size)} to absorb {found.advice.share}% of its bursts",
+        f"That size would have absorbed {best.absorbed_earlier:,} of the {backtest.earlier:,} "
         f"earlier bursts, to which it is fitted, and {best.absorbed_later:,} of the {backtest.later:,} "
         f"later ones. {today}",
-    }
+    )
 
 
 def _curve(backtest: Backtest, by_cores: bool) -> dict[str, str]:

@@ -6,6 +6,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 
+from capacity.domain.buffers.findings import SHORTFALL_FIXES
 from capacity.domain.buffers.report import virtual_pods
 from capacity.domain.fit.shortfall import ShortfallKind
 from capacity.domain.objects.kinds import BUFFER, NODE
@@ -24,11 +25,6 @@ from dashboard.pages.buffers import BUFFER_KINDS, why
 from dashboard.tables import Column, Table, page_of
 
 PODS_SHOWN = 10
-SHORTFALL_ADVICE = {
-    ShortfallKind.NO_ROOM.value: "The nodes are full. Add nodes, or make the buffer smaller.",
-    ShortfallKind.FRAGMENTATION.value: "The room is in pieces. Use smaller chunks, or add a node.",
-    ShortfallKind.CONSTRAINTS.value: "A rule keeps the chunk off nodes. Relax it, or add nodes that suit.",
-}
 CAUSES = (
     Column("cause", "Cause", lambda row, _: row["cause"], style="prose"),
     Column("nodes", "Nodes", lambda row, _: row["nodes"], style="number"),
@@ -114,7 +110,7 @@ def _next_change(schedule: dict[str, Any] | None) -> str:
 def _advice(buffer: Buffer) -> str:
     if buffer.on_loan and (buffer.ready_replicas or 0) + buffer.on_loan >= (buffer.replicas or 0):
         return "It fills again when the boosts end."
-    return SHORTFALL_ADVICE.get(buffer.shortfall_kind, "")
+    return SHORTFALL_FIXES[ShortfallKind(buffer.shortfall_kind)] if buffer.shortfall_kind else ""
 
 
 class BufferPage(DetailPage[Buffer]):

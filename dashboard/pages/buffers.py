@@ -6,8 +6,8 @@ from capacity.domain.buffers.result import BufferState
 from capacity.domain.objects import kinds
 from capacity.domain.phrases import counted
 from capacity.models import Buffer
-from capacity.services.authoring import is_editor
 from capacity.store.filters import BufferFilters
+from capacity.store.visibility import is_editor
 from dashboard import cells, columns
 from dashboard.page import Action, ListPage
 from dashboard.scope import Scope

@@ -4,7 +4,6 @@ from operator import attrgetter
 from typing import Any
 
 from django import forms
-from django.core.exceptions import BadRequest
 from django.utils.html import format_html
 
 from capacity.domain.history.cost import Use
@@ -17,7 +16,7 @@ from dashboard.navigation import advice_url, object_url
 from dashboard.page import Page
 from dashboard.pages.buffers import BUFFER_KINDS
 from dashboard.scope import RANGES, Scope, require_valid
-from dashboard.tables import Column, Table, page_of
+from dashboard.tables import Column, Table, page_of, sorting_of
 
 NAMESPACES_SHOWN = 10
 USES = {
@@ -70,11 +69,10 @@ def _figures(report: CostReport) -> list[Column]:
 
 def _sorted(lines: Sequence[BufferLine], shown: Sequence[Column], sort: str) -> list[BufferLine]:
     """What is not known comes last either way."""
-    keys, key = [column.key for column in shown if column.sort], sort.removeprefix("-")
-    if key not in keys:
-        raise BadRequest(f"sort: use one of {', '.join(keys)}, with a leading - to reverse it.")
-    value = attrgetter("cluster.name" if key == "cluster" else key)
-    known = sorted((each for each in lines if value(each) is not None), key=value, reverse=sort != key)
+    value = attrgetter(str(sorting_of(shown, sort)).replace("__", "."))
+    known = sorted(
+        (each for each in lines if value(each) is not None), key=value, reverse=sort.startswith("-")
+    )
     return known + [each for each in lines if value(each) is None]
 
 

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from capacity.services.costing import cost_report
-from capacity.store.visibility import has_access
+from capacity.store.visibility import NO_ROLE, has_access
 from dashboard.problems import bad_request
 from dashboard.scope import Scope, require_valid
 from dashboard.spreadsheets import csv_response
@@ -23,7 +23,7 @@ class ExportForm(forms.Form):
 @require_safe
 def export_cost(request: HttpRequest) -> HttpResponse:
     if not has_access(request.user):
-        raise PermissionDenied("This account has no role. Ask an admin to give it one.")
+        raise PermissionDenied(NO_ROLE)
     try:
         by, scope = require_valid(ExportForm(request.GET))["by"] or "buffer", Scope.of(request)
     except BadRequest as error:

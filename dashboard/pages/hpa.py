@@ -9,8 +9,8 @@ from dashboard import cells, charts
 from dashboard.detail import DetailPage
 from dashboard.navigation import workload_link
 from dashboard.pages import findings, hpas, timeline
-from dashboard.pages.overview import Verdict
 from dashboard.tables import Column, Table
+from dashboard.verdict import Verdict
 
 PODS_SHOWN = 25
 DECISIONS_SHOWN = 10

@@ -1,6 +1,6 @@
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db.models import Count, F, FloatField, QuerySet, Sum
 from django.db.models.functions import Cast
@@ -19,14 +19,9 @@ from dashboard.page import Page
 from dashboard.pages import boosts, buffers, findings
 from dashboard.scope import Scope
 from dashboard.tables import Table, sorted_rows
+from dashboard.verdict import Verdict
 
 ROWS_SHOWN = 6
-
-
-class Verdict(NamedTuple):
-    status: str
-    headline: str
-    detail: str
 
 
 def verdict(states: Counter[str], stale: bool, complete: bool, has_pause_pods: bool = False) -> Verdict:

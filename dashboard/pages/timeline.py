@@ -7,7 +7,7 @@ from django.utils.html import format_html
 
 from capacity.models import Cluster, Event
 from capacity.store.filters import EventFilters
-from capacity.store.series import Span, gaps_in, observations
+from capacity.store.observations import Span, gaps_in, observations
 from capacity.store.workload_series import event_series
 from dashboard import cells, charts, columns
 from dashboard.navigation import subject_url

@@ -6,8 +6,8 @@ from dashboard import cells
 from dashboard.detail import DetailPage
 from dashboard.navigation import workload_link
 from dashboard.pages import findings, vpas
-from dashboard.pages.overview import Verdict
 from dashboard.tables import Column, Table
+from dashboard.verdict import Verdict
 
 
 def verdict(vpa: Vpa) -> Verdict:

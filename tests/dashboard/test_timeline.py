@@ -3,7 +3,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from capacity.models import Access
-from capacity.store.series import Span, totals_series
+from capacity.store.observations import Span
+from capacity.store.series import totals_series
 from tests.support import rows
 
 

@@ -19,7 +19,8 @@ from capacity.models import (
 )
 from capacity.services.pruning import prune_history
 from capacity.store import leases, retention
-from capacity.store.series import Span, buffer_series
+from capacity.store.observations import Span
+from capacity.store.series import buffer_series
 from tests.support import rows
 
 NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)

@@ -57,7 +57,7 @@ def publish(cluster):
 
 def admit(admitter, dry_run=False, **options):
     """The record that the patch writes, if any."""
-    _, patch = admitter.admit("default", msgspec.Raw(json.dumps(app_pod(**options))), dry_run)
+    patch = admitter.admit("default", msgspec.Raw(json.dumps(app_pod(**options))), dry_run)
     return json.loads(patch[-1]["value"][ANNOTATION]) if patch else None
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from capacity.domain.authoring.draft import as_yaml
 from capacity.domain.authoring.gitops import gitops_warning
 from capacity.domain.buffers.assessment import assess_buffers
-from capacity.domain.buffers.report import report_buffer
+from capacity.domain.buffers.report import report_buffer, report_identity
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.documents import Manifest, read_manifest
 from capacity.domain.findings import ref
@@ -60,8 +60,7 @@ def preview_buffer(
         assessment = assess_buffers(snapshot, now, taken_over, inject)
     verdict = next(each for each in assessment.verdicts if each.result.buffer is buffer)
     metadata = buffer.metadata
-    identity = {"uid": metadata.uid, "labels": metadata.labels, "annotations": metadata.annotations}
-    report: dict[str, Any] = report_buffer(verdict) | identity
+    report = report_buffer(verdict) | report_identity(buffer)
     return Preview(
         report,
         _limited_by(verdict.result),

@@ -11,7 +11,7 @@ from capacity.domain.objects.meta import find_condition
 from capacity.domain.placeholders.shape import PRIORITY, can_preempt_placeholders
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 
-_SHORTFALL_FIXES = {
+SHORTFALL_FIXES = {
     ShortfallKind.NO_ROOM: "Add nodes that the pod can use, or make the buffer smaller.",
     ShortfallKind.FRAGMENTATION: (
         "The room exists, in pieces smaller than one chunk. Use smaller chunks, consolidate pods, "
@@ -62,7 +62,7 @@ def _fit_findings(result: BufferResult) -> Iterator[Finding]:
         count = f"{result.ready_replicas} of {result.replicas} chunks fit"
         if shortfall.kind == ShortfallKind.FRAGMENTATION:
             count += f", and the room for {shortfall.stranded} more is fragmented"
-        fix = _SHORTFALL_FIXES[shortfall.kind]
+        fix = SHORTFALL_FIXES[shortfall.kind]
         if result.on_loan:
             fix = f"Startup boosts have borrowed the room of {result.on_loan}, and give it back. " + (
                 fix if (result.ready_replicas or 0) + result.on_loan < (result.replicas or 0) else ""

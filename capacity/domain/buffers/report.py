@@ -9,7 +9,7 @@ from capacity.domain.buffers.writers import Writers
 from capacity.domain.fit.demand import scheduler_units
 from capacity.domain.objects.buffers import BufferMetadata, CapacityBuffer
 from capacity.domain.objects.codec import to_document
-from capacity.domain.objects.meta import Malformed
+from capacity.domain.objects.meta import KubeObject, Malformed
 from capacity.domain.quantity import format_amounts
 from capacity.domain.schedules.standing import report_standing
 
@@ -55,6 +55,11 @@ def report_malformed_buffer(malformed: Malformed) -> dict[str, Any]:
     return report_buffer(
         BufferVerdict(BufferResult(buffer, f"it is malformed: {malformed.error}"), Writers())
     )
+
+
+def report_identity(buffer: KubeObject) -> dict[str, Any]:
+    """What a row needs besides its report, for the buffer to be edited."""
+    return {"uid": buffer.uid, "labels": buffer.metadata.labels, "annotations": buffer.metadata.annotations}
 
 
 def virtual_pods(

@@ -1,0 +1,115 @@
+"""What the API shows of a what-if's answer."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from api.resources.buffer_fields import CauseSerializer
+from capacity.domain.what_if.report import WhatIfState
+
+
+def _texts(help_text: str) -> serializers.ListField:
+    return serializers.ListField(child=serializers.CharField(), help_text=help_text)
+
+
+def _state() -> serializers.CharField:
+    return serializers.CharField(help_text=f"One of {', '.join(WhatIfState)}.")
+
+
+class WhatIfWorkloadSerializer(serializers.Serializer[Any]):
+    namespace = serializers.CharField()
+    kind = serializers.CharField()
+    name = serializers.CharField()
+    workload = serializers.CharField()
+    state = _state()
+    current_replicas = serializers.IntegerField(allow_null=True, help_text="Its pods today, if it is scaled.")
+    replicas = serializers.IntegerField(allow_null=True, help_text="What it is scaled to.")
+    hpa = serializers.CharField(allow_blank=True, help_text="The HPA whose maximum that is.")
+    new = serializers.IntegerField()
+    displaced = serializers.IntegerField()
+    removed = serializers.IntegerField()
+    pending = serializers.IntegerField(help_text="Its pods that wait for a node already, if it is scaled.")
+    needed = serializers.IntegerField()
+    placed = serializers.IntegerField(allow_null=True)
+    short = serializers.IntegerField(allow_null=True)
+    refused = serializers.IntegerField(help_text="Pods that the API server would not create.")
+    refusal = serializers.CharField(allow_blank=True)
+    shortfall = CauseSerializer(many=True)
+    shortfall_kind = serializers.CharField(allow_blank=True)
+    shortfall_message = serializers.CharField(allow_blank=True)
+    unverified = _texts("What is not evaluated.")
+
+
+class WhatIfBufferSerializer(serializers.Serializer[Any]):
+    namespace = serializers.CharField()
+    name = serializers.CharField()
+    replicas = serializers.IntegerField()
+    before = serializers.IntegerField(help_text="Chunks that fit today.")
+    after = serializers.IntegerField()
+    drained = serializers.IntegerField()
+    unverified = _texts("What is not evaluated.")
+
+
+class AddedInZoneSerializer(serializers.Serializer[Any]):
+    zone = serializers.CharField(allow_blank=True)
+    like = serializers.CharField(help_text="The node that they are copies of.")
+    nodes = serializers.IntegerField()
+
+
+class AddedShapeSerializer(serializers.Serializer[Any]):
+    like = serializers.CharField(help_text="A node of this shape.")
+    instance_type = serializers.CharField(allow_blank=True)
+    allocatable = serializers.DictField(child=serializers.CharField())
+    nodes = serializers.IntegerField()
+    zones = AddedInZoneSerializer(many=True)
+
+
+class MoreNodesSerializer(serializers.Serializer[Any]):
+    nodes = serializers.IntegerField()
+    placed = serializers.IntegerField(help_text="How many of the short pods they take.")
+    closes_gap = serializers.BooleanField()
+    cut_short = serializers.BooleanField(help_text="The search stopped at its limit.")
+    shapes = AddedShapeSerializer(many=True)
+
+
+class RoomPartsSerializer(serializers.Serializer[Any]):
+    used = serializers.IntegerField()
+    placed = serializers.IntegerField(help_text="By new, displaced and pending pods.")
+    buffer = serializers.IntegerField()
+    free = serializers.IntegerField()
+    lost = serializers.IntegerField()
+
+
+class RoomChangeSerializer(serializers.Serializer[Any]):
+    before = RoomPartsSerializer()
+    after = RoomPartsSerializer()
+
+
+class WhatIfZoneSerializer(serializers.Serializer[Any]):
+    zone = serializers.CharField(allow_blank=True)
+    nodes = serializers.IntegerField()
+    lost_nodes = serializers.IntegerField()
+    cpu = RoomChangeSerializer(help_text="Millicores.")
+    memory = RoomChangeSerializer(help_text="Bytes.")
+
+
+class WhatIfSerializer(serializers.Serializer[Any]):
+    cluster = serializers.CharField()
+    stale = serializers.BooleanField(help_text="The answer may be out of date.")
+    summary = serializers.CharField()
+    advice = _texts("What would close the gap, and what it drains.")
+    state = _state()
+    reason = serializers.CharField(allow_blank=True, help_text="Why the state is unknown.")
+    needed = serializers.IntegerField(allow_null=True, help_text="New and displaced pods.")
+    placed = serializers.IntegerField(allow_null=True, help_text="Those of them that find a node.")
+    short = serializers.IntegerField(
+        allow_null=True, help_text="The others, and the scaled workloads' pods that stay pending."
+    )
+    lost_nodes = serializers.IntegerField(allow_null=True)
+    workloads = WhatIfWorkloadSerializer(many=True)
+    buffers = WhatIfBufferSerializer(many=True)
+    more_nodes = MoreNodesSerializer(allow_null=True, help_text="Null where no pod lacks a node.")
+    zones = WhatIfZoneSerializer(many=True)
+    depends_on_order = serializers.BooleanField()
+    unverified = _texts("What is not evaluated, besides each workload's own.")
+    notes = _texts("How the question was taken.")
