@@ -1,12 +1,13 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from capacity.domain.boost.options import Options
+from capacity.domain.boost.options import ANNOTATIONS, Options
 from capacity.domain.boost.policies import Policies, read_policy, winning_vpas
 from capacity.domain.boost.record import Booster, open_record
 from capacity.domain.boost.tracking import explained, overdue_since, printable
 from capacity.domain.boost.view import Rules
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
+from capacity.domain.misspellings import misspelt_annotations
 from capacity.domain.objects import kinds
 from capacity.domain.objects.boosts import StartupCPUBoost
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
@@ -33,6 +34,7 @@ def policy_findings(snapshot: Snapshot) -> Iterator[Finding]:
             message = f"{policy} boosts nothing: an older VPA has the same target, and the oldest wins"
             fix = "Move the startupBoost to that VPA, and delete this one."
             yield Finding("boost-policy-shadowed", Severity.WARNING, message, fix, (ref(source),), workload)
+        yield from misspelt_annotations(source, ANNOTATIONS, workload)
         named = policy.options.boost_buffers
         if missing := [name for name in named if not snapshot.get(kinds.BUFFER, source.namespace, name)]:
             message = f"{policy} names buffers in boost-buffers that do not exist: {', '.join(missing)[:300]}"

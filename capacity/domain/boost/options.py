@@ -25,6 +25,9 @@ class Options(Slim):
     deadline_seconds: int = 600
 
 
+ANNOTATIONS = tuple(names.PREFIX + field.replace("_", "-") for field in Options.__struct_fields__)
+
+
 class BoostSettings(Slim):
     defaults: Options
     max_allowed_cpu: int = 0  # For each container's request. 0 sets no ceiling.

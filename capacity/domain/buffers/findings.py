@@ -6,6 +6,7 @@ from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.status import AVAILABLE, BufferVerdict
 from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.fit.shortfall import ShortfallKind
+from capacity.domain.misspellings import misspelt_annotations
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import find_condition
 from capacity.domain.placeholders.shape import PRIORITY, can_preempt_placeholders
@@ -31,6 +32,7 @@ def buffer_findings(verdict: BufferVerdict) -> Iterator[Finding]:
     yield from _idle_spec_findings(result)
     yield from _quota_findings(result)
     yield from _schedule_findings(result)
+    yield from misspelt_annotations(result.buffer, [SCHEDULE], result.workload)
     if not verdict.writers.injector:
         yield from _preemption_findings(result)
     if verdict.writers.controller and not result.unreadable and result.buffer.has_active_strategy:

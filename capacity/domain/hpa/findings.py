@@ -7,8 +7,18 @@ from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.hpa.handover import hand_over_command
 from capacity.domain.hpa.readings import metrics_of
 from capacity.domain.hpa.replicas import containers_without_request
-from capacity.domain.hpa.review import BY_LABEL, BY_OWNER, Mode, Outcome, Review, asked_strategy, is_disabled
+from capacity.domain.hpa.review import (
+    BY_LABEL,
+    BY_OWNER,
+    STRATEGY_ANNOTATION,
+    Mode,
+    Outcome,
+    Review,
+    asked_strategy,
+    is_disabled,
+)
 from capacity.domain.hpa.selection import owner_of, separating_label
+from capacity.domain.misspellings import misspelt_annotations
 from capacity.domain.phrases import counted, first_few
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import BadSelectorError, CannotReadError
@@ -18,6 +28,7 @@ _MOST_OBJECTS = 20
 
 def hpa_findings(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
     yield from _strategy_findings(review)
+    yield from misspelt_annotations(review.hpa, [STRATEGY_ANNOTATION], review.workload)
     error = review.target_error
     if isinstance(error, CannotReadError):
         fix = "Let Headroom read that kind."

@@ -1,0 +1,25 @@
+"""An annotation that is nearly one of Headroom's does nothing, and its author believes that it does."""
+
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
+
+from capacity.domain.findings import Finding, Severity, ref
+from capacity.domain.names import PREFIX
+from capacity.domain.objects.meta import KubeObject
+
+
+def misspelt_annotations(obj: KubeObject, known: Collection[str], workload: str = "") -> Iterator[Finding]:
+    """Only near misses, as a later release may know more annotations than this one."""
+    names = [key.removeprefix(PREFIX) for key in known]
+    for key in sorted(obj.metadata.annotations):
+        if key.startswith(PREFIX) and key not in known:
+            for meant in get_close_matches(key.removeprefix(PREFIX).lower(), names, n=1, cutoff=0.7):
+                subject = ref(obj)
+                yield Finding(
+                    "annotation-misspelt",
+                    Severity.WARNING,
+                    f"{subject.kind} {obj.name} has the annotation {key}, which does nothing",
+                    f"Rename it to {PREFIX}{meant}.",
+                    (subject,),
+                    workload,
+                )
