@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -68,6 +69,7 @@ def _objects_in(name: str, data: bytes) -> Iterator[tuple[Entry, TypeMeta]]:
 
 
 def _documents_in(name: str, data: bytes) -> Iterator[Entry]:
+    data = data.replace(b"\n" + BOM_UTF8, b"\n")  # `cat` leaves each file's mark in.
     encoding = json.detect_encoding(data)
     if _JSON_START.match(data[:_HEAD_BYTES].decode(encoding, errors="ignore")):
         utf8 = data if encoding == "utf-8" else data.decode(encoding).encode()  # msgspec reads no other.

@@ -62,6 +62,16 @@ def test_every_form_gives_the_same_answer(plan, form, encoding):
     assert (row["replicas"], row["ready_replicas"]) == (5, 3)
 
 
+@pytest.mark.parametrize(
+    "form",
+    [lambda each: f"---\n{yaml.safe_dump(each)}", lambda each: f"{yaml.safe_dump(each)}---\n", json.dumps],
+)
+def test_files_with_byte_order_marks_can_be_joined(plan, form):
+    row = plan(b"".join(f"{form(each)}\n".encode("utf-8-sig") for each in OBJECTS)).buffers["spare"]
+
+    assert (row["replicas"], row["ready_replicas"]) == (5, 3)
+
+
 def test_hand_written_yaml(plan):
     run = plan("""
 apiVersion: v1
