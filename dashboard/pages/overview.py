@@ -95,8 +95,11 @@ class Overview(Page):
         series = totals_series(scope.user, clusters, scope.namespace, scope.window)
         recent = boost_outcomes.recent(scope.user, clusters, scope.rows(Boost), scope.window)
         has_pause_pods = not states and all_findings.filter(code=PAUSE_PODS).exists()
+        answer = verdict(states, stale, not self.notices, has_pause_pods)
+        if cut := all_buffers.filter(limited_by_quota=True).count():
+            answer = answer._replace(detail=f"{answer.detail} Quotas cut {counted(cut, 'buffer')} down.")
         return {
-            "verdict": verdict(states, stale, not self.notices, has_pause_pods),
+            "verdict": answer,
             "stale": stale,
             "as_of": min(filter(None, times)) if times and all(times) else None,
             "total": states.total(),

@@ -74,6 +74,14 @@ def test_capacity_is_real_only_on_current_data(viewer):
     assert "Cannot tell: the data is not current" in viewer.get("/").text
 
 
+def test_the_answer_says_when_a_quota_has_made_a_buffer_smaller(viewer):
+    cluster = rows.cluster()
+    rows.buffer(cluster)
+    assert "Quotas cut" not in viewer.get("/").context["verdict"].detail
+    rows.buffer(cluster, "api", limited_by_quota=True)
+    assert viewer.get("/").context["verdict"].detail.endswith("2 healthy. Quotas cut 1 buffer down.")
+
+
 def test_search_and_sorting_come_from_the_url(viewer):
     cluster = rows.cluster()
     for name in ("web-a", "web-b", "batch"):
