@@ -131,12 +131,14 @@ def owned_pod(namespace, **options):
 @pytest.mark.usefixtures("headroom")
 class TestWithDefaults:
     @pytest.fixture(scope="class")
-    def redis(self):
+    @classmethod
+    def redis(cls):
         with Processes() as processes:
             yield processes, start_redis(processes)
 
     @pytest.fixture(scope="class")
-    def headroom(self, api, sandbox, redis, tmp_path_factory):
+    @classmethod
+    def headroom(cls, api, sandbox, redis, tmp_path_factory):
         env = {"HEADROOM_REDIS_URL": redis[1], "HEADROOM_NAMESPACE": "own"}
         with Headroom(tmp_path_factory.mktemp("headroom"), sandbox, allow="boost", env=env) as running:
             yield running
