@@ -36,12 +36,14 @@ def pytest_runtest_logstart():
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(call):
     report = yield
-    if report.failed:
+    if report.failed and _reported:
         for each in _reported:
             tail = "\n".join(each.output.splitlines()[-LOG_LINES_SHOWN:])
             report.sections.append((f"Headroom's output in {each.log}", tail))
+        if call.excinfo:  # The logs have pushed the cause off the screen.
+            report.sections.append((f"Why {report.nodeid} failed", call.excinfo.exconly()[:2000]))
     return report
 
 
