@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from django.db import connection
+
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.meta import Malformed
@@ -38,7 +40,9 @@ def current_snapshot(cluster: Cluster) -> Iterator[Snapshot]:
         if not cluster.pruned_revision <= cached.revision <= cluster.revision:
             cached.snapshot, cached.revision = Snapshot(), 0
         if cached.revision < cluster.revision:
-            _catch_up(cluster, cached.snapshot, cached.revision)
+            # Django closes an iterator's cursor without translating the driver's errors into its own.
+            with connection.wrap_database_errors:
+                _catch_up(cluster, cached.snapshot, cached.revision)
             cached.revision = cluster.revision
         # Custom workloads are read on demand, so that one which is absent may still exist.
         cached.snapshot.kind_states = cluster.kind_states | {kinds.CUSTOM_WORKLOAD.name: KindState.PENDING}

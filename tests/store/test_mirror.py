@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from django.db import OperationalError, connection
 
 from capacity.domain.objects import kinds
 from capacity.kube.reading import read_object
@@ -49,3 +50,24 @@ def test_a_reader_that_missed_a_pruned_deletion_starts_afresh(cluster):
     mirror.write_rows(cluster, kinds.POD, [mirror.Row("a")])
     mirror.forget_deletions(cluster, up_to=2)
     assert seen(cluster) == "bc"
+
+
+def test_a_database_that_dies_after_the_last_row_fails_as_in_any_other_query(cluster, monkeypatch):
+    open_cursor = connection.chunked_cursor
+
+    def dying_cursor():
+        cursor = open_cursor()
+        close = cursor.close
+
+        def close_and_fail():
+            close()
+            raise connection.Database.OperationalError("server closed the connection unexpectedly")
+
+        cursor.close = close_and_fail
+        return cursor
+
+    with monkeypatch.context() as patched:
+        patched.setattr(connection, "chunked_cursor", dying_cursor)
+        with pytest.raises(OperationalError, match="server closed"):
+            seen(cluster)
+    assert seen(cluster) == "abc"
