@@ -25,6 +25,8 @@ from capacity.plan.yaml_reader import read_yaml
 # YAML's flow style also opens with a bracket, but does not quote its keys.
 _JSON_START = re.compile(r'[\s\[]*\{\s*"')
 _HEAD_BYTES = 4096
+# `helm template` may print this ahead of a chart that it pulled from an OCI registry.
+_HELM_PREAMBLE = re.compile(rb"Pulled: .+\nDigest: .+\n")
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ def _objects_in(name: str, data: bytes) -> Iterator[tuple[Entry, TypeMeta]]:
 
 def _documents_in(name: str, data: bytes) -> Iterator[Entry]:
     data = data.replace(b"\n" + BOM_UTF8, b"\n")  # `cat` leaves each file's mark in.
+    if preamble := _HELM_PREAMBLE.match(data):
+        data = b"\n\n" + data[preamble.end() :]  # Errors keep their line numbers.
     encoding = json.detect_encoding(data)
     if _JSON_START.match(data[:_HEAD_BYTES].decode(encoding, errors="ignore")):
         utf8 = data if encoding == "utf-8" else data.decode(encoding).encode()  # msgspec reads no other.

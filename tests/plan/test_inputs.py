@@ -72,6 +72,15 @@ def test_files_with_byte_order_marks_can_be_joined(plan, form):
     assert (row["replicas"], row["ready_replicas"]) == (5, 3)
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_what_helm_prints_about_a_pulled_chart_is_skipped(plan, newline):
+    preamble = f"Pulled: registry.example/charts/shop:1.2.3\nDigest: sha256:{'0a' * 32}\n"
+    printed = preamble + yaml.safe_dump_all(OBJECTS, explicit_start=True)
+    row = plan(printed.replace("\n", newline).encode()).buffers["spare"]
+
+    assert (row["replicas"], row["ready_replicas"]) == (5, 3)
+
+
 def test_hand_written_yaml(plan):
     run = plan("""
 apiVersion: v1
