@@ -52,6 +52,9 @@ def _of_cluster(cluster: Cluster, kinds: Kinds) -> Iterator[Notice]:
     states = cluster.kind_states
     for state, (title, advice) in KIND_PROBLEMS.items():
         affected = [kind for kind in kinds if states[kind.name] == state]
+        if state == KindState.NOT_INSTALLED and len(kinds) > 1:
+            # Most clusters lack the optional CRDs. Only a page that is about one has anything to say.
+            affected = [kind for kind in affected if not kind.optional]
         if affected and not (reason and state in (KindState.PENDING, KindState.FAILING)):
             resources = ", ".join(f"{kind.plural}.{kind.group}".rstrip(".") for kind in affected)
             names = ", ".join(kind.name for kind in affected)

@@ -8,6 +8,7 @@ from django.template.defaultfilters import pluralize
 
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
+from capacity.domain.objects.kinds import WATCHED
 from capacity.domain.pause_pods.findings import CODE as PAUSE_PODS
 from capacity.domain.phrases import counted
 from capacity.models import Boost, Buffer, Cluster, Finding, Node
@@ -15,6 +16,7 @@ from capacity.store import boost_outcomes
 from capacity.store.series import totals_series
 from capacity.store.visibility import visible
 from dashboard import cells, charts
+from dashboard.notices import notices
 from dashboard.page import Page
 from dashboard.pages import boosts, buffers, findings
 from dashboard.scope import Scope
@@ -22,9 +24,12 @@ from dashboard.tables import Table, sorted_rows
 from dashboard.verdict import Verdict
 
 ROWS_SHOWN = 6
+_VERDICT_KINDS = tuple(kind for kind in WATCHED if not kind.optional)
 
 
-def verdict(states: Counter[str], stale: bool, complete: bool, has_pause_pods: bool = False) -> Verdict:
+def verdict(
+    states: Counter[str], stale: bool, complete: bool, has_pause_pods: bool, wants_chunks: bool
+) -> Verdict:
     """Is the spare capacity real? It is yes only on current and complete data."""
     total = states.total()
     tally = ", ".join(f"{states[each]:,} {cells.words(each).lower()}" for each in BufferState if states[each])
@@ -46,6 +51,8 @@ def verdict(states: Counter[str], stale: bool, complete: bool, has_pause_pods: b
         return Verdict(
             "unknown", "No spare capacity is set aside", "Apply a CapacityBuffer to hold room for growth."
         )
+    if not wants_chunks and states[BufferState.HEALTHY] == total:
+        return Verdict("unknown", "No spare capacity is set aside", "Every buffer has a size of 0.")
     if states[BufferState.UNVERIFIED]:
         return Verdict(
             "unverified", "Your spare capacity fits, by the rules that Headroom evaluates", f"{tally}."
@@ -94,8 +101,10 @@ class Overview(Page):
         times = [at for cluster in clusters for at in (cluster.synced_at, cluster.reconciled_at)]
         series = totals_series(scope.user, clusters, scope.namespace, scope.window)
         recent = boost_outcomes.recent(scope.user, clusters, scope.rows(Boost), scope.window)
+        held = _held(all_buffers)
         has_pause_pods = not states and all_findings.filter(code=PAUSE_PODS).exists()
-        answer = verdict(states, stale, not self.notices, has_pause_pods)
+        complete = not notices(clusters, _VERDICT_KINDS)
+        answer = verdict(states, stale, complete, has_pause_pods, wants_chunks=bool(held["wanted"]))
         if cut := all_buffers.filter(limited_by_quota=True).count():
             answer = answer._replace(detail=f"{answer.detail} Quotas cut {counted(cut, 'buffer')} down.")
         return {
@@ -104,7 +113,7 @@ class Overview(Page):
             "as_of": min(filter(None, times)) if times and all(times) else None,
             "total": states.total(),
             "healthy": states[BufferState.HEALTHY],
-            "held": _held(all_buffers),
+            "held": held,
             "pause_cores": _pause_cores(scope, clusters),
             "pause_url": scope.url("findings", code=PAUSE_PODS),
             "loans": boost_outcomes.loans(scope.rows(Boost)),

@@ -67,6 +67,29 @@ def test_an_unreadable_kind_is_not_shown_as_empty(viewer, state, advice):
     assert "Cannot tell" in viewer.get("/").text
 
 
+def test_a_cluster_without_the_optional_crds_is_complete(viewer):
+    absent = dict.fromkeys(["StartupCPUBoost", "VerticalPodAutoscaler"], "not_installed")
+    rows.buffer(rows.cluster(states=absent))
+    assert "Your spare capacity is real" in viewer.get("/").text
+    for url in ("/", "/findings/", "/buffers/", "/boosts/", "/hpas/", "/clusters/"):
+        assert viewer.get(url).context["notices"] == [], url
+    assert "Apply the CRD" in viewer.get("/vpas/").text
+
+
+def test_unreadable_boost_policies_are_said_and_leave_the_buffers_answer_alone(viewer):
+    rows.buffer(rows.cluster(states={"StartupCPUBoost": "forbidden"}))
+    text = viewer.get("/").text
+    assert "Your spare capacity is real" in text
+    assert "Headroom may not read StartupCPUBoost" in text
+
+
+def test_buffers_that_hold_nothing_are_not_spare_capacity(viewer):
+    rows.buffer(rows.cluster(), wanted=0, placed=0)
+    text = viewer.get("/").text
+    assert "Every buffer has a size of 0." in text
+    assert "Your spare capacity is real" not in text
+
+
 def test_capacity_is_real_only_on_current_data(viewer):
     rows.buffer(rows.cluster())
     rows.buffer(rows.stale_cluster())
