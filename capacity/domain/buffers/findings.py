@@ -10,6 +10,7 @@ from capacity.domain.misspellings import misspelt_annotations
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import find_condition
 from capacity.domain.placeholders.shape import PRIORITY, can_preempt_placeholders
+from capacity.domain.quantity import format_amounts, parse_milli
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 
 SHORTFALL_FIXES = {
@@ -86,13 +87,22 @@ def _fit_findings(result: BufferResult) -> Iterator[Finding]:
 
 
 def _idle_spec_findings(result: BufferResult) -> Iterator[Finding]:
-    """Both are valid, and more often a typing error."""
+    """Each is valid, and more often a typing error."""
     if not (result.size and result.chunk):
         return
+    limits, resource = result.buffer.spec.limits or {}, result.size.cap_resource
+    if result.size.cap == 0 and parse_milli(limits[resource]) > 0:  # A limit of 0 is meant to switch it off.
+        needed = format_amounts(result.chunk.requests)[resource]
+        yield result.finding(
+            "buffer-limit-too-small",
+            Severity.WARNING,
+            f"holds nothing: its {resource} limit is {limits[resource]}, and one chunk requests {needed}",
+            "Raise the limit, which is for all chunks together. Check its unit too.",
+        )
     if not any(result.chunk.requests.values()):
         problem = "is for pods that request nothing, so it holds no CPU or memory"
         yield result.finding("buffer-requests-nothing", Severity.INFO, problem, "Set resources.requests.")
-    if unused := sorted((result.buffer.spec.limits or {}).keys() - result.chunk.requests.keys()):
+    if unused := sorted(limits.keys() - result.chunk.requests.keys()):
         problem = f"has limits on resources that its pods do not request: {', '.join(unused)[:200]}"
         yield result.finding("buffer-limit-unused", Severity.INFO, problem, "Check their spelling.")
 

@@ -133,3 +133,16 @@ def test_a_likely_typing_error_is_pointed_out(cpu, limits, code):
     snapshot = snapshot_of(ROOMY, pod_template(cpu=cpu), buffer(template="shape", replicas=1, **limits))
 
     assert [each.code for each in assess_buffers(snapshot, NOW).findings] == [code]
+
+
+@pytest.mark.parametrize(("limit", "is_too_small"), [("999m", True), (0.5, True), (1, False), (0, False)])
+@pytest.mark.parametrize("size", [{"replicas": 3}, {}])
+def test_a_limit_below_one_chunk_is_a_warning(limit, is_too_small, size):
+    snapshot = snapshot_of(
+        ROOMY, pod_template(cpu=1), buffer(template="shape", limits={"cpu": limit}, **size)
+    )
+
+    messages = [each.message for each in assess_buffers(snapshot, NOW).findings]
+
+    expected = f"Buffer spare holds nothing: its cpu limit is {limit}, and one chunk requests 1"
+    assert messages == [expected] * is_too_small
