@@ -37,10 +37,10 @@ def find_workload(key: WorkloadKey, snapshot: Snapshot) -> Workload:
     unreadable = snapshot.unreadable_workloads.get(key)
     if unreadable and unreadable.state != "not_found":
         raise CannotReadError(f"{key} cannot be read: {unreadable.reason}")
-    if unreadable and unreadable.reason:
-        raise NotReadyError(f"{key} is not found: {unreadable.reason}")
     groups = [each.group for each in kinds.WORKLOADS if each.name == key.kind and each.group != key.group]
     hint = f"; a {key.kind} needs apiGroup: {groups[0] or 'core'}" if groups else ""
+    if unreadable and unreadable.reason:
+        raise NotReadyError(f"{key} is not found: {unreadable.reason}{hint}")
     raise NotReadyError(f"{key.kind} {key.name} is not found in namespace {key.namespace}{hint}")
 
 

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-import msgspec
-
+from capacity.domain.authoring.rules import is_name
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject, Slim
 from capacity.kube.client import Client, KubeError
 from capacity.kube.paths import api_path
+from capacity.kube.reading import decode_answer
 
 
 class _Version(Slim):
@@ -40,7 +40,7 @@ class Served(NamedTuple):
 def discover(client: Client, group: str, kind: str) -> Served:
     """Raises a 404 where the kind is not served."""
     for api_version in served_versions(client, group):
-        resources = msgspec.json.decode(client.get(api_path(api_version)), type=_Resources).resources
+        resources = decode_answer(client.get(api_path(api_version)), _Resources).resources
         for plural in (each.name for each in resources if each.kind == kind and "/" not in each.name):
             subs = (each.name.partition("/") for each in resources)
             return Served(api_version, plural, frozenset(sub for of, _, sub in subs if of == plural and sub))
@@ -51,7 +51,9 @@ def served_versions(client: Client, group: str) -> list[str]:
     """The preferred one first."""
     if not group:
         return ["v1"]
-    found = msgspec.json.decode(client.get(api_path(f"{group}/")), type=_Group)
+    if not is_name(group):  # Users write it, and one with a slash would be another path.
+        raise KubeError(404, f"{group} is not the name of an API group")
+    found = decode_answer(client.get(api_path(f"{group}/")), _Group)
     return list(dict.fromkeys(each.group_version for each in (found.preferred_version, *found.versions)))
 
 

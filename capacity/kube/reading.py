@@ -57,7 +57,7 @@ def list_raw(
     """Each page's items, and the version of the whole list."""
     asked: Query = {**(query or {}), "limit": PAGE_SIZE}
     while True:
-        page = _decode(client.get(path, asked, timeout=_PAGE_SECONDS, accept=accept), _Envelope)
+        page = decode_answer(client.get(path, asked, timeout=_PAGE_SECONDS, accept=accept), _Envelope)
         yield page.items or [], page.metadata.resource_version
         if not page.metadata.next_page:
             return
@@ -95,11 +95,11 @@ def watch(client: Client, kind: Kind[KubeObject], position: Position) -> Iterato
         started_at, started_from = time.monotonic(), version
         for lines in client.stream_lines(path, query, _SILENCE_SECONDS):
             changes = []
-            for event in (_decode(line, _Event) for line in lines if line):
+            for event in (decode_answer(line, _Event) for line in lines if line):
                 if event.type == "ERROR":
-                    status = _decode(event.object, Status)
+                    status = decode_answer(event.object, Status)
                     raise KubeError(status.code, status.message, status.details)
-                version = _decode(event.object, _Envelope).metadata.resource_version
+                version = decode_answer(event.object, _Envelope).metadata.resource_version
                 if event.type != "BOOKMARK":
                     changes.append(Change(read_object(kind, event.object), event.type == "DELETED"))
             yield changes
@@ -113,7 +113,7 @@ def read_object(kind: Kind[KubeObject], raw: msgspec.Raw | bytes) -> KubeObject:
         obj = codec.decode(raw, kind.struct)
         slim(kind, obj)
     except (msgspec.DecodeError, ArithmeticError, RecursionError, ValueError) as error:
-        header = _decode(raw, _Envelope).metadata
+        header = decode_answer(raw, _Envelope).metadata
         return Malformed(Metadata(header.name, namespace=header.namespace, uid=header.uid), str(error))
     return obj
 
@@ -125,10 +125,10 @@ def server_version(client: Client, timeout: float) -> str:
         if error.status == 404:
             raise KubeError(0, "the answer is not that of a Kubernetes API server (404)") from error
         raise
-    return str(_decode(answer, dict).get("gitVersion", ""))[:64]
+    return str(decode_answer(answer, dict).get("gitVersion", ""))[:64]
 
 
-def _decode(data: msgspec.Raw | bytes, struct: type[codec.T]) -> codec.T:
+def decode_answer(data: msgspec.Raw | bytes, struct: type[codec.T]) -> codec.T:
     try:
         return codec.decode(data, struct)
     except msgspec.DecodeError as error:

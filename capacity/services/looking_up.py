@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from capacity.domain.custom_workloads import CustomKind, custom_kinds_in_use
 from capacity.domain.objects import codec, kinds
-from capacity.domain.objects.meta import KubeObject, Metadata
+from capacity.domain.objects.meta import KubeObject, Metadata, Slim
 from capacity.domain.objects.workloads import UnreadableWorkload, Workload, WorkloadSpec, WorkloadStatus
 from capacity.kube.client import Client, KubeError, client_for
 from capacity.kube.discovery import Served, discover
-from capacity.kube.reading import list_raw
+from capacity.kube.reading import decode_answer, list_raw, server_version
 from capacity.models import Cluster
 from capacity.services import jobs
 from capacity.store import mirror
@@ -20,6 +20,12 @@ from capacity.store.snapshots import current_snapshot
 from capacity.store.upserts import digest
 
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_CONFIRM_SECONDS = 4
+
+
+class _Scale(Slim):
+    spec: WorkloadSpec = msgspec.field(default_factory=WorkloadSpec)
+    status: WorkloadStatus = msgspec.field(default_factory=WorkloadStatus)
 
 
 def look_up(cluster: Cluster, lease: HeldLease) -> None:
@@ -41,7 +47,7 @@ def look_up(cluster: Cluster, lease: HeldLease) -> None:
             read = list(_read(client, served[each.group, each.kind], each, targets, known))
             found += read + _unreadable(each, targets - {obj.name for obj in read}, "not_found", "")
         except KubeError as error:
-            if error.status == 0:
+            if error.status == 0 and not _answers(client):
                 return  # The cluster is about to show as stale, and keeps its rows.
             state = {403: "forbidden", 404: "not_found"}.get(error.status, "failing")
             found += _unreadable(each, {*targets, ""}, state, str(error))
@@ -56,12 +62,21 @@ def look_up(cluster: Cluster, lease: HeldLease) -> None:
         jobs.announce_changes(cluster, [kinds.CUSTOM_WORKLOAD])
 
 
+def _answers(client: Client) -> bool:
+    """A kind's own server or conversion webhook can hang while the rest of the cluster works."""
+    try:
+        server_version(client, _CONFIRM_SECONDS)
+    except KubeError:
+        return False
+    return True
+
+
 def _read(
     client: Client, served: Served, wanted: CustomKind, targets: Set[str], known: Mapping[str, Workload]
 ) -> Iterator[Workload]:
     for items, _ in list_raw(client, served.path(wanted.namespace), accept=_METADATA_ONLY):
         for item in items:
-            metadata = replace(codec.decode(item, KubeObject).metadata, annotations={})
+            metadata = replace(decode_answer(item, KubeObject).metadata, annotations={})
             workload = Workload(metadata, served.api_version, wanted.kind)
             before = known.get(metadata.uid)
             has_scale = "scale" in served.subresources
@@ -70,9 +85,10 @@ def _read(
             elif has_scale and before and before.metadata == metadata and before.spec.replicas is not None:
                 workload = before
             elif has_scale:
-                scale = msgspec.json.decode(client.get(served.path(wanted.namespace, metadata.name, "scale")))
-                workload.spec = WorkloadSpec(replicas=scale.get("spec", {}).get("replicas", 0))
-                workload.status = codec.convert(scale.get("status", {}), WorkloadStatus)
+                scale = decode_answer(
+                    client.get(served.path(wanted.namespace, metadata.name, "scale")), _Scale
+                )
+                workload.spec, workload.status = WorkloadSpec(replicas=scale.spec.replicas or 0), scale.status
             yield workload
 
 

@@ -126,6 +126,8 @@ def test_a_custom_kind_is_sized_through_its_scale_subresource(api, namespace):
     member = pod("member", namespace)
     member["metadata"]["ownerReferences"] = [fleet | {"name": "app", "uid": stored["metadata"]["uid"]}]
     api.create(member)
+    mistaken = {"apiGroup": "apps/v1", "kind": "Deployment", "name": "app"}
+    api.create(buffer("mistaken", namespace, scalableRef=mistaken, replicas=1))
     target = {"apiGroup": "example.com", "kind": "Fleet", "name": "app"}
     api.create(buffer("spare", namespace, scalableRef=target, percentage=50))
     assert eventually(lambda: status(api, namespace)).get("replicas") == 2
@@ -134,6 +136,7 @@ def test_a_custom_kind_is_sized_through_its_scale_subresource(api, namespace):
 
     api.create(buffer("lost", namespace, scalableRef=target | {"name": "absent"}, percentage=50))
     wait_for_condition(api, namespace, "ReadyForProvisioning", False, "not found", name="lost")
+    wait_for_condition(api, namespace, "ReadyForProvisioning", False, "needs apiGroup: apps", name="mistaken")
 
 
 def test_capacity_available_follows_the_nodes_with_an_event_for_each_change(headroom, api, namespace):
