@@ -9,7 +9,7 @@ from capacity.config import Power, config
 from capacity.domain.authoring import shape as shapes
 from capacity.domain.authoring.draft import Draft, edit_version, own_annotations
 from capacity.domain.authoring.preview import Preview
-from capacity.domain.authoring.rules import Problem, address_problems, document_problems
+from capacity.domain.authoring.rules import Problem, address_problems, document_problems, emptiness_problems
 from capacity.domain.documents import Manifest
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer
@@ -72,7 +72,7 @@ class Author:
         draft = self._draft
         require_valid(draft.problems())
         manifest = draft.applied_to(None)
-        require_valid(document_problems(manifest["spec"]))
+        _require_valid_spec(manifest, None)
         with explained(draft):
             if not (version := served_version(self._client, kinds.BUFFER, draft.namespace)):
                 raise InvalidError(Problem("cluster", "The CapacityBuffer CRD is not installed in it."))
@@ -82,7 +82,7 @@ class Author:
         def attempt(live: Manifest) -> Preview:
             require_valid(self._draft.problems(live))
             manifest = self._draft.applied_to(live)
-            require_valid(document_problems(manifest["spec"]))
+            _require_valid_spec(manifest, live)
             return self._write(live, manifest)
 
         return self._on_live(attempt)
@@ -192,6 +192,12 @@ class Author:
             record_change(
                 self._cluster, draft.namespace, draft.name, self._user.get_username(), before, after
             )
+
+
+def _require_valid_spec(manifest: Manifest, live: Manifest | None) -> None:
+    require_valid(document_problems(manifest["spec"]))
+    if live is None or manifest["spec"] != live.get("spec", {}):
+        require_valid(emptiness_problems(manifest["spec"]))
 
 
 def _template_name(buffer: Manifest) -> str:

@@ -50,6 +50,12 @@ def test_a_forbidden_write_says_why_and_asks_the_cluster_nothing(post, scripted,
         ({"name": "Not a name"}, "name"),
         ({"namespace": ".."}, "namespace"),
         ({"spec": []}, "spec"),
+        ({"spec": {}}, "spec"),
+        ({"spec": {"replicas": 2}}, "spec"),
+        (
+            {"spec": {"scalableRef": {"apiGroup": "apps", "kind": "Deployment", "name": "web"}}},
+            "spec.replicas",
+        ),
         ({"spec": SPEC | {"replicas": -1}}, "spec.replicas"),
         ({"spec": SPEC | {"limits": {"memory": "2GB"}}}, "spec.limits.memory"),
         ({"annotations": {"other.example/key": "x"}}, "annotations"),
@@ -74,6 +80,15 @@ def test_a_buffer_that_was_read_can_be_sent_back(post, client, scripted):
     read = client.get("/api/v1/buffers/prod/shop/web/").json()
 
     post(**read | BODY)
+
+    assert "POST" in [request.method for request in scripted.requests]
+
+
+@pytest.mark.parametrize(
+    "spec", [{"provisioningStrategy": "example.com/standby"}, {"newerRef": {"name": "a"}}]
+)
+def test_a_spec_that_others_may_understand_is_left_to_the_cluster(post, scripted, spec):
+    post(spec=spec)
 
     assert "POST" in [request.method for request in scripted.requests]
 

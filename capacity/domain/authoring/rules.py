@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from capacity.domain.names import NAMESPACE_NAME, PREFIX
-from capacity.domain.objects.buffers import BufferSpec
+from capacity.domain.objects.buffers import BufferSpec, CapacityBuffer
 from capacity.domain.objects.codec import convert, encode
 from capacity.domain.quantity import QuantityError, parse_milli
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
@@ -77,6 +77,18 @@ def document_problems(spec: dict[str, Any]) -> Iterator[Problem]:
     except msgspec.ValidationError as error:
         message, _, path = str(error).partition(" - at `$")
         yield Problem("spec" + path.removesuffix("`").removesuffix("[...]"), message)
+
+
+def emptiness_problems(spec: dict[str, Any]) -> Iterator[Problem]:
+    """Of a valid spec: what the API server takes, and no state of the cluster could make ready."""
+    known = convert(spec, BufferSpec)
+    has_unknown_fields = spec.keys() - BufferSpec.__struct_encode_fields__
+    if has_unknown_fields or not CapacityBuffer(spec=known).has_active_strategy:
+        return  # Another controller or a newer CRD may need other fields.
+    if not (known.pod_template_ref or known.scalable_ref):
+        yield Problem("spec", "set spec.podTemplateRef or spec.scalableRef")
+    elif known.replicas is None and known.percentage is None and not known.limits:
+        yield Problem("spec.replicas", "set spec.replicas, spec.percentage or spec.limits")
 
 
 def size_problems(field: str, document: object) -> Iterator[Problem]:
