@@ -50,6 +50,8 @@ def refusals(obj: KubeObject) -> Iterator[str]:
 def type_refusals(api_version: str, kind: str) -> Iterator[str]:
     """A misspelt Node would otherwise be passed over as an unrelated kind, and change the answer."""
     group = group_of(api_version)
+    if not group and _letters(kind) == "list":  # Its items would all be passed over.
+        yield f"{api_version} {kind} is misspelt: write apiVersion: v1, kind: List"
     for known in kinds.WATCHED:
         if _letters(known.name) == _letters(kind) and _letters(known.group) == _letters(group):
             if (known.group, known.name) != (group, kind):

@@ -25,6 +25,7 @@ BAD = {
     "text": ("hello", "input:1: a manifest must be a mapping"),
     "no-kind": ("---\n---\napiVersion: v1\nmetadata: {name: a}", "input:3: a: kind is missing"),
     "kind-case": ([node("a") | {"kind": "node"}], "write apiVersion: v1, kind: Node"),
+    "list-case": ("apiVersion: v1\nkind: list\nitems: []", "write apiVersion: v1, kind: List"),
     "group-case": ([deployment() | {"apiVersion": "Apps/v1"}], "write apiVersion: apps/v1"),
     "no-name": ("apiVersion: v1\nkind: Pod", "Pod: metadata.name is missing"),
     "no-separator": (HEAD + HEAD, "input:3: apiVersion appears twice"),
