@@ -11,8 +11,8 @@ OBJECTS = {
 }
 
 
-def findings_with(plan, manifest, name):
-    metadata = manifest["metadata"] | {"annotations": {f"kube-headroom.io/{name}": ""}}
+def findings_with(plan, manifest, name, prefix="kube-headroom.io"):
+    metadata = manifest["metadata"] | {"annotations": {f"{prefix}/{name}": ""}}
     return plan([deployment(), manifest | {"metadata": metadata}]).findings
 
 
@@ -36,3 +36,18 @@ def test_a_misspelt_annotation_is_named_with_the_right_one(plan, typed, meant):
 def test_the_right_name_and_an_unrelated_one_pass(plan, name):
     for typed in (name, "owner"):
         assert "annotation-misspelt" not in findings_with(plan, OBJECTS[name], typed)
+
+
+@pytest.mark.parametrize(
+    "prefix", ["headroom.io", "kubeheadroom.io", "kube-headroom.com", "kube-headroom", "Kube-Headroom.io"]
+)
+@pytest.mark.parametrize("name", OBJECTS)
+def test_a_misspelt_prefix_is_named_too(plan, name, prefix):
+    finding = findings_with(plan, OBJECTS[name], name, prefix)["annotation-misspelt"]
+    assert f" {prefix}/{name}," in finding["message"]
+    assert finding["fix"] == f"Rename it to kube-headroom.io/{name}."
+
+
+@pytest.mark.parametrize("prefix", ["kubernetes.io", "kube-green.com", "kube-downscaler.io", "velero.io"])
+def test_another_tools_annotation_of_the_same_name_passes(plan, prefix):
+    assert "annotation-misspelt" not in findings_with(plan, OBJECTS["schedule"], "schedule", prefix)

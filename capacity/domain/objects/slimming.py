@@ -6,6 +6,7 @@ What goes is large, private, or changes without meaning anything, so rows stay s
 from msgspec.structs import replace
 
 from capacity.domain import names
+from capacity.domain.misspellings import has_near_prefix
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.cluster import Node
 from capacity.domain.objects.kinds import Kind
@@ -15,6 +16,12 @@ from capacity.domain.objects.workloads import Workload
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _KEPT_CONDITIONS = ("PodScheduled", "Ready", "PodResizePending")
+_ANNOTATED_BY_USERS = (
+    "CapacityBuffer",
+    "HorizontalPodAutoscaler",
+    "VerticalPodAutoscaler",
+    "StartupCPUBoost",
+)
 _KEPT_ANNOTATIONS = (
     names.PREFIX,
     names.VPA_BOOST_ANNOTATION_PREFIX,
@@ -29,9 +36,7 @@ def slim(kind: Kind[KubeObject], obj: KubeObject) -> None:
     """Trim a freshly decoded object in place."""
     metadata = obj.metadata
     if metadata.annotations:
-        metadata.annotations = {
-            key: value for key, value in metadata.annotations.items() if key.startswith(_KEPT_ANNOTATIONS)
-        }
+        metadata.annotations = _kept_annotations(kind, metadata.annotations)
     if not isinstance(obj, CapacityBuffer | PodTemplate):  # Their version guards writes.
         metadata.resource_version = ""
     if isinstance(obj, CapacityBuffer):
@@ -47,6 +52,13 @@ def slim(kind: Kind[KubeObject], obj: KubeObject) -> None:
         obj.kind, obj.api_version = obj.kind or kind.name, obj.api_version or kind.api_version()
         if obj.spec.template:
             _slim_template(obj.spec.template)
+
+
+def _kept_annotations(kind: Kind[KubeObject], annotations: dict[str, str]) -> dict[str, str]:
+    kept = {key: value for key, value in annotations.items() if key.startswith(_KEPT_ANNOTATIONS)}
+    if kind.name in _ANNOTATED_BY_USERS:  # A misspelt prefix gets a finding, which needs only the key.
+        return {key: "" for key in annotations if key not in kept and has_near_prefix(key)} | kept
+    return kept
 
 
 def _slim_buffer(buffer: CapacityBuffer) -> None:
