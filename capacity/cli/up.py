@@ -13,8 +13,14 @@ from capacity.cli import environment
 from capacity.cli.environment import apply_flags
 from capacity.cli.ports import require_free_port
 from capacity.cli.supervising import LOOPBACK_OF_ANY, supervise
-from capacity.config import config, variable
+from capacity.config import Power, config, variable
 from capacity.errors import HeadroomError
+
+_OUTLASTS_A_RUN = {
+    Power.INJECT: "placeholders keep their room",
+    Power.BOOST: "open boosts stay open",
+    Power.SCALE: "handed-over HPAs stand still",
+}
 
 
 @click.command()
@@ -45,6 +51,8 @@ def up(**flags: object) -> None:
             again = f"{variable('data_dir')}={_data_dir()} headroom manage changepassword admin"
             click.echo(f"It is shown only once. To set another: {again}")
         supervise([])
+    if left := [effect for power, effect in _OUTLASTS_A_RUN.items() if power in config().allow]:
+        click.echo(f"Until Headroom runs again, {', '.join(left)}. To stop for good: headroom uninstall")
 
 
 @click.command()

@@ -8,6 +8,7 @@ from capacity.config import Power, config
 from capacity.domain.buffers.assessment import BufferAssessment, assess_buffers
 from capacity.domain.buffers.report import report_buffer, report_identity, report_malformed_buffer
 from capacity.domain.objects import kinds
+from capacity.domain.placeholders.injection import unattended_placeholders
 from capacity.models import Buffer, Cluster
 from capacity.services import jobs, publishing
 from capacity.services.buffer_writes import write_buffer, write_placeholders
@@ -25,6 +26,8 @@ def reconcile(cluster: Cluster, lease: HeldLease) -> None:
     with current_snapshot(cluster) as snapshot:
         now = timezone.now()
         assessment = assess_buffers(snapshot, now, config().take_over_from, config().injection)
+        if Power.INJECT not in config().allow:
+            assessment.findings += unattended_placeholders(snapshot)
         view = publishing.build_view(cluster, snapshot, assessment, halted, now)
         counts = {
             kind.plural: snapshot.count(kind) if snapshot.can_read(kind) else None

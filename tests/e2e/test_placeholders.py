@@ -128,3 +128,23 @@ def test_a_node_with_a_placeholder_can_be_drained(sandbox, api):
     kubectl(sandbox, "drain", "old")
 
     eventually(lambda: nodes_of(placeholders(api, spare)) == ["new"])
+
+
+def test_placeholders_that_outlast_the_power_are_said(headroom, sandbox, api, tmp_path):
+    def unattended(running):
+        return [each["message"] for each in running.results("findings/", code="placeholders-unattended")]
+
+    api.create(pod_template("shape"))
+    spare = api.create(buffer(template="shape", replicas=2))
+    eventually(lambda: len(placeholders(api, spare)) == 2)
+    headroom.settle()
+    assert not unattended(headroom)
+
+    assert headroom.stop() == 0
+    try:
+        assert "placeholders keep their room. To stop for good: headroom uninstall" in headroom.output
+        with Headroom(tmp_path, sandbox) as reader:
+            assert "which this Headroom cannot resize or remove" in eventually(lambda: unattended(reader))[0]
+        assert "To stop for good" not in reader.output
+    finally:
+        headroom.start()

@@ -12,6 +12,7 @@ from capacity.domain.fit.demand import Demand
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import Condition, find_condition, oldest_first
 from capacity.domain.objects.pods import Pod
+from capacity.domain.phrases import counted
 from capacity.domain.placeholders.caps import CapLedger, InjectionPolicy
 from capacity.domain.placeholders.shape import PRIORITY, SHAPE_LABEL, Shape, not_carried_over, shape_of
 from capacity.domain.requests import spec_requests
@@ -58,6 +59,23 @@ def plan_injection(verdicts: list[BufferVerdict], snapshot: Snapshot, policy: In
         _converge(injection, pods, shape, wanted, stranded)
     injection.delete += [pod for pods in existing.values() for pod in _deletable(pods)]
     return injection
+
+
+def unattended_placeholders(snapshot: Snapshot) -> list[Finding]:
+    """For a Headroom without the `inject` power: those of an earlier run go on holding nodes."""
+    if not (pods := _deletable(snapshot.placeholders.values())):
+        return []
+    return [
+        Finding(
+            "placeholders-unattended",
+            Severity.WARNING,
+            f"The cluster has {counted(len(pods), 'placeholder')}, which this Headroom cannot resize or "
+            "remove without the inject power",
+            "Unless another Headroom keeps them, start this one with --allow inject, or run "
+            "`headroom uninstall`.",
+            (ObjectRef(kinds.NAMESPACE.name, "", names.PLACEHOLDER_NAMESPACE),),
+        )
+    ]
 
 
 def _decide(
