@@ -26,11 +26,17 @@ from capacity.store.redis import redis_key
 from tests.support.headroom import Headroom
 from tests.support.sandbox import count_writes
 
+_WORKLOAD = "/workloads/{cluster}/team-000/Deployment/svc-0003/"
 _PAGES = (
     *("/", "/buffers/", "/buffers/{cluster}/team-000/svc-0003/", "/workloads/", "/nodes/"),
     *("/hpas/", "/hpas/{cluster}/team-000/svc-0003/", "/vpas/", "/boosts/", "/findings/", "/timeline/"),
+    *(_WORKLOAD, f"{_WORKLOAD}advice/", "/cost/", "/what-if/"),
     *(f"/api/v1/{each}/?limit=10" for each in ("buffers", "hpas", "vpas", "findings", "workloads", "nodes")),
 )
+_WHAT_IFS = {
+    "a workload grows": "/what-if/?workload=team-000/Deployment/svc-0003&replicas=300",
+    "a zone is lost": "/what-if/?zone=zone-a",
+}
 _IDLE_SECONDS = 15
 _PROBES = 100
 
@@ -90,13 +96,18 @@ def _idle(headroom: Headroom, box: Sandbox) -> None:
 def _pages(*both: Headroom) -> None:
     sessions = [_signed_in(each) for each in both]
 
-    def load(headroom: Headroom, session: requests.Session, page: str) -> float:
+    def load(headroom: Headroom, session: requests.Session, page: str, times: int) -> float:
         url = headroom.url + page.format(cluster=headroom.sandboxes[0].context)
-        return 1000 * median(timed(lambda: session.get(url).raise_for_status()) for _ in range(5))
+        return 1000 * median(timed(lambda: session.get(url).raise_for_status()) for _ in range(times))
+
+    def compare(name: str, page: str, times: int, target: str = "") -> None:
+        sides = (partial(load, *each, page, times) for each in zip(both, sessions, strict=True))
+        report_ratio(f"{name}: full / a tenth", *interleaved(3, *sides), "ms", target)
 
     for page in _PAGES:
-        sides = interleaved(3, *(partial(load, *each, page) for each in zip(both, sessions, strict=True)))
-        report_ratio(f"{page.partition('?')[0]}: full / a tenth", *sides, "ms", "at most 2x")
+        compare(page.partition("?")[0].replace("/{cluster}/team-000", ""), page, 5, "at most 2x")
+    for name, page in _WHAT_IFS.items():
+        compare(f"What if {name}", page, 1)
 
 
 def _signed_in(headroom: Headroom) -> requests.Session:
