@@ -21,6 +21,7 @@ from dashboard.pages import (
     vpa,
     vpas,
     what_if,
+    workload_choices,
     workloads,
 )
 
@@ -52,6 +53,7 @@ urlpatterns = [
     path("nodes/", nodes.Nodes.as_view(), name="nodes"),
     path("nodes/<slug:cluster>/<str:name>/", nodes.NodePage.as_view(), name="node"),
     path("what-if/", what_if.WhatIfPage.as_view(), name="what_if"),
+    path("what-if/workloads/", workload_choices.suggest_workloads, name="workload_choices"),
     path("cost/", cost.Cost.as_view(), name="cost"),
     path("cost/export/", cost_export.export_cost, name="cost_export"),
     path("timeline/", timeline.Timeline.as_view(), name="timeline"),

@@ -5,19 +5,20 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from capacity.domain.node_room import RESOURCES
-from capacity.domain.objects.kinds import BUFFER, HPA, NODE, POD, WITHOUT_REPLICAS
+from capacity.domain.objects.kinds import BUFFER, HPA, NODE, POD
 from capacity.domain.phrases import counted
 from capacity.domain.what_if import wording
 from capacity.domain.what_if.question import MOST_PODS, WhatIfError
 from capacity.domain.what_if.report import Row, WhatIfState
 from capacity.domain.what_if.room_by_zone import PARTS
-from capacity.models import Cluster, Node, Workload
+from capacity.models import Cluster, Node
 from capacity.services.what_if import ask, require_whole_clusters
 from capacity.store.visibility import visible
 from dashboard import cells
 from dashboard.navigation import object_url
 from dashboard.node_map import MOST_ZONES, Bar
 from dashboard.page import Page
+from dashboard.pages.workload_choices import workload_choices
 from dashboard.tables import Column, Table
 from dashboard.what_if_form import WhatIfForm
 
@@ -59,12 +60,9 @@ class WhatIfPage(Page):
         return response
 
     def _choices(self, cluster: Cluster, form: WhatIfForm) -> dict[str, Any]:
-        workloads = (
-            visible(self.scope.user, Workload).filter(cluster=cluster).exclude(kind__in=WITHOUT_REPLICAS)
-        )
         nodes = visible(self.scope.user, Node).filter(cluster=cluster).exclude(zone="")
         return {
-            "workloads": workloads.order_by("namespace", "name").values("namespace", "workload", "replicas"),
+            "workloads": workload_choices(self.scope),
             "zones": sorted({*nodes.order_by().values_list("zone", flat=True).distinct(), *form.zones}),
         }
 

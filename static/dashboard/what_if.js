@@ -1,4 +1,4 @@
-// The form always ends in an empty row, and leaves what is empty out of the address.
+// The form always ends in an empty row, suggests workloads, and leaves what is empty out of the address.
 
 const form = document.getElementById("question");
 
@@ -9,6 +9,21 @@ form?.addEventListener("input", ({ target }) => {
   for (const input of next.children) input.value = "";
   row.after(next);
 });
+
+let typed = "";
+
+async function suggest({ target }) {
+  if (target.name !== "workload" || target.value === typed) return;
+  const q = (typed = target.value);
+  const choices = target.list;
+  const reply = await fetch(`${choices.dataset.url}?${new URLSearchParams({ cluster: form.cluster.value, q })}`);
+  const options = await reply.text();
+  // Replies may overtake each other.
+  if (reply.ok && !reply.redirected && q === typed) choices.innerHTML = options;
+}
+
+form?.addEventListener("input", suggest);
+form?.addEventListener("focusin", suggest);
 
 form?.addEventListener("formdata", ({ formData }) => {
   const replicas = formData.getAll("replicas");

@@ -1,8 +1,11 @@
+import re
+
 import pytest
 
 from capacity.models import Cluster
 from capacity.store.snapshots import forget_snapshots
 from dashboard.pages import what_if
+from dashboard.pages.workload_choices import MOST_CHOICES
 from tests.dashboard.test_accessibility import serious
 from tests.support import rows
 from tests.support.browser import sign_in
@@ -36,6 +39,38 @@ def test_neither_the_blank_form_nor_a_refresh_works_anything_out(viewer, monkeyp
     monkeypatch.setattr(what_if, "ask", lambda *_: pytest.fail("it was worked out"))
     assert '<option value="shop/Deployment/web">3 today' in viewer.get("/what-if/").text
     assert viewer.get(ASKED, headers={"HX-Request": "true"}).status_code == 200
+
+
+def crowd(cluster):
+    """More workloads than are suggested, all ahead of shop's."""
+    for number in range(MOST_CHOICES):
+        rows.workload(cluster, f"app-{number}", "early")
+
+
+def suggested(reply):
+    return re.findall(r'<option value="(\w+/[^"]+)"', reply.text)
+
+
+def test_the_form_suggests_a_few_workloads_and_typing_finds_the_rest(viewer, prod):
+    crowd(prod)
+    rows.workload(prod, "web-logs", kind="DaemonSet")
+    rows.workload(rows.cluster("other"), "web-elsewhere")
+    assert len(suggested(viewer.get("/what-if/?cluster=prod"))) == MOST_CHOICES
+    for typed in ("web", " WEB ", "shop/deployment/w"):
+        reply = viewer.get("/what-if/workloads/", {"cluster": "prod", "q": typed})
+        assert suggested(reply) == ["shop/Deployment/web"]
+    assert suggested(viewer.get("/what-if/workloads/", {"q": "%"})) == []
+
+
+def test_a_suggestion_stays_text_and_gives_no_size_that_is_unknown(viewer, prod):
+    rows.workload(prod, "<u>", replicas=None)
+    reply = viewer.get("/what-if/workloads/", {"q": "<u>"})
+    assert reply.text.strip() == '<option value="shop/Deployment/&lt;u&gt;"></option>'
+
+
+@pytest.mark.parametrize("typed", ["x" * 513, "a\0b"], ids=["long", "nul"])
+def test_a_search_that_is_not_a_name_is_refused(viewer, typed):
+    assert viewer.get("/what-if/workloads/", {"q": typed}).status_code == 400
 
 
 @pytest.mark.parametrize(
@@ -79,3 +114,16 @@ def test_the_form_asks_and_outlasts_a_refresh(live_server, page):
     assert page.evaluate("document.activeElement.value") == "half typed"
     page.set_viewport_size({"width": 375, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_suggestions_follow_the_row_that_is_typed_in(live_server, page, prod):
+    crowd(prod)
+    sign_in(page, live_server.url, rows.user().username, rows.PASSWORD)
+    page.goto(f"{live_server.url}/what-if/")
+    web = page.locator('#workload-choices [value="shop/Deployment/web"]')
+    assert web.count() == 0
+    page.get_by_label("Workload", exact=True).press_sequentially("web")
+    web.wait_for(state="attached")
+    page.get_by_label("Workload", exact=True).last.focus()
+    web.wait_for(state="detached")
+    assert page.locator("#workload-choices option").count() == MOST_CHOICES
