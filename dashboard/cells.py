@@ -11,7 +11,7 @@ NOTHING = mark_safe('<span class="muted nothing">–</span>')
 # A tone has a colour and a shape.
 TONES = {
     "good": ("healthy", "synced", "current", "full", "ready", "refill"),
-    "warn": ("short", "warning", "stale", "partial", "deferred", "rescued", "cordoned", "boost"),
+    "warn": ("short", "limited", "warning", "stale", "partial", "deferred", "rescued", "cordoned", "boost"),
     "bad": ("not_ready", "critical", "forbidden", "failing", "infeasible", "shortfall"),
     "info": ("unverified", "info", "limit_only", "active", "reverting", "scaling"),
 }

@@ -94,6 +94,8 @@ BUFFER_READINESS = [
         for state in (BufferState.HEALTHY, BufferState.UNVERIFIED, BufferState.SHORT)
     ),
     Trace("None fits", "warn", _none_fits, "band"),
+    Trace("Limited by a quota", "accent", BufferState.LIMITED.value, "band"),
+    Trace("External", "neutral", BufferState.EXTERNAL.value, "band"),
     Trace("Fit unknown", "info", BufferState.UNKNOWN.value, "band"),
     Trace("Not ready", "bad", BufferState.NOT_READY.value, "band"),
 ]

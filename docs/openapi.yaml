@@ -377,7 +377,9 @@ paths:
         schema:
           type: string
           enum:
+          - external
           - healthy
+          - limited
           - not_ready
           - short
           - unknown
@@ -387,9 +389,11 @@ paths:
 
           * `not_ready` - Not ready
           * `short` - Short
+          * `limited` - Limited
           * `unknown` - Unknown
           * `unverified` - Unverified
           * `healthy` - Healthy
+          * `external` - External
       - in: query
         name: workload
         schema:
@@ -3155,16 +3159,20 @@ components:
       enum:
       - not_ready
       - short
+      - limited
       - unknown
       - unverified
       - healthy
+      - external
       type: string
       description: |-
         * `not_ready` - not_ready
         * `short` - short
+        * `limited` - limited
         * `unknown` - unknown
         * `unverified` - unverified
         * `healthy` - healthy
+        * `external` - external
     CategoryEnum:
       enum:
       - shortfall
@@ -4176,6 +4184,7 @@ components:
           description: By new, displaced and pending pods.
         buffer:
           type: integer
+          description: Held by buffers and by pause pods.
         free:
           type: integer
         lost:
@@ -4423,6 +4432,11 @@ components:
           type: integer
           nullable: true
           description: Those of them that find a node.
+        placed_in_held_room:
+          type: integer
+          nullable: true
+          description: Those of the placed that find no free room, and preempt placeholders
+            or pause pods.
         short:
           type: integer
           nullable: true
@@ -4469,6 +4483,7 @@ components:
       - needed
       - notes
       - placed
+      - placed_in_held_room
       - reason
       - short
       - stale
@@ -4486,6 +4501,10 @@ components:
           type: string
         replicas:
           type: integer
+          description: Its size today.
+        replicas_after:
+          type: integer
+          description: By its workload's new size, and the quota that is left.
         before:
           type: integer
           description: Chunks that fit today.
@@ -4505,6 +4524,7 @@ components:
       - name
       - namespace
       - replicas
+      - replicas_after
       - unverified
     WhatIfWorkload:
       type: object
@@ -4545,6 +4565,11 @@ components:
         placed:
           type: integer
           nullable: true
+        placed_in_held_room:
+          type: integer
+          nullable: true
+          description: Those of the placed that find no free room, and preempt placeholders
+            or pause pods.
         short:
           type: integer
           nullable: true
@@ -4577,6 +4602,7 @@ components:
       - new
       - pending
       - placed
+      - placed_in_held_room
       - refusal
       - refused
       - removed

@@ -16,6 +16,11 @@ def _state() -> serializers.CharField:
     return serializers.CharField(help_text=f"One of {', '.join(WhatIfState)}.")
 
 
+def _in_held_room() -> serializers.IntegerField:
+    help_text = "Those of the placed that find no free room, and preempt placeholders or pause pods."
+    return serializers.IntegerField(allow_null=True, help_text=help_text)
+
+
 class WhatIfWorkloadSerializer(serializers.Serializer[Any]):
     namespace = serializers.CharField()
     kind = serializers.CharField()
@@ -31,6 +36,7 @@ class WhatIfWorkloadSerializer(serializers.Serializer[Any]):
     pending = serializers.IntegerField(help_text="Its pods that wait for a node already, if it is scaled.")
     needed = serializers.IntegerField()
     placed = serializers.IntegerField(allow_null=True)
+    placed_in_held_room = _in_held_room()
     short = serializers.IntegerField(allow_null=True)
     refused = serializers.IntegerField(help_text="Pods that the API server would not create.")
     refusal = serializers.CharField(allow_blank=True)
@@ -43,7 +49,10 @@ class WhatIfWorkloadSerializer(serializers.Serializer[Any]):
 class WhatIfBufferSerializer(serializers.Serializer[Any]):
     namespace = serializers.CharField()
     name = serializers.CharField()
-    replicas = serializers.IntegerField()
+    replicas = serializers.IntegerField(help_text="Its size today.")
+    replicas_after = serializers.IntegerField(
+        help_text="By its workload's new size, and the quota that is left."
+    )
     before = serializers.IntegerField(help_text="Chunks that fit today.")
     after = serializers.IntegerField()
     drained = serializers.IntegerField()
@@ -75,7 +84,7 @@ class MoreNodesSerializer(serializers.Serializer[Any]):
 class RoomPartsSerializer(serializers.Serializer[Any]):
     used = serializers.IntegerField()
     placed = serializers.IntegerField(help_text="By new, displaced and pending pods.")
-    buffer = serializers.IntegerField()
+    buffer = serializers.IntegerField(help_text="Held by buffers and by pause pods.")
     free = serializers.IntegerField()
     lost = serializers.IntegerField()
 
@@ -102,6 +111,7 @@ class WhatIfSerializer(serializers.Serializer[Any]):
     reason = serializers.CharField(allow_blank=True, help_text="Why the state is unknown.")
     needed = serializers.IntegerField(allow_null=True, help_text="New and displaced pods.")
     placed = serializers.IntegerField(allow_null=True, help_text="Those of them that find a node.")
+    placed_in_held_room = _in_held_room()
     short = serializers.IntegerField(
         allow_null=True, help_text="The others, and the scaled workloads' pods that stay pending."
     )

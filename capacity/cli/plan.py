@@ -64,7 +64,7 @@ def _parse_time(_context: click.Context, _option: click.Parameter, text: str | N
 @click.option(
     "--check",
     is_flag=True,
-    help="Exit 1 if a buffer is not ready, a buffer or the what-if falls short, or a finding is critical.",
+    help="Exit 1 if a buffer is not ready, short or limited, the what-if is short, or a finding is critical.",
 )
 def plan(
     files: tuple[str, ...],

@@ -7,7 +7,7 @@ from uuid import NAMESPACE_URL, uuid5
 
 import msgspec
 
-from capacity.domain.defaulting import with_field_defaults
+from capacity.domain.admission.defaults import with_field_defaults
 from capacity.domain.objects import kinds
 from capacity.domain.objects.codec import convert, decode
 from capacity.domain.objects.kinds import Kind

@@ -1,14 +1,15 @@
 """The workloads that people name, as plain data."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from capacity.domain.defaulting import with_field_defaults
+from capacity.domain.buffers.chunk import chunk_of_workload
 from capacity.domain.fit.demand import scheduler_units
 from capacity.domain.objects import kinds
 from capacity.domain.objects.workloads import Workload
-from capacity.domain.requests import spec_requests
 from capacity.domain.snapshot import Snapshot
+from capacity.domain.targets import NotReadyError
 
 
 def named_workloads(snapshot: Snapshot) -> Iterator[Workload]:
@@ -21,9 +22,10 @@ def named_workloads(snapshot: Snapshot) -> Iterator[Workload]:
             yield workload
 
 
-def report_workload(workload: Workload) -> dict[str, Any]:
-    template = workload.spec.template
-    requests = spec_requests(with_field_defaults(template.spec)) if template else {}
+def report_workload(workload: Workload, snapshot: Snapshot) -> dict[str, Any]:
+    template, requests = workload.spec.template, {}
+    with suppress(NotReadyError):  # It has no containers.
+        requests = chunk.requests if (chunk := chunk_of_workload(workload, snapshot)) else {}
     # A scale subresource, all that is read of a custom kind, has neither a template nor readiness.
     counts_ready = template and workload.status and workload.kind not in kinds.WITHOUT_SCALE
     return {

@@ -13,7 +13,7 @@ from capacity.domain.boost.record import ANNOTATION, OPEN_LABEL, Booster, open_r
 from capacity.domain.boost.revert import next_step, still_boosted
 from capacity.domain.buffers import status
 from capacity.domain.buffers.managed_template import managed_template_name
-from capacity.domain.buffers.writers import find_writers, wrote_condition
+from capacity.domain.buffers.writers import AVAILABLE, PROVISIONING, Rivals, wrote_condition
 from capacity.domain.objects.buffers import BufferStatus, CapacityBuffer
 from capacity.domain.objects.pods import Pod
 
@@ -51,12 +51,12 @@ def status_without_headroom(buffer: CapacityBuffer, taken_over: Collection[str])
         fields for manager, fields in written if fields and manager not in (names.FIELD_MANAGER, *taken_over)
     ]
     # A controller that has taken over may have found Headroom's values right, and left them as they were.
-    has_controller = bool(find_writers(buffer, taken_over).controller)
+    has_controller = bool(Rivals(taken_over).of(buffer).controller)
     own = {
         type_
         for type_ in (
-            status.PROVISIONING,
-            *([status.AVAILABLE] if has_controller else status.SIZING_CONDITIONS),
+            PROVISIONING,
+            *([AVAILABLE] if has_controller else status.SIZING_CONDITIONS),
         )
         if not any(wrote_condition(each, type_) for each in others)
     }

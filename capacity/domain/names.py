@@ -9,6 +9,7 @@ MANAGED_BY = {"app.kubernetes.io/managed-by": "headroom"}
 
 PLACEHOLDER_NAMESPACE = "headroom-placeholders"
 PLACEHOLDER_PRIORITY_CLASS = "headroom-placeholder"
+PLACEHOLDER_PRIORITY = -10  # The lowest that Cluster Autoscaler still adds nodes for.
 BUFFER_UID_LABEL = PREFIX + "buffer-uid"
 
 # The API server calls webhooks in name order: the last one sees the sidecars that the others added.
@@ -19,6 +20,12 @@ ZONE_LABEL = "topology.kubernetes.io/zone"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 MIRROR_POD_ANNOTATION = "kubernetes.io/config.mirror"
 VPA_BOOST_ANNOTATION_PREFIX = "vpaCpuStartupBoost/"
+FARGATE_SCHEDULER = "fargate-scheduler"
+CLASS_ANNOTATION = (
+    "volume.beta.kubernetes.io/storage-class"  # On a claim or a volume, it wins over the field.
+)
+NODE_SELECTOR_ANNOTATIONS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
+TOLERATIONS_ANNOTATION = "scheduler.alpha.kubernetes.io/defaultTolerations"
 AUTOSCALER_STATUS = "cluster-autoscaler-status"
 
 NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")

@@ -6,10 +6,10 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from capacity.domain.boost.loans import cpu_on_loan
+from capacity.domain.held_room import Holders
 from capacity.domain.names import ZONE_LABEL
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import Node
-from capacity.domain.pause_pods.room import PauseRoom
 from capacity.domain.snapshot import Snapshot
 
 RESOURCES = ("cpu", "memory")
@@ -36,7 +36,9 @@ def report_nodes(snapshot: Snapshot, buffers: Iterable[PlacedBuffer]) -> Iterato
     for pod in snapshot.boosted_pods.values():
         if not pod.is_finished:
             boosted["cpu"][pod.spec.node_name] += cpu_on_loan(pod)
-    paused = PauseRoom(snapshot).requested()
+    paused: defaultdict[str, Counter[str]] = defaultdict(
+        Counter, {name: Counter(each) for name, each in Holders.pause_pods(snapshot).occupancy.used.items()}
+    )
     held: defaultdict[str, Counter[str]] = defaultdict(Counter)
     chunks: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
     for buffer in buffers:

@@ -50,6 +50,10 @@ def is_bytes(resource: str) -> bool:
     return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
 
 
+def is_extended(resource: str) -> bool:
+    return "/" in resource and "kubernetes.io/" not in resource
+
+
 class Quantity:
     """An amount that keeps its spelling. Equal amounts are equal, however they are spelled."""
 

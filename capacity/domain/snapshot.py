@@ -1,7 +1,7 @@
 """One cluster's objects, with the indexes that decisions need. It is kept current one object at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, TypeVar, cast
 
@@ -9,18 +9,28 @@ from capacity.domain.boost.record import open_record
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.occupancy import Occupancy
 from capacity.domain.fit.room import Room
+from capacity.domain.fit.storage import Storage
 from capacity.domain.indexes import SetIndex
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind, KindState
-from capacity.domain.objects.meta import KubeObject, Malformed, group_of
+from capacity.domain.objects.meta import KubeObject, Malformed, group_of, oldest_first
 from capacity.domain.objects.pods import Pod, PodSpec
 from capacity.domain.objects.workloads import UnreadableWorkload, Workload, WorkloadKey
 from capacity.domain.pause_pods.recognising import only_pauses
+from capacity.domain.quantity import is_extended
 from capacity.domain.siblings import Siblings
 
 T = TypeVar("T", bound=KubeObject)
+V = TypeVar("V")
 
 MAX_OWNER_DEPTH = 10
+_ADMISSION_KINDS = (
+    kinds.LIMIT_RANGE,
+    kinds.PRIORITY_CLASS,
+    kinds.RUNTIME_CLASS,
+    kinds.NAMESPACE,
+    kinds.WEBHOOKS,
+)
 
 
 class Snapshot:
@@ -36,6 +46,7 @@ class Snapshot:
         self.pause_workloads: dict[str, Workload] = {}  # By their templates' images, at any priority.
         self._awaiting_priority: dict[str, Pod] = {}  # Manifests that are pause pods if their class says so.
         self.boosted_pods: dict[str, Pod] = {}
+        self.pods_with_devices: dict[str, Pod] = {}  # They ask for an extended resource, such as a GPU.
         self._pods_by_minute: SetIndex[int, str] = SetIndex()
         self.owner_kinds: Counter[tuple[str, str, str]] = Counter()  # By namespace, group and kind.
         self.admission_rules = object()  # Another object whenever the defaults for new pods may have changed.
@@ -43,9 +54,13 @@ class Snapshot:
         self._by_uid: dict[str, KubeObject] = {}
         self._by_name: dict[str, dict[str, dict[str, KubeObject]]] = defaultdict(dict)
         self._children: SetIndex[str, str] = SetIndex()
+        self._other_children: SetIndex[str, str] = SetIndex()  # Those that are not pods.
         self._siblings = Siblings()
         self._node_table: NodeTable | None = None
         self._namespace_labels: dict[str, dict[str, str]] | None = None
+        self._storage: tuple[Storage, Mapping[str, KindState]] | None = None
+        self._newest_child: dict[str, Pod | None] = {}  # By the owner's UID.
+        self._memos: dict[str, dict[object, Any]] = {}  # By namespace.
         for kind, obj in objects:
             self.put(kind, obj)
 
@@ -62,6 +77,7 @@ class Snapshot:
     def remove(self, kind: Kind[KubeObject], uid: str) -> None:
         self.malformed.pop(uid, None)
         self.derived.pop(uid, None)
+        self._newest_child.pop(uid, None)
         if obj := self._by_uid.get(uid):
             self._index(kind, obj, present=False)
 
@@ -86,16 +102,41 @@ class Snapshot:
     def can_read(self, kind: Kind[KubeObject]) -> bool:
         return self.kind_states.get(kind.name) not in (KindState.PENDING, KindState.FORBIDDEN)
 
-    def pods_owned_by(self, owner: KubeObject) -> list[Pod]:
-        """Through any chain of owners, matched by UID."""
-        pods, seen, generation = [], {owner.uid}, {owner.uid}
-        for _ in range(MAX_OWNER_DEPTH):
-            generation = self._children.union(generation) - seen
-            if not generation:
+    def is_current(self, kind: Kind[KubeObject]) -> bool:
+        """An optional kind can fail to be read while the cluster as a whole is not stale."""
+        return self.can_read(kind) and self.kind_states.get(kind.name) != KindState.FAILING
+
+    def knows_all(self, kind: Kind[KubeObject]) -> bool:
+        """Whether an absent one does not exist. Files that have none of a kind prove nothing about it."""
+        state = self.kind_states.get(kind.name)
+        return state == KindState.SYNCED if state else bool(self._by_name[kind.name])
+
+    def memo(self, namespace: str, key: object, compute: Callable[[], V]) -> V:
+        """Kept until a pod or a workload of the namespace changes, or admission's rules do.
+
+        The empty namespace stands for them all.
+        """
+        memos = self._memos.setdefault(namespace, {})
+        if key not in memos:
+            memos[key] = compute()
+        return cast(V, memos[key])
+
+    def newest_child(self, owner: KubeObject) -> Pod | None:
+        """Of the pods that it owns directly."""
+        if owner.uid not in self._newest_child:
+            pods = (each for each in self.children_of(owner) if isinstance(each, Pod))
+            self._newest_child[owner.uid] = max(pods, key=oldest_first, default=None)
+        return self._newest_child[owner.uid]
+
+    def newest_pod(self, owner: KubeObject) -> Pod | None:
+        """Of the pods that it owns through any chain of owners."""
+        owners, generation = {owner.uid}, {owner.uid}
+        for _ in range(MAX_OWNER_DEPTH - 1):
+            if not (generation := self._other_children.union(generation) - owners):
                 break
-            seen |= generation
-            pods += [child for uid in generation if isinstance(child := self._by_uid[uid], Pod)]
-        return pods
+            owners |= generation
+        pods = (self.newest_child(self._by_uid[uid]) for uid in owners if uid in self._by_uid)
+        return max(filter(None, pods), key=oldest_first, default=None)
 
     def children_of(self, owner: KubeObject) -> list[KubeObject]:
         return [self._by_uid[uid] for uid in self._children[owner.uid]]
@@ -117,6 +158,12 @@ class Snapshot:
             self._namespace_labels = {each.name: each.metadata.labels for each in self.all(kinds.NAMESPACE)}
         return self._namespace_labels
 
+    @property
+    def storage(self) -> Storage:
+        if self._storage is None or self._storage[1] != self.kind_states:
+            self._storage = Storage(self, self.occupancy), self.kind_states
+        return self._storage[0]
+
     def priority_of(self, spec: PodSpec) -> int:
         """Its own, or that of the class that it names."""
         if spec.priority is not None:
@@ -126,7 +173,7 @@ class Snapshot:
 
     def room(self) -> Room:
         """The room that bound pods leave. Placeholders and pause pods take none: real pods displace them."""
-        return Room(self.node_table, self.occupancy, self.namespace_labels)
+        return Room(self.node_table, self.occupancy, self.namespace_labels, storage=self.storage)
 
     def _index(self, kind: Kind[KubeObject], obj: KubeObject, present: bool) -> None:
         if isinstance(obj, Pod):
@@ -139,6 +186,9 @@ class Snapshot:
             del namespaces[obj.namespace]
         for owner in obj.metadata.owner_references:
             self._children.mark(owner.uid, obj.uid, present)
+            self._newest_child.pop(owner.uid, None)
+            if kind is not kinds.POD:
+                self._other_children.mark(owner.uid, obj.uid, present)
             if not self._children[owner.uid]:
                 self._siblings.forget(owner.uid)
             if isinstance(obj, Pod | Workload):
@@ -147,6 +197,9 @@ class Snapshot:
                 if not self.owner_kinds[owner_kind]:
                     del self.owner_kinds[owner_kind]
 
+        if self._memos and isinstance(obj, Pod | Workload):
+            self._memos.pop(obj.namespace, None)
+            self._memos.pop("", None)
         if isinstance(obj, Workload):
             _mark(self.workloads, obj.key, obj, present)
             if only_pauses(obj):
@@ -154,19 +207,21 @@ class Snapshot:
         elif isinstance(obj, UnreadableWorkload):
             _mark(self.unreadable_workloads, obj.key, obj, present)
         elif kind is kinds.NODE:
-            self._node_table = None
-        elif kind in (kinds.LIMIT_RANGE, kinds.PRIORITY_CLASS, kinds.RUNTIME_CLASS):
-            self.admission_rules = object()
+            self._node_table = self._storage = None
+        elif kind in kinds.STORAGE:
+            self._storage = None
+        elif kind in _ADMISSION_KINDS:
+            self.admission_rules, self._memos, self._namespace_labels = object(), {}, None
             for pod in [*self._awaiting_priority.values()]:
                 if pod.spec.priority_class_name == obj.name:
                     self.put(kinds.POD, pod)
-        elif kind is kinds.NAMESPACE:
-            self._namespace_labels = None
 
     def _index_pod(self, pod: Pod, present: bool) -> None:
         demand = self._siblings.adopt(pod)
         if created := pod.metadata.creation_timestamp:
             self._pods_by_minute.mark(_minute(created), pod.uid, present)
+        if any(is_extended(resource) for resource, _ in demand.requests):
+            _mark(self.pods_with_devices, pod.uid, pod, present)
         if open_record(pod):
             _mark(self.boosted_pods, pod.uid, pod, present)
         if (pauses := only_pauses(pod)) and pod.spec.priority is None:

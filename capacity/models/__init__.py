@@ -10,7 +10,7 @@ from capacity.models.history import (
     ReplicaSample,
     Totals,
 )
-from capacity.models.mirror import Cluster, Lease, MirroredObject, ScalerMemory, WriteFailure
+from capacity.models.mirror import BufferMemory, Cluster, Lease, MirroredObject, ScalerMemory, WriteFailure
 from capacity.models.pruning import PruningProgress
 from capacity.models.results import Buffer, Finding, Hpa, Node, Vpa, Workload
 
@@ -18,6 +18,7 @@ __all__ = [
     "Access",
     "Boost",
     "Buffer",
+    "BufferMemory",
     "BufferSample",
     "Change",
     "Cluster",

@@ -81,7 +81,7 @@ class Totals(Record):
     """A namespace's buffers summed at a steady pace, so that a chart's cost does not grow with their number.
 
     `at` is a multiple of `resolution`. A row holds the worst moment of its interval: that with
-    the most buffers short or not ready. Every resolution is written as time goes by.
+    the most buffers short, limited or not ready. Every resolution is written as time goes by.
     """
 
     WHOLE_CLUSTER = "*"  # In place of a namespace.
@@ -92,6 +92,8 @@ class Totals(Record):
     healthy = models.IntegerField(default=0)
     unverified = models.IntegerField(default=0)
     unknown = models.IntegerField(default=0)
+    external = models.IntegerField(default=0, db_default=0)
+    limited = models.IntegerField(default=0, db_default=0)
     short = models.IntegerField(default=0)
     not_ready = models.IntegerField(default=0)
     wanted = models.BigIntegerField(default=0, help_text="Virtual pods.")

@@ -21,6 +21,12 @@ class Cluster(Fitted):
     kinds = models.JSONField(default=dict)
     survey = models.JSONField(default=dict)  # A `Survey`.
     error = models.TextField(blank=True)
+    injector = models.TextField(
+        blank=True, db_default="", help_text="The autoscaler that was seen to inject buffers."
+    )
+    first_wanted_at = models.DateTimeField(
+        null=True, help_text="When it first had a buffer to make placeholders for."
+    )
 
     listed_at = models.DateTimeField(null=True, help_text="When every kind was last listed in full.")
     synced_at = models.DateTimeField(null=True, help_text="When the mirror was last known to be current.")
@@ -119,3 +125,14 @@ class ScalerMemory(Fitted):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_memory_per_hpa")]
+
+
+class BufferMemory(Fitted):
+    """What the next writes for one buffer need of the earlier ones, so that any worker can make them."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
+    uid = models.CharField(max_length=128)
+    memory = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_memory_per_buffer")]

@@ -8,7 +8,7 @@ from capacity.domain.boost.findings import policy_findings
 from capacity.domain.boost.options import Options
 from capacity.domain.buffers.assessment import assess_buffers
 from capacity.domain.buffers.report import report_buffer
-from capacity.domain.buffers.result import BufferState
+from capacity.domain.buffers.result import FAILING_STATES
 from capacity.domain.findings import Severity, most_severe_first, report_finding
 from capacity.domain.hpa.assessment import ScalerAssessment, assess_scalers, namespaces_with_scalers
 from capacity.domain.hpa.readings import Readings
@@ -35,7 +35,7 @@ class Plan:
     def passes_check(self) -> bool:
         if self.what_if and self.what_if["short"]:
             return False
-        return all(row["ready"] and row["state"] != BufferState.SHORT for row in self.buffers) and all(
+        return all(row["state"] not in FAILING_STATES for row in self.buffers) and all(
             row["severity"] != Severity.CRITICAL for row in self.findings
         )
 

@@ -18,9 +18,11 @@ from capacity.plan.what_if_table import print_what_if
 _STATES = {
     BufferState.NOT_READY: ("not ready", "red"),
     BufferState.SHORT: ("short", "red"),
+    BufferState.LIMITED: ("limited", "red"),
     BufferState.UNKNOWN: ("fit unknown", "yellow"),
     BufferState.UNVERIFIED: ("unverified", "yellow"),
     BufferState.HEALTHY: ("healthy", "green"),
+    BufferState.EXTERNAL: ("external", ""),
 }
 _SEVERITY_STYLES = {Severity.CRITICAL: "bold red", Severity.WARNING: "yellow", Severity.INFO: "cyan"}
 _MOST_NAMED = 3

@@ -48,7 +48,7 @@ def _buffer_table(rows: list[Row]) -> Table:
     name = Column("DRAINED BUFFER", overflow="fold")
     table = Table(name, *_numbers("CHUNKS", "FIT BEFORE", "FIT AFTER"), box=None, pad_edge=False)
     for row in rows:
-        counts = (str(row[each]) for each in ("replicas", "before", "after"))
+        counts = wording.size(row), str(row["before"]), str(row["after"])
         table.add_row(styled(f"{row['namespace']}/{row['name']}"), *counts)
     return table
 

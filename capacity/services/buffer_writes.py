@@ -4,12 +4,16 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
+import msgspec
+
 from capacity.domain import names
 from capacity.domain.buffers import managed_template
+from capacity.domain.buffers.keeping import Written, gist, news, next_write
 from capacity.domain.buffers.result import BufferResult
-from capacity.domain.buffers.status import BufferVerdict, changed_availability
+from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.findings import ObjectRef, ref
 from capacity.domain.objects import kinds
+from capacity.domain.objects.buffers import BufferStatus
 from capacity.domain.placeholders.injection import Injection
 from capacity.domain.placeholders.shape import NAMESPACE_MANIFEST, PRIORITY_CLASS_MANIFEST
 from capacity.kube.buffers import write_status, write_template
@@ -19,12 +23,43 @@ from capacity.services.writing import ClusterWriter
 _WRITE_TEMPLATE = "write the managed PodTemplate"
 
 
-def write_buffer(writer: ClusterWriter, verdict: BufferVerdict, sizes: bool, now: datetime) -> None:
-    """Without `sizes`, only `Provisioning` is written."""
+def write_buffer(
+    writer: ClusterWriter, verdict: BufferVerdict, sizes: bool, earlier: Written, now: datetime
+) -> Written:
+    """Return what to remember. Without `sizes`, only `Provisioning` is written."""
+    buffer = verdict.result.buffer
+    if buffer.metadata.deletion_timestamp:
+        return earlier
+    status = (
+        verdict.without_false_claim()
+        if verdict.writers.controller
+        else _own_status(writer, verdict, sizes, now)
+    )
+    if status is None:
+        return earlier
+    is_due, written = next_write(verdict, status, earlier, now)
+    if not is_due:
+        return written
+    if not writer.attempt("write the status", ref(buffer), lambda to: write_status(to, buffer, status)):
+        return earlier
+    if changed := news(buffer.status, status, earlier):
+        is_bad = changed.status == "False"
+        writer.attempt(
+            "record an Event",
+            ref(buffer),
+            lambda to: record_event(to, kinds.BUFFER, buffer, changed.reason, changed.message, now, is_bad),
+            follows_up=True,
+        )
+        return msgspec.structs.replace(written, announced=gist(changed))
+    return written
+
+
+def _own_status(
+    writer: ClusterWriter, verdict: BufferVerdict, sizes: bool, now: datetime
+) -> BufferStatus | None:
+    """None until the managed template that it points at is in place."""
     result = verdict.result
     buffer, generation = result.buffer, None
-    if verdict.writers.controller or buffer.metadata.deletion_timestamp:
-        return
     if sizes and result.chunk:
         existing, template = verdict.managed_template, result.chunk.template
         if existing and managed_template.is_current(existing, buffer, template):
@@ -37,20 +72,8 @@ def write_buffer(writer: ClusterWriter, verdict: BufferVerdict, sizes: bool, now
         if refusal := writer.refusal(_WRITE_TEMPLATE, ref(buffer)):
             verdict = replace(verdict, result=BufferResult(buffer, f"its PodTemplate is refused: {refusal}"))
         elif generation is None:
-            return
-
-    status = verdict.status(sizes, generation, now)
-    if status == buffer.status:
-        return
-    written = writer.attempt("write the status", ref(buffer), lambda to: write_status(to, buffer, status))
-    if written and (news := changed_availability(buffer.status, status)):
-        is_bad = news.status == "False"
-        writer.attempt(
-            "record an Event",
-            ref(buffer),
-            lambda to: record_event(to, kinds.BUFFER, buffer, news.reason, news.message, now, is_bad),
-            follows_up=True,
-        )
+            return None
+    return verdict.status(sizes, generation, now)
 
 
 def write_placeholders(writer: ClusterWriter, injection: Injection) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from capacity.config import Power, config
 from capacity.domain import permissions
 from capacity.domain.boost.surroundings import other_boosters
-from capacity.domain.buffers.writers import find_writers
+from capacity.domain.buffers.writers import Rivals
 from capacity.domain.custom_workloads import custom_kinds_in_use
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind
@@ -157,7 +157,7 @@ def _resize(client: Client) -> _Result:
 
 
 def _buffer_controllers(client: Client) -> _Result:
-    writers = [find_writers(buffer, config().take_over_from) for buffer in list_all(client, kinds.BUFFER)]
+    writers = [Rivals(config().take_over_from).of(buffer) for buffer in list_all(client, kinds.BUFFER)]
     controllers = {each.controller for each in writers} - {""}
     rivals = sorted(controllers | {each.injector for each in writers} - {""})
     if not rivals:

@@ -22,9 +22,11 @@ def take_inventory(cluster: Cluster, lease: HeldLease) -> None:
     span, recorded = span_under_way(cluster, timezone.now()), recent_arrivals(cluster, timezone.now())
     with current_snapshot(cluster) as snapshot:
         nodes = {report["name"]: report for report in report_nodes(snapshot, buffers)}
-        workloads = list(named_workloads(snapshot))
+        reports = {
+            f"{each.namespace}/{each.key}": report_workload(each, snapshot)
+            for each in named_workloads(snapshot)
+        }
         arrivals = [*new_arrivals(snapshot, recorded, span.start, timezone.now())] if span else []
-    reports = {f"{each.namespace}/{each.key}": report_workload(each) for each in workloads}
     rows, node_rows = RowChanges(Workload, cluster, reports), RowChanges(Node, cluster, nodes)
     with lease.fenced():
         record_replicas(cluster, rows, timezone.now())

@@ -18,6 +18,7 @@ from capacity.kube.authoring import fetch
 from capacity.kube.client import KubeError, client_for
 from capacity.models import Buffer, Change, Cluster
 from capacity.services.authoring_errors import require_valid
+from capacity.store.buffer_memory import known_rivals
 from capacity.store.snapshots import current_snapshot
 from capacity.store.visibility import Viewer, visible
 
@@ -41,7 +42,7 @@ def preview_manifest(
     template: Manifest | None = None,
     removed_annotations: Collection[str] = (),
 ) -> Preview:
-    settings = config()
+    settings, rivals = config(), known_rivals(cluster)
     with current_snapshot(cluster) as snapshot:
         return preview_buffer(
             snapshot,
@@ -49,7 +50,7 @@ def preview_manifest(
             manifest,
             template,
             cluster.stale_reason,
-            settings.take_over_from,
+            rivals,
             settings.injection,
             removed_annotations,
         )

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import msgspec
 from django.utils import timezone
+from msgspec.structs import replace
 
 from capacity.config import Power, config
 from capacity.domain import names
@@ -66,7 +67,11 @@ def _register(
     url = settings.webhook_url.rstrip("/") + admission_path(cluster.name)
     ca = (settings.webhook_cert_dir / "tls.crt").read_bytes()
     manifest = webhook_manifest(url, ca, settings.namespace, settings.trim_other_boosts)
-    if registered and registered.webhooks == codec.convert(manifest, MutatingWebhookConfiguration).webhooks:
+    (wanted,) = codec.convert(manifest, MutatingWebhookConfiguration).webhooks
+    # Some platforms rewrite the selector, and would do so again after every correction.
+    if registered and [
+        replace(each, namespace_selector=wanted.namespace_selector) for each in registered.webhooks
+    ] == [wanted]:
         return True
     subject = ObjectRef(kinds.WEBHOOKS.name, "", names.WEBHOOK_CONFIGURATION)
     writer.attempt("register the webhook", subject, lambda to: apply(to, kinds.WEBHOOKS, manifest))

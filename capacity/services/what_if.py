@@ -3,11 +3,11 @@
 from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
-from capacity.config import config
 from capacity.domain.what_if.answer import answer
 from capacity.domain.what_if.question import Question
 from capacity.domain.what_if.report import Row, report_what_if
 from capacity.models import Cluster
+from capacity.store.buffer_memory import known_rivals
 from capacity.store.snapshots import current_snapshot
 from capacity.store.visibility import Viewer, is_limited_to_namespaces
 
@@ -18,7 +18,8 @@ def require_whole_clusters(user: Viewer) -> None:
 
 
 def ask(cluster: Cluster, question: Question) -> Row:
+    rivals = known_rivals(cluster)
     with current_snapshot(cluster) as snapshot:
         stale = cluster.stale  # Before the work, which may outlast the row's freshness.
-        report = report_what_if(answer(question, snapshot, timezone.now(), config().take_over_from))
+        report = report_what_if(answer(question, snapshot, timezone.now(), rivals))
     return {"cluster": cluster.name, "stale": stale, **report}

@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 from django.db import connection
 
-from capacity.domain.buffers.result import BufferState
+from capacity.domain.buffers.report import size_in
+from capacity.domain.buffers.result import FAILING_STATES, BufferState
 from capacity.domain.objects import kinds
 from capacity.models import BufferSample, Cluster, Event, Observation, Totals
 from capacity.store.results import Report, RowChanges
@@ -65,8 +66,9 @@ def _turn(earlier: str | None, report: Report) -> dict[str, str] | None:
         return {"category": Event.Category.SHORTFALL, "message": f"{count}; {report['shortfall_message']}"}
     if state == BufferState.NOT_READY != earlier:
         return {"category": Event.Category.SHORTFALL, "message": f"Not ready: {report['reason']}"}
-    was_lacking = earlier in (BufferState.SHORT, BufferState.NOT_READY)
-    if was_lacking and state in (BufferState.HEALTHY, BufferState.UNVERIFIED):
+    if state == BufferState.LIMITED != earlier:
+        return {"category": Event.Category.SHORTFALL, "message": size_in(report["sizing"]).quota_trouble}
+    if earlier in FAILING_STATES and state in (BufferState.HEALTHY, BufferState.UNVERIFIED):
         return {"category": Event.Category.REFILL, "message": count}
     return None
 
@@ -90,7 +92,7 @@ def _record_totals(cluster: Cluster, reports: Iterable[Report], now: datetime, o
             if only is None or namespace in only
             for resolution, slot in slots.items()
         ],
-        "excluded.short + excluded.not_ready >= stored.short + stored.not_ready",
+        " >= ".join(" + ".join(f"{row}.{each}" for each in FAILING_STATES) for row in ("excluded", "stored")),
     )
 
 

@@ -16,6 +16,8 @@ from capacity.config import Power, config
 from capacity.domain.boost.findings import OVERDUE
 from capacity.domain.boost.record import Outcome
 from capacity.domain.boost.tracking import OPEN_STATES
+from capacity.domain.buffers.report import size_in
+from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
 from capacity.domain.hpa.review import Mode
 from capacity.domain.objects import kinds
@@ -78,17 +80,28 @@ def _reading(kind: str, clusters: Iterable[Cluster]) -> list[Cluster]:
 
 
 def _buffers(clusters: Sequence[Cluster]) -> Iterator[Metric]:
+    """A buffer that another controller serves is not Headroom's to alert on."""
     figures = {
         "ready": ("buffer_ready", "Whether the buffer's size and shape could be worked out."),
         "replicas": ("buffer_wanted_chunks", "Chunks that the buffer asks for."),
         "ready_replicas": ("buffer_fitting_chunks", "Chunks for which the nodes have room."),
     }
-    rows = [
-        *Buffer.objects.filter(cluster__in=clusters).values("cluster__name", "namespace", "name", *figures)
-    ]
+    by_quota = {
+        "before_quota": "Chunks that the buffer would ask for without quotas.",
+        "within_quota": "Chunks whose real pods the quotas would admit.",
+    }
+    own = Buffer.objects.filter(cluster__in=clusters).exclude(state=BufferState.EXTERNAL)
+    rows = {
+        (row["cluster__name"], row["namespace"], row["name"]): row
+        for row in own.values("cluster__name", "namespace", "name", "sizing", *figures)
+    }
+    labels = ["cluster", "namespace", "buffer"]
     for field, (name, about) in figures.items():
-        samples = {(row["cluster__name"], row["namespace"], row["name"]): row[field] for row in rows}
-        yield _gauge(name, about, ["cluster", "namespace", "buffer"], samples)
+        yield _gauge(name, about, labels, {key: row[field] for key, row in rows.items()})
+    sizes = {key: size_in(row["sizing"]) for key, row in rows.items() if row["sizing"]}
+    for field, about in by_quota.items():
+        samples = {key: getattr(size, field) for key, size in sizes.items()}
+        yield _gauge(f"buffer_chunks_{field}", about, labels, samples)
 
 
 def _boosts(clusters: Sequence[Cluster]) -> Metric:

@@ -7,7 +7,8 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from capacity.domain.buffers.findings import SHORTFALL_FIXES
-from capacity.domain.buffers.report import virtual_pods
+from capacity.domain.buffers.report import size_in, virtual_pods
+from capacity.domain.buffers.result import BufferState
 from capacity.domain.fit.shortfall import ShortfallKind
 from capacity.domain.objects.kinds import BUFFER, NODE
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
@@ -110,6 +111,8 @@ def _next_change(schedule: dict[str, Any] | None) -> str:
 def _advice(buffer: Buffer) -> str:
     if buffer.on_loan and (buffer.ready_replicas or 0) + buffer.on_loan >= (buffer.replicas or 0):
         return "It fills again when the boosts end."
+    if buffer.state == BufferState.LIMITED:
+        return "Raise the quota, or make the buffer smaller."
     return SHORTFALL_FIXES[ShortfallKind(buffer.shortfall_kind)] if buffer.shortfall_kind else ""
 
 
@@ -133,6 +136,7 @@ class BufferPage(DetailPage[Buffer]):
         return {
             "title": buffer.name,
             "buffer": buffer,
+            "size": buffer.sizing and size_in(buffer.sizing),
             "why": why(buffer),
             "advice": _advice(buffer),
             "steps": [*arithmetic(buffer)],

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from django.urls import reverse
 
+from capacity.domain.buffers.report import size_in
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.objects import kinds
 from capacity.domain.phrases import counted
@@ -32,10 +33,8 @@ def _schedule(buffer: Buffer) -> str:
 
 
 def _quota_cut(buffer: Buffer) -> str:
-    if not (buffer.sizing and buffer.sizing["quotas"]):
-        return ""
-    quota, before = buffer.sizing["quotas"][0]["quota"], buffer.sizing["before_quota"]
-    return f"ResourceQuota {quota} cuts it from {before:,} to {buffer.replicas:,}."
+    trouble = size_in(buffer.sizing).quota_trouble if buffer.sizing else ""
+    return trouble and f"{trouble}."
 
 
 def _fit_trouble(buffer: Buffer) -> str:
@@ -51,7 +50,8 @@ def _fit_trouble(buffer: Buffer) -> str:
 
 def _state(buffer: Buffer, _: Scope) -> str:
     state = cells.state_badge(buffer.state, buffer.cluster.stale)
-    return cells.lines((state, cells.badge("warning", "Quota"))) if buffer.limited_by_quota else state
+    is_also_limited = buffer.limited_by_quota and buffer.state != BufferState.LIMITED
+    return cells.lines((state, cells.badge("warning", "Quota"))) if is_also_limited else state
 
 
 STATE = Column("state", "State", _state, columns.ranked("state", BufferState))

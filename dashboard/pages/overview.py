@@ -6,7 +6,7 @@ from django.db.models import Count, F, FloatField, QuerySet, Sum
 from django.db.models.functions import Cast
 from django.template.defaultfilters import pluralize
 
-from capacity.domain.buffers.result import BufferState
+from capacity.domain.buffers.result import FAILING_STATES, BufferState
 from capacity.domain.findings import Severity
 from capacity.domain.objects.kinds import WATCHED
 from capacity.domain.pause_pods.findings import CODE as PAUSE_PODS
@@ -36,8 +36,8 @@ def verdict(
     if stale:
         last_known = f"Last known: {tally}." if total else "No buffers were known."
         return Verdict("stale", "Cannot tell: the data is not current", last_known)
-    if failing := states[BufferState.SHORT] + states[BufferState.NOT_READY]:
-        status = BufferState.NOT_READY if states[BufferState.NOT_READY] else BufferState.SHORT
+    if failing := sum(states[each] for each in FAILING_STATES):
+        status = next(each for each in FAILING_STATES if states[each])
         headline = f"{failing:,} of {counted(total, 'buffer')} {pluralize(failing, 'needs,need')} attention"
         return Verdict(status, headline, f"Some of your spare capacity is not there: {tally}.")
     if not complete or states[BufferState.UNKNOWN]:
@@ -51,13 +51,18 @@ def verdict(
         return Verdict(
             "unknown", "No spare capacity is set aside", "Apply a CapacityBuffer to hold room for growth."
         )
+    external = states[BufferState.EXTERNAL]
+    if external and not wants_chunks:
+        detail = f"Headroom does not check buffers whose strategy is another controller's: {tally}."
+        return Verdict("unknown", "Other controllers hold your spare capacity", detail)
     if not wants_chunks and states[BufferState.HEALTHY] == total:
         return Verdict("unknown", "No spare capacity is set aside", "Every buffer has a size of 0.")
     if states[BufferState.UNVERIFIED]:
         return Verdict(
             "unverified", "Your spare capacity fits, by the rules that Headroom evaluates", f"{tally}."
         )
-    return Verdict("healthy", "Your spare capacity is real", f"Every chunk fits today's nodes: {tally}.")
+    chunks = "Every chunk that Headroom checks" if external else "Every chunk"
+    return Verdict("healthy", "Your spare capacity is real", f"{chunks} fits today's nodes: {tally}.")
 
 
 def _counts(rows: QuerySet[Any], field: str) -> Counter[str]:
@@ -94,7 +99,9 @@ class Overview(Page):
         scope, clusters = self.scope, self.clusters()
         all_buffers, all_findings = scope.rows(Buffer), scope.rows(Finding)
         states, severities = _counts(all_buffers, "state"), _counts(all_findings, "severity")
-        troubled = all_buffers.exclude(state=BufferState.HEALTHY, limited_by_quota=False).defer("placement")
+        troubled = all_buffers.exclude(state__in=(BufferState.HEALTHY, BufferState.EXTERNAL)).defer(
+            "placement"
+        )
         first = sorted_rows(troubled, [buffers.STATE], "state")[:ROWS_SHOWN]
         worst = sorted_rows(all_findings, [findings.SEVERITY], "severity")[:ROWS_SHOWN]
         stale = any(cluster.stale for cluster in clusters)
@@ -111,7 +118,7 @@ class Overview(Page):
             "verdict": answer,
             "stale": stale,
             "as_of": min(filter(None, times)) if times and all(times) else None,
-            "total": states.total(),
+            "total": states.total() - states[BufferState.EXTERNAL],
             "healthy": states[BufferState.HEALTHY],
             "held": held,
             "pause_cores": _pause_cores(scope, clusters),

@@ -119,9 +119,10 @@ class WhatIfPage(Page):
         columns = (
             Column("name", "Buffer", name, style="name"),
             Column("namespace", "Namespace", lambda row, _: row["namespace"], style="quiet"),
+            Column("replicas", "Chunks", lambda row, _: wording.size(row), style="number"),
             *(
                 Column(key, label, _number(key), style="number")
-                for key, label in (("replicas", "Chunks"), ("before", "Fit before"), ("after", "Fit after"))
+                for key, label in (("before", "Fit before"), ("after", "Fit after"))
             ),
             Column("effect", "Effect", effect, style="prose"),
         )

@@ -54,6 +54,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }} is {{ $value }} chunks short."
+      - alert: HeadroomBufferLimited
+        expr: |
+          max by (cluster, namespace, buffer)
+            (headroom_buffer_chunks_before_quota - headroom_buffer_chunks_within_quota) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A quota costs {{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }} {{ $value }} chunks."
       - alert: HeadroomBufferNotReady
         expr: max by (cluster, namespace, buffer) (headroom_buffer_ready) == 0
         for: 15m

@@ -21,12 +21,19 @@ def wrote(manager, *conditions, sizes=False):
             [PROVISIONING],
             False,
         ),
-        ([wrote("headroom", AVAILABLE, PROVISIONING), wrote("rival", READY)], [READY], False),
+        ([wrote("headroom", AVAILABLE, PROVISIONING), wrote("rival", READY)], [READY], True),
         ([wrote("headroom", READY, AVAILABLE, PROVISIONING), wrote("rival", sizes=True)], [READY], True),
         ([wrote("headroom", AVAILABLE), wrote("gone", READY, PROVISIONING, sizes=True)], [], False),
         ([wrote("gone", READY, sizes=True)], [READY, AVAILABLE, PROVISIONING], True),
     ],
-    ids=["alone", "beside an injector", "another's error", "handed on", "taken over", "never written"],
+    ids=[
+        "alone",
+        "beside an injector",
+        "a rival that agrees on the size",
+        "handed on",
+        "taken over",
+        "never written",
+    ],
 )
 def test_only_headrooms_part_of_a_status_goes(writers, kept, keeps_size):
     manifest = buffer(template="shape", replicas=2)

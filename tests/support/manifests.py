@@ -3,7 +3,7 @@
 from capacity.sandbox.builders import node
 from capacity.sandbox.objects import ANNOTATION_PREFIX
 
-__all__ = ["buffer", "container", "deployment", "hpa", "node", "pod", "pod_template", "steer"]
+__all__ = ["buffer", "container", "deployment", "hpa", "namespace", "node", "pod", "pod_template", "steer"]
 
 
 def steer(**options):
@@ -22,6 +22,10 @@ def pod(name="pod", namespace="default", *, status=None, **options):
     manifest = _object("v1", "Pod", name, namespace, spec=template["spec"])
     manifest["metadata"].update(template["metadata"])
     return manifest | ({"status": status} if status else {})
+
+
+def namespace(name="default", **metadata):
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, **metadata}}
 
 
 def pod_template(name="shape", namespace="default", **options):

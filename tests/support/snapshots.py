@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 
 from capacity.domain.buffers.evaluation import place_buffers, size_buffers
+from capacity.domain.buffers.writers import Rivals
 from capacity.domain.documents import read_manifest
-from capacity.domain.objects import kinds
 from capacity.domain.pending import place_pending_pods
 from capacity.domain.snapshot import Snapshot
 
@@ -21,7 +21,7 @@ def snapshot_of(*manifests):
 
 def evaluate(snapshot):
     """Every buffer's result by name, sized and placed."""
-    results = size_buffers(list(snapshot.all(kinds.BUFFER)), snapshot, NOW)
+    results = size_buffers(snapshot, NOW, Rivals())
     room = snapshot.room()
     place_pending_pods(snapshot, room)
     place_buffers(results, snapshot, room)

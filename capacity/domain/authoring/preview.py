@@ -13,6 +13,7 @@ from capacity.domain.authoring.gitops import gitops_warning
 from capacity.domain.buffers.assessment import assess_buffers
 from capacity.domain.buffers.report import report_buffer, report_identity
 from capacity.domain.buffers.result import BufferResult
+from capacity.domain.buffers.writers import Rivals
 from capacity.domain.documents import Manifest, read_manifest
 from capacity.domain.findings import ref
 from capacity.domain.objects import kinds
@@ -40,7 +41,7 @@ def preview_buffer(
     manifest: Manifest,
     template: Manifest | None = None,
     stale: str = "",
-    taken_over: Collection[str] = (),
+    rivals: Rivals | None = None,
     inject: InjectionPolicy | None = None,
     removed_annotations: Collection[str] = (),
 ) -> Preview:
@@ -57,7 +58,7 @@ def preview_buffer(
         stack.enter_context(_in_place(snapshot, kinds.BUFFER, buffer))
         if template:
             stack.enter_context(_in_place(snapshot, kinds.POD_TEMPLATE, _read(template)))
-        assessment = assess_buffers(snapshot, now, taken_over, inject)
+        assessment = assess_buffers(snapshot, now, rivals, inject)
     verdict = next(each for each in assessment.verdicts if each.result.buffer is buffer)
     metadata = buffer.metadata
     report = report_buffer(verdict) | report_identity(buffer)

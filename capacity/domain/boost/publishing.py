@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 
+from capacity.domain.admission.defaults import limit_range_items
 from capacity.domain.boost.burst import RESERVATION_TERM
 from capacity.domain.boost.options import BoostSettings
 from capacity.domain.boost.owners import Owner, replicas_of, topmost_controller
@@ -12,9 +13,9 @@ from capacity.domain.boost.record import Booster, own_record
 from capacity.domain.boost.surroundings import Survey, other_boosters
 from capacity.domain.boost.view import HeldRoom, Rules, Usage
 from capacity.domain.buffers.status import BufferVerdict
-from capacity.domain.defaulting import limit_range_items
 from capacity.domain.fit.demand import demand_of_spec
 from capacity.domain.fit.room import Room
+from capacity.domain.held_room import Holders
 from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import Workload, WorkloadKey
@@ -64,7 +65,8 @@ def usage_of(snapshot: Snapshot, rules: Rules, buffers: Sequence[BufferVerdict],
     usage.settled.sort()
 
     room, pending = room_for_boosts(snapshot), pending_with_pause_pods(snapshot)
-    place_pending_pods(snapshot, room, [pod for uid, pod in pending.items() if uid not in reserved])
+    unreserved = [pod for uid, pod in pending.items() if uid not in reserved]
+    place_pending_pods(snapshot, room, unreserved, Holders(snapshot, snapshot.placeholders.values()))
     _add_room(usage, room, buffers, namespaces)
     usage.quotas = {each: found for each in namespaces if (found := snapshot.in_namespace(kinds.QUOTA, each))}
 

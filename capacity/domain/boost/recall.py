@@ -4,15 +4,13 @@ A burst keeps room only for the pods that it knows of. This is what makes up for
 """
 
 from collections import defaultdict
-from itertools import groupby
 
 from capacity.domain.boost.bounds import pod_cpu
 from capacity.domain.boost.loans import cpu_on_loan, spec_after_boost
 from capacity.domain.boost.record import Booster, open_record
-from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects.pods import Pod
 from capacity.domain.pause_pods.room import pending_with_pause_pods, room_for_boosts
-from capacity.domain.pending import scheduling_order
+from capacity.domain.pending import alike_in_order
 from capacity.domain.requests import pending_resize
 from capacity.domain.snapshot import Snapshot
 
@@ -38,11 +36,10 @@ def boosts_to_recall(snapshot: Snapshot) -> set[str]:
         else:  # Resized already, so its room is on the way back.
             room.release(_ONE_MILLICORE, {pod.spec.node_name: cpu_on_loan(pod)})
     # The pods that fit as things are wait only for the scheduler.
-    groups = [
-        (demand, len(list(pods)))
-        for demand, pods in groupby(sorted(waiting, key=scheduling_order), demand_of_pod)
+    stuck = [
+        (demand, count - room.place(demand, count).count)
+        for _, demand, count in alike_in_order(waiting, snapshot)
     ]
-    stuck = [(demand, count - room.place(demand, count).count) for demand, count in groups]
 
     on_loan = {node: sum(map(cpu_on_loan, pods)) for node, pods in by_node.items()}
     room.release(_ONE_MILLICORE, on_loan)

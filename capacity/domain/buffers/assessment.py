@@ -1,6 +1,5 @@
 """Every decision about a cluster's buffers, for the tasks and `plan` alike."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -10,7 +9,7 @@ from capacity.domain.buffers.findings import buffer_findings
 from capacity.domain.buffers.managed_template import find_managed_template
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.status import BufferVerdict
-from capacity.domain.buffers.writers import find_writers
+from capacity.domain.buffers.writers import Rivals
 from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind
@@ -18,7 +17,8 @@ from capacity.domain.objects.meta import KubeObject, Malformed
 from capacity.domain.pause_pods.findings import pause_pod_findings
 from capacity.domain.pending import place_pending_pods
 from capacity.domain.placeholders.caps import InjectionPolicy
-from capacity.domain.placeholders.injection import Injection, plan_injection
+from capacity.domain.placeholders.injection import Injection, plan_injection, remembered_injector
+from capacity.domain.placeholders.restraint import Restraint
 from capacity.domain.snapshot import Snapshot
 
 
@@ -27,13 +27,19 @@ class BufferAssessment:
     verdicts: list[BufferVerdict]
     malformed: list[Malformed]
     findings: list[Finding]
+    rivals: Rivals
     injection: Injection | None = None
 
 
 def assess_buffers(
-    snapshot: Snapshot, now: datetime, taken_over: Collection[str] = (), inject: InjectionPolicy | None = None
+    snapshot: Snapshot,
+    now: datetime,
+    rivals: Rivals | None = None,
+    inject: InjectionPolicy | None = None,
+    restraint: Restraint | None = None,
 ) -> BufferAssessment:
-    results = size_buffers(list(snapshot.all(kinds.BUFFER)), snapshot, now, taken_over)
+    rivals = (rivals or Rivals()).seeing(snapshot.all(kinds.BUFFER))
+    results = size_buffers(snapshot, now, rivals)
     if snapshot.can_read(kinds.NODE) and snapshot.can_read(kinds.POD):
         room = snapshot.room()
         place_pending_pods(snapshot, room)
@@ -45,7 +51,7 @@ def assess_buffers(
     verdicts = [
         BufferVerdict(
             result,
-            find_writers(result.buffer, taken_over),
+            rivals.of(result.buffer),
             find_managed_template(result.buffer, snapshot),
             running_placeholders=held[result.buffer.uid].total(),
         )
@@ -55,11 +61,13 @@ def assess_buffers(
         verdicts,
         malformed=[obj for kind, obj in snapshot.malformed.values() if kind is kinds.BUFFER],
         findings=[finding for verdict in verdicts for finding in buffer_findings(verdict)],
+        rivals=rivals,
     )
     assessment.findings += [_malformed(kind, obj) for kind, obj in snapshot.malformed.values()]
-    assessment.findings += pause_pod_findings(snapshot)
+    assessment.findings += pause_pod_findings(snapshot, verdicts)
     if inject and snapshot.can_read(kinds.BUFFER) and snapshot.can_read(kinds.POD):
-        assessment.injection = plan_injection(verdicts, snapshot, inject)
+        assessment.injection = plan_injection(verdicts, snapshot, inject, restraint or Restraint(), now)
+        assessment.findings += remembered_injector(rivals)
         assessment.findings += assessment.injection.findings
     return assessment
 

@@ -1,18 +1,18 @@
 """The pod that a buffer holds room for, from whichever reference it has."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from operator import is_
 
 from msgspec.structs import replace
 
+from capacity.domain.admission.admitted import Admitted, admit
 from capacity.domain.boost.record import labels_before_boost, spec_before_boost
-from capacity.domain.defaulting import as_admitted
-from capacity.domain.fit.demand import Demand, demand_of_spec
-from capacity.domain.fit.unverified import unverified_constraints
+from capacity.domain.fit.demand import Claim, Demand, NewClaim, demand_of_spec
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer, ScalableRef
-from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Pod, Template, TemplateMetadata
 from capacity.domain.objects.workloads import Workload, WorkloadKey
 from capacity.domain.requests import Amounts, spec_requests
@@ -34,7 +34,7 @@ class Chunk:
     namespace: str
     template: Template  # As the API server would admit it.
     source: str
-    unverified: tuple[str, ...]
+    admitted: Admitted
     workload: Workload | None = None
     workload_replicas: int | None = None
 
@@ -44,7 +44,68 @@ class Chunk:
 
     @cached_property
     def demand(self) -> Demand:
-        return demand_of_spec(self.namespace, self.template.metadata.labels, self.template.spec)
+        """Of a pod whose claims from a StatefulSet's templates are yet to be made."""
+        spec = self.template.spec
+        if not (templates := self._claim_templates):
+            return demand_of_spec(self.namespace, self.template.metadata.labels, spec)
+        others = tuple(each for each in spec.volumes if each.name not in templates)
+        demand = demand_of_spec(self.namespace, self.template.metadata.labels, replace(spec, volumes=others))
+        return demand._replace(claims=(*demand.claims, *templates.values()))
+
+    def demands(
+        self, count: int, snapshot: Snapshot, running: Collection[str] = ()
+    ) -> list[tuple[Demand, int]]:
+        """Of this many more pods, in runs. A StatefulSet's pod gets the claims that outlived its namesake.
+
+        They follow the workload's replicas or, given the names of its `running` pods, fill the gaps.
+        """
+        if not (self.workload and self._claim_templates):
+            return [(self.demand, count)]
+        name, first = self.workload.name, self.workload.spec.ordinals.start
+        taken = {int(ordinal) for each in running if (ordinal := each.rpartition("-")[2]).isdecimal()}
+        if not running:
+            first += self.workload_replicas or 0
+        kept: dict[int, dict[NewClaim, Claim]] = defaultdict(dict)
+        for claim in snapshot.in_namespace(kinds.CLAIM, self.namespace):
+            stem, _, ordinal = claim.name.rpartition("-")
+            new = (
+                self._claim_templates.get(stem.removesuffix(f"-{name}"))
+                if stem.endswith(f"-{name}")
+                else None
+            )
+            if new and ordinal.isdecimal() and int(ordinal) not in taken:
+                # Its place among the pods to come.
+                place = int(ordinal) - first - sum(first <= each < int(ordinal) for each in taken)
+                if int(ordinal) >= first and place < count:
+                    kept[place][new] = Claim(self.namespace, claim.name)
+        runs, done = [], 0
+        for place, claims in sorted(kept.items()):
+            own = tuple(
+                claims.get(each, each) if isinstance(each, NewClaim) else each for each in self.demand.claims
+            )
+            runs += [(self.demand, place - done), (self.demand._replace(claims=own), 1)]
+            done = place + 1
+        return [run for run in (*runs, (self.demand, count - done)) if run[1]]
+
+    def unverified(self, count: int, snapshot: Snapshot, running: Collection[str] = ()) -> list[str]:
+        found = [*self.admitted.unverified]
+        if self.demand.claims:
+            storage = snapshot.storage
+            shared = tuple(each for each in self.demand.claims if isinstance(each, Claim))
+            found += storage.unverified(
+                shared, count > 1 or any(each in snapshot.occupancy.claims for each in shared)
+            )
+            for demand, _ in self.demands(max(count, 1), snapshot, running):
+                found += storage.unverified(tuple(each for each in demand.claims if each not in shared))
+        return [*dict.fromkeys(found)]
+
+    @cached_property
+    def _claim_templates(self) -> dict[str, NewClaim]:
+        templates = self.workload.spec.volume_claim_templates if self.workload else ()
+        return {
+            each.metadata.name: NewClaim.of(each.metadata.name, each.spec, each.metadata.annotations)
+            for each in templates
+        }
 
 
 def resolve_chunk(buffer: CapacityBuffer, snapshot: Snapshot) -> Chunk:
@@ -69,20 +130,26 @@ def workload_key(namespace: str, ref: ScalableRef) -> WorkloadKey:
 
 def chunk_of_workload(workload: Workload, snapshot: Snapshot, from_pods: bool = True) -> Chunk | None:
     """One more of its pods: like the newest that it owns, or else like its template."""
-    newest = max(snapshot.pods_owned_by(workload), key=oldest_first, default=None) if from_pods else None
+    newest = snapshot.newest_pod(workload) if from_pods else None
     # Objects are replaced and never changed, so the same objects give the same chunk.
     inputs, known = (workload, newest, snapshot.admission_rules), snapshot.derived.get(workload.uid)
-    if known is None or not all(map(is_, inputs, known[0])):
-        known = snapshot.derived[workload.uid] = inputs, _chunk_like(newest, workload, snapshot)
-    return known[1]
+    if known and all(map(is_, inputs, known[0])):
+        return known[1]
+    chunk = _chunk_like(newest, workload, snapshot)
+    if chunk is None or chunk.admitted.is_lasting:
+        snapshot.derived[workload.uid] = inputs, chunk
+    return chunk
 
 
 def _chunk_like(newest: Pod | None, workload: Workload, snapshot: Snapshot) -> Chunk | None:
     namespace, own = workload.namespace, workload.spec.template
     if newest:
         replicas = workload.status.replicas if workload.status else workload.desired_replicas
-        template = template_of(newest, own.metadata.annotations if own else {})
-        return _chunk(namespace, template, f"the newest pod of {workload.key}", snapshot, workload, replicas)
+        template, source = (
+            template_of(newest, own.metadata.annotations if own else {}),
+            f"the newest pod of {workload.key}",
+        )
+        return _chunk(namespace, template, source, snapshot, workload, replicas, newest)
     if own:
         source = f"the template of {workload.key}"
         return _chunk(namespace, own, source, snapshot, workload, workload.desired_replicas)
@@ -98,7 +165,7 @@ def _from_workload(namespace: str, ref: ScalableRef, snapshot: Snapshot) -> Chun
     if kind not in _HAS_TEMPLATE:
         if not has_scale:
             raise NotReadyError(f"a {ref.kind} has no scale subresource; use a podTemplateRef")
-        if not snapshot.pods_owned_by(workload):
+        if not snapshot.newest_pod(workload):
             hint = "; set apiGroup to core to use its template" if ref.kind == "ReplicationController" else ""
             raise NotReadyError(f"{workload.key} owns no pod to take the shape from{hint}")
     chunk = chunk_of_workload(workload, snapshot, from_pods=has_scale)
@@ -120,18 +187,11 @@ def _chunk(
     snapshot: Snapshot,
     workload: Workload | None = None,
     replicas: int | None = None,
+    like: Pod | None = None,
 ) -> Chunk:
     if not template.spec.containers:
         raise NotReadyError(f"{source} has no containers")
     # A virtual pod has no node and no deadline, so `Terminating` quotas never apply to it.
-    spec = as_admitted(
-        replace(template.spec, node_name="", active_deadline_seconds=None), namespace, snapshot
-    )
-    unverified = unverified_constraints(spec)
-    if workload and not any(volume.persistent_volume_claim for volume in spec.volumes):
-        claims = workload.spec.volume_claim_templates
-        unverified += [f"volume {claim.metadata.name} (volume claim template)" for claim in claims]
-    runtime = spec.runtime_class_name
-    if runtime and not snapshot.get(kinds.RUNTIME_CLASS, "", runtime):
-        unverified.append(f"RuntimeClass {runtime}, which is not found")
-    return Chunk(namespace, replace(template, spec=spec), source, tuple(unverified), workload, replicas)
+    spec = replace(template.spec, node_name="", active_deadline_seconds=None)
+    admitted = admit(replace(template, spec=spec), namespace, snapshot, like)
+    return Chunk(namespace, replace(template, spec=admitted.spec), source, admitted, workload, replicas)

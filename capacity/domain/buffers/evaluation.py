@@ -1,24 +1,27 @@
 """Sizes every buffer of a cluster, then places its virtual pods."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 
 from capacity.domain import names
+from capacity.domain.admission.refusals import pod_refusals
 from capacity.domain.buffers.chunk import Chunk, resolve_chunk
 from capacity.domain.buffers.managed_template import find_managed_template, foreign_owner
 from capacity.domain.buffers.result import BufferResult, ZoneFit
 from capacity.domain.buffers.sizing import size_buffer
-from capacity.domain.buffers.writers import find_writers
+from capacity.domain.buffers.writers import Rivals
+from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.distribution import MOST_STEPS
 from capacity.domain.fit.room import Placement, Room
 from capacity.domain.fit.shortfall import beyond_resources, explain
+from capacity.domain.held_room import Holders
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.meta import oldest_first
-from capacity.domain.pause_pods.room import PauseRoom
+from capacity.domain.objects.workloads import WorkloadKey
 from capacity.domain.quotas import QuotaLedger
-from capacity.domain.refusals import pod_refusals
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.domain.schedules.standing import Standing, standing_of
 from capacity.domain.snapshot import Snapshot
@@ -29,37 +32,59 @@ _SHAPING_KINDS = (kinds.QUOTA, kinds.LIMIT_RANGE, kinds.NAMESPACE)
 
 
 def size_buffers(
-    buffers: list[CapacityBuffer], snapshot: Snapshot, now: datetime, taken_over: Collection[str] = ()
+    snapshot: Snapshot,
+    now: datetime,
+    rivals: Rivals,
+    ledger: QuotaLedger | None = None,
+    replicas: Mapping[WorkloadKey, int] | None = None,
 ) -> list[BufferResult]:
-    """The oldest first, with ties by namespace and name. That is also the order in which they get room."""
-    ledger = QuotaLedger()
+    """The oldest first, with ties by namespace and name. That is also the order in which they get room.
+
+    A what-if gives the quota that its pods take in `ledger`, and its workloads' new `replicas`.
+    """
+    ledger = ledger or QuotaLedger()
     return [
-        _size(buffer, _schedule(buffer, snapshot, now, taken_over), snapshot, ledger)
-        for buffer in sorted(buffers, key=oldest_first)
+        _size(buffer, _schedule(buffer, snapshot, now, rivals), snapshot, ledger, replicas or {})
+        for buffer in sorted(snapshot.all(kinds.BUFFER), key=oldest_first)
     ]
 
 
 def place_buffers(results: list[BufferResult], snapshot: Snapshot, room: Room) -> None:
     """Fill in each result's fit. What placeholders already hold stays their buffer's, whatever its age."""
-    held, pause_room = placeholders_by_node(snapshot), PauseRoom(snapshot)
-    sized = [(each, each.chunk, each.size.replicas) for each in results if each.chunk and each.size]
-    kept = [
-        room.place(chunk.demand, replicas, within=nodes)
-        if (nodes := held.get(each.buffer.uid))
-        else Placement()
-        for each, chunk, replicas in sized
-    ]
-    for (result, chunk, replicas), placement in zip(sized, kept, strict=True):
-        with pause_room.closed_to(chunk.template.spec, room):
-            added = room.place(chunk.demand, replicas - placement.count)
-            result.placement = placement = placement + added
-            result.zones = _fit_by_zone(room, chunk, placement)
-            missing = replicas - placement.count
-            if added.cut_short:
-                result.shortfall = beyond_resources(room, chunk.demand, missing)
-                result.unverified.append(f"chunks past the first {MOST_STEPS:,} under several topology rules")
-            elif missing:
-                result.shortfall = explain(room, chunk.demand, missing)
+    held, pause_pods = placeholders_by_node(snapshot), Holders.pause_pods(snapshot)
+    sized = [(each, each.chunk, _runs(each, snapshot)) for each in results if each.chunk and each.size]
+    kept = [_keep_held(room, runs, held.get(each.buffer.uid)) for each, _, runs in sized]
+    for (result, chunk, runs), placements in zip(sized, kept, strict=True):
+        total = Placement()
+        with pause_pods.closed_to(chunk.template.spec, room):
+            for (demand, count), placement in zip(runs, placements, strict=True):
+                added = room.place(demand, count - placement.count)
+                total += placement + added
+                missing = count - placement.count - added.count
+                if added.cut_short:
+                    result.shortfall = beyond_resources(room, demand, missing)
+                    result.unverified.append(
+                        f"chunks past the first {MOST_STEPS:,} under several topology rules"
+                    )
+                elif missing:
+                    result.shortfall = explain(room, demand, missing)
+        result.placement, result.zones = total, _fit_by_zone(room, chunk, total)
+
+
+def _runs(result: BufferResult, snapshot: Snapshot) -> list[tuple[Demand, int]]:
+    runs = result.chunk.demands(result.replicas or 0, snapshot) if result.chunk else []
+    if result.refusals:
+        obstacle = f"the API server would refuse the pod: {result.refusals[0]}"
+        return [(demand._replace(obstacle=obstacle), count) for demand, count in runs]
+    return runs
+
+
+def _keep_held(room: Room, runs: list[tuple[Demand, int]], nodes: Counter[str] | None) -> list[Placement]:
+    placements = []
+    for demand, count in runs:
+        placements.append(room.place(demand, count, within=nodes) if nodes else Placement())
+        nodes = nodes and nodes - Counter(placements[-1].nodes)
+    return placements
 
 
 def placeholders_by_node(snapshot: Snapshot) -> dict[str, Counter[str]]:
@@ -71,19 +96,21 @@ def placeholders_by_node(snapshot: Snapshot) -> dict[str, Counter[str]]:
     return held
 
 
-def _schedule(
-    buffer: CapacityBuffer, snapshot: Snapshot, now: datetime, taken_over: Collection[str]
-) -> Standing | None:
+def _schedule(buffer: CapacityBuffer, snapshot: Snapshot, now: datetime, rivals: Rivals) -> Standing | None:
     if not buffer.metadata.annotations.get(SCHEDULE, "").strip():
         return None
-    controller = find_writers(buffer, taken_over).controller
+    controller = rivals.of(buffer).controller
     if not (controller or buffer.has_active_strategy):
         controller = f"the controller of {buffer.spec.provisioning_strategy}"
     return standing_of(buffer, controller, snapshot, now)
 
 
 def _size(
-    buffer: CapacityBuffer, schedule: Standing | None, snapshot: Snapshot, ledger: QuotaLedger
+    buffer: CapacityBuffer,
+    schedule: Standing | None,
+    snapshot: Snapshot,
+    ledger: QuotaLedger,
+    replicas: Mapping[WorkloadKey, int],
 ) -> BufferResult:
     result = BufferResult(buffer, schedule=schedule)
     if not buffer.has_active_strategy:
@@ -91,15 +118,20 @@ def _size(
         return result
     try:
         _require_own_template(buffer, snapshot)
-        result.chunk = chunk = resolve_chunk(buffer, snapshot)
+        chunk = resolve_chunk(buffer, snapshot)
+        if replicas and chunk.workload and chunk.workload.key in replicas:
+            chunk = replace(chunk, workload_replicas=replicas[chunk.workload.key])
+        result.chunk = chunk
         quotas = snapshot.in_namespace(kinds.QUOTA, buffer.namespace)
         result.size = size_buffer(buffer.spec, chunk, quotas, ledger, schedule.replicas if schedule else None)
     except NotReadyError as error:
         result.reason, result.unreadable = str(error), isinstance(error, CannotReadError)
         return result
     result.refusals = pod_refusals(chunk.template.spec, buffer.namespace, snapshot)
-    refused = [f"admission: {each}" for each in result.refusals]
-    result.unverified = [*chunk.unverified, *refused, *_unseen(buffer.namespace, snapshot)]
+    result.unverified = [
+        *chunk.unverified(result.size.replicas, snapshot),
+        *_unseen(buffer.namespace, snapshot),
+    ]
     return result
 
 
@@ -120,7 +152,10 @@ def _require_own_template(buffer: CapacityBuffer, snapshot: Snapshot) -> None:
 def _fit_by_zone(room: Room, chunk: Chunk, placement: Placement) -> list[ZoneFit]:
     nodes, demand = room.nodes, chunk.demand
     zones = nodes.domains(names.ZONE_LABEL)
-    counts = nodes.suitable_per_domain(demand, names.ZONE_LABEL)
+    if demand.claims:
+        counts = zones.nodes_in_each(room.suitable_for(demand)).tolist()
+    else:
+        counts = nodes.suitable_per_domain(demand, names.ZONE_LABEL)
     placed = [0] * len(counts)
     for node, count in placement.nodes.items():
         placed[zones.of_node[nodes.index[node]]] += count

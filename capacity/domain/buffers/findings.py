@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 
 from capacity.domain.buffers.result import BufferResult
-from capacity.domain.buffers.status import AVAILABLE, BufferVerdict
+from capacity.domain.buffers.status import BufferVerdict
+from capacity.domain.buffers.writers import AVAILABLE
 from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.fit.shortfall import ShortfallKind
 from capacity.domain.misspellings import misspelt_annotations
+from capacity.domain.names import PLACEHOLDER_PRIORITY
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import find_condition
-from capacity.domain.placeholders.shape import PRIORITY, can_preempt_placeholders
+from capacity.domain.placeholders.shape import can_preempt_placeholders
 from capacity.domain.quantity import format_amounts, parse_milli
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 
@@ -20,9 +22,14 @@ SHORTFALL_FIXES = {
         "or add a node."
     ),
     ShortfallKind.CONSTRAINTS: (
-        "The pod's own rules keep it off the nodes that have room. Add nodes that meet them, or relax them."
+        "The pod's rules or volumes keep it off the nodes with room. Add nodes that suit it, or relax them."
     ),
+    ShortfallKind.BLOCKED: "More nodes would not help. Correct the claim, volume or rule that this names.",
 }
+_USE_THE_METRIC = (
+    "Do not alert on that condition. Alert when the metric headroom_buffer_fitting_chunks is below "
+    "headroom_buffer_chunks_before_quota."
+)
 
 
 def buffer_findings(verdict: BufferVerdict) -> Iterator[Finding]:
@@ -36,15 +43,24 @@ def buffer_findings(verdict: BufferVerdict) -> Iterator[Finding]:
     yield from misspelt_annotations(result.buffer, [SCHEDULE], result.workload)
     if not verdict.writers.injector:
         yield from _preemption_findings(result)
-    if verdict.writers.controller and not result.unreadable and result.buffer.has_active_strategy:
+    if not result.unreadable and result.buffer.has_active_strategy:
         yield from _disagreement(result, verdict.writers.controller)
     if verdict.writers.controller and find_condition(result.buffer.status.conditions, AVAILABLE):
-        yield result.finding(
-            "condition-left-behind",
-            Severity.WARNING,
-            f"has a {AVAILABLE} condition that is not kept up: {verdict.writers.controller} took over",
-            "Remove it with `kubectl edit --subresource=status`, and alert on Headroom's own figures.",
-        )
+        problem = f"has a {AVAILABLE} condition that is not kept up: {verdict.writers.controller} took over"
+        yield result.finding("condition-left-behind", Severity.WARNING, problem, _USE_THE_METRIC)
+
+
+def condition_not_kept(verdict: BufferVerdict, is_contested: bool) -> Iterator[Finding]:
+    """For a Headroom with the `reconcile` power, whose users expect the condition."""
+    writers, result = verdict.writers, verdict.result
+    if writers.controller:
+        is_absent = not find_condition(result.buffer.status.conditions, AVAILABLE)
+        cause = f"{writers.controller} writes its status" * is_absent
+    else:
+        cause = f"{writers.injector or 'another program'} undoes what Headroom writes" * is_contested
+    if cause and verdict.gets_status:
+        problem = f"does not keep its {AVAILABLE} condition: {cause}"
+        yield result.finding("condition-not-kept", Severity.WARNING, problem, _USE_THE_METRIC)
 
 
 def _not_ready(result: BufferResult) -> Finding:
@@ -61,7 +77,7 @@ def _not_ready(result: BufferResult) -> Finding:
 
 
 def _fit_findings(result: BufferResult) -> Iterator[Finding]:
-    if shortfall := result.shortfall:
+    if (shortfall := result.shortfall) and not result.refusals:
         count = f"{result.ready_replicas} of {result.replicas} chunks fit"
         if shortfall.kind == ShortfallKind.FRAGMENTATION:
             count += f", and the room for {shortfall.stranded} more is fragmented"
@@ -77,7 +93,7 @@ def _fit_findings(result: BufferResult) -> Iterator[Finding]:
         yield result.finding(
             "pods-would-be-refused", Severity.CRITICAL, problem, "Change the pod, or that rule."
         )
-    if len(result.unverified) > len(result.refusals):
+    if result.unverified:
         yield result.finding(
             "buffer-unverified",
             Severity.INFO,
@@ -161,17 +177,20 @@ def _preemption_findings(result: BufferResult) -> Iterator[Finding]:
         "cannot-preempt-placeholders",
         Severity.WARNING,
         f"is for pods with {cause}, which cannot take the placeholders' room",
-        f"Give the pods a PriorityClass that preempts, with a value above {PRIORITY}.",
+        f"Give the pods a PriorityClass that preempts, with a value above {PLACEHOLDER_PRIORITY}.",
     )
 
 
 def _disagreement(result: BufferResult, controller: str) -> Iterator[Finding]:
     theirs = result.buffer.status.replicas
-    if theirs == result.replicas:
+    # kubectl leaves managedFields out of a dump. A schedule's size there is that of another moment.
+    has_unknown_writer = theirs is not None and not (result.buffer.metadata.managed_fields or result.schedule)
+    if theirs == result.replicas or not (controller or has_unknown_writer):
         return
     ours = "finds it not ready" if result.replicas is None else f"computes {result.replicas}"
-    message = f"has {theirs} replicas by {controller}, and Headroom {ours}"
-    fix = f"Check {controller}. If it is gone, add it to HEADROOM_TAKE_OVER_FROM."
+    where = f"by {controller}" if controller else "in its status"
+    message = f"has {'no' if theirs is None else theirs} replicas {where}, and Headroom {ours}"
+    fix = f"Check {controller or 'what wrote that'}. If it is gone, add it to HEADROOM_TAKE_OVER_FROM."
     if theirs is not None and theirs == _size_by_old_autoscaler(result):
         message += (
             ": Cluster Autoscaler up to 1.36 takes the minimum of replicas and percentage, and rounds down"

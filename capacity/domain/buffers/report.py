@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import msgspec
+
 from capacity.domain.buffers.result import BufferResult
+from capacity.domain.buffers.sizing import Size
 from capacity.domain.buffers.status import BufferVerdict, condition_documents
 from capacity.domain.buffers.writers import Writers
 from capacity.domain.fit.demand import scheduler_units
@@ -71,6 +74,11 @@ def virtual_pods(
         for index in range(max(start, passed), min(stop, passed + count)):
             yield f"capacity-buffer-{buffer}-{index + 1}", node
         passed += count
+
+
+def size_in(sizing: Mapping[str, Any]) -> Size:
+    """Reads a report's `sizing` back."""
+    return msgspec.convert(sizing, Size)
 
 
 def _sizing(result: BufferResult) -> dict[str, Any] | None:

@@ -15,9 +15,14 @@ class BufferState(StrEnum):
 
     NOT_READY = "not_ready"
     SHORT = "short"
+    LIMITED = "limited"  # Its chunks fit, but a quota cut its size or would stop its real pods.
     UNKNOWN = "unknown"  # There is nothing to place it on, or Headroom may not read it.
     UNVERIFIED = "unverified"  # It fits by every rule that Headroom evaluates, and it has others.
     HEALTHY = "healthy"
+    EXTERNAL = "external"  # Its strategy is another controller's.
+
+
+FAILING_STATES = (BufferState.NOT_READY, BufferState.SHORT, BufferState.LIMITED)
 
 
 @dataclass(frozen=True)
@@ -66,10 +71,14 @@ class BufferResult:
 
     @property
     def state(self) -> BufferState:
-        if not self.ready:
+        if not self.buffer.has_active_strategy:
+            return BufferState.EXTERNAL
+        if self.size is None:
             return BufferState.UNKNOWN if self.unreadable else BufferState.NOT_READY
         if self.placement is None:
             return BufferState.UNKNOWN
         if self.shortfall:
             return BufferState.SHORT
+        if self.size.quota_trouble:
+            return BufferState.LIMITED
         return BufferState.UNVERIFIED if self.unverified else BufferState.HEALTHY

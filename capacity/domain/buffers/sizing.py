@@ -32,6 +32,24 @@ class Size:
     def limited_by_quota(self) -> bool:
         return bool(self.quotas)
 
+    @property
+    def within_quota(self) -> int:
+        """The real pods that could start."""
+        return self.blocking_quota.fits if self.blocking_quota else self.replicas
+
+    @property
+    def quota_trouble(self) -> str:
+        """How quotas keep real pods from the room that the buffer asks for."""
+        troubles = [
+            f"ResourceQuota {each.quota} cuts it from {self.before_quota:,} to {self.replicas:,}"
+            for each in self.quotas[:1]
+        ]
+        if blocking := self.blocking_quota:
+            troubles.append(
+                f"ResourceQuota {blocking.quota} would stop its real pods after {blocking.fits:,}"
+            )
+        return ", and ".join(troubles)
+
 
 def size_buffer(
     spec: BufferSpec,
@@ -61,6 +79,7 @@ def size_buffer(
     ledger.reserve(applicable, sizing_charges, replicas)
 
     blocking = next((each for each in ledger.fits(applicable, other_charges) if each.fits < replicas), None)
+    ledger.reserve(applicable, other_charges, blocking.fits if blocking else replicas)
     return Size(share, wanted, scheduled, cap, cap_resource, before_quota, tight, replicas, blocking)
 
 

@@ -9,16 +9,12 @@ from msgspec.structs import replace
 
 from capacity.domain.buffers.managed_template import managed_template_name
 from capacity.domain.buffers.result import BufferResult
-from capacity.domain.buffers.writers import Writers
+from capacity.domain.buffers.writers import AVAILABLE, LIMITED, PROVISIONING, READY, Writers
 from capacity.domain.objects.buffers import ACTIVE_STRATEGY, BufferStatus, CapacityBuffer
 from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.meta import Condition, find_condition
 from capacity.domain.objects.pods import Named, PodTemplate
 
-READY = "ReadyForProvisioning"
-LIMITED = "LimitedByQuotas"
-AVAILABLE = "CapacityAvailable"
-PROVISIONING = "Provisioning"
 SIZING_CONDITIONS = (READY, LIMITED, AVAILABLE)
 
 _LONGEST_MESSAGE = 1000
@@ -44,6 +40,14 @@ class BufferVerdict:
     def conditions(self) -> tuple[Condition, ...]:
         """Headroom's own conclusions beside other writers' conditions, written to the cluster or not."""
         return self._merged(sizes=True, now=None)
+
+    def without_false_claim(self) -> BufferStatus:
+        """Once another controller has taken over, Headroom's condition stays only while it is true."""
+        current = self.result.buffer.status
+        left = find_condition(current.conditions, AVAILABLE)
+        if left is None or left.status == availability(self.result).status:
+            return current
+        return replace(current, conditions=tuple(each for each in current.conditions if each is not left))
 
     def status(self, sizes: bool, template_generation: int | None, now: datetime) -> BufferStatus:
         """The whole status to store. Without `sizes`, only `Provisioning` is Headroom's to change."""
@@ -72,7 +76,7 @@ class BufferVerdict:
             return merge_conditions(buffer, [availability(self.result)] if has_claim else [], (), now)
         owned = [*SIZING_CONDITIONS] if sizes else []
         wanted = [*_sizing_conditions(self.result)] if sizes and self.gets_status else []
-        if self.writers.headroom and not self.writers.injector:
+        if self.writers.headroom and not self.writers.has_marked:
             owned.append(PROVISIONING)
         if self.provisioning and self.gets_status:
             wanted.append(self.provisioning)
@@ -112,16 +116,12 @@ def condition_documents(conditions: Iterable[Condition]) -> list[dict[str, Any]]
     ]
 
 
-def changed_availability(before: BufferStatus, after: BufferStatus) -> Condition | None:
-    """`CapacityAvailable`, if its status or its reason is new. A new count alone is not worth an Event."""
-    old, new = (find_condition(status.conditions, AVAILABLE) for status in (before, after))
-    return None if old and new and (old.status, old.reason) == (new.status, new.reason) else new
-
-
 def availability(result: BufferResult) -> Condition:
-    if not result.ready:
+    if result.size is None:
         reason = "Unreadable" if result.unreadable else "NotReadyForProvisioning"
         return Condition(AVAILABLE, "Unknown", reason, result.reason)
+    if result.size.quota_trouble and not result.shortfall:
+        return Condition(AVAILABLE, "False", "LimitedByQuotas", result.size.quota_trouble)
     if result.placement is None:
         return Condition(AVAILABLE, "Unknown", "NodesUnknown", "the nodes or their pods are not known")
     count = f"{result.ready_replicas} of {result.replicas} chunks fit"

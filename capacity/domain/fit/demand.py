@@ -1,11 +1,19 @@
 """A pod as the scheduler sees it. Hashable, so that equal pods share their work."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from capacity.domain import selectors
+from capacity.domain import names, selectors
 from capacity.domain.objects.meta import LabelSelector
-from capacity.domain.objects.pods import Affinity, Pod, PodAffinity, PodSpec, Toleration
+from capacity.domain.objects.pods import (
+    Affinity,
+    ClaimSpec,
+    NodeSelector,
+    Pod,
+    PodAffinity,
+    PodSpec,
+    Toleration,
+)
 from capacity.domain.requests import Amounts, pod_requests, spec_requests
 from capacity.domain.selectors import Requirement, Selector
 
@@ -66,10 +74,40 @@ class NodeRules(NamedTuple):
     @property
     def named_nodes(self) -> frozenset[str] | None:
         """Where every term names its nodes, the scheduler looks at no others."""
-        names = [[each.values for each in term.fields if each.operator == "In"] for term in self.any_of or ()]
-        if not (names and all(names)):
+        named = [[each.values for each in term.fields if each.operator == "In"] for term in self.any_of or ()]
+        if not (named and all(named)):
             return None
-        return frozenset(name for in_term in names for name in frozenset.intersection(*in_term))
+        return frozenset(name for in_term in named for name in frozenset.intersection(*in_term))
+
+
+class Claim(NamedTuple):
+    """A claim by its name, which all such pods share."""
+
+    namespace: str
+    name: str
+
+
+class NewClaim(NamedTuple):
+    """What a claim asks for. From a template, each pod gets one of its own."""
+
+    volume: str
+    storage_class: str | None
+    size: int
+    access_modes: frozenset[str]
+    volume_mode: str
+    selector: Selector
+
+    @classmethod
+    def of(cls, volume: str, spec: ClaimSpec, annotations: Mapping[str, str]) -> "NewClaim":
+        size = spec.resources.requests.get("storage")
+        return cls(
+            volume,
+            annotations.get(names.CLASS_ANNOTATION, spec.storage_class_name),
+            size.milli if size else 0,
+            frozenset(spec.access_modes),
+            spec.volume_mode,
+            selectors.from_label_selector(spec.selector or LabelSelector()),
+        )
 
 
 class Demand(NamedTuple):
@@ -81,6 +119,8 @@ class Demand(NamedTuple):
     affinity: tuple[Term, ...] = ()
     anti_affinity: tuple[Term, ...] = ()
     spreads: tuple[Spread, ...] = ()
+    claims: tuple[Claim | NewClaim, ...] = ()
+    obstacle: str = ""  # Why no node can take it, where that is known before any is looked at.
 
     @property
     def cpu(self) -> int:
@@ -134,20 +174,33 @@ def _demand(
             for each in spec.topology_spread_constraints
             if each.when_unsatisfiable == "DoNotSchedule"
         ),
+        claims=tuple(dict.fromkeys(_claims(namespace, spec))) if spec.volumes else (),
     )
+
+
+def _claims(namespace: str, spec: PodSpec) -> Iterator[Claim | NewClaim]:
+    for volume in spec.volumes:
+        if volume.persistent_volume_claim:
+            yield Claim(namespace, volume.persistent_volume_claim.claim_name)
+        elif volume.ephemeral:
+            template = volume.ephemeral.volume_claim_template
+            yield NewClaim.of(volume.name, template.spec, template.metadata.annotations)
 
 
 def _node_rules(spec: PodSpec, affinity: Affinity) -> NodeRules:
     selector = selectors.from_labels(spec.node_selector) if spec.node_selector else ()
     if not (affinity.node_affinity and affinity.node_affinity.required):
         return NodeRules(selector)
-    terms = tuple(
+    return NodeRules(selector, node_terms(affinity.node_affinity.required))
+
+
+def node_terms(required: NodeSelector) -> tuple[NodeTerm, ...]:
+    return tuple(
         NodeTerm(
             selectors.from_expressions(term.match_expressions), selectors.from_expressions(term.match_fields)
         )
-        for term in affinity.node_affinity.required.node_selector_terms
+        for term in required.node_selector_terms
     )
-    return NodeRules(selector, terms)
 
 
 def _terms(affinity: PodAffinity | None, namespace: str, labels: Mapping[str, str]) -> tuple[Term, ...]:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from capacity.domain.fit.demand import Demand, HostPort, Identity, Term
-from capacity.domain.fit.nodes import Counts, Mask, NodeTable
+from capacity.domain.fit.nodes import Check, Counts, Mask, NodeTable
 from capacity.domain.fit.occupancy import Occupancy
 from capacity.domain.fit.spread import Skew
+from capacity.domain.fit.storage import Storage
+from capacity.domain.fit.volumes import VolumeFit, Volumes
 
 NOT_NAMED = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
 UNSCHEDULABLE = "node(s) were unschedulable"
@@ -21,15 +23,15 @@ AFFINITY = "node(s) didn't match pod affinity rules"
 ANTI_AFFINITY = "node(s) didn't match pod anti-affinity rules"
 REPELLED = "node(s) didn't satisfy existing pods anti-affinity rules"
 
-Check = tuple[str, Mask]  # A reason, and the nodes that pass.
-
 
 @dataclass
 class Filters:
-    """Every rule but resources, which the scheduler checks after `ports` and before `skews`."""
+    """Every rule but resources, which the scheduler checks after `ports` and before `volumes`."""
 
+    obstacle: str  # Why the scheduler looks at no node.
     node: list[Check]
     ports: list[Check]
+    volumes: VolumeFit
     skews: list[Skew]
     neighbours: list[Check]
     starts_its_group: bool  # Its affinity selects only itself, so the first pod picks the domain.
@@ -54,6 +56,14 @@ class Surroundings:
     nodes: NodeTable
     layers: tuple[Occupancy, ...]  # Only their sum counts: one may take off what another has.
     namespace_labels: Mapping[str, Mapping[str, str]]
+    storage: Storage | None = None  # Without it, claims are passed over.
+
+    @property
+    def volumes(self) -> Volumes | None:
+        return Volumes(self.storage, self.nodes, self.layers) if self.storage else None
+
+    def volume_fit(self, demand: Demand) -> VolumeFit:
+        return self.volumes.fit(demand.claims) if demand.claims and self.volumes else VolumeFit()
 
     def filters(self, demand: Demand) -> Filters:
         neighbours, starts_its_group = self._affinity(demand)
@@ -62,7 +72,9 @@ class Surroundings:
             for term in demand.anti_affinity
         ]
         neighbours += self._repelled(demand.identity)
+        volumes = self.volume_fit(demand)
         return Filters(
+            obstacle=demand.obstacle or volumes.obstacle,
             node=[
                 *self._named(demand),
                 (UNSCHEDULABLE, self.nodes.schedulable(demand.tolerations)),
@@ -70,6 +82,7 @@ class Surroundings:
                 (NODE_AFFINITY, self.nodes.matching(demand.node_rules)),
             ],
             ports=[(PORTS, self._using(port) == 0) for port in demand.ports],
+            volumes=volumes,
             skews=self._skews(demand),
             neighbours=neighbours,
             starts_its_group=starts_its_group,

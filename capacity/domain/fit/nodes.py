@@ -15,8 +15,11 @@ from capacity.domain.selectors import Requirement, Selector
 
 Mask = NDArray[np.bool_]
 Counts = NDArray[np.int64]
+Check = tuple[str, Mask]  # A reason, and the nodes that pass.
 T = TypeVar("T")
 
+# A node's count stays below this, so that sums and ranks of counts stay inside int64.
+MOST_PER_NODE = 2**31
 _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 _MOST_CACHED = 4096
 
@@ -71,6 +74,9 @@ class NodeTable:
         self.domains = _Cache(self._domains)
         self.matching = _Cache(self._matching)
         self.tolerated = _Cache(self._tolerated)
+        self._domain_ids = _Cache(
+            lambda key: {value: at for at, value in enumerate(self.domains(key).values)}
+        )
         self._suitable = _Cache(self._find_suitable)
         self._suitable_per_domain = _Cache(self._count_suitable)
 
@@ -118,6 +124,14 @@ class NodeTable:
 
     def schedulable(self, tolerations: tuple[Toleration, ...]) -> Mask:
         return self.everywhere() if tolerates(tolerations, _CORDON) else self._uncordoned
+
+    @cached_property
+    def taints(self) -> set[Taint]:
+        return {taint for taints in self._taint_sets[0] for taint in taints}
+
+    @cached_property
+    def label_keys(self) -> set[str]:
+        return {key for node in self.nodes for key in node.metadata.labels}
 
     @cached_property
     def _uncordoned(self) -> Mask:
@@ -179,6 +193,9 @@ class NodeTable:
 
     def _meeting(self, requirement: Requirement) -> Mask:
         domains = self.domains(requirement.key)
+        if requirement.operator == "In":  # Each local volume names its own node, among thousands of names.
+            ids = self._domain_ids(requirement.key)
+            return np.isin(domains.of_node, [ids[value] for value in requirement.values if value in ids])
         accepted = [requirement.accepts(value) for value in [*domains.values, None]]
         return np.array(accepted, np.bool_)[domains.of_node]
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
-from capacity.domain.fit.demand import ANY_ADDRESS, Demand, HostPort, Identity, Term
+from capacity.domain.fit.demand import ANY_ADDRESS, Claim, Demand, HostPort, Identity, NewClaim, Term
 from capacity.domain.indexes import SetIndex
 
 K = TypeVar("K", bound=Hashable)
@@ -17,6 +17,9 @@ class Occupancy:
         self.ports: dict[HostPort, PerNode] = {}
         self.pods: dict[Identity, PerNode] = {}
         self.repellers: dict[Term, PerNode] = {}
+        self.claims: dict[Claim | NewClaim, PerNode] = {}
+        self.claim_changes = 0
+        self.volumes: dict[str, PerNode] = {}  # What a room's placed pods attach, or take from a stock.
         self._pods_by_namespace: SetIndex[str, Identity] = SetIndex()
         self._pods_by_label: SetIndex[Label, Identity] = SetIndex()
         self._repellers_by_label: SetIndex[Label | None, Term] = SetIndex()
@@ -27,6 +30,9 @@ class Occupancy:
             _tally(self.used, resource, nodes, amount)
         for port in demand.ports:
             _tally(self.ports, port, nodes)
+        for claim in demand.claims:
+            _tally(self.claims, claim, nodes)
+            self.claim_changes += 1
         self.add_pods(demand.identity, nodes)
         for term in demand.anti_affinity:
             self.add_repellers(term, nodes)
@@ -42,6 +48,9 @@ class Occupancy:
         present = _tally(self.repellers, term, nodes)
         for label in next(_required_labels(term), [None]):
             self._repellers_by_label.mark(label, term, present)
+
+    def add_volumes(self, key: str, nodes: Mapping[str, int]) -> None:
+        _tally(self.volumes, key, nodes)
 
     def clashing_with(self, wanted: HostPort) -> Iterator[PerNode]:
         for taken, nodes in self.ports.items():

@@ -1,6 +1,7 @@
 """A scratch copy of the cluster's free room, on which pods are placed one group after another."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,11 +9,9 @@ import numpy as np
 from capacity.domain.fit import distribution
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.filters import Filters, Surroundings, passing
-from capacity.domain.fit.nodes import Counts, Domains, NodeTable
+from capacity.domain.fit.nodes import MOST_PER_NODE, Counts, Domains, Mask, NodeTable
 from capacity.domain.fit.occupancy import Occupancy, PerNode
-
-# A node's count stays below this, so that sums and ranks of counts stay inside int64.
-_MOST_PER_NODE = 2**31
+from capacity.domain.fit.storage import Storage
 
 
 @dataclass
@@ -41,19 +40,35 @@ class Room:
         namespace_labels: Mapping[str, Mapping[str, str]],
         free: Mapping[str, Counts] | None = None,
         changes: tuple[Occupancy, ...] = (),
+        storage: Storage | None = None,
     ) -> None:
         """`free` stands in for what `occupancy`, with `changes` on top, would leave of those resources."""
         self.nodes = nodes
         self._given = (occupancy, *changes)
         self._placed = Occupancy()
         self._free = {resource: amounts.copy() for resource, amounts in (free or {}).items()}
-        self.surroundings = Surroundings(nodes, (*self._given, self._placed), namespace_labels)
+        self.surroundings = Surroundings(nodes, (*self._given, self._placed), namespace_labels, storage)
+        self._held: dict[Occupancy, dict[str, Counts]] = {}
 
     def branch(self, nodes: NodeTable | None = None) -> "Room":
         """Another scratch copy that has the pods placed so far, on these nodes. Place no more on this one."""
         occupancy, *changes = self.surroundings.layers
-        labels = self.surroundings.namespace_labels
-        return Room(self.nodes if nodes is None else nodes, occupancy, labels, changes=tuple(changes))
+        labels, storage = self.surroundings.namespace_labels, self.surroundings.storage
+        return Room(self.nodes if nodes is None else nodes, occupancy, labels, None, tuple(changes), storage)
+
+    @contextmanager
+    def holding(self, pods: Occupancy) -> Iterator[None]:
+        """Meanwhile, these pods take their room too. They must not change while the room lives."""
+        if pods not in self._held:
+            self._held[pods] = {resource: self.nodes.to_array(used) for resource, used in pods.used.items()}
+        layers = self.surroundings.layers
+        for resource, used in self._held[pods].items():
+            self.free(resource)[:] -= used
+        self.surroundings.layers = (*layers, pods) if pods.used else layers
+        yield
+        self.surroundings.layers = layers
+        for resource, used in self._held[pods].items():
+            self.free(resource)[:] += used
 
     def free(self, resource: str) -> Counts:
         """What is left on each node. It is negative where a node is overcommitted."""
@@ -76,9 +91,16 @@ class Room:
         capacity, _ = self._capacity(demand, filters, self.by_resources(demand))
         return capacity * passing(self.nodes, filters.spread())
 
+    def suitable_for(self, demand: Demand) -> Mask:
+        """By its node rules and the places of its volumes, whatever the other pods are."""
+        suitable, storage = self.nodes.suitable_for(demand), self.surroundings.storage
+        for rules in storage.rules_of(demand.claims) if storage else ():
+            suitable = suitable & self.nodes.matching(rules)
+        return suitable
+
     def by_resources(self, demand: Demand) -> Counts:
         """How many such pods each node's free resources hold."""
-        counts = np.full(len(self.nodes), _MOST_PER_NODE, np.int64)
+        counts = np.full(len(self.nodes), MOST_PER_NODE, np.int64)
         for resource, amount in demand.requests:
             np.minimum(counts, self.free(resource) // amount, out=counts)
         return np.maximum(counts, 0, out=counts)
@@ -91,7 +113,8 @@ class Room:
         if count <= 0 or not self.nodes:
             return Placement()
         filters = self.surroundings.filters(demand)
-        taken, stepwise = self._distribute(demand, filters, 1 if filters.starts_its_group else count, within)
+        at_once = min(1 if filters.starts_its_group else count, filters.volumes.in_all)
+        taken, stepwise = self._distribute(demand, filters, at_once, within)
         placement = Placement(
             self.nodes.to_names(taken),
             depends_on_order=stepwise or filters.starts_its_group,
@@ -108,6 +131,9 @@ class Room:
         """Put pods on these nodes unchecked. A negative number takes them off again."""
         if nodes:
             self._add(demand.requests, nodes, -1)
+            if demand.claims and (volumes := self.surroundings.volumes):
+                for key, taken in volumes.taken_by(demand.claims, nodes):
+                    self._placed.add_volumes(key, taken)
             self._placed.add(demand, nodes)
 
     def _add(self, requests: Iterable[tuple[str, int]], nodes: Mapping[str, int], sign: int) -> None:
@@ -134,12 +160,18 @@ class Room:
 
     def _capacity(self, demand: Demand, filters: Filters, room: Counts) -> tuple[Counts, list[Domains]]:
         """What each node may take, and the topologies whose domains take one pod each."""
-        allowed = passing(self.nodes, filters.node + filters.ports + filters.neighbours)
+        allowed = passing(
+            self.nodes, filters.node + filters.ports + filters.volumes.checks + filters.neighbours
+        )
+        if filters.obstacle:
+            allowed[:] = False
         for skew in filters.skews:
             allowed &= skew.domains.labelled
             if not skew.counts_itself:
                 allowed &= skew.allowed_nodes()
         capacity = (np.minimum(room, 1) if demand.ports else room) * allowed
+        if demand.claims:
+            capacity = np.minimum(capacity, filters.volumes.per_node)
 
         exclusive = []
         for term in demand.anti_affinity:

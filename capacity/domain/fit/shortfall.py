@@ -7,8 +7,8 @@ from enum import StrEnum
 import numpy as np
 
 from capacity.domain.fit.demand import Demand
-from capacity.domain.fit.filters import Check, passing
-from capacity.domain.fit.nodes import Mask
+from capacity.domain.fit.filters import passing
+from capacity.domain.fit.nodes import Check, Mask
 from capacity.domain.fit.room import Room
 
 
@@ -16,6 +16,7 @@ class ShortfallKind(StrEnum):
     NO_ROOM = "no_room"
     FRAGMENTATION = "fragmentation"  # The room exists, in pieces smaller than one pod.
     CONSTRAINTS = "constraints"  # A rule keeps the pod off the nodes that have room.
+    BLOCKED = "blocked"  # No node is at fault: the pod is refused, or one of its claims cannot be used.
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,19 @@ class Shortfall:
         """As kube-scheduler would put it."""
         if not self.total_nodes:
             return "no nodes available to schedule pods"
+        if self.kind == ShortfallKind.BLOCKED:
+            return f"0/{self.total_nodes} nodes are available: {self.causes[0].cause}"
         causes = ", ".join(sorted(f"{each.nodes} {each.cause}" for each in self.causes))
         return f"0/{self.total_nodes} nodes are available: {causes}"
 
 
 def explain(room: Room, demand: Demand, missing: int) -> Shortfall:
     filters = room.surroundings.filters(demand)
-    after_resources = filters.spread() + filters.neighbours
+    if filters.obstacle and room.nodes:
+        return Shortfall(
+            ShortfallKind.BLOCKED, (Cause(filters.obstacle, len(room.nodes)),), len(room.nodes), 0
+        )
+    after_volumes = filters.spread() + filters.neighbours
     causes: Counter[str] = Counter()
 
     # A node is counted at the first filter that it fails, but under every resource that it lacks.
@@ -51,10 +58,15 @@ def explain(room: Room, demand: Demand, missing: int) -> Shortfall:
         reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
         causes[reason] = int(np.count_nonzero(reached & (room.free(resource) < amount)))
     has_room = room.by_resources(demand) > 0
-    _count_failures(causes, reached & has_room, after_resources)
+    reached = reached & has_room
+    for checks in filters.volumes.filters:
+        for check in checks:
+            _count_failures(causes, reached, [check])
+        reached = reached & passing(room.nodes, checks)
+    _count_failures(causes, reached, after_volumes)
 
     suitable = passing(room.nodes, filters.node)
-    usable = suitable & passing(room.nodes, filters.ports + after_resources)
+    usable = suitable & passing(room.nodes, filters.ports + filters.volumes.checks + after_volumes)
     stranded = min(
         int(np.maximum(room.free(resource)[usable], 0).sum(dtype=np.float64) // amount)
         for resource, amount in demand.requests

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from capacity.domain import selectors
+from capacity.domain.admission.admitted import admit
+from capacity.domain.admission.defaults import limit_range_items
 from capacity.domain.boost.cpu import with_cpus
 from capacity.domain.boost.loans import spec_after_boost
 from capacity.domain.boost.policies import Policies
 from capacity.domain.boost.wanted import wanted_boosts
-from capacity.domain.defaulting import as_admitted, limit_range_items
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.hpa.readings import metrics_of
 from capacity.domain.hpa.replicas import MetricError, request_of
@@ -134,7 +135,7 @@ def _boosted_shapes(
         return
     for policy in policies.matching(namespace, template.metadata.labels, review.workload)[:1]:
         if not policy.error and policy.options.cpu_limit != "only":
-            spec = as_admitted(template.spec, namespace, snapshot)
+            spec = admit(template, namespace, snapshot).spec
             boosts = wanted_boosts(policy.source, spec, limit_range_items(snapshot, namespace), 0)
             boosted = with_cpus(spec, {name: each.wanted for name, each in boosts.items()})
             steady = with_cpus(spec, {name: each.target for name, each in boosts.items()})

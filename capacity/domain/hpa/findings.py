@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from capacity.domain.defaulting import as_admitted
+from capacity.domain.admission.admitted import admit
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.hpa.handover import hand_over_command
 from capacity.domain.hpa.readings import metrics_of
@@ -118,7 +118,7 @@ def _missing_requests(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
     pods = selection.by_owner if review.mode == Mode.SCALING else selection.by_label
     specs = [(ref(pod), pod.spec) for pod in pods]
     if target and target.spec.template and not specs:
-        specs = [(ref(target), as_admitted(target.spec.template.spec, target.namespace, snapshot))]
+        specs = [(ref(target), admit(target.spec.template, target.namespace, snapshot).spec)]
     for source in (each.source for each in metrics_of(review.hpa) if each.is_utilization):
         lacking: list[tuple[ObjectRef, str]] = [
             (owner, container)

@@ -1,4 +1,4 @@
-"""StartupCPUBoosts, and the webhook configurations that reveal other boosters."""
+"""StartupCPUBoosts, and the webhook configurations that reveal other boosters and injectors."""
 
 from msgspec import field
 
@@ -60,6 +60,8 @@ class StartupCPUBoost(KubeObject):
 
 class WebhookRule(Slim):
     resources: tuple[str, ...] = ()
+    operations: tuple[str, ...] = ("*",)
+    api_groups: tuple[str, ...] = ("",)
 
 
 class WebhookClient(Slim):
@@ -72,6 +74,17 @@ class Webhook(Slim):
     rules: tuple[WebhookRule, ...] = ()
     client_config: WebhookClient = field(default_factory=WebhookClient)
     reinvocation_policy: str = "Never"
+    namespace_selector: LabelSelector = field(default_factory=LabelSelector)
+    object_selector: LabelSelector = field(default_factory=LabelSelector)
+
+    @property
+    def sees_new_pods(self) -> bool:
+        return any(
+            {"", "*"} & {*rule.api_groups}
+            and {"pods", "pods/*", "*", "*/*"} & {*rule.resources}
+            and {"CREATE", "*"} & {*rule.operations}
+            for rule in self.rules
+        )
 
 
 class MutatingWebhookConfiguration(KubeObject):

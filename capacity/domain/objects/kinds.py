@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Generic, TypeVar
 
-from capacity.domain.objects import boosts, buffers, cluster, hpas, metrics, pods, vpas
+from capacity.domain.objects import boosts, buffers, cluster, hpas, metrics, pods, storage, vpas
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects.workloads import UnreadableWorkload, Workload
 
@@ -81,6 +81,19 @@ WEBHOOKS = Kind(
     optional=True,
 )
 
+# Without them, pods with claims are unverified.
+CLAIM = Kind(
+    "PersistentVolumeClaim", storage.PersistentVolumeClaim, "", "persistentvolumeclaims", optional=True
+)
+VOLUME = Kind(
+    "PersistentVolume", storage.PersistentVolume, "", "persistentvolumes", namespaced=False, optional=True
+)
+STORAGE_CLASS = Kind(
+    "StorageClass", storage.StorageClass, "storage.k8s.io", "storageclasses", namespaced=False, optional=True
+)
+CSI_NODE = Kind("CSINode", storage.CSINode, "storage.k8s.io", "csinodes", namespaced=False, optional=True)
+STORAGE: tuple[Kind[KubeObject], ...] = (CLAIM, VOLUME, STORAGE_CLASS, CSI_NODE)
+
 WORKLOADS = (
     Kind("Deployment", Workload, "apps", "deployments"),
     Kind("ReplicaSet", Workload, "apps", "replicasets"),
@@ -107,6 +120,7 @@ WATCHED: tuple[Kind[KubeObject], ...] = (
     VPA,
     STARTUP_CPU_BOOST,
     WEBHOOKS,
+    *STORAGE,
     *WORKLOADS,
 )
 

@@ -116,17 +116,42 @@ class SpreadConstraint(Slim):
     node_taints_policy: str = ""
 
 
-class CsiSource(Slim):
-    driver: str = ""
+class Named(Slim):
+    name: str = ""
+
+
+class ClaimSpec(Slim):
+    access_modes: tuple[str, ...] = ()
+    resources: Requirements = field(default_factory=Requirements)
+    selector: LabelSelector | None = None
+    storage_class_name: str | None = None  # None asks for the default class, and "" for no class.
+    volume_mode: str = "Filesystem"
+    volume_name: str = ""
+
+
+class ClaimMetadata(Named):
+    annotations: dict[str, str] = {}
+
+
+class ClaimTemplate(Slim):
+    metadata: ClaimMetadata = field(default_factory=ClaimMetadata)
+    spec: ClaimSpec = field(default_factory=ClaimSpec)
+
+
+class ClaimSource(Slim):
+    claim_name: str = ""
+
+
+class EphemeralSource(Slim):
+    volume_claim_template: ClaimTemplate = field(default_factory=ClaimTemplate)
 
 
 class Volume(Slim):
     """Only the sources that can tie a pod to some nodes."""
 
     name: str = ""
-    persistent_volume_claim: dict[str, Any] | None = None
-    ephemeral: dict[str, Any] | None = None
-    csi: CsiSource | None = None
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: EphemeralSource | None = None
     aws_elastic_block_store: dict[str, Any] | None = None
     azure_disk: dict[str, Any] | None = None
     gce_persistent_disk: dict[str, Any] | None = None
@@ -136,10 +161,6 @@ class Volume(Slim):
     @property
     def affects_scheduling(self) -> bool:
         return self != Volume(self.name)
-
-
-class Named(Slim):
-    name: str = ""
 
 
 class PodSpec(Slim):
@@ -168,6 +189,11 @@ class PodSpec(Slim):
     def running_containers(self) -> tuple[Container, ...]:
         """Those that run for the pod's whole life: the apps and the sidecars."""
         return self.containers + tuple(each for each in self.init_containers if each.is_sidecar)
+
+    @property
+    def listed_containers(self) -> list[tuple[Container, bool]]:
+        """All of them, each with whether it is among the init containers."""
+        return [(each, False) for each in self.containers] + [(each, True) for each in self.init_containers]
 
     def can_preempt(self, priority: int) -> bool:
         return self.preemption_policy != "Never" and (self.priority or 0) > priority

@@ -6,12 +6,15 @@ What goes is large, private, or changes without meaning anything, so rows stay s
 from msgspec.structs import replace
 
 from capacity.domain import names
+from capacity.domain.admission.known_injectors import NAMESPACE_ANNOTATIONS
+from capacity.domain.fit.unverified import unseen_causes
 from capacity.domain.misspellings import has_near_prefix
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.cluster import Node
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects.pods import Pod, PodSpec, PodTemplate, Template
+from capacity.domain.objects.storage import DEFAULT_CLASS_ANNOTATIONS, SELECTED_NODE_ANNOTATION
 from capacity.domain.objects.workloads import Workload
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -30,6 +33,12 @@ _KEPT_ANNOTATIONS = (
     "argocd.argoproj.io/tracking-id",
     "meta.helm.sh/",
 )
+_KEPT_BY_KIND = {
+    "Namespace": (*names.NODE_SELECTOR_ANNOTATIONS, names.TOLERATIONS_ANNOTATION, *NAMESPACE_ANNOTATIONS),
+    "PersistentVolumeClaim": (names.CLASS_ANNOTATION, SELECTED_NODE_ANNOTATION),
+    "PersistentVolume": (names.CLASS_ANNOTATION,),
+    "StorageClass": DEFAULT_CLASS_ANNOTATIONS,
+}
 
 
 def slim(kind: Kind[KubeObject], obj: KubeObject) -> None:
@@ -55,7 +64,8 @@ def slim(kind: Kind[KubeObject], obj: KubeObject) -> None:
 
 
 def _kept_annotations(kind: Kind[KubeObject], annotations: dict[str, str]) -> dict[str, str]:
-    kept = {key: value for key, value in annotations.items() if key.startswith(_KEPT_ANNOTATIONS)}
+    prefixes = _KEPT_ANNOTATIONS + _KEPT_BY_KIND.get(kind.name, ())
+    kept = {key: value for key, value in annotations.items() if key.startswith(prefixes)}
     if kind.name in _ANNOTATED_BY_USERS:  # A misspelt prefix gets a finding, which needs only the key.
         return {key: "" for key in annotations if key not in kept and has_near_prefix(key)} | kept
     return kept
@@ -74,7 +84,8 @@ def _slim_pod(pod: Pod) -> None:
     if not pod.metadata.annotations:  # A boost, which leaves some, may wait for any condition.
         pod.status.conditions = tuple(each for each in pod.status.conditions if each.type in _KEPT_CONDITIONS)
     for condition in pod.status.conditions:
-        condition.message, condition.observed_generation = "", None
+        kept = unseen_causes(condition.message) if condition.reason == "Unschedulable" else ""
+        condition.message, condition.observed_generation = kept, None
 
 
 def _slim_template(template: Template) -> None:

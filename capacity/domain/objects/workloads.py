@@ -5,7 +5,7 @@ from msgspec import field
 
 from capacity.domain import selectors
 from capacity.domain.objects.meta import Count, KubeObject, LabelSelector, Slim, TargetRef, group_of
-from capacity.domain.objects.pods import Named, Template
+from capacity.domain.objects.pods import ClaimTemplate, Template
 
 
 class WorkloadKey(NamedTuple):
@@ -22,8 +22,8 @@ class WorkloadKey(NamedTuple):
         return f"{self.kind}/{self.name}"
 
 
-class ClaimTemplate(Slim):
-    metadata: Named = field(default_factory=Named)
+class Ordinals(Slim):
+    start: Count = 0
 
 
 class WorkloadSpec(Slim):
@@ -33,6 +33,7 @@ class WorkloadSpec(Slim):
     selector: dict[str, Any] | None = None
     template: Template | None = None
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+    ordinals: Ordinals = field(default_factory=Ordinals)
 
 
 class WorkloadStatus(Slim):

@@ -1,21 +1,23 @@
 """Finds each set of pause pods, and offers the buffer that would hold the same room."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, count
 from typing import NamedTuple
 
 import msgspec
 
+from capacity.domain.admission.admitted import admit
 from capacity.domain.authoring.draft import as_yaml
 from capacity.domain.boost.owners import replicas_of, topmost_controller
-from capacity.domain.defaulting import as_admitted
+from capacity.domain.buffers.status import BufferVerdict
+from capacity.domain.buffers.writers import PROVISIONING
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects import kinds
 from capacity.domain.objects.codec import encode
-from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.meta import KubeObject, find_condition
 from capacity.domain.objects.pods import Named, Pod, Template, TemplateMetadata
 from capacity.domain.objects.workloads import parent_name
 from capacity.domain.phrases import counted
@@ -38,34 +40,50 @@ class _Group(NamedTuple):
     replicas: int
 
 
-def pause_pod_findings(snapshot: Snapshot) -> Iterator[Finding]:
+def pause_pod_findings(snapshot: Snapshot, verdicts: Sequence[BufferVerdict]) -> Iterator[Finding]:
+    by_name = {(each.result.buffer.namespace, each.result.buffer.name): each for each in verdicts}
     for group in _groups(snapshot):
-        requests = spec_requests(as_admitted(group.template.spec, group.subject.namespace, snapshot))
+        requests = spec_requests(admit(group.template, group.subject.namespace, snapshot).spec)
         if group.replicas and any(requests.values()):
-            yield _finding(group, requests, snapshot)
+            yield _finding(group, requests, snapshot, by_name)
 
 
-def _finding(group: _Group, requests: Amounts, snapshot: Snapshot) -> Finding:
+def _finding(
+    group: _Group, requests: Amounts, snapshot: Snapshot, verdicts: Mapping[tuple[str, str], BufferVerdict]
+) -> Finding:
     subject, template, replicas = group
     name, exists = _buffer_name(subject, snapshot)
     is_bare = subject.kind == kinds.POD.name
     who = f"{subject.kind} {subject.name}" + (" with the pods like it" if is_bare and replicas > 1 else "")
     each = ", ".join(f"{amount} {resource}" for resource, amount in format_amounts(requests).items())
-    first = (
-        f"The equivalent buffer {name} exists"
-        if exists
-        else "Apply this finding's manifest, the equivalent buffer"
-    )
+    held = _chunks_held(verdicts[subject.namespace, name]) if exists else 0
+    if not exists:
+        fix = f"Apply this finding's manifest, the equivalent buffer. Keep {who} until this says otherwise."
+    elif held < replicas:
+        fix = (
+            f"Keep {who} for now: the equivalent buffer {name} exists, and holds the room of {held:,} of "
+            f"{replicas:,}. That takes an autoscaler that reads buffers, or Headroom with --allow inject."
+        )
+    else:
+        fix = f"The equivalent buffer {name} holds the room of all {replicas:,}. Delete {who}."
     return Finding(
         CODE,
         Severity.INFO,
         f"{who} holds spare room as {counted(replicas, 'pause pod')} of {each}",
-        f"{first}. Wait for its Provisioning condition, which takes an autoscaler that reads buffers or "
-        f"Headroom with --allow inject. Then delete {who}.",
+        fix,
         (subject,),
         "" if is_bare else str(subject),
         _equivalent_yaml(subject.namespace, name, encode(template), replicas),
     )
+
+
+def _chunks_held(verdict: BufferVerdict) -> int:
+    """`Provisioning` says only that room was asked for, and maybe not for every chunk."""
+    fitting = verdict.result.ready_replicas or 0
+    injected = find_condition(verdict.result.buffer.status.conditions, PROVISIONING)
+    if verdict.writers.has_marked and injected and injected.status == "True":
+        return min(fitting, verdict.result.buffer.status.replicas or 0)
+    return min(fitting, verdict.running_placeholders)
 
 
 def _groups(snapshot: Snapshot) -> Iterator[_Group]:

@@ -3,18 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import count, islice
 
 from capacity.domain import names
-from capacity.domain.buffers.status import PROVISIONING, BufferVerdict
+from capacity.domain.buffers.result import BufferResult
+from capacity.domain.buffers.status import BufferVerdict
+from capacity.domain.buffers.writers import PROVISIONING, Rivals
 from capacity.domain.findings import Finding, ObjectRef, Severity
-from capacity.domain.fit.demand import Demand
+from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import Condition, find_condition, oldest_first
 from capacity.domain.objects.pods import Pod
 from capacity.domain.phrases import counted
 from capacity.domain.placeholders.caps import CapLedger, InjectionPolicy
-from capacity.domain.placeholders.shape import PRIORITY, SHAPE_LABEL, Shape, not_carried_over, shape_of
+from capacity.domain.placeholders.restraint import Replaced, Restraint, may_replace
+from capacity.domain.placeholders.shape import Shape, not_carried_over, shape_of
 from capacity.domain.requests import spec_requests
 from capacity.domain.snapshot import Snapshot
 
@@ -26,16 +30,26 @@ class Injection:
     delete: list[Pod] = field(default_factory=list)
     create: list[tuple[Shape, str]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    is_wanted: bool = False  # Some buffer has chunks for Headroom to inject.
+    replaced: dict[str, Replaced] = field(default_factory=dict)  # For the next `Restraint`.
 
 
-def plan_injection(verdicts: list[BufferVerdict], snapshot: Snapshot, policy: InjectionPolicy) -> Injection:
+def plan_injection(
+    verdicts: list[BufferVerdict],
+    snapshot: Snapshot,
+    policy: InjectionPolicy,
+    restraint: Restraint,
+    now: datetime,
+) -> Injection:
     """Also sets each verdict's `Provisioning`. Earlier buffers come first under the caps."""
     injection = Injection(
         lacks_namespace=not snapshot.get(kinds.NAMESPACE, "", names.PLACEHOLDER_NAMESPACE),
         lacks_priority_class=not snapshot.get(kinds.PRIORITY_CLASS, "", names.PLACEHOLDER_PRIORITY_CLASS),
         findings=_unsafe_priority_class(snapshot),
+        replaced=dict(restraint.replaced),
     )
     is_safe, ledger, existing = not injection.findings, CapLedger(policy), _by_buffer(snapshot)
+    waits = not existing and restraint.awaits_injector(any(each.writers.controller for each in verdicts), now)
     for verdict in verdicts:
         result = verdict.result
         pods = existing.pop(result.buffer.uid, [])
@@ -47,18 +61,41 @@ def plan_injection(verdicts: list[BufferVerdict], snapshot: Snapshot, policy: In
                 if not (may_keep and ledger.grant(namespace, spec_requests(pod.spec), 1)[0]):
                     injection.delete.append(pod)
             continue
-        shape, wanted, stranded = None, 0, set()
+        wanted = 0
         if not verdict.writers.injector and not result.buffer.metadata.deletion_timestamp:
             wanted = _decide(verdict, snapshot, policy, ledger, injection.findings, is_safe)
-        if wanted and result.chunk:
-            shape = shape_of(result.buffer, result.chunk, policy.image, snapshot)
-            stranded = _on_unusable_nodes(pods, result.chunk.demand, snapshot)
+        injection.is_wanted |= wanted > 0
+        if wanted and waits:
+            message = "an autoscaler is given a few seconds to show whether it injects buffers itself"
+            verdict.provisioning, wanted = Condition(PROVISIONING, "False", "AwaitingAutoscaler", message), 0
         # Room that a boost has borrowed comes back by itself: a placeholder for it would buy a node.
         fit = result.ready_replicas or 0
         wanted -= min(wanted, fit + result.on_loan) - min(wanted, fit)
-        _converge(injection, pods, shape, wanted, stranded)
-    injection.delete += [pod for pods in existing.values() for pod in _deletable(pods)]
+        if wanted and result.chunk:
+            shape = shape_of(result.buffer, result.chunk, policy.image, snapshot)
+            _converge(injection, pods, shape, wanted, _faulty(injection, result, pods, shape, snapshot, now))
+        else:
+            injection.delete += _deletable(pods)
+    # A pod of a wanted name is that placeholder, whatever admission did to its labels.
+    coming = {name for _, name in injection.create}
+    injection.delete += [
+        pod for pods in existing.values() for pod in _deletable(pods) if pod.name not in coming
+    ]
     return injection
+
+
+def remembered_injector(rivals: Rivals) -> list[Finding]:
+    if not rivals.injector:
+        return []
+    return [
+        Finding(
+            "injector-remembered",
+            Severity.INFO,
+            f"{rivals.injector} was seen to inject this cluster's buffers, so Headroom makes no placeholders",
+            f"Nothing, while it does. If it is gone, add {rivals.injector} to HEADROOM_TAKE_OVER_FROM.",
+            (ObjectRef("Cluster", "", "buffers"),),
+        )
+    ]
 
 
 def unattended_placeholders(snapshot: Snapshot) -> list[Finding]:
@@ -99,6 +136,8 @@ def _decide(
         return none("NotReadyForProvisioning", result.reason) if was_injected else 0
     if not replicas:
         return none("BufferIsEmpty", "the buffer has no chunks")
+    if result.refusals:
+        return none("FailedToMakeFakePods", f"its real pods would be refused: {result.refusals[0]}")
     if not is_safe:
         return none("FailedToMakeFakePods", "the placeholders' PriorityClass is unsafe")
     if not policy.allows(buffer.namespace):
@@ -134,36 +173,55 @@ def _decide(
     return wanted
 
 
-def _on_unusable_nodes(pods: list[Pod], demand: Demand, snapshot: Snapshot) -> set[str]:
-    """Those on a node that was cordoned, tainted or relabelled since. Only a new one asks for other room."""
-    nodes = snapshot.node_table
-    suitable = nodes.suitable_for(demand)
-    return {
-        pod.uid
-        for pod in pods
-        if (at := nodes.index.get(pod.spec.node_name)) is not None and not suitable[at]
-    }
+def _faulty(
+    injection: Injection,
+    result: BufferResult,
+    pods: list[Pod],
+    shape: Shape,
+    snapshot: Snapshot,
+    now: datetime,
+) -> set[str]:
+    """The UIDs of those to replace: they have ended, or their node was cordoned, tainted or relabelled."""
+    nodes, uid = snapshot.node_table, result.buffer.uid
 
+    def is_stranded(pod: Pod) -> bool:
+        # By its own spec, as admission may have given it rules that the chunk lacks.
+        at = nodes.index.get(pod.spec.node_name)
+        return at is not None and not nodes.suitable_for(demand_of_pod(pod))[at]
 
-def _converge(
-    injection: Injection, pods: list[Pod], shape: Shape | None, wanted: int, stranded: set[str]
-) -> None:
-    usable = [
-        pod
-        for pod in pods
-        if shape and pod.is_active and pod.metadata.labels.get(SHAPE_LABEL) == shape.digest
+    faulty = [
+        pod for pod in _deletable(pods) if shape.has_made(pod) and (pod.is_finished or is_stranded(pod))
     ]
-    kept = sorted((pod for pod in usable if pod.uid not in stranded), key=_holding_room_first)[:wanted]
-    kept_uids = {pod.uid for pod in kept}
+    if not faulty:
+        return set()
+    may, injection.replaced[uid] = may_replace(
+        faulty, shape.digest, injection.replaced.get(uid, Replaced()), now
+    )
+    if may:
+        return {pod.uid for pod in faulty}
+    injection.findings.append(
+        result.finding(
+            "placeholders-failing",
+            Severity.WARNING,
+            "has placeholders that keep ending, or landing on nodes that they may not use",
+            f"See why with `kubectl -n {names.PLACEHOLDER_NAMESPACE} describe pod {faulty[0].name}`. "
+            "Headroom replaces them ever more slowly; delete them to try again now.",
+        )
+    )
+    return set()
+
+
+def _converge(injection: Injection, pods: list[Pod], shape: Shape, wanted: int, faulty: set[str]) -> None:
+    usable = [pod for pod in _deletable(pods) if shape.has_made(pod) and pod.uid not in faulty]
+    kept = sorted(usable, key=_holding_room_first)[:wanted]
+    kept_uids, taken = {pod.uid for pod in kept}, {pod.name for pod in pods}
     injection.delete += _deletable(pod for pod in pods if pod.uid not in kept_uids)
-    if shape:
-        taken = {pod.name for pod in pods}
-        free = (name for name in map(shape.pod_name, count(1)) if name not in taken)
-        injection.create += [(shape, name) for name in islice(free, wanted - len(kept))]
+    free = (name for name in map(shape.pod_name, count(1)) if name not in taken)
+    injection.create += [(shape, name) for name in islice(free, wanted - len(kept))]
 
 
 def _holding_room_first(pod: Pod) -> tuple[bool, object]:
-    return not pod.spec.node_name, oldest_first(pod)
+    return pod.is_finished or not pod.spec.node_name, oldest_first(pod)
 
 
 def _deletable(pods: Iterable[Pod]) -> list[Pod]:
@@ -179,7 +237,9 @@ def _by_buffer(snapshot: Snapshot) -> dict[str, list[Pod]]:
 
 def _unsafe_priority_class(snapshot: Snapshot) -> list[Finding]:
     found = snapshot.get(kinds.PRIORITY_CLASS, "", names.PLACEHOLDER_PRIORITY_CLASS)
-    if found is None or (PRIORITY <= found.value < 0 and found.preemption_policy == "Never"):
+    if found is None or (
+        names.PLACEHOLDER_PRIORITY <= found.value < 0 and found.preemption_policy == "Never"
+    ):
         return []
     return [
         Finding(
@@ -187,7 +247,8 @@ def _unsafe_priority_class(snapshot: Snapshot) -> list[Finding]:
             Severity.CRITICAL,
             f"No placeholders are made: their PriorityClass has the value {found.value} and the "
             f"preemptionPolicy {found.preemption_policy}",
-            f"Create it again with a value from {PRIORITY} to -1 and preemptionPolicy: Never.",
+            f"Create it again with a value from {names.PLACEHOLDER_PRIORITY} to -1 and "
+            "preemptionPolicy: Never.",
             (ObjectRef(kinds.PRIORITY_CLASS.name, "", found.name),),
         )
     ]

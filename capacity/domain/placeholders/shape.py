@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
+from itertools import islice, product
 from typing import Any
 
+from msgspec.structs import replace
+
 from capacity.domain import names
+from capacity.domain.admission.devices import UNTOLERATED_ANNOTATION, untolerated
 from capacity.domain.buffers.chunk import Chunk
 from capacity.domain.fit.demand import Term
 from capacity.domain.fit.unverified import unverified_constraints
@@ -13,16 +17,16 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.cluster import PriorityClass
 from capacity.domain.objects.codec import encode, to_document
-from capacity.domain.objects.pods import PodSpec
+from capacity.domain.objects.pods import Pod, PodSpec, Toleration
 from capacity.domain.quantity import format_amounts
+from capacity.domain.selectors import Requirement
 from capacity.domain.snapshot import Snapshot
 
-# The lowest that Cluster Autoscaler still adds nodes for.
-PRIORITY = -10
 SHAPE_LABEL = names.PREFIX + "shape"
 BUFFER_ANNOTATION = names.PREFIX + "buffer"
 
 _OVERCOMMITTABLE = ("cpu", "memory", "ephemeral-storage")  # Any other resource needs an equal limit.
+_MOST_TERMS = 100  # Fewer terms allow fewer nodes, and never a wrong one.
 
 NAMESPACE_MANIFEST = {
     "apiVersion": "v1",
@@ -36,7 +40,7 @@ PRIORITY_CLASS_MANIFEST = {
     "apiVersion": "scheduling.k8s.io/v1",
     "kind": "PriorityClass",
     "metadata": {"name": names.PLACEHOLDER_PRIORITY_CLASS, "labels": names.MANAGED_BY},
-    "value": PRIORITY,
+    "value": names.PLACEHOLDER_PRIORITY,
     "preemptionPolicy": "Never",
     "description": "Headroom's placeholders hold spare room, and give way to any real pod.",
 }
@@ -47,6 +51,7 @@ class Shape:
     buffer: CapacityBuffer
     spec: dict[str, Any]
     owner: PriorityClass | None = None
+    untolerated: tuple[str, ...] = ()
 
     @cached_property
     def digest(self) -> str:
@@ -55,6 +60,9 @@ class Shape:
     def pod_name(self, index: int) -> str:
         """The same on every run, so that a repeated creation is refused and makes no second pod."""
         return f"{self.buffer.name[:40].replace('.', '-').rstrip('-')}-{self.digest}-{index}"
+
+    def has_made(self, pod: Pod) -> bool:
+        return f"-{self.digest}-" in pod.name
 
     def manifest(self, name: str) -> dict[str, Any]:
         metadata: dict[str, Any] = {
@@ -67,6 +75,8 @@ class Shape:
                 "cluster-autoscaler.kubernetes.io/safe-to-evict": "true",
             },
         }
+        if self.untolerated:
+            metadata["annotations"][UNTOLERATED_ANNOTATION] = ",".join(self.untolerated)
         if self.owner:
             # `kubectl drain` refuses a pod without a controller, and a buffer cannot own across namespaces.
             kind = kinds.PRIORITY_CLASS
@@ -76,7 +86,10 @@ class Shape:
 
 
 def shape_of(buffer: CapacityBuffer, chunk: Chunk, image: str, snapshot: Snapshot) -> Shape:
-    source, demand = chunk.template.spec, chunk.demand
+    demand = chunk.demand
+    # Left to admission: the placeholder then shows whether the real pod would get them, and keeps its shape.
+    own = (each for each in chunk.template.spec.tolerations if each not in chunk.admitted.device_tolerations)
+    source = replace(chunk.template.spec, tolerations=tuple(map(_lasting, own)))
     siblings = {"matchLabels": {names.BUFFER_UID_LABEL: buffer.uid}}
     apart = {term.topology_key for term in demand.anti_affinity if _selects_itself(term, chunk, snapshot)}
     if demand.ports:
@@ -96,7 +109,7 @@ def shape_of(buffer: CapacityBuffer, chunk: Chunk, image: str, snapshot: Snapsho
         if _selects_itself(rule.term, chunk, snapshot)
     }
     affinity = {
-        "nodeAffinity": to_document(source.affinity and source.affinity.node_affinity),
+        "nodeAffinity": _node_affinity(chunk, snapshot),
         "podAntiAffinity": repelling and {"requiredDuringSchedulingIgnoredDuringExecution": repelling},
     }
     placement = {
@@ -106,7 +119,7 @@ def shape_of(buffer: CapacityBuffer, chunk: Chunk, image: str, snapshot: Snapsho
         "topologySpreadConstraints": list(spreads.values()),
     }
     owner = snapshot.get(kinds.PRIORITY_CLASS, "", names.PLACEHOLDER_PRIORITY_CLASS)
-    return Shape(buffer, _pause_spec(chunk, image) | _present(placement), owner)
+    return Shape(buffer, _pause_spec(chunk, image) | _present(placement), owner, tuple(untolerated(source)))
 
 
 def not_carried_over(chunk: Chunk, snapshot: Snapshot) -> list[str]:
@@ -121,11 +134,46 @@ def not_carried_over(chunk: Chunk, snapshot: Snapshot) -> list[str]:
         counts_real_pods = any(term.selects(each, snapshot.namespace_labels) for each in real_pods)
         if counts_real_pods or not _selects_itself(term, chunk, snapshot):
             dropped.append(f"{rule} towards real pods over {term.topology_key}")
+    storage = snapshot.storage
+    dropped += storage.unverified(demand.claims)
+    for need in map(storage.need_of, demand.claims):
+        if need.obstacle or need.is_exclusive or need.stock_class or need.driver in storage.limits:
+            dropped.append("the number of volumes that a node or a claim allows")
     return list(dict.fromkeys(dropped + unverified_constraints(chunk.template.spec)))
 
 
 def can_preempt_placeholders(spec: PodSpec) -> bool:
-    return spec.can_preempt(PRIORITY)
+    return spec.can_preempt(names.PLACEHOLDER_PRIORITY)
+
+
+def _lasting(toleration: Toleration) -> Toleration:
+    """A placeholder that a taint evicts after some seconds would be made again, and land there again."""
+    is_of_node_health = toleration.key.startswith("node.kubernetes.io/")
+    return toleration if is_of_node_health else replace(toleration, toleration_seconds=None)
+
+
+def _node_affinity(chunk: Chunk, snapshot: Snapshot) -> dict[str, Any]:
+    """The chunk's own, narrowed to the nodes that its volumes can reach."""
+    source = chunk.template.spec.affinity
+    affinity: dict[str, Any] = to_document(source and source.node_affinity) or {}
+    if by_volumes := [rules.any_of or () for rules in snapshot.storage.rules_of(chunk.demand.claims)]:
+        own = chunk.demand.node_rules.any_of
+        # A node must meet one term of each.
+        terms = [
+            {
+                "matchExpressions": [_expression(each) for term in chosen for each in term.labels],
+                "matchFields": [_expression(each) for term in chosen for each in term.fields],
+            }
+            for chosen in islice(product(*by_volumes, *([own] if own else [])), _MOST_TERMS)
+        ]
+        affinity["requiredDuringSchedulingIgnoredDuringExecution"] = {
+            "nodeSelectorTerms": [*map(_present, terms)]
+        }
+    return affinity
+
+
+def _expression(requirement: Requirement) -> dict[str, Any]:
+    return _present(requirement._asdict() | {"values": sorted(requirement.values)})
 
 
 def _pause_spec(chunk: Chunk, image: str) -> dict[str, Any]:

@@ -1,23 +1,23 @@
 """Pods that the API server would not create never look for a node."""
 
 from capacity.domain import quotas
+from capacity.domain.admission.refusals import pod_refusals
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import ResourceQuota
 from capacity.domain.objects.pods import PodSpec
 from capacity.domain.quotas import QuotaLedger
-from capacity.domain.refusals import pod_refusals
 from capacity.domain.requests import Amounts
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.what_if.batches import Origin, replacements
 from capacity.domain.what_if.movement import Movement
 
 
-def refuse_pods(movement: Movement, snapshot: Snapshot) -> None:
-    """Fill in each batch's refusal. Pods that go give their quota back first."""
+def refuse_pods(movement: Movement, snapshot: Snapshot) -> QuotaLedger:
+    """Fill in each batch's refusal, and return the quota that is taken. Pods that go give theirs back."""
     ledger = QuotaLedger()
     for change in movement.changes:
         if snapshot.in_namespace(kinds.QUOTA, namespace := change.key.namespace):
-            for template, count in replacements((*change.removed, *change.displaced)):
+            for _, template, count in replacements((*change.removed, *change.displaced)):
                 ledger.reserve(*_charged(template.spec, namespace, snapshot), -count)
 
     for batch in sorted(movement.batches, key=lambda batch: batch.origin):
@@ -31,6 +31,7 @@ def refuse_pods(movement: Movement, snapshot: Snapshot) -> None:
             batch.refused = batch.count - fits[0].fits
             batch.refusal = f"ResourceQuota {fits[0].quota} has too little {fits[0].key} left"
         ledger.reserve(applicable, charges, batch.count - batch.refused)
+    return ledger
 
 
 def _charged(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[list[ResourceQuota], Amounts]:

@@ -1,16 +1,17 @@
 """The what-if from end to end, for `plan`, the API and the page alike."""
 
-from collections.abc import Collection, Set
+from collections.abc import Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from capacity.domain import selectors
 from capacity.domain.buffers.evaluation import place_buffers, size_buffers
 from capacity.domain.buffers.result import BufferResult
+from capacity.domain.buffers.writers import Rivals
 from capacity.domain.fit.room import Room
 from capacity.domain.fit.shortfall import explain
+from capacity.domain.held_room import Holders
 from capacity.domain.objects import kinds
-from capacity.domain.pause_pods.room import PauseRoom
 from capacity.domain.pending import place_pending_pods
 from capacity.domain.phrases import first_few
 from capacity.domain.snapshot import Snapshot
@@ -20,7 +21,7 @@ from capacity.domain.what_if.batches import Origin
 from capacity.domain.what_if.more_nodes import MoreNodes, more_nodes
 from capacity.domain.what_if.movement import Movement, movement_of
 from capacity.domain.what_if.node_shapes import pools_of
-from capacity.domain.what_if.placing import place_batches, vacated_room
+from capacity.domain.what_if.placing import defeated_preferences, place_batches, vacated_room
 from capacity.domain.what_if.question import Question, WhatIfError
 from capacity.domain.what_if.scaling import is_from_files, scaling_of
 
@@ -37,7 +38,7 @@ class Stages:
 
     running: Room
     with_waiting: Room
-    with_buffers: Room
+    with_buffers: Room  # And with pause pods.
     buffers: list[BufferResult]
 
 
@@ -53,7 +54,7 @@ class Answer:
     notes: list[str] = field(default_factory=list)
 
 
-def answer(question: Question, snapshot: Snapshot, now: datetime, taken_over: Collection[str] = ()) -> Answer:
+def answer(question: Question, snapshot: Snapshot, now: datetime, rivals: Rivals | None = None) -> Answer:
     """Its rooms read the snapshot, so report it before that changes."""
     if not snapshot.can_read(kinds.POD):
         return Answer("Headroom cannot list pods")
@@ -63,40 +64,49 @@ def answer(question: Question, snapshot: Snapshot, now: datetime, taken_over: Co
         return Answer("Headroom cannot list nodes")
     lost = _lost_nodes(question, snapshot)
     movement = movement_of(scaling, lost, snapshot)
-    refuse_pods(movement, snapshot)
+    quotas = refuse_pods(movement, snapshot)
     result = Answer("", movement, lost, notes=scaling.notes)
     result.unverified = [*scaling.unverified, *_unseen(question, snapshot)]
     if not has_nodes:
         return replace(result, unknown="the input has no nodes")
 
-    sized = size_buffers([*snapshot.all(kinds.BUFFER)], snapshot, now, taken_over)
     removed = {pod.uid for change in movement.changes for pod in change.removed}
-    batches, pause_room = movement.batches, PauseRoom(snapshot, without=removed)
+    batches, holders, rivals = movement.batches, Holders.every(snapshot, without=removed), rivals or Rivals()
     today = snapshot.room()
     place_pending_pods(snapshot, today)
-    result.before = _with_buffers(snapshot.room(), today, sized, snapshot)
+    result.before = _with_buffers(snapshot.room(), today, size_buffers(snapshot, now, rivals), snapshot)
     vacated = vacated_room(movement, lost, snapshot)
-    place_batches(room := vacated.branch(), batches, pause_room)
-    result.after = _with_buffers(vacated, room, sized, snapshot)
+    place_batches(room := vacated.branch(), batches, holders)
+    result.notes += defeated_preferences(movement, room, holders)
+    replicas = {change.key: change.replicas for change in movement.changes if change.target}
+    resized = size_buffers(snapshot, now, rivals, quotas, replicas)
+    result.after = _with_buffers(vacated, room, resized, snapshot, removed)
 
     if short := [batch for batch in batches if batch.waiting and batch.is_asked_about]:
         for batch in short:
-            with pause_room.closed_to(batch.spec, room):
+            with holders.closed_to(batch.spec, room):
                 batch.shortfall = explain(room, batch.demand, batch.waiting)
         demands = {batch.demand for batch in short}
         pools = pools_of(snapshot, lost, [*question.without_nodes.values()], demands, movement.node_pods)
-        result.more_nodes = more_nodes(room, batches, pools, pause_room)
+        result.more_nodes = more_nodes(room, batches, pools, holders)
     spreads = (rule for each in batches if each.origin is not Origin.PENDING for rule in each.demand.spreads)
     if lost and any(not rule.honors_taints for rule in spreads):
         result.notes.append(_STILL_COUNTED)
     return result
 
 
-def _with_buffers(running: Room, room: Room, sized: list[BufferResult], snapshot: Snapshot) -> Stages:
-    """Buffers keep today's size, and get only what real pods leave."""
-    buffers = [replace(each, unverified=[*each.unverified]) for each in sized]
+def _with_buffers(
+    running: Room,
+    room: Room,
+    buffers: list[BufferResult],
+    snapshot: Snapshot,
+    removed: Set[str] = frozenset(),
+) -> Stages:
+    """Buffers get only what real pods leave."""
     place_buffers(buffers, snapshot, rest := room.branch())
-    return Stages(running, room, rest, buffers)
+    pause_pods = Holders(snapshot, (pod for uid, pod in snapshot.pause_pods.items() if uid not in removed))
+    pause_pods.occupy(held := rest.branch())
+    return Stages(running, room, held, buffers)
 
 
 def _lost_nodes(question: Question, snapshot: Snapshot) -> set[str]:

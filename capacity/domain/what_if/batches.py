@@ -1,10 +1,9 @@
 """Pods that look for a node, in batches that the scheduler sees alike."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from enum import IntEnum
-
-from msgspec.structs import replace
+from itertools import groupby
 
 from capacity.domain.buffers.chunk import template_of
 from capacity.domain.fit.demand import Demand
@@ -37,6 +36,10 @@ class Batch:
     refused: int = 0  # Those that the API server would not create.
     refusal: str = ""
     placed: int = 0
+    displacing: int = (
+        0  # Those of the placed that found no free room, and took that of placeholders or pause pods.
+    )
+    nodes: Mapping[str, int] = field(default_factory=dict)
     shortfall: Shortfall | None = None
     depends_on_order: bool = False
 
@@ -49,20 +52,14 @@ class Batch:
         return self.spec.priority or 0
 
 
-def replacements(pods: Iterable[Pod]) -> Iterator[tuple[Template, int]]:
-    """Of one workload's pods, each run of alike ones with its length."""
-    first, likeness, count = None, None, 0
-    for pod in sorted(pods, key=lambda pod: (pod.metadata.generate_name, pod.name)):
-        template = template_of(pod)
-        if (own := _likeness(template)) != likeness:
-            if first:
-                yield first, count
-            first, likeness, count = template, own, 0
-        count += 1
-    if first:
-        yield first, count
+def replacements(pods: Iterable[Pod]) -> Iterator[tuple[Pod, Template, int]]:
+    """Of one workload's pods, each run of alike ones: its first, what takes its place, and its length."""
+    ordered = sorted(pods, key=lambda pod: (pod.metadata.generate_name, pod.name))
+    for _, run in groupby(((pod, template_of(pod)) for pod in ordered), lambda each: _likeness(each[1])):
+        first, *others = run
+        yield *first, 1 + len(others)
 
 
 def _likeness(template: Template) -> tuple[dict[str, str], PodSpec]:
     labels = {key: value for key, value in template.metadata.labels.items() if key not in _OWN_LABELS}
-    return labels, replace(template.spec, volumes=())
+    return labels, template.spec

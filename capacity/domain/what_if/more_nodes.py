@@ -9,7 +9,7 @@ import numpy as np
 
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.room import Room
-from capacity.domain.pause_pods.room import PauseRoom
+from capacity.domain.held_room import Holders
 from capacity.domain.what_if.batches import Batch
 from capacity.domain.what_if.node_shapes import Pool, Shape
 from capacity.domain.what_if.placing import place_batches
@@ -37,15 +37,13 @@ class _Trial:
     has_spare_nodes: bool  # A node of each pool stays empty, so more of them would change nothing.
 
 
-def more_nodes(
-    room: Room, batches: Sequence[Batch], pools: Sequence[Pool], pause_room: PauseRoom
-) -> MoreNodes:
+def more_nodes(room: Room, batches: Sequence[Batch], pools: Sequence[Pool], holders: Holders) -> MoreNodes:
     """Of one shape where that does it, or else of several."""
     waiting = [batch for batch in batches if batch.waiting]
     estimate, has_untried = _Estimate(room, waiting, pools[:_MOST_POOLS]), len(pools) > _MOST_POOLS
     if not estimate.shapes:
         return MoreNodes({}, 0, has_untried)
-    search = _Search(room, estimate.helped, pause_room)
+    search = _Search(room, estimate.helped, holders)
     best = search.grow(estimate.first_guess(estimate.shapes[:1]))
     if (
         best.placed < search.goal
@@ -67,7 +65,7 @@ class _Estimate:
         pods: Counter[Shape] = Counter()
         cores: defaultdict[Shape, float] = defaultdict(float)
         for batch in batches:
-            holds = (empty.by_resources(batch.demand) * empty.nodes.suitable_for(batch.demand))[positions]
+            holds = (empty.by_resources(batch.demand) * empty.suitable_for(batch.demand))[positions]
             shares = {pools[at]: batch.waiting / int(holds[at]) for at in np.flatnonzero(holds).tolist()}
             if shares:
                 self.helped.append(batch)
@@ -102,8 +100,8 @@ class _Estimate:
 
 
 class _Search:
-    def __init__(self, room: Room, batches: Sequence[Batch], pause_room: PauseRoom) -> None:
-        self._room, self._batches, self._pause_room, self._work = room, batches, pause_room, 0
+    def __init__(self, room: Room, batches: Sequence[Batch], holders: Holders) -> None:
+        self._room, self._batches, self._holders, self._work = room, batches, holders, 0
         self.goal = sum(batch.waiting for batch in batches if batch.is_asked_about)
         self.cut_short = False
 
@@ -145,7 +143,7 @@ class _Search:
         room = _with_added(self._room, added, self._room.nodes)
         slots = room.free("pods").copy()
         batches = [replace(each, count=each.waiting, refused=0, placed=0) for each in self._batches]
-        place_batches(room, batches, self._pause_room)
+        place_batches(room, batches, self._holders)
         steps = sum(batch.placed for batch in batches if batch.depends_on_order)
         self._work += len(batches) + len(room.nodes) // _NODES_A_BATCH + steps // _STEPS_A_BATCH + len(added)
         is_empty = room.free("pods") == slots

@@ -2,20 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Set
-from dataclasses import dataclass, field
-from itertools import groupby
+from dataclasses import dataclass, field, replace
 
+from capacity.domain.admission.admitted import admit
+from capacity.domain.admission.witnesses import template_behind
 from capacity.domain.buffers.chunk import chunk_of_workload
-from capacity.domain.defaulting import as_admitted
 from capacity.domain.fit.demand import demand_of_pod, demand_of_spec
 from capacity.domain.fit.unverified import unverified_constraints
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import find_condition, oldest_first
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import WorkloadKey
-from capacity.domain.pending import scheduling_order
+from capacity.domain.pending import alike_in_order
 from capacity.domain.phrases import counted
-from capacity.domain.placeholders.shape import can_preempt_placeholders
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import NotReadyError
 from capacity.domain.what_if.batches import Batch, Origin, replacements
@@ -39,6 +38,11 @@ class Change:
     new: int = 0
     batches: list[Batch] = field(default_factory=list)
     unverified: list[str] = field(default_factory=list)
+
+    @property
+    def replicas(self) -> int:
+        """The pods that it would have, where it is scaled. Those that are refused never exist."""
+        return len(self.pods) - len(self.removed) + self.new - sum(each.refused for each in self.batches)
 
 
 @dataclass
@@ -93,17 +97,19 @@ def movement_of(scaling: Scaling, lost: Set[str], snapshot: Snapshot) -> Movemen
     for change in ordered:
         _add_displaced(change, snapshot)
         _add_new(change, snapshot)
-        change.batches += _pending_batches([each for each in change.pending if not is_nominated(each)], True)
-        change.unverified += [each for pod in change.pending[:1] for each in unverified_constraints(pod.spec)]
-        if snapshot.placeholders and not all(can_preempt_placeholders(each.spec) for each in change.batches):
-            change.unverified.append("the room of placeholders, which its pods cannot preempt")
+        change.batches += _pending_batches(
+            [each for each in change.pending if not is_nominated(each)], True, snapshot
+        )
+        for pod in change.pending[:1]:
+            change.unverified += unverified_constraints(pod.spec)
+            change.unverified += snapshot.storage.unverified(demand_of_pod(pod).claims)
     gone = {pod.uid for change in ordered for pod in change.removed}
     own = {pod.uid for change in ordered for pod in change.pending}
     pending = [pod for uid, pod in snapshot.pending_pods.items() if uid not in gone]
     others = [pod for pod in pending if pod.uid not in own and not is_nominated(pod)]
     return Movement(
         ordered,
-        _pending_batches(others, False),
+        _pending_batches(others, False, snapshot),
         [*filter(is_nominated, pending)],
         node_pods,
         min(priorities, default=None),
@@ -165,11 +171,13 @@ def _require_within_limit(changes: list[Change]) -> None:
 
 def _add_displaced(change: Change, snapshot: Snapshot) -> None:
     namespace = change.key.namespace
-    for template, count in replacements(change.displaced):
-        spec = as_admitted(template.spec, namespace, snapshot)
-        demand = demand_of_spec(namespace, template.metadata.labels, spec)
-        change.batches.append(Batch(Origin.DISPLACED, spec, demand, count))
-        change.unverified += unverified_constraints(spec)
+    for pod, template, count in replacements(change.displaced):
+        behind = template_behind(pod, snapshot)  # The mirror has no pod's annotations, which injectors read.
+        template.metadata.annotations = behind.metadata.annotations if behind else {}
+        admitted = admit(template, namespace, snapshot, like=pod)
+        demand = demand_of_spec(namespace, template.metadata.labels, admitted.spec)
+        change.batches.append(Batch(Origin.DISPLACED, admitted.spec, demand, count))
+        change.unverified += [*admitted.unverified, *snapshot.storage.unverified(demand.claims, count > 1)]
 
 
 def _add_new(change: Change, snapshot: Snapshot) -> None:
@@ -186,8 +194,11 @@ def _add_new(change: Change, snapshot: Snapshot) -> None:
         change.unverified.append(f"its {change.new:,} new pods, which are left out: {error}")
         change.new = 0
         return
-    change.batches.append(Batch(Origin.NEW, chunk.template.spec, chunk.demand, change.new))
-    change.unverified += chunk.unverified
+    chunk, running = replace(chunk, workload_replicas=0), [pod.name for pod in change.pods]
+    change.batches += (
+        Batch(Origin.NEW, chunk.template.spec, *run) for run in chunk.demands(change.new, snapshot, running)
+    )
+    change.unverified += chunk.unverified(change.new, snapshot, running)
     if workload.spec.template and workload.spec.template.spec.node_name:
         change.unverified.append(f"nodeName {workload.spec.template.spec.node_name}")
     if workload.status and workload.status.replicas and not change.pods:
@@ -196,8 +207,5 @@ def _add_new(change: Change, snapshot: Snapshot) -> None:
         )
 
 
-def _pending_batches(pods: list[Pod], is_asked_about: bool) -> list[Batch]:
-    ungated = sorted((pod for pod in pods if not pod.spec.scheduling_gates), key=scheduling_order)
-    runs = groupby(ungated, lambda pod: (pod.spec.priority, demand_of_pod(pod)))
-    alike = ((demand, [*run]) for (_, demand), run in runs)
-    return [Batch(Origin.PENDING, run[0].spec, demand, len(run), is_asked_about) for demand, run in alike]
+def _pending_batches(pods: list[Pod], is_asked_about: bool, snapshot: Snapshot) -> list[Batch]:
+    return [Batch(Origin.PENDING, *run, is_asked_about) for run in alike_in_order(pods, snapshot)]

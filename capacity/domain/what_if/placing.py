@@ -1,16 +1,18 @@
 """Finds nodes for the batches."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 
-from capacity.domain.fit.demand import Demand, demand_of_pod
+from capacity.domain.fit.demand import Demand, NodeRules, demand_of_pod, node_terms
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.room import Room
-from capacity.domain.pause_pods.room import PauseRoom
+from capacity.domain.held_room import Holders
+from capacity.domain.objects.pods import NodeSelector
 from capacity.domain.pending import place_pending_pods
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.what_if.batches import Batch
 from capacity.domain.what_if.movement import Movement
+from capacity.domain.what_if.scaling import full_name
 
 _MOST_ROUNDS = 5
 
@@ -33,20 +35,45 @@ def vacated_room(movement: Movement, lost: Set[str], snapshot: Snapshot) -> Room
     return room
 
 
-def place_batches(room: Room, batches: Sequence[Batch], pause_room: PauseRoom) -> None:
+def place_batches(room: Room, batches: Sequence[Batch], holders: Holders) -> None:
     """As the scheduler does, try again those whose rules may be met by pods that came after them."""
     for _ in range(_MOST_ROUNDS):
-        if not sum([_place(room, batch, pause_room) for batch in batches]):
+        if not sum([_place(room, batch, holders) for batch in batches]):
             return
         batches = [each for each in batches if each.waiting and (each.demand.affinity or each.demand.spreads)]
 
 
-def _place(room: Room, batch: Batch, pause_room: PauseRoom) -> int:
+def defeated_preferences(movement: Movement, room: Room, holders: Holders) -> Iterator[str]:
+    """Call it once the pods are placed. The scheduler never preempts for a mere preference."""
+    for change in movement.changes:
+        if any(_is_kept_from_preference(batch, room, holders) for batch in change.batches):
+            yield (
+                f"{full_name(change.key)} prefers nodes whose room placeholders or pause pods hold, and that "
+                "preference is defeated: its pods go to free room elsewhere, as the scheduler preempts only "
+                "when no node has any."
+            )
+
+
+def _is_kept_from_preference(batch: Batch, room: Room, holders: Holders) -> bool:
+    affinity = batch.spec.affinity and batch.spec.affinity.node_affinity
+    if not (affinity and affinity.preferred and holders.occupancy.used):
+        return False
+    strongest = max(affinity.preferred, key=lambda each: each.weight).preference
+    preferred = room.nodes.matching(NodeRules(any_of=node_terms(NodeSelector((strongest,)))))
+    with room.holding(holders.occupancy):
+        has_free_room = room.capacity(batch.demand)[preferred].any()
+    went_elsewhere = room.nodes.to_array(batch.nodes)[~preferred].any()
+    return bool(went_elsewhere and not has_free_room and room.capacity(batch.demand)[preferred].any())
+
+
+def _place(room: Room, batch: Batch, holders: Holders) -> int:
     before = batch.placed
     while True:
-        with pause_room.closed_to(batch.spec, room):
-            placement = room.place(batch.demand, batch.waiting)
+        free, held = holders.place(room, batch.spec, batch.demand, batch.waiting)
+        placement = free + held
         batch.placed += placement.count
+        batch.displacing += held.count
+        batch.nodes = Counter(batch.nodes) + Counter(placement.nodes)
         batch.depends_on_order |= placement.depends_on_order
         if not placement.cut_short:
             return batch.placed - before

@@ -37,6 +37,7 @@ def report_what_if(answer: Answer) -> Row:
         "reason": answer.unknown,
         "needed": sum(row["needed"] for row in workloads) if movement else None,
         "placed": sum(row["placed"] for row in workloads) if is_known else None,
+        "placed_in_held_room": sum(row["placed_in_held_room"] for row in workloads) if is_known else None,
         "short": short,
         "lost_nodes": len(answer.lost) if is_known else None,
         "workloads": workloads,
@@ -61,6 +62,7 @@ def _state(short: int | None, is_unverified: bool) -> str:
 def _workload(change: Change, is_known: bool, lowest_priority: int | None) -> Row:
     key, target, batches = change.key, change.target, change.batches
     short = sum(batch.count - batch.placed for batch in batches) if is_known else None
+    own = [each for each in batches if each.origin is not Origin.PENDING]
     failing = max(batches, key=lambda batch: batch.waiting, default=None)
     shortfall = failing.shortfall if failing else None
     unverified = [*dict.fromkeys((*change.unverified, *_caveats(change, lowest_priority)))]
@@ -78,9 +80,8 @@ def _workload(change: Change, is_known: bool, lowest_priority: int | None) -> Ro
         "removed": len(change.removed),
         "pending": len(change.pending),
         "needed": change.new + len(change.displaced),
-        "placed": sum(each.placed for each in batches if each.origin is not Origin.PENDING)
-        if is_known
-        else None,
+        "placed": sum(each.placed for each in own) if is_known else None,
+        "placed_in_held_room": sum(each.displacing for each in own) if is_known else None,
         "short": short,
         "refused": sum(batch.refused for batch in batches),
         "refusal": next((batch.refusal for batch in batches if batch.refused), ""),
@@ -106,13 +107,15 @@ def _buffers(before: Stages, after: Stages) -> list[Row]:
             "namespace": today.buffer.namespace,
             "name": today.buffer.name,
             "replicas": today.replicas,
+            "replicas_after": later.replicas,
             "before": today.placement.count,
             "after": later.placement.count,
-            "drained": max(0, today.placement.count - later.placement.count),
+            # A buffer that shrinks with its workload loses nothing.
+            "drained": max(0, min(today.placement.count, later.size.before_quota) - later.placement.count),
             "unverified": later.unverified,
         }
         for today, later in zip(before.buffers, after.buffers, strict=True)
-        if today.placement and later.placement
+        if today.placement and later.placement and later.size
     ]
     return sorted(rows, key=lambda row: (-row["drained"], row["namespace"], row["name"]))
 

@@ -28,12 +28,22 @@ def summary(report: Row) -> str:
 
 
 def advice(report: Row) -> list[str]:
-    return [*_about_nodes(report), *_about_buffers(report["buffers"]), *_about_order(report)]
+    return [
+        *_about_nodes(report),
+        *_about_held_room(report),
+        *_about_buffers(report["buffers"]),
+        *_about_order(report),
+    ]
 
 
 def why_short(workload: Row) -> list[str]:
     refused = f"{counted(workload['refused'], 'pod')} would not be created: {workload['refusal']}"
     return [*filter(None, (workload["refused"] and refused, workload["shortfall_message"]))]
+
+
+def size(buffer: Row) -> str:
+    before, after = buffer["replicas"], buffer["replicas_after"]
+    return f"{before:,}" if before == after else f"{before:,} to {after:,}"
 
 
 def change(workload: Row) -> str:
@@ -77,6 +87,12 @@ def _shape(shape: Row) -> str:
 
 def _is_telling(resource: str) -> bool:
     return resource in ("cpu", "memory") or "/" in resource
+
+
+def _about_held_room(report: Row) -> Iterator[str]:
+    if held := report["placed_in_held_room"]:
+        free = counted(report["placed"] - held, "pod")
+        yield f"{free} would find free room, and {held:,} would preempt placeholders or pause pods."
 
 
 def _about_buffers(buffers: list[Row]) -> Iterator[str]:

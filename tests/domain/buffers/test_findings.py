@@ -4,9 +4,10 @@ from capacity.domain.buffers.assessment import assess_buffers
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.meta import Malformed, Metadata
-from tests.support.manifests import buffer, deployment, node, pod_template
+from tests.support.manifests import buffer, deployment, namespace, node, pod_template
 from tests.support.snapshots import NOW, snapshot_of
 
+NODE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 ROOMY = node("roomy", cpu=64)
 
 
@@ -46,6 +47,12 @@ def test_a_healthy_buffer_has_no_finding(objects):
         (spare(ROOMY, preemptionPolicy="Never"), "cannot-preempt-placeholders", "warning", "Never"),
         (spare(ROOMY, priority=-10), "cannot-preempt-placeholders", "warning", "priority -10"),
         (sized_by_rival(3), "controller-disagrees", "warning", "up to 1.36"),
+        (
+            [*spare(ROOMY)[:-1], spare()[-1] | {"status": {"replicas": 3}}],
+            "controller-disagrees",
+            "warning",
+            "3 replicas in its status",
+        ),
     ],
 )
 def test_a_finding_has_a_code_a_severity_its_buffer_and_a_fix(objects, code, severity, text):
@@ -103,6 +110,13 @@ def limit_range(**item):
         (spare(ROOMY, limit_range(min={"cpu": "2"})), "at least 2 cpu"),
         (spare(ROOMY, quota("requests.memory", "9Gi", "0")), "requires requests.memory"),
         (spare(ROOMY, priorityClassName="absent"), "PriorityClass absent is not found"),
+        (spare(ROOMY, limit_range(default={"cpu": "500m"})), "requests 1 cpu, above its limit of 500m"),
+        (spare(ROOMY, limit_range(type="Pod", max={"cpu": "4"})), "requires a cpu limit of a pod"),
+        (spare(ROOMY, limit_range(maxLimitRequestRatio={"cpu": "2"})), "requires a cpu limit of a container"),
+        (
+            spare(ROOMY, namespace(annotations={NODE_SELECTOR: "pool=a"}), nodeSelector={"pool": "b"}),
+            "pool=b conflicts",
+        ),
     ],
 )
 def test_a_buffer_for_pods_that_would_be_refused_is_never_healthy(objects, text):
@@ -112,7 +126,8 @@ def test_a_buffer_for_pods_that_would_be_refused_is_never_healthy(objects, text)
     assessment = assess_buffers(snapshot, NOW)
 
     (finding,) = assessment.findings
-    assert (finding.code, assessment.verdicts[0].result.state) == ("pods-would-be-refused", "unverified")
+    assert (finding.code, assessment.verdicts[0].result.state) == ("pods-would-be-refused", "short")
+    assert assessment.verdicts[0].result.ready_replicas == 0
     assert text in finding.message
 
 

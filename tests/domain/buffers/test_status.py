@@ -10,7 +10,7 @@ from tests.support.snapshots import evaluate, results_of, snapshot_of
 
 EARLIER, NOW = datetime(2026, 1, 1, tzinfo=UTC), datetime(2026, 1, 2, tzinfo=UTC)
 FOREIGN = {"type": "Provisioning", "status": "True", "reason": "FakePodsInjected", "observedGeneration": 1}
-PARTNER = Writers(injector="cluster-autoscaler", headroom=True)
+PARTNER = Writers(injector="cluster-autoscaler", has_marked=True, headroom=True)
 
 
 def status_of(current=None, *, cpu=4, now=NOW, writers=PARTNER, **spec):

@@ -2,10 +2,10 @@ import pytest
 import yaml
 
 from capacity.domain import names
-from capacity.domain.pause_pods.findings import pause_pod_findings
-from tests.support.manifests import buffer, deployment, pod_template
+from capacity.domain.buffers.assessment import assess_buffers
+from tests.support.manifests import buffer, deployment, node, pod, pod_template
 from tests.support.planning_ahead import pause_deployment, pause_pod, priority_class
-from tests.support.snapshots import results_of, snapshot_of
+from tests.support.snapshots import NOW, object_of, results_of, snapshot_of
 
 APART = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "over"}}}
 RULES = {
@@ -18,7 +18,8 @@ OVER = pause_deployment("over", replicas=3, **RULES)
 
 
 def found(*manifests):
-    return [*pause_pod_findings(snapshot_of(priority_class(), *manifests))]
+    findings = assess_buffers(snapshot_of(priority_class(), *manifests), NOW).findings
+    return [each for each in findings if each.code == "pause-pods"]
 
 
 def offered(finding):
@@ -86,9 +87,19 @@ def test_the_offer_overwrites_nothing(namesake):
     assert [each["metadata"]["name"] for each in offered(finding)] == ["over-buffer-2"] * 2
 
 
-def test_once_it_is_applied_only_the_deletion_is_left():
-    (before,) = found(OVER)
-    (after,) = found(OVER, *offered(before))
+@pytest.mark.parametrize(("running", "advice"), [(0, "Keep"), (3, "Keep"), (10, "The equivalent buffer")])
+def test_pause_pods_are_to_be_deleted_only_once_the_buffer_holds_all_their_room(running, advice):
+    over = pause_deployment("over", replicas=10)
+    (before,) = found(over)
+    template, spare = offered(before)
+    spare["status"] = {"conditions": [{"type": "Provisioning", "status": "True"}]}
+    labels = {names.BUFFER_UID_LABEL: object_of(spare).uid}
+    held = [
+        pod(f"p{each}", names.PLACEHOLDER_NAMESPACE, labels=labels, nodeName="n") for each in range(running)
+    ]
 
-    assert after.fix.startswith("The equivalent buffer over-buffer exists.")
+    (after,) = found(over, template, spare, node("n", cpu=64), *held)
+
+    assert after.fix.startswith(advice)
+    assert ("Delete Deployment over" in after.fix) == (running == 10)
     assert after.manifest == before.manifest

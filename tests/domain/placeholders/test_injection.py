@@ -1,9 +1,13 @@
+from datetime import timedelta
+
 import pytest
 
 from capacity.domain.buffers.assessment import assess_buffers
+from capacity.domain.buffers.writers import Rivals
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.placeholders.caps import NAMESPACE_CAP, InjectionPolicy, parse_cap
+from capacity.domain.placeholders.restraint import Restraint
 from capacity.domain.placeholders.shape import PRIORITY_CLASS_MANIFEST
 from tests.support.manifests import buffer, node, pod_template
 from tests.support.snapshots import NOW, snapshot_of
@@ -99,3 +103,76 @@ def test_a_placeholder_on_a_cordoned_node_is_replaced(pods):
 
     assert counts(plan(*spare(), *pods, node("n"))) == (0, 0)
     assert counts(plan(*spare(), *pods, node("n") | {"spec": {"unschedulable": True}})) == (1, 1)
+
+
+def assess(*objects, now=NOW, rivals=None, restraint=None):
+    return assess_buffers(snapshot_of(*objects), now, rivals, InjectionPolicy(), restraint)
+
+
+def test_a_placeholder_is_judged_by_the_spec_that_admission_gave_it(pods):
+    pods[0]["spec"] = pods[0]["spec"] | {"nodeName": "n", "tolerations": [{"operator": "Exists"}]}
+    pods[1]["metadata"]["labels"].pop("kube-headroom.io/shape")
+    pods[2]["metadata"]["labels"]["kube-headroom.io/buffer-uid"] = "rewritten"
+    tainted = node("n", taints=[{"key": "team", "effect": "NoSchedule"}])
+
+    assert plan(*spare(), *pods, tainted).delete == []
+
+
+@pytest.mark.parametrize("fate", ["rejected by the kubelet", "pinned to a cordoned node"])
+def test_placeholders_that_always_go_bad_are_replaced_ever_more_slowly(fate):
+    objects, pods, made, restraint = (
+        (*spare(1), node("n") | {"spec": {"unschedulable": True}}),
+        [],
+        0,
+        Restraint(),
+    )
+    for minute in range(12 * 60):
+        now = NOW + timedelta(minutes=minute)
+        injection = assess(*objects, *pods, now=now, restraint=restraint).injection
+        restraint = Restraint(replaced=injection.replaced)
+        for shape, name in injection.create:
+            pods, made = [shape.manifest(name)], made + 1
+            pods[0]["metadata"]["creationTimestamp"] = now.isoformat()
+            pods[0] |= (
+                {"status": {"phase": "Failed"}}
+                if "kubelet" in fate
+                else {"spec": shape.spec | {"nodeName": "n"}}
+            )
+
+    assert made == 11
+    assert [each.code for each in injection.findings] == ["placeholders-failing"]
+
+
+def test_pods_that_would_be_refused_get_no_placeholders(pods):
+    limits = {"limits": [{"type": "Container", "default": {"cpu": "500m"}}]}
+    low = {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "low"}, "spec": limits}
+
+    assert counts(plan(*spare(), *pods, low)) == (0, 3)
+
+
+def test_a_remembered_injector_ends_all_placeholders_and_is_named(pods):
+    assessment = assess(*spare(), *pods, node("n"), rivals=Rivals(injector="cluster-autoscaler"))
+
+    assert counts(assessment.injection) == (0, 3)
+    (finding,) = assessment.findings
+    assert (finding.code, "cluster-autoscaler to HEADROOM_TAKE_OVER_FROM" in finding.fix) == (
+        "injector-remembered",
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("restraint", "created"),
+    [
+        (Restraint(), 3),
+        (Restraint(may_have_injector=True), 0),
+        (Restraint(True, first_wanted_at=NOW - timedelta(seconds=14)), 0),
+        (Restraint(True, first_wanted_at=NOW - timedelta(seconds=15)), 3),
+    ],
+)
+def test_the_first_buffer_gives_an_autoscaler_a_turn_to_inject_it(restraint, created):
+    assert counts(assess(*spare(), restraint=restraint).injection) == (created, 0)
+
+
+def test_placeholders_that_exist_do_not_wait_for_it(pods):
+    assert counts(assess(*spare(4), *pods, restraint=Restraint(may_have_injector=True)).injection) == (1, 0)

@@ -99,7 +99,7 @@ def test_a_host_port_becomes_one_placeholder_a_node():
             f"anti-affinity towards real pods over {ZONE}",
         ),
         ({"affinity": rule("podAntiAffinity", WEB)}, f"anti-affinity towards real pods over {ZONE}"),
-        ({"volumes": [{"name": "tmp", "ephemeral": {}}]}, "volume tmp (ephemeral volume claim)"),
+        ({"volumes": [{"name": "tmp", "ephemeral": {}}]}, "volume tmp (the input has no StorageClass)"),
     ],
 )
 def test_what_is_not_carried_over_is_named(template, expected):

@@ -5,6 +5,7 @@ import pytest
 
 from capacity.domain.buffers.assessment import assess_buffers
 from capacity.domain.buffers.report import report_buffer
+from capacity.domain.buffers.writers import Rivals
 from capacity.domain.placeholders.caps import InjectionPolicy
 from capacity.domain.schedules import standing
 from capacity.domain.schedules.parsing import ANNOTATION
@@ -128,7 +129,7 @@ def test_it_does_not_apply_where_another_controller_sizes_the_buffer():
     assert (row(snapshot)["replicas"], row(snapshot)["schedule"]["next_change"]) == (3, None)
     assert findings(snapshot).keys() == {"schedule-cannot-apply"}
     assert "cluster-autoscaler sizes it" in findings(snapshot)["schedule-cannot-apply"]
-    assert row(snapshot, taken_over=["cluster-autoscaler"])["replicas"] == 20
+    assert row(snapshot, rivals=Rivals(taken_over=["cluster-autoscaler"]))["replicas"] == 20
 
 
 def test_it_does_not_apply_to_a_foreign_strategy():

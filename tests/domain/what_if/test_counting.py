@@ -146,14 +146,14 @@ def test_a_pod_without_a_controller_counts_and_is_marked():
     assert "no controller" in report["workloads"][0]["unverified"][0]
 
 
-def test_placeholders_take_no_room():
+def test_placeholders_yield_only_to_pods_that_preempt():
     held = pod(
         "held", names.PLACEHOLDER_NAMESPACE, labels={names.BUFFER_UID_LABEL: "x"}, nodeName="a", cpu="4"
     )
     report = ask([A, held, *running("web")], "shop/deploy/web=4")
-    assert (report["placed"], report["state"]) == (4, "fits")
+    assert (report["placed"], report["placed_in_held_room"], report["state"]) == (4, 4, "fits")
     polite = running("web", preemptionPolicy="Never")
-    assert ask([A, held, *polite], "shop/deploy/web=4")["state"] == "unverified"
+    assert ask([A, held, *polite], "shop/deploy/web=4")["short"] == 4
 
 
 @pytest.mark.parametrize(("priority", "placed"), [(0, 4), (-1, 1)])
@@ -249,7 +249,9 @@ def test_a_volume_leaves_the_answer_unverified(question):
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     report = ask([A, B, *running("db", "a", volumes=volumes), hpa("db", "shop", maxReplicas=2)], **question)
     assert (report["state"], report["placed"]) == ("unverified", 1)
-    assert report["workloads"][0]["unverified"] == ["volume data (PersistentVolumeClaim data)"]
+    assert report["workloads"][0]["unverified"] == [
+        "PersistentVolumeClaim data (the input has no PersistentVolumeClaim)"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from capacity.domain import quotas
-from capacity.domain.defaulting import limit_range_items
+from capacity.domain.admission.defaults import limit_range_items, node_selectors_of
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import LimitRangeItem
 from capacity.domain.objects.kinds import KindState
@@ -17,13 +17,21 @@ def pod_refusals(spec: PodSpec, namespace: str, snapshot: Snapshot) -> list[str]
     """`spec` has its defaults already."""
     found = [
         *_by_limit_ranges(spec, limit_range_items(snapshot, namespace)),
+        *_by_validation(spec),
         *_by_quotas(spec, namespace, snapshot),
+        *_by_node_selectors(spec, namespace, snapshot),
     ]
-    name = spec.priority_class_name
-    # Files often leave the class out, so only a cluster's own list proves it missing.
-    is_listed = snapshot.kind_states.get(kinds.PRIORITY_CLASS.name) == KindState.SYNCED
-    if name and is_listed and not snapshot.get(kinds.PRIORITY_CLASS, "", name):
-        found.append(f"PriorityClass {name} is not found")
+    for kind, name in (
+        (kinds.PRIORITY_CLASS, spec.priority_class_name),
+        (kinds.RUNTIME_CLASS, spec.runtime_class_name),
+    ):
+        # Files often leave the class out, so only a cluster's own list proves it missing.
+        if (
+            name
+            and snapshot.kind_states.get(kind.name) == KindState.SYNCED
+            and not snapshot.get(kind, "", name)
+        ):
+            found.append(f"{kind.name} {name} is not found")
     return list(dict.fromkeys(found))
 
 
@@ -40,6 +48,24 @@ def outside_range(item: LimitRangeItem, requests: Amounts, limits: Amounts) -> I
             yield resource, f"a {resource} limit of at most {ratio} times the request"
 
 
+def _by_validation(spec: PodSpec) -> Iterator[str]:
+    """A template passes this, and its pod may not: a LimitRange's default limit can lie below the request."""
+    for container in spec.containers + spec.init_containers:
+        for resource, limit in container.resources.limits.items():
+            if (request := container.resources.requests.get(resource)) and request.milli > limit.milli:
+                yield f"container {container.name} requests {request} {resource}, above its limit of {limit}"
+
+
+def _by_node_selectors(spec: PodSpec, namespace: str, snapshot: Snapshot) -> Iterator[str]:
+    demanded = {f"namespace {namespace}": [*node_selectors_of(snapshot.get(kinds.NAMESPACE, "", namespace))]}
+    if runtime := snapshot.get(kinds.RUNTIME_CLASS, "", spec.runtime_class_name):
+        demanded[f"RuntimeClass {runtime.name}"] = [*runtime.scheduling.node_selector.items()]
+    for source, labels in demanded.items():
+        for label, value in labels:
+            if (own := (spec.node_selector or {}).get(label, value)) != value:
+                yield f"its node selector {label}={own} conflicts with {label}={value} of {source}"
+
+
 def _by_limit_ranges(spec: PodSpec, items: list[LimitRangeItem]) -> Iterator[str]:
     for item in items:
         resources = [each.resources for each in spec.containers + spec.init_containers]
@@ -50,6 +76,8 @@ def _by_limit_ranges(spec: PodSpec, items: list[LimitRangeItem]) -> Iterator[str
         for requests, limits in scopes.get(item.type, ()):
             for _, rule in outside_range(item, requests, limits):
                 yield f"a LimitRange allows a {item.type.lower()} {rule}"
+            for resource in sorted((item.max.keys() | item.max_limit_request_ratio.keys()) - limits.keys()):
+                yield f"a LimitRange requires a {resource} limit of a {item.type.lower()}"
 
 
 def _by_quotas(spec: PodSpec, namespace: str, snapshot: Snapshot) -> Iterator[str]:

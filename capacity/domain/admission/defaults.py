@@ -1,11 +1,14 @@
-"""What the API server would make of a pod spec, worked out locally so that no dry run is needed."""
+"""What the API server itself adds to a pod spec."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 
+import msgspec
 from msgspec.structs import replace
 
-from capacity.domain.objects import kinds
-from capacity.domain.objects.cluster import LimitRangeItem
+from capacity.domain import names
+from capacity.domain.objects import codec, kinds
+from capacity.domain.objects.cluster import LimitRangeItem, Namespace
 from capacity.domain.objects.pods import Container, PodSpec, Requirements, Toleration
 from capacity.domain.quantity import millis, quantity_of
 from capacity.domain.requests import sum_containers
@@ -17,9 +20,10 @@ _DEFAULT_TOLERATIONS = tuple(
 )
 
 
-def as_admitted(spec: PodSpec, namespace: str, snapshot: Snapshot) -> PodSpec:
+def with_defaults(spec: PodSpec, namespace: str, snapshot: Snapshot) -> PodSpec:
     spec = with_field_defaults(spec)
     spec = _with_limit_range_defaults(spec, limit_range_items(snapshot, namespace))
+    spec = _with_namespace_rules(spec, snapshot.get(kinds.NAMESPACE, "", namespace))
     spec = _with_default_tolerations(spec)
     spec = _with_priority(spec, snapshot)
     return _with_runtime_class(spec, snapshot)
@@ -76,6 +80,35 @@ def _with_limit_range_defaults(spec: PodSpec, items: Iterable[LimitRangeItem]) -
     return map_containers(spec, defaulted)
 
 
+def node_selectors_of(namespace: Namespace | None) -> Iterator[tuple[str, str]]:
+    """The labels that PodNodeSelector, or OpenShift for a project, asks of every pod's node."""
+    annotations = namespace.metadata.annotations if namespace else {}
+    for key in names.NODE_SELECTOR_ANNOTATIONS:
+        for pair in filter(str.strip, annotations.get(key, "").split(",")):
+            label, _, value = pair.partition("=")
+            yield label.strip(), value.strip()
+
+
+def with_tolerations(spec: PodSpec, more: Iterable[Toleration]) -> PodSpec:
+    return replace(
+        spec, tolerations=(*spec.tolerations, *(each for each in more if each not in spec.tolerations))
+    )
+
+
+def with_node_selector(spec: PodSpec, more: Mapping[str, str]) -> PodSpec:
+    """The pod's own value stays where the two conflict, which is a refusal."""
+    return replace(spec, node_selector={**more, **(spec.node_selector or {})} or None)
+
+
+def _with_namespace_rules(spec: PodSpec, namespace: Namespace | None) -> PodSpec:
+    if namespace is None or not namespace.metadata.annotations:
+        return spec
+    with suppress(msgspec.DecodeError, RecursionError):
+        text = namespace.metadata.annotations.get(names.TOLERATIONS_ANNOTATION, "[]")
+        spec = with_tolerations(spec, codec.decode(text, tuple[Toleration, ...]))
+    return with_node_selector(spec, dict(node_selectors_of(namespace)))
+
+
 def _with_default_tolerations(spec: PodSpec) -> PodSpec:
     missing = tuple(
         default
@@ -107,10 +140,6 @@ def _with_runtime_class(spec: PodSpec, snapshot: Snapshot) -> PodSpec:
     runtime = snapshot.get(kinds.RUNTIME_CLASS, "", spec.runtime_class_name)
     if runtime is None:
         return spec
-    added = tuple(each for each in runtime.scheduling.tolerations if each not in spec.tolerations)
-    return replace(
-        spec,
-        overhead=spec.overhead or runtime.overhead.pod_fixed or None,
-        node_selector=(runtime.scheduling.node_selector | (spec.node_selector or {})) or None,
-        tolerations=spec.tolerations + added,
-    )
+    spec = with_tolerations(spec, runtime.scheduling.tolerations)
+    spec = with_node_selector(spec, runtime.scheduling.node_selector)
+    return replace(spec, overhead=spec.overhead or runtime.overhead.pod_fixed or None)

@@ -1,13 +1,13 @@
 import pytest
 
-from capacity.domain.defaulting import as_admitted
+from capacity.domain.admission.defaults import with_defaults
 from capacity.domain.requests import spec_requests
 from tests.support.manifests import container, pod_template
 from tests.support.snapshots import object_of, snapshot_of
 
 
 def admitted(*others, **options):
-    return as_admitted(object_of(pod_template(**options)).template.spec, "default", snapshot_of(*others))
+    return with_defaults(object_of(pod_template(**options)).template.spec, "default", snapshot_of(*others))
 
 
 def manifest(api_version, kind, name, namespace="default", **fields):
@@ -51,7 +51,7 @@ def test_a_runtime_class_adds_overhead_and_node_rules():
     assert spec_requests(spec) == {"cpu": 1250}
     assert spec.node_selector == {"runtime": "vm", "disk": "ssd"}
     assert "vm" in [each.key for each in spec.tolerations]
-    assert as_admitted(spec, "default", snapshot_of(runtime)) == spec
+    assert with_defaults(spec, "default", snapshot_of(runtime)) == spec
 
 
 def test_a_pod_without_a_class_gets_the_global_default():

@@ -1,0 +1,44 @@
+"""From a template to the pod that the scheduler would get."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from capacity.domain.admission import devices
+from capacity.domain.admission.defaults import with_defaults, with_field_defaults, with_tolerations
+from capacity.domain.admission.webhooks import mutate
+from capacity.domain.fit.unverified import unverified_constraints
+from capacity.domain.objects import kinds
+from capacity.domain.objects.pods import Pod, PodSpec, Template, Toleration
+from capacity.domain.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Admitted:
+    spec: PodSpec
+    unverified: tuple[str, ...]
+    device_tolerations: tuple[Toleration, ...]  # Those of its tolerations that are expected of the plugin.
+    is_lasting: bool  # It holds until admission's rules change, whatever other pods and the nodes do.
+
+
+def admit(template: Template, namespace: str, snapshot: Snapshot, like: Pod | None = None) -> Admitted:
+    """`like` is the running pod that the template was taken from. `pod_refusals` says if it is let in."""
+    # A pod's own requests default to its limits first. The LimitRange then covers injected containers too.
+    mutation = mutate(replace(template, spec=with_field_defaults(template.spec)), namespace, snapshot, like)
+    spec = with_defaults(mutation.spec, namespace, snapshot)
+    unverified = [*mutation.unverified, *unverified_constraints(spec)]
+    if spec.runtime_class_name and not snapshot.get(kinds.RUNTIME_CLASS, "", spec.runtime_class_name):
+        unverified.append(f"RuntimeClass {spec.runtime_class_name}, which is not found")
+
+    added: tuple[Toleration, ...] = ()
+    if (resources := devices.kept_off_nodes(spec, snapshot)) and (
+        is_on := devices.adds_tolerations(snapshot)
+    ) is not False:
+        added = tuple(map(devices.toleration_for, resources))
+        if is_on is None:
+            unverified.append(
+                f"the toleration for {', '.join(resources)}, which it gets only if the API server "
+                f"runs {devices.PLUGIN}"
+            )
+    is_lasting = not (mutation.is_learnt or devices.untolerated(spec))
+    return Admitted(with_tolerations(spec, added), tuple(unverified), added, is_lasting)

@@ -1,0 +1,251 @@
+"""What mutating webhooks add to a pod, going by what they added to the pods that run."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from capacity.domain import selectors
+from capacity.domain.admission.defaults import with_defaults, with_node_selector, with_tolerations
+from capacity.domain.admission.devices import toleration_for
+from capacity.domain.admission.known_injectors import INJECTORS, Injector
+from capacity.domain.admission.witnesses import Witness, template_behind, witnesses_everywhere, witnesses_in
+from capacity.domain.objects import kinds
+from capacity.domain.objects.meta import oldest_first
+from capacity.domain.objects.pods import Container, Pod, PodSpec, Requirements, Template
+from capacity.domain.quantity import QuantityError, is_extended, quantity
+from capacity.domain.selectors import Selector
+from capacity.domain.snapshot import Snapshot
+
+# These add variables, volumes or readiness gates, or change the CPU in ways that Headroom follows itself.
+_HARMLESS = (
+    *("identity", "iam-for-pods", "azure-wi-", "elbv2.k8s.aws", "vpc.k8s.aws", "pod-ready.common-webhooks"),
+    *("vpa.k8s.io", "cpuboost", "kube-headroom"),
+)
+_OF_INJECTORS = ("inject", "sidecar")
+
+Added = Iterable[tuple[Container, bool]]
+
+
+class _Webhook(NamedTuple):
+    """One that is none of the known injectors', and may change what a pod asks of a node."""
+
+    name: str
+    namespaces: Selector
+    pods: Selector
+    is_selective: bool  # It is named as an injector or is opted into, so other namespaces say nothing of it.
+    since: datetime | None
+
+
+@dataclass
+class Mutation:
+    spec: PodSpec
+    unverified: list[str] = field(default_factory=list)
+    is_learnt: bool = False  # It depends on other pods, and not on the rules alone.
+
+
+def mutate(template: Template, namespace: str, snapshot: Snapshot, like: Pod | None) -> Mutation:
+    """`like` is the running pod that the template was taken from, which has been through the webhooks."""
+    mutation, home = Mutation(template.spec), snapshot.get(kinds.NAMESPACE, "", namespace)
+    for injector in INJECTORS:
+        if injector.applies_to(template, home) and not _containers_of(injector, mutation.spec):
+            mutation.is_learnt = True
+            _inject(mutation, injector, template, namespace, snapshot)
+
+    webhooks = _called_for(template.metadata.labels, namespace, snapshot)
+    if like:
+        mutation.unverified += (
+            _unshown(each) for each in webhooks if each.is_selective and not _saw(each, like)
+        )
+    else:
+        mutation.is_learnt = True
+        _learn(mutation, template, webhooks, namespace, snapshot)
+    return mutation
+
+
+def _inject(
+    mutation: Mutation, injector: Injector, template: Template, namespace: str, snapshot: Snapshot
+) -> None:
+    home = snapshot.get(kinds.NAMESPACE, "", namespace)
+    sizing = injector.sizing(template, home)
+
+    def injected_pods() -> list[tuple[Added, dict[str, str]]]:
+        """Each different sizing once, with the containers of its newest pod."""
+        found: dict[frozenset[tuple[str, str]], Added] = {}
+        for pod in sorted(snapshot.in_namespace(kinds.POD, namespace), key=oldest_first):
+            if containers := _containers_of(injector, pod.spec):
+                behind = template_behind(pod, snapshot) or Template()
+                found[frozenset(injector.sizing(behind, home).items())] = containers
+        return [(containers, dict(theirs)) for theirs, containers in found.items()]
+
+    # A pod shows the injector's own default for what it leaves unset.
+    shown = [
+        each for each in snapshot.memo(namespace, injector, injected_pods) if each[1].keys() <= sizing.keys()
+    ]
+    sidecar = injector.containers[0]
+    if shown:
+        added = min(shown, key=lambda each: each[1] != sizing)[0]
+    else:
+        added = [(Container(sidecar, image=sidecar), False)] if sizing else []
+        mutation.unverified.append(f"the containers that {injector.name} injects, which no running pod shows")
+
+    def sized(container: Container) -> Container:
+        requests, limits = dict(container.resources.requests), dict(container.resources.limits)
+        for resource, text in sizing.items() if container.name == sidecar else ():
+            with suppress(QuantityError):
+                requests[resource] = quantity(text)
+                limits.pop(resource, None)
+        return replace(container, resources=Requirements(requests, limits))
+
+    mutation.spec = _with_containers(mutation.spec, [(sized(each), is_init) for each, is_init in added])
+
+
+def _learn(
+    mutation: Mutation, template: Template, webhooks: list[_Webhook], namespace: str, snapshot: Snapshot
+) -> None:
+    """From the namespace's pods that the same webhooks saw, with the same switches on their templates."""
+
+    def find_alike() -> list[Witness]:
+        return [
+            each
+            for each in witnesses_in(namespace, snapshot)
+            if _switches(each.template) == switches
+            and _called_for(each.template.metadata.labels, namespace, snapshot) == webhooks
+        ]
+
+    switches = _switches(template)
+    alike = snapshot.memo(namespace, (switches, *webhooks), find_alike)
+    if alike:
+        effects = snapshot.memo(namespace, (Mutation, switches, *webhooks), lambda: _effects(alike, snapshot))
+        mutation.spec = effects.applied_to(mutation.spec)
+        mutation.unverified += effects.unverified
+    for webhook in webhooks:
+        if webhook.is_selective:
+            is_shown = bool(alike) and _saw(webhook, alike[0].pod)
+        else:
+            is_shown = bool(alike) or _adds_nothing_elsewhere(webhook, snapshot)
+        if not is_shown:
+            mutation.unverified.append(_unshown(webhook))
+
+
+class _Effects(NamedTuple):
+    containers: Added
+    rules: PodSpec  # Only its node selector and tolerations count.
+    unverified: list[str]
+
+    def applied_to(self, spec: PodSpec) -> PodSpec:
+        spec = with_tolerations(_with_containers(spec, self.containers), self.rules.tolerations)
+        return with_node_selector(spec, self.rules.node_selector or {})
+
+
+def _effects(alike: list[Witness], snapshot: Snapshot) -> _Effects:
+    """The newest pod's containers, and the rules that were added to every pod."""
+    containers = [_unknown_containers(each) for each in alike]
+    everywhere = set.intersection(*({each.name for each, _ in added} for added in containers))
+    disputed = {each.name for added in containers for each, _ in added if each.resources != Requirements()}
+    unverified = [
+        f"container {name}, which admission added to only some of the namespace's pods"
+        for name in sorted(disputed - everywhere)
+    ]
+    labels, tolerations = [], []
+    # Their own controller adds rules to a DaemonSet's pods.
+    for each in (each for each in alike if not each.pod.goes_with_its_node):
+        spec, expected = each.pod.spec, with_defaults(each.template.spec, each.pod.namespace, snapshot)
+        labels.append((spec.node_selector or {}).items() - (expected.node_selector or {}).items())
+        tolerations.append({*spec.tolerations} - {*expected.tolerations})
+    rules = PodSpec(
+        node_selector=dict(sorted(set.intersection(*labels))) if labels else None,
+        tolerations=tuple(
+            each
+            for each in (sorted(set.intersection(*tolerations), key=str) if tolerations else ())
+            # The API server adds these for what that pod asked for.
+            if not (is_extended(each.key) and each == toleration_for(each.key))
+            and not each.key.startswith("node.kubernetes.io/")
+        ),
+    )
+    return _Effects(containers[0], rules, unverified)
+
+
+def _adds_nothing_elsewhere(webhook: _Webhook, snapshot: Snapshot) -> bool:
+    def find() -> bool:
+        seen = (
+            each
+            for each in witnesses_everywhere(snapshot)
+            if webhook in _called_for(each.template.metadata.labels, each.pod.namespace, snapshot)
+        )
+        return any(not _unknown_containers(each) for each in seen)
+
+    return snapshot.memo("", webhook, find)
+
+
+def _called_for(labels: Mapping[str, str], namespace: str, snapshot: Snapshot) -> list[_Webhook]:
+    def in_namespace() -> list[_Webhook]:
+        own = {"kubernetes.io/metadata.name": namespace, **snapshot.namespace_labels.get(namespace, {})}
+        return [each for each in _unknown_webhooks(snapshot) if selectors.matches(each.namespaces, own)]
+
+    return [
+        each
+        for each in snapshot.memo(namespace, _Webhook, in_namespace)
+        if selectors.matches(each.pods, labels)
+    ]
+
+
+def _unknown_webhooks(snapshot: Snapshot) -> Iterator[_Webhook]:
+    known = (*_HARMLESS, *(each.word for each in INJECTORS))
+    for configuration in snapshot.in_namespace(kinds.WEBHOOKS, ""):
+        for webhook in configuration.webhooks:
+            names = f"{configuration.name} {webhook.name}"
+            if webhook.sees_new_pods and not any(word in names for word in known):
+                scopes = [
+                    *map(selectors.from_label_selector, (webhook.namespace_selector, webhook.object_selector))
+                ]
+                is_opted_into = any(each.operator in ("In", "Exists") for scope in scopes for each in scope)
+                is_selective = is_opted_into or any(word in names for word in _OF_INJECTORS)
+                yield _Webhook(
+                    webhook.name,
+                    scopes[0],
+                    scopes[1],
+                    is_selective,
+                    configuration.metadata.creation_timestamp,
+                )
+
+
+def _saw(webhook: _Webhook, pod: Pod) -> bool:
+    created = pod.metadata.creation_timestamp
+    return not (webhook.since and created and created < webhook.since)
+
+
+def _unshown(webhook: _Webhook) -> str:
+    return f"what the webhook {webhook.name} adds, which no running pod shows"
+
+
+def _switches(template: Template) -> frozenset[tuple[str, str]]:
+    """The labels and annotations that look like an unknown injector's."""
+    marks = template.metadata.labels | template.metadata.annotations
+    return frozenset(
+        (key, value)
+        for key, value in marks.items()
+        if any(word in key for word in _OF_INJECTORS) and not any(each.word in key for each in INJECTORS)
+    )
+
+
+def _containers_of(injector: Injector, spec: PodSpec) -> list[tuple[Container, bool]]:
+    return [entry for entry in spec.listed_containers if entry[0].name.startswith(injector.containers)]
+
+
+def _unknown_containers(witness: Witness) -> list[tuple[Container, bool]]:
+    known = tuple(name for each in INJECTORS for name in each.containers)
+    return [entry for entry in witness.added_containers if not entry[0].name.startswith(known)]
+
+
+def _with_containers(spec: PodSpec, added: Added) -> PodSpec:
+    own = {each.name for each, _ in spec.listed_containers}
+    new = [entry for entry in added if entry[0].name not in own]
+    return replace(
+        spec,
+        containers=(*spec.containers, *(each for each, is_init in new if not is_init)),
+        init_containers=(*(each for each, is_init in new if is_init), *spec.init_containers),
+    )

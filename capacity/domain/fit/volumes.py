@@ -1,0 +1,127 @@
+"""The scheduler's four volume filters, in its order and its words."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from capacity.domain.fit.demand import Claim, NewClaim
+from capacity.domain.fit.nodes import MOST_PER_NODE, Check, Counts, NodeTable
+from capacity.domain.fit.occupancy import Occupancy, PerNode
+from capacity.domain.fit.storage import Need, Storage
+
+IN_USE = (
+    "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use "
+    "by another pod"
+)
+ATTACH_LIMIT = "node(s) exceed max volume count"
+BOUND_ELSEWHERE = "node(s) didn't match PersistentVolume's node affinity"
+NONE_TO_BIND = "node(s) didn't find available persistent volumes to bind"
+OTHER_ZONE = "node(s) had no available volume zone"
+
+Claims = tuple[Claim | NewClaim, ...]
+
+
+@dataclass
+class VolumeFit:
+    obstacle: str = ""
+    # By filter. A node is counted under every check that it fails in the first filter that it fails.
+    filters: list[list[Check]] = field(default_factory=list)
+    per_node: Counts | int = MOST_PER_NODE  # How many such pods each node takes.
+    in_all: int = MOST_PER_NODE
+
+    @property
+    def checks(self) -> list[Check]:
+        return [check for checks in self.filters for check in checks]
+
+
+@dataclass
+class Volumes:
+    """A cluster's storage, with the pods that a room has on top of the running ones."""
+
+    storage: Storage
+    nodes: NodeTable
+    layers: tuple[Occupancy, ...]
+
+    def fit(self, claims: Claims) -> VolumeFit:
+        needs = {claim: self.storage.need_of(claim) for claim in claims}
+        if obstacles := [need.obstacle for need in needs.values() if need.obstacle]:
+            return VolumeFit(min(obstacles, key=_checked_first))
+        nodes, fit = self.nodes, VolumeFit()
+        unused, bound, bindable, in_zone = (nodes.everywhere() for _ in range(4))
+        attachable, in_stock = (np.full(len(nodes), MOST_PER_NODE, np.int64) for _ in range(2))
+        for claim, need in needs.items():
+            bound &= nodes.matching(need.bound_to)
+            bindable &= nodes.matching(need.binds_on)
+            for rules in need.zones:
+                in_zone &= nodes.matching(rules)
+            if need.is_exclusive:
+                unused &= not self._users(claim).any()
+                fit.in_all = min(fit.in_all, 1)
+            if need.driver in self.storage.limits:
+                alike = [each for each in needs if needs[each].driver == need.driver]
+                np.minimum(
+                    attachable, self._pods_within(self._attachable(need.driver), alike), out=attachable
+                )
+            if need.stock_class:
+                alike = [each for each in needs if needs[each].stock_class == need.stock_class]
+                taken = nodes.to_array(*self._taken(_stock_key(need)))
+                left = sum(map(nodes.matching, need.stock), nodes.zeros()) - taken
+                np.minimum(in_stock, self._pods_within(left, alike), out=in_stock)
+                if (
+                    isinstance(claim, NewClaim) and len({*need.stock}) == 1
+                ):  # Its nodes all draw on one stock.
+                    fit.in_all = min(fit.in_all, max(len(need.stock) - int(taken.sum()), 0) // len(alike))
+                    bindable &= fit.in_all > 0
+        fit.per_node = np.minimum(attachable, in_stock)
+        fit.filters = [
+            [(IN_USE, unused)],
+            [(ATTACH_LIMIT, attachable > 0)],
+            [(BOUND_ELSEWHERE, bound), (NONE_TO_BIND, bindable & (in_stock > 0))],
+            [(OTHER_ZONE, in_zone)],
+        ]
+        return fit
+
+    def taken_by(self, claims: Claims, pods: Mapping[str, int]) -> Iterator[tuple[str, PerNode]]:
+        """The attachments and free volumes that this many more pods on each node would take."""
+        for claim in claims:
+            taken = dict(pods)
+            if isinstance(claim, Claim):
+                users = {
+                    node: sum(each.claims.get(claim, {}).get(node, 0) for each in self.layers)
+                    for node in pods
+                }
+                taken = {node: (users[node] + count > 0) - (users[node] > 0) for node, count in pods.items()}
+            need = self.storage.need_of(claim)
+            yield (_stock_key(need) if need.stock_class else need.driver), taken
+
+    def _users(self, claim: Claim | NewClaim) -> Counts:
+        return self.nodes.to_array(*(layer.claims.get(claim, {}) for layer in self.layers))
+
+    def _taken(self, key: str) -> Iterator[PerNode]:
+        return (layer.volumes.get(key, {}) for layer in self.layers)
+
+    def _attachable(self, driver: str) -> Counts:
+        return self.storage.limits_on(self.nodes, driver) - self.nodes.to_array(
+            self.storage.attached(driver), *self._taken(driver)
+        )
+
+    def _pods_within(self, left: Counts, claims: list[Claim | NewClaim]) -> Counts:
+        """Each pod needs one for each claim of its own, and the first on a node one for each shared claim."""
+        own = sum(isinstance(each, NewClaim) for each in claims)
+        shared = sum(
+            (self._users(each) <= 0 for each in claims if isinstance(each, Claim)), self.nodes.zeros()
+        )
+        if own:
+            return np.maximum(left - shared, 0) // own
+        return np.where((shared == 0) | (shared <= left), MOST_PER_NODE, 0)
+
+
+def _stock_key(need: Need) -> str:
+    return f"StorageClass/{need.stock_class}"
+
+
+def _checked_first(obstacle: str) -> tuple[bool, ...]:
+    """The scheduler looks for the claims, at their state, at their binding, and last for the volumes."""
+    is_of_claim = obstacle.startswith("persistentvolumeclaim")
+    return not is_of_claim, obstacle.endswith("not found") != is_of_claim

@@ -1,0 +1,46 @@
+"""What Headroom remembers of a cluster's buffers and their other writers, across passes and restarts."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from capacity.config import config
+from capacity.domain.buffers.keeping import Written
+from capacity.domain.buffers.writers import Rivals
+from capacity.domain.objects.codec import to_document
+from capacity.domain.objects.meta import FrozenSlim
+from capacity.domain.placeholders.restraint import Replaced
+from capacity.models import Buffer, BufferMemory, Cluster
+
+
+class Memory(FrozenSlim, frozen=True):
+    written: Written = Written()
+    replaced: Replaced = Replaced()
+
+
+def known_rivals(cluster: Cluster) -> Rivals:
+    controllers = (
+        Buffer.objects.filter(cluster=cluster).exclude(controller="").values_list("uid", "controller")
+    )
+    return Rivals(config().take_over_from, cluster.injector, dict(controllers))
+
+
+def read_memories(cluster: Cluster) -> dict[str, Memory]:
+    """By the buffer's UID."""
+    stored = BufferMemory.objects.filter(cluster=cluster).values_list("uid", "memory")
+    return {uid: msgspec.convert(data, Memory) for uid, data in stored}
+
+
+def save_memories(cluster: Cluster, before: Mapping[str, Memory], after: Mapping[str, Memory]) -> None:
+    if gone := before.keys() - after.keys():
+        BufferMemory.objects.filter(cluster=cluster, uid__in=gone).delete()
+    BufferMemory.objects.bulk_create(
+        [
+            BufferMemory(cluster=cluster, uid=uid, memory=to_document(each))
+            for uid, each in after.items()
+            if each != before.get(uid, Memory())
+        ],
+        update_conflicts=True,
+        unique_fields=["cluster", "uid"],
+        update_fields=["memory"],
+    )
