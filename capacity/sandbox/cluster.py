@@ -20,7 +20,8 @@ COMPONENTS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manag
 # No node controllers: they would evict every pod, since no real kubelet renews a lease.
 CONTROLLERS = (
     "deployment,replicaset,replicationcontroller,statefulset,job,daemonset,"
-    "resourcequota,garbagecollector,namespace,horizontalpodautoscaling"
+    "resourcequota,garbagecollector,namespace,horizontalpodautoscaling,"
+    "persistentvolume-binder,ephemeral-volume,pvc-protection,pv-protection"
 )
 
 
@@ -140,6 +141,8 @@ class Sandbox:
             f"--service-account-key-file={key}",
             f"--service-account-signing-key-file={key}",
             "--service-cluster-ip-range=10.96.0.0/16",
+            # Managed clusters run these.
+            "--enable-admission-plugins=ExtendedResourceToleration,PodNodeSelector",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
         )
         self.api = Api(url, token, ca_file)
@@ -166,6 +169,8 @@ class Sandbox:
             f"--controllers={CONTROLLERS}",
             f"--kube-api-qps={self._qps}",
             f"--kube-api-burst={self._qps}",
+            "--pvclaimbinder-sync-period=2s",
+            f"--flex-volume-plugin-dir={self._state / 'volume-plugins'}",
             f"--horizontal-pod-autoscaler-sync-period={self._hpa_sync_seconds}s",
         )
 

@@ -12,6 +12,7 @@ from capacity.sandbox.kubelet import Kubelet
 from capacity.sandbox.load import Load
 from capacity.sandbox.node_autoscaler import NodeAutoscaler
 from capacity.sandbox.pod_metrics import PodMetrics
+from capacity.sandbox.provisioner import Provisioner
 from capacity.sandbox.restarts import Restarts
 
 ZONES = ("zone-a", "zone-b", "zone-c")
@@ -31,7 +32,7 @@ MEDIA: Object = {
 GPU: Object = {
     "cpu": 16,
     "memory": "64Gi",
-    "resources": {"nvidia.com/gpu": "4"},
+    "resources": {"nvidia.com/gpu": "5"},
     "labels": {"pool": "gpu"},
     "taints": [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}],
 }
@@ -55,7 +56,13 @@ def run_demo(directory: Path) -> Iterator[Sandbox]:
             interval=3,
         )
         restarts = Restarts(box.api, "media", interval=10)
-        with Kubelet(box.api), PodMetrics(box.api, Load(), interval=5), autoscaler, restarts:
+        with (
+            Kubelet(box.api),
+            PodMetrics(box.api, Load(), interval=5),
+            Provisioner(box.api, interval=2),
+            autoscaler,
+            restarts,
+        ):
             yield box
 
 

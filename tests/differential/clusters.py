@@ -1,9 +1,10 @@
 """Random small clusters, each with one pod to copy, that between them use every scheduling rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 
 from capacity.sandbox.builders import HOSTNAME, ZONE
+from tests.differential.volumes import VOLUME_RULES, Volumes
 from tests.support.manifests import container, node, pod
 
 RACK, GPU = "example.com/rack", "example.com/gpu"
@@ -32,6 +33,7 @@ class Cluster:
     pods: list[dict]
     shape: dict  # The pod to copy.
     rules: list[str]
+    storage: list[dict] = field(default_factory=list)  # Volumes come before the claims that name them.
 
 
 def random_cluster(seed, index):
@@ -39,13 +41,22 @@ def random_cluster(seed, index):
     return _Generator(Random(f"{seed}/{index}"), f"c{index}").cluster(RULES[index % len(RULES)])
 
 
+def random_cluster_with_volumes(seed, index):
+    generator = _Generator(Random(f"{seed}/volumes/{index}"), f"v{index}")
+    cluster = generator.cluster("tolerations", most_others=index % 3 == 0)
+    Volumes(generator, cluster).add(VOLUME_RULES[index % len(VOLUME_RULES)])
+    return cluster
+
+
 class _Generator:
     def __init__(self, random, prefix):
         self.random, self.prefix = random, prefix
         self.names = [f"{prefix}-n{each}" for each in range(random.randint(2, 7))]
 
-    def cluster(self, rule):
-        rules = sorted({rule, *self.random.choices((*RULES, "spread"), k=self.random.randint(0, 2))})
+    def cluster(self, rule, most_others=2):
+        rules = sorted(
+            {rule, *self.random.choices((*RULES, "spread"), k=self.random.randint(0, most_others))}
+        )
         shape = pod(self.prefix, "shop", labels=self.labels("new"), cpu=self.pick("700m", "1", "1500m"))
         for name in rules:
             getattr(self, name)(shape["spec"])

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from tests.differential.clusters import NAMESPACES, REQUIRED
 from tests.support.manifests import node, pod
+from tests.support.storage import own_volume, storage_class
+from tests.support.waiting import eventually
 
 GATE = "example.com/gate"
 
@@ -38,6 +40,11 @@ class Scheduler:
         rules = {"affinity": {"podAffinity": {REQUIRED: [term]}}, "tolerations": [{"operator": "Exists"}]}
         probe = pod(f"{name}-probe", "mail", cpu=None, **rules)
 
+        stored = self._store(cluster.storage)
+        if stored:
+            # Classes, claims and volumes have streams of their own, and this needs the last of each.
+            self.api.create(storage_class(name))
+            probe["spec"]["volumes"] = [own_volume(name)]
         for manifest in [*cluster.nodes, gate]:
             self.api.request("POST", "/api/v1/nodes", manifest)
         for manifest in [*cluster.pods, marker]:
@@ -46,7 +53,7 @@ class Scheduler:
                 self.api.delete("Pod", metadata["name"], metadata["namespace"], grace=3600)
         self._schedule([probe], until=lambda seen: seen["spec"].get("nodeName"))
         probe["spec"]["nodeName"] = name
-        return [*NAMESPACES, *cluster.nodes, gate, *cluster.pods, marker, probe]
+        return [*NAMESPACES, *stored, *cluster.nodes, gate, *cluster.pods, marker, probe]
 
     def fill(self, shape, batch):
         """Create copies until one is refused. The batch size only saves round trips."""
@@ -60,6 +67,19 @@ class Scheduler:
             bound += [each["spec"]["nodeName"] for each in outcomes if "nodeName" in each["spec"]]
             if refusals := [_refusal(each) for each in outcomes if "nodeName" not in each["spec"]]:
                 return Answer(bound, refusals[0])
+
+    def _store(self, manifests):
+        """Return them as the volume controller leaves them."""
+
+        def settled(manifest):
+            kind, metadata = manifest["kind"], manifest["metadata"]
+            stored = self.api.get(kind, metadata["name"], metadata.get("namespace"))
+            is_waiting = kind == "PersistentVolume" or stored.get("spec", {}).get("volumeName")
+            return stored if not is_waiting or stored["status"]["phase"] != "Pending" else None
+
+        for manifest in manifests:
+            self.api.create(manifest)
+        return [eventually(lambda each=each: settled(each)) for each in reversed(manifests)]
 
     def _schedule(self, pods, until):
         stored = [self.api.create(each)["metadata"] for each in pods]
@@ -79,11 +99,16 @@ class Scheduler:
             path = f"/api/v1/namespaces/{namespace['metadata']['name']}/pods"
             self.api.request("DELETE", path, {"gracePeriodSeconds": 0})
         self.api.request("DELETE", "/api/v1/nodes")
+        for path in ("namespaces/shop/persistentvolumeclaims", "persistentvolumes"):
+            self.api.request("DELETE", f"/api/v1/{path}")
 
 
 def _refusal(seen):
     """The first sentence of its message. The rest is about preemption."""
     for condition in seen["status"].get("conditions", ()):
-        if condition.get("reason") == "Unschedulable":
+        if (
+            condition.get("reason") == "Unschedulable"
+            and "ephemeral volume controller" not in condition["message"]
+        ):
             return re.split(r"\.(?: |$)", condition["message"])[0]
     return ""

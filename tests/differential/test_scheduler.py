@@ -6,8 +6,11 @@ from collections import Counter
 import pytest
 
 from capacity.domain.fit.shortfall import explain
-from tests.differential.clusters import random_cluster
+from capacity.domain.objects.kinds import STORAGE, KindState
+from capacity.sandbox.provisioner import Provisioner
+from tests.differential.clusters import random_cluster, random_cluster_with_volumes
 from tests.differential.scheduler import Scheduler
+from tests.differential.volumes import VOLUME_RULES
 from tests.support.manifests import buffer, pod_template
 from tests.support.snapshots import evaluate, snapshot_of
 
@@ -19,7 +22,8 @@ SEED = os.environ.get("HEADROOM_TEST_SEED", "1")
 
 @pytest.fixture(scope="module")
 def scheduler(sandbox):
-    return Scheduler(sandbox.api)
+    with Provisioner(sandbox.api):
+        yield Scheduler(sandbox.api)
 
 
 @pytest.fixture(scope="module")
@@ -34,12 +38,22 @@ def tally(pytestconfig):
 
 @pytest.mark.parametrize("index", range(CLUSTERS))
 def test_fit_agrees_with_the_scheduler(scheduler, tally, index):
+    compare(scheduler, tally, random_cluster(SEED, index))
+
+
+@pytest.mark.parametrize("index", range(max(CLUSTERS // 5, len(VOLUME_RULES))))
+def test_fit_with_volumes_agrees_with_the_scheduler(scheduler, tally, index):
+    tally["with volumes"] += 1
+    compare(scheduler, tally, random_cluster_with_volumes(SEED, index))
+
+
+def compare(scheduler, tally, cluster):
     tally["clusters"] += 1
-    cluster = random_cluster(SEED, index)
     shape = cluster.shape
     template = pod_template("shape", "shop") | {"template": {key: shape[key] for key in ("metadata", "spec")}}
     spare = buffer("spare", "shop", template="shape", replicas=1000)
     snapshot = snapshot_of(*scheduler.load(cluster), template, spare)
+    snapshot.kind_states = {kind.name: KindState.SYNCED for kind in STORAGE}
     result = evaluate(snapshot)["spare"]
 
     answer = scheduler.fill(shape, batch=result.ready_replicas + 1)

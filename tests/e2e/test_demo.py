@@ -23,7 +23,21 @@ def test_the_demo_shows_healthy_short_and_broken_buffers_and_every_boost_and_sto
         demo.wait_for_buffer("shop", "checkout-spare", state="healthy", ready_replicas=3)
         demo.wait_for_buffer("ml", "inference-gpus", state="short", replicas=4, ready_replicas=2)
         demo.wait_for_buffer("ml", "notebook-warm-pool", state="not_ready", replicas=None)
-        demo.wait_for_buffer("payments", "ledger-failover", limited_by_quota=True, replicas=2)
+        demo.wait_for_buffer("payments", "ledger-failover", state="limited", replicas=2)
+        demo.wait_for_buffer("ml", "gpu-for-training", state="healthy", ready_replicas=1, placeholders=1)
+        bound = demo.wait_for_buffer(
+            "orders", "orders-db-replicas", state="short", ready_replicas=1, unverified=[]
+        )
+        assert "didn't find available persistent volumes" in bound["shortfall_message"]
+
+        def what_if(rows, name, **question):
+            answer = demo.request("POST", "what-if/", json=question).json()
+            return next((row for row in answer[rows] if row["name"] == name), {})
+
+        lost_zone = {"without_nodes": "topology.kubernetes.io/zone=zone-a"}
+        eventually(lambda: what_if("workloads", "orders-db", **lost_zone).get("short") == 1)
+        tripled = what_if("buffers", "ledger-failover", scale=["payments/deploy/ledger=9"])
+        assert (tripled["before"], tripled["after"]) == (2, 0)
         assert {row["name"] for row in demo.results("hpas/")} >= {"storefront", "checkout", "query"}
         assert "ledger" in [row["name"] for row in demo.results("vpas/")]
 

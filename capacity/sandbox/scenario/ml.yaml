@@ -17,8 +17,6 @@ spec:
         sandbox.kube-headroom.io/startup-cpu-seconds: "6"
     spec:
       nodeSelector: {pool: gpu}
-      tolerations:
-        - {key: nvidia.com/gpu, operator: Exists}
       containers:
         - name: inference
           image: registry.example/ml/inference:1.0
@@ -26,7 +24,27 @@ spec:
             requests: {cpu: "2", memory: 8Gi}
             limits: {nvidia.com/gpu: 1}
 ---
-# Always short: inference holds two of the cluster's four GPUs.
+# Healthy: its pods tolerate the GPU node's taint, as admission gives them that toleration.
+apiVersion: v1
+kind: PodTemplate
+metadata: {name: training, namespace: ml}
+template:
+  spec:
+    containers:
+      - name: training
+        image: registry.example/ml/training:1.0
+        resources:
+          requests: {cpu: "2", memory: 8Gi}
+          limits: {nvidia.com/gpu: 1}
+---
+apiVersion: autoscaling.x-k8s.io/v1beta1
+kind: CapacityBuffer
+metadata: {name: gpu-for-training, namespace: ml}
+spec:
+  podTemplateRef: {name: training}
+  replicas: 1
+---
+# Always short: inference and the buffer above hold three of the cluster's five GPUs.
 apiVersion: autoscaling.x-k8s.io/v1beta1
 kind: CapacityBuffer
 metadata: {name: inference-gpus, namespace: ml}
