@@ -36,23 +36,16 @@ def uninstall(force: bool, stop: str, **flags: object) -> None:
 def _list_handed_over(context: str) -> int:
     from capacity.domain.hpa.handover import hand_back_command
     from capacity.kube.client import client_for
+    from capacity.kube.kubeconfig import kubectl_context
     from capacity.services.uninstalling import handed_over_hpas
 
     hpas = handed_over_hpas(client_for(context))
     if hpas:
         click.echo(f"{context}: without Headroom, nothing scales these HPAs' targets. To hand them back:")
+    kubeconfig = f"KUBECONFIG={shlex.quote(config().kubeconfig)} " if config().kubeconfig else ""
     for hpa in hpas:
-        click.echo(f"  {_aimed_at(context, hand_back_command(hpa))}")
+        click.echo(f"  {kubeconfig}{hand_back_command(hpa, kubectl_context(context))}")
     return len(hpas)
-
-
-def _aimed_at(context: str, kubectl: str) -> str:
-    """Or it would patch the HPA of that name in whichever cluster is kubectl's current one."""
-    settings = config()
-    if settings.namespace and len(settings.context) == 1 and not settings.kubeconfig:
-        return kubectl  # In a pod the cluster's name is no context of the reader's.
-    kubeconfig = f"KUBECONFIG={shlex.quote(settings.kubeconfig)} " if settings.kubeconfig else ""
-    return f"{kubeconfig}{kubectl} --context={shlex.quote(context)}"
 
 
 def _uninstall_from(context: str, stop: str) -> bool:

@@ -36,6 +36,11 @@ def chosen_contexts() -> tuple[str, ...]:
     return chosen
 
 
+def kubectl_context(cluster: str) -> str:
+    """Empty in a pod, where the cluster's name is no context of the reader's."""
+    return "" if cluster == IN_CLUSTER or _is_in_cluster() else cluster
+
+
 def load_credentials(context: str) -> Any:
     """The client library's configuration. This runs the context's exec plugin, if it has one."""
     configuration = Configuration()

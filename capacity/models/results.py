@@ -4,7 +4,8 @@ from django.db import models
 
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
-from capacity.domain.hpa.review import BY_LABEL, Mode
+from capacity.domain.hpa.handover import BY_LABEL
+from capacity.domain.hpa.review import Mode
 from capacity.domain.node_room import NodeState
 from capacity.models.fitting import Fitted
 from capacity.models.mirror import Cluster

@@ -15,6 +15,7 @@ from capacity.domain.objects.hpas import MetricSpec
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import NotReadyError, selector_of
 from capacity.kube.client import client_for
+from capacity.kube.kubeconfig import kubectl_context
 from capacity.kube.metrics import MetricReader
 from capacity.models import Cluster, Hpa, Vpa
 from capacity.services import jobs
@@ -34,7 +35,7 @@ def review_scalers(cluster: Cluster, lease: HeldLease) -> None:
     with current_snapshot(cluster) as snapshot:
         wanted = {each: _wanted_metrics(snapshot, each) for each in namespaces_with_scalers(snapshot)}
         sees_hpas = snapshot.can_read(kinds.HPA)
-    settings, found = config(), ScalerAssessment()
+    settings, found, context = config(), ScalerAssessment(), kubectl_context(cluster.name)
     reader, may_scale = MetricReader(client_for(cluster.name)), Power.SCALE in settings.allow
     # A namespace at a time, so that the metrics are fresh and other jobs get the snapshot in between.
     for namespace, metrics in wanted.items():
@@ -43,8 +44,8 @@ def review_scalers(cluster: Cluster, lease: HeldLease) -> None:
         with current_snapshot(cluster) as snapshot:
             if not cluster.mirror_is_current:
                 return
-            defaults = settings.boosting.defaults
-            found.extend(assess_scalers(snapshot, namespace, readings, timezone.now(), defaults, may_scale))
+            now, defaults = timezone.now(), settings.boosting.defaults
+            found.extend(assess_scalers(snapshot, namespace, readings, now, defaults, may_scale, context))
 
     hpas = by_name(each | {"decision": ""} for each in found.hpas)
     with ClusterWriter(cluster, jobs.REVIEW_SCALERS, lease) as writer:
@@ -56,7 +57,7 @@ def review_scalers(cluster: Cluster, lease: HeldLease) -> None:
         record_proposals(cluster, rows, timezone.now())
         rows.save()
         RowChanges(Vpa, cluster, by_name(found.vpas)).save()
-        unscaled = [finding for review in found.reviews for finding in standing_still(review)]
+        unscaled = [finding for review in found.reviews for finding in standing_still(review, context)]
         save_findings(cluster, jobs.REVIEW_SCALERS.name, found.findings + unscaled)
 
 

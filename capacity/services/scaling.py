@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from capacity.config import config
 from capacity.domain.findings import ref
-from capacity.domain.hpa.review import BY_LABEL, BY_OWNER, Mode, Review
+from capacity.domain.hpa.handover import BY_LABEL, BY_OWNER
+from capacity.domain.hpa.review import Mode, Review
 from capacity.domain.hpa.scaling import Memory, decide_scale, with_change
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.workloads import Workload

@@ -9,8 +9,8 @@ import pytest
 
 from capacity.sandbox.cluster import Sandbox
 from capacity.sandbox.pod_metrics import PodMetrics
-from tests.support.headroom import Headroom
-from tests.support.hpas import FLEET, FLEET_CRD, fleet, handed_over, opted_in, with_metadata
+from tests.support.headroom import Headroom, run_headroom
+from tests.support.hpas import FLEET, FLEET_CRD, fleet, handed_over, opted_in, select_policies, with_metadata
 from tests.support.manifests import deployment, hpa, node, pod, steer
 from tests.support.sandbox import kubectl
 from tests.support.waiting import eventually
@@ -125,6 +125,32 @@ def test_a_job_misleads_the_controller_until_the_hand_over(sandbox, headroom, na
     run(sandbox, row["patch"])
     eventually(lambda: "StrategyChanged" in headrooms_events(api, namespace), PATIENCE)
     eventually(lambda: replicas(api, namespace) == 6, PATIENCE)
+
+
+@pytest.mark.usefixtures("metrics")
+def test_the_owners_policies_are_obeyed_and_restored(sandbox, headroom, namespace, tmp_path):
+    api, behavior = sandbox.api, select_policies("Min", "Disabled")
+    behavior["scaleDown"] |= AT_ONCE
+    api.create(deployment("app", namespace, replicas=4))
+    original = api.create(hpa("app", namespace, behavior=behavior))
+    hand_over = wait_for_hpa(headroom, namespace, mode="built_in")["patch"]
+    assert hand_over.endswith(" --context=sandbox")
+
+    run(sandbox, hand_over)
+    run(sandbox, hand_over)
+    held = "its own pods call for 2; scaling down is disabled"
+    hand_back = wait_for_hpa(headroom, namespace, mode="scaling", decision=held)["patch"]
+    assert replicas(api, namespace) == 4
+
+    refused = run_headroom(tmp_path, "uninstall", "--kubeconfig", sandbox.kubeconfig)
+    assert refused.returncode == 1
+    assert f"  KUBECONFIG={sandbox.kubeconfig} {hand_back}" in refused.stdout.splitlines()
+
+    run(sandbox, hand_back)
+    run(sandbox, hand_back)
+    restored = api.get("HorizontalPodAutoscaler", "app", namespace)
+    assert restored["spec"] == original["spec"]
+    assert "annotations" not in restored["metadata"]
 
 
 @pytest.mark.usefixtures("metrics")

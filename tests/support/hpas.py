@@ -12,6 +12,7 @@ from tests.support.snapshots import snapshot_of
 
 NOW = datetime(2026, 3, 1, 9, tzinfo=UTC)
 STRATEGY = "kube-headroom.io/selection-strategy"
+SAVED = "kube-headroom.io/select-policy"
 FLEET_CRD = Path(__file__).with_name("fleets.yaml")
 FLEET = {"apiVersion": "test.example/v1", "kind": "Fleet", "name": "app"}
 
@@ -84,18 +85,23 @@ def opted_in(manifest, strategy="OwnerReference"):
     return with_metadata(manifest, annotations={STRATEGY: strategy})
 
 
-def handed_over(*arguments, up=None, down=None, **spec):
+def handed_over(*arguments, up=None, down=None, saved=None, **spec):
     off = {"selectPolicy": "Disabled"}
     behavior = {"scaleUp": off | (up or {}), "scaleDown": off | (down or {})}
-    return opted_in(hpa(*arguments, behavior=behavior, **spec))
+    annotations = {STRATEGY: "OwnerReference"} | ({} if saved is None else {SAVED: saved})
+    return with_metadata(hpa(*arguments, behavior=behavior, **spec), annotations=annotations)
 
 
-def assess(*manifests, namespace="default", now=NOW, others=None, states=None, may_scale=False):
+def select_policies(up, down):
+    return {"scaleUp": {"selectPolicy": up}, "scaleDown": {"selectPolicy": down}}
+
+
+def assess(*manifests, namespace="default", now=NOW, others=None, states=None, **options):
     snapshot = snapshot_of(*manifests)
     snapshot.kind_states = states or {}
     pods = {each.name: each for each in snapshot.all(kinds.POD_METRICS)}
     readings = Readings(pods, "" if pods else "there are no metrics", others or {})
-    return assess_scalers(snapshot, namespace, readings, now, Options(), may_scale)
+    return assess_scalers(snapshot, namespace, readings, now, Options(), **options)
 
 
 def report_of(*manifests, **options):

@@ -42,7 +42,9 @@ def assess_scalers(
     now: datetime,
     defaults: Options,
     may_scale: bool = False,
+    context: str = "",
 ) -> ScalerAssessment:
+    """`context` is for the kubectl commands."""
     hpas, vpas = snapshot.in_namespace(kinds.HPA, namespace), snapshot.in_namespace(kinds.VPA, namespace)
     pods = PodFinder(snapshot.in_namespace(kinds.POD, namespace) if hpas else [])
     policies = Policies(vpas, snapshot.in_namespace(kinds.STARTUP_CPU_BOOST, namespace), defaults)
@@ -55,8 +57,8 @@ def assess_scalers(
         found.findings += findings
         vpas_by_target[str(vpa.spec.target_ref)].append(vpa)
     for review in found.reviews:
-        found.hpas.append(report_hpa(review, snapshot))
-        found.findings += hpa_findings(review, snapshot)
+        found.hpas.append(report_hpa(review, snapshot, context))
+        found.findings += hpa_findings(review, snapshot, context)
         found.findings += conflicts.vpa_conflicts(review, vpas_by_target[review.workload])
         found.findings += conflicts.boost_distortions(review, snapshot, policies)
     found.findings += conflicts.overlapping_hpas(found.reviews)

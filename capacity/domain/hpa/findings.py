@@ -4,19 +4,20 @@ from collections.abc import Iterator
 
 from capacity.domain.defaulting import as_admitted
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
-from capacity.domain.hpa.handover import hand_over_command
-from capacity.domain.hpa.readings import metrics_of
-from capacity.domain.hpa.replicas import containers_without_request
-from capacity.domain.hpa.review import (
+from capacity.domain.hpa.handover import (
+    ANNOTATIONS,
     BY_LABEL,
     BY_OWNER,
-    STRATEGY_ANNOTATION,
-    Mode,
-    Outcome,
-    Review,
+    POLICY_ANNOTATION,
     asked_strategy,
+    hand_back_command,
+    hand_over_command,
     is_disabled,
+    owners_policies,
 )
+from capacity.domain.hpa.readings import metrics_of
+from capacity.domain.hpa.replicas import containers_without_request
+from capacity.domain.hpa.review import Mode, Outcome, Review
 from capacity.domain.hpa.selection import owner_of, separating_label
 from capacity.domain.misspellings import misspelt_annotations
 from capacity.domain.phrases import counted, first_few
@@ -26,9 +27,10 @@ from capacity.domain.targets import BadSelectorError, CannotReadError
 _MOST_OBJECTS = 20
 
 
-def hpa_findings(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
-    yield from _strategy_findings(review)
-    yield from misspelt_annotations(review.hpa, [STRATEGY_ANNOTATION], review.workload)
+def hpa_findings(review: Review, snapshot: Snapshot, context: str) -> Iterator[Finding]:
+    yield from _strategy_findings(review, context)
+    yield from _policy_findings(review, context)
+    yield from misspelt_annotations(review.hpa, ANNOTATIONS, review.workload)
     error = review.target_error
     if isinstance(error, CannotReadError):
         fix = "Let Headroom read that kind."
@@ -45,42 +47,58 @@ def hpa_findings(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
         yield from _at_maximum(review)
 
 
-def standing_still(review: Review) -> Iterator[Finding]:
+def standing_still(review: Review, context: str) -> Iterator[Finding]:
     """Only a running Headroom knows whether it has the power."""
     if review.mode == Mode.HANDED_OVER:
         yield review.finding(
             "hpa-stands-still",
             Severity.CRITICAL,
             "is scaled by nobody: the built-in controller is disabled, and Headroom lacks the scale power",
-            "Grant Headroom the scale power, or set selectPolicy back to Max in both directions.",
+            f"Grant Headroom the scale power, or hand it back: {hand_back_command(review.hpa, context)}",
         )
 
 
-def _strategy_findings(review: Review) -> Iterator[Finding]:
+def _strategy_findings(review: Review, context: str) -> Iterator[Finding]:
     hpa, asked = review.hpa, asked_strategy(review.hpa)
     if asked not in (BY_LABEL, BY_OWNER):
         problem = f"asks for the unknown selection strategy {asked[:60]!r}, and selects by label"
         yield review.finding(
             "hpa-unknown-strategy", Severity.WARNING, problem, f"Use {BY_LABEL} or {BY_OWNER}."
         )
-    if review.mode == Mode.BUILT_IN and is_disabled(hpa):
-        yield review.finding(
-            "hpa-disabled",
-            Severity.WARNING,
-            "is scaled by nobody: the built-in controller is disabled, and it does not opt in",
-            f"Set selectPolicy back to Max, or hand it over to Headroom: {hand_over_command(hpa)}",
-        )
     if review.mode == Mode.ADVISING:
         yield review.finding(
             "hpa-not-handed-over",
             Severity.WARNING,
             "asks for selection by owner, but the built-in controller still scales it by label",
-            f"Hand it over to Headroom: {hand_over_command(hpa)}",
+            f"Hand it over to Headroom: {hand_over_command(hpa, context)}",
         )
     if owners := review.selection.unreadable_owners:
         problem = f"falls back to selection by label: the owner {first_few(owners)} cannot be read"
         fix = "Let Headroom list that kind, or add the owner to the input."
         yield review.finding("hpa-owner-unreadable", Severity.WARNING, problem, fix)
+
+
+def _policy_findings(review: Review, context: str) -> Iterator[Finding]:
+    hpa, policies = review.hpa, owners_policies(review.hpa)
+    if policies.is_guessed:
+        yield review.finding(
+            "hpa-bad-select-policy",
+            Severity.WARNING,
+            f"has a {POLICY_ANNOTATION} annotation that cannot be read, and is taken as {policies}",
+            "Write it as scaleUp=Max,scaleDown=Max, with Max, Min or Disabled for each.",
+        )
+    if policies.forbid_scaling:
+        field = POLICY_ANNOTATION if review.is_handed_over else "selectPolicy"
+        problem = f"is scaled by nobody: its {field} is Disabled in both directions"
+        fix = f"Set {field} to Max or Min for each direction in which it should scale."
+        yield review.finding("hpa-disabled", Severity.WARNING, problem, fix)
+    elif review.mode == Mode.BUILT_IN and is_disabled(hpa):
+        yield review.finding(
+            "hpa-disabled",
+            Severity.WARNING,
+            "is scaled by nobody: the built-in controller is disabled, and it does not opt in",
+            f"Finish handing it back: {hand_back_command(hpa, context)}",
+        )
 
 
 def _foreign_pods(review: Review, snapshot: Snapshot) -> Iterator[Finding]:

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from capacity.domain.hpa.handover import hand_back_command, hand_over_command
+from capacity.domain.hpa.handover import hand_back_command, hand_over_command, strategy_of
 from capacity.domain.hpa.readings import metrics_of
-from capacity.domain.hpa.review import Review, strategy_of
+from capacity.domain.hpa.review import Review
 from capacity.domain.hpa.selection import owner_of, separating_label
 from capacity.domain.objects.hpas import MetricSpec
 from capacity.domain.selectors import NOTHING, to_text
@@ -14,7 +14,7 @@ from capacity.domain.snapshot import Snapshot
 MOST_FOREIGN_PODS = 1000
 
 
-def report_hpa(review: Review, snapshot: Snapshot) -> dict[str, Any]:
+def report_hpa(review: Review, snapshot: Snapshot, context: str) -> dict[str, Any]:
     hpa, target, selection = review.hpa, review.target, review.selection
     metrics = zip(
         metrics_of(hpa), review.readings, review.by_label.metrics, review.by_owner.metrics, strict=False
@@ -53,7 +53,7 @@ def report_hpa(review: Review, snapshot: Snapshot) -> dict[str, Any]:
             for metric, reading, by_label, by_owner in metrics
         ],
         "stale_metrics": review.has_stale_samples,
-        "patch": hand_back_command(hpa) if review.is_handed_over else hand_over_command(hpa),
+        "patch": (hand_back_command if review.is_handed_over else hand_over_command)(hpa, context),
     }
 
 

@@ -7,9 +7,9 @@ from enum import StrEnum
 
 from msgspec.structs import replace
 
-from capacity.domain import names
 from capacity.domain.boost.loans import spec_after_boost
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
+from capacity.domain.hpa.handover import BY_OWNER, is_disabled, strategy_of
 from capacity.domain.hpa.readings import Reading, Readings, metrics_of
 from capacity.domain.hpa.replicas import MetricError, Situation, propose
 from capacity.domain.hpa.selection import PodFinder, Selection, select
@@ -20,8 +20,6 @@ from capacity.domain.objects.workloads import Workload, WorkloadKey
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import NotReadyError, find_workload, require_readable
 
-STRATEGY_ANNOTATION = names.PREFIX + "selection-strategy"
-BY_LABEL, BY_OWNER = "LabelSelector", "OwnerReference"
 _STALE_AFTER = timedelta(minutes=2)
 
 
@@ -80,22 +78,6 @@ class Review:
         return Finding(
             code, severity, f"HPA {self.hpa.name} {predicate}", fix, (ref(self.hpa), *others), self.workload
         )
-
-
-def asked_strategy(hpa: HorizontalPodAutoscaler) -> str:
-    return (
-        hpa.spec.selection_strategy or hpa.metadata.annotations.get(STRATEGY_ANNOTATION, "")
-    ).strip() or BY_LABEL
-
-
-def strategy_of(hpa: HorizontalPodAutoscaler) -> str:
-    return BY_OWNER if asked_strategy(hpa) == BY_OWNER else BY_LABEL
-
-
-def is_disabled(hpa: HorizontalPodAutoscaler) -> bool:
-    """Whether the built-in controller leaves its target alone."""
-    behavior = hpa.spec.behavior
-    return behavior.scale_up.select_policy == behavior.scale_down.select_policy == "Disabled"
 
 
 def mode_of(hpa: HorizontalPodAutoscaler, may_scale: bool) -> Mode:

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from math import ceil
 from typing import NamedTuple
 
+from capacity.domain.hpa.handover import DISABLED, MIN, owners_policies
 from capacity.domain.hpa.review import Review
 from capacity.domain.objects.hpas import ScalingPolicy, ScalingRules
 from capacity.domain.objects.meta import Slim
@@ -62,11 +63,13 @@ def decide_scale(review: Review, current: int, memory: Memory, now: datetime, ju
     if stable != wanted:
         reason += f"; the stabilisation window holds it at {stable}"
 
-    most = max(current, _rate_limit(up, current, memory.changes, now, rising=True))
-    least = min(current, _rate_limit(down, current, memory.changes, now, rising=False))
+    chosen = owners_policies(review.hpa)
+    most = max(current, _rate_limit(up, chosen.up, current, memory.changes, now, rising=True))
+    least = min(current, _rate_limit(down, chosen.down, current, memory.changes, now, rising=False))
     paced = min(max(stable, least), most)
     if paced != stable:
-        reason += f"; the rate limit allows {paced}"
+        way, policy = ("up", chosen.up) if stable > current else ("down", chosen.down)
+        reason += f"; scaling {way} is disabled" if policy == DISABLED else f"; the rate limit allows {paced}"
     bounded = min(max(paced, spec.min_replicas), spec.max_replicas)
     if bounded != paced:
         reason += f"; the HPA's bounds allow {bounded}"
@@ -98,7 +101,11 @@ def _recommend(review: Review, current: int, just_started: bool) -> tuple[int, s
     return proposal, reason
 
 
-def _rate_limit(rules: ScalingRules, current: int, changes: Moments, now: datetime, rising: bool) -> int:
+def _rate_limit(
+    rules: ScalingRules, select: str, current: int, changes: Moments, now: datetime, rising: bool
+) -> int:
+    if select == DISABLED:
+        return current
     limits = []
     for policy in rules.policies or (_UP_POLICIES if rising else _DOWN_POLICIES):
         start = current - sum(
@@ -110,4 +117,5 @@ def _rate_limit(rules: ScalingRules, current: int, changes: Moments, now: dateti
             limits.append(
                 ceil(start * (1 + policy.value / 100)) if rising else int(start * (1 - policy.value / 100))
             )
-    return max(limits) if rising else min(limits)
+    boldest_first = sorted(limits, reverse=rising)
+    return boldest_first[-1 if select == MIN else 0]

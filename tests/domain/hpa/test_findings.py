@@ -76,6 +76,11 @@ CASES = {
         [*app(), hpa(behavior={each: {"selectPolicy": "Disabled"} for each in ("scaleUp", "scaleDown")})],
         {"hpa-disabled": "warning"},
     ),
+    "handed over, and disabled by its owner": (
+        [*app(), handed_over(saved="scaleUp=Disabled,scaleDown=Disabled")],
+        {"hpa-disabled": "warning"},
+    ),
+    "unreadable saved policy": ([*app(), handed_over(saved="Max")], {"hpa-bad-select-policy": "warning"}),
     "disabled one way": (
         [*app(), handed_over(up={"selectPolicy": "Max"})],
         {"hpa-not-handed-over": "warning"},
@@ -130,7 +135,7 @@ def test_a_target_out_of_sight_is_not_called_missing():
 def test_a_handed_over_hpa_stands_still_without_the_power(may_scale, codes):
     (review,) = assess(*app(), handed_over(), may_scale=may_scale).reviews
 
-    assert [each.code for each in standing_still(review)] == codes
+    assert [each.code for each in standing_still(review, "")] == codes
 
 
 def test_the_patch_sets_the_field_that_would_win_over_the_annotation():

@@ -62,6 +62,30 @@ def test_the_hpas_own_policies_pace_it(rules, expected):
     assert steps[1:] == expected
 
 
+@pytest.mark.parametrize(
+    ("saved", "up", "down"),
+    [
+        (None, 12, 4),
+        ("scaleUp=Max,scaleDown=Max", 12, 4),
+        ("scaleUp=Min,scaleDown=Disabled", 9, 8),
+        ("scaleDown = Min, scaleUp = Disabled", 8, 7),
+        ("scaleUp=Disabled,scaleDown=Disabled", 8, 8),
+        ("", 12, 8),
+        ("{", 12, 8),
+        ("scaleUp=Min", 9, 8),
+        ("scaleUp=Max,scaleDown=disabled", 12, 8),
+        ("scaleUp=Max,scaleDown=Disabled,scaleDown=Max", 12, 8),
+    ],
+)
+def test_it_obeys_the_saved_policies_and_never_shrinks_on_an_unreadable_one(saved, up, down):
+    rules = {"policies": policy("Pods", 1)["policies"] + policy("Percent", 50)["policies"]}
+
+    def step(used):
+        return Timeline(saved=saved, up=rules, down=AT_ONCE | rules).at(0, app(8, used))
+
+    assert (step("9"), step("1m")) == (up, down)
+
+
 def test_it_shrinks_to_the_highest_proposal_of_five_minutes():
     timeline = Timeline()
 
