@@ -1737,11 +1737,29 @@ paths:
           - -foreign_pod_count
           - stale_metrics
           - -stale_metrics
+          - scaled_by
+          - -scaled_by
       - in: query
         name: q
         schema:
           type: string
         description: Search
+      - in: query
+        name: scaled_by
+        schema:
+          type: string
+          enum:
+          - headroom
+          - kubernetes
+          - nobody
+          - unknown
+        description: |-
+          Scaled by
+
+          * `kubernetes` - Kubernetes
+          * `headroom` - Headroom
+          * `nobody` - Nobody
+          * `unknown` - Unknown
       - in: query
         name: workload
         schema:
@@ -3548,6 +3566,19 @@ components:
         decision:
           type: string
           description: Why Headroom keeps or changes the replicas.
+        scaled_by:
+          allOf:
+          - $ref: '#/components/schemas/ScaledByEnum'
+          description: |-
+            Who really scales the target. The mode says who is meant to.
+
+            * `kubernetes` - kubernetes
+            * `headroom` - headroom
+            * `nobody` - nobody
+            * `unknown` - unknown
+        reason:
+          type: string
+          description: Why nobody scales it, or why that is not known.
       required:
       - cluster
       - cluster_slug
@@ -4215,6 +4246,18 @@ components:
       required:
       - at
       - state
+    ScaledByEnum:
+      enum:
+      - kubernetes
+      - headroom
+      - nobody
+      - unknown
+      type: string
+      description: |-
+        * `kubernetes` - kubernetes
+        * `headroom` - headroom
+        * `nobody` - nobody
+        * `unknown` - unknown
     Schedule:
       type: object
       properties:

@@ -35,7 +35,7 @@ class HpaSerializer(ResultSerializer):
             *("workload", "min_replicas", "max_replicas", "current_replicas", "desired_replicas"),
             *("strategy", "mode", "error", "selector", "selected_pods", "foreign_pod_count", "foreign_pods"),
             *("unreadable_owners", "suggested_label", "proposals", "metrics", "stale_metrics"),
-            *("patch", "decision"),
+            *("patch", "decision", "scaled_by", "reason"),
         )
 
 

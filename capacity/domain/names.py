@@ -19,6 +19,7 @@ ZONE_LABEL = "topology.kubernetes.io/zone"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 MIRROR_POD_ANNOTATION = "kubernetes.io/config.mirror"
 VPA_BOOST_ANNOTATION_PREFIX = "vpaCpuStartupBoost/"
+KEDA_PAUSED = "autoscaling.keda.sh/paused"
 AUTOSCALER_STATUS = "cluster-autoscaler-status"
 
 NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")

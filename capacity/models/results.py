@@ -6,6 +6,7 @@ from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
 from capacity.domain.hpa.handover import BY_LABEL
 from capacity.domain.hpa.review import Mode
+from capacity.domain.hpa.standstill import ScaledBy
 from capacity.domain.node_room import NodeState
 from capacity.models.fitting import Fitted
 from capacity.models.mirror import Cluster
@@ -78,6 +79,13 @@ class Hpa(NamedResult):
     mode = models.CharField(
         max_length=16, choices=[(each.value, each.value) for each in Mode], default=Mode.BUILT_IN.value
     )
+    scaled_by = models.CharField(
+        max_length=16,
+        choices=[(each.value, each.value) for each in ScaledBy],
+        default=ScaledBy.UNKNOWN.value,
+        help_text="Who really scales the target. The mode says who is meant to.",
+    )
+    reason = models.TextField(blank=True, help_text="Why nobody scales it, or why that is not known.")
     error = models.TextField(blank=True)
     selector = models.TextField(blank=True)
     selected_pods = models.IntegerField(default=0)

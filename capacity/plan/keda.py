@@ -56,6 +56,7 @@ def hpa_of(manifest: Manifest) -> Manifest:
         "metadata": {
             "name": config.name or f"keda-hpa-{scaled.name}",
             "namespace": scaled.namespace,
+            "labels": scaled.metadata.labels,
             "annotations": scaled.metadata.annotations,
             "ownerReferences": [owner],
         },

@@ -11,6 +11,7 @@ import msgspec
 from capacity.domain.documents import ManifestError, describe, read_manifest, read_well_formed
 from capacity.domain.findings import Finding
 from capacity.domain.objects import kinds
+from capacity.domain.objects.hpas import HorizontalPodAutoscaler
 from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.snapshot import Snapshot
@@ -39,6 +40,7 @@ class Loaded:
 def load(arguments: Iterable[str]) -> Loaded:
     inventory, count = Inventory(), 0
     findings: dict[tuple[str, str], list[Finding]] = {}
+    implied: dict[tuple[str, str], HorizontalPodAutoscaler] = {}
     for name, data in read_sources(arguments):
         for entry, stated in _objects_in(name, data):
             count += 1
@@ -50,7 +52,12 @@ def load(arguments: Iterable[str]) -> Loaded:
             if kind is kinds.BUFFER:
                 spec = msgspec.json.decode(entry.json)["spec"]
                 findings[obj.namespace, obj.name] = list(admission.unknown_field_findings(obj, spec))
+            if _is_scaled_object(stated) and isinstance(obj, HorizontalPodAutoscaler):
+                implied[obj.namespace, obj.name] = obj
             inventory.apply(kind, obj, is_implied=_is_scaled_object(stated))
+    for hpa in implied.values():
+        if hpa.is_paused:  # KEDA deletes even an HPA that the input has.
+            inventory.apply(kinds.HPA, hpa)
 
     snapshot = Snapshot(inventory.objects.values())
     if not snapshot.count(kinds.NODE):

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
+from capacity.domain.hpa.standstill import ScaledBy
 from capacity.domain.phrases import counted, first_few
 from capacity.domain.schedules.standing import DAYS_AHEAD
 from capacity.plan.cells import number, styled
@@ -23,6 +24,10 @@ _STATES = {
     BufferState.HEALTHY: ("healthy", "green"),
 }
 _SEVERITY_STYLES = {Severity.CRITICAL: "bold red", Severity.WARNING: "yellow", Severity.INFO: "cyan"}
+_UNSCALED = {
+    ScaledBy.NOBODY: ("Nobody scales", "red"),
+    ScaledBy.UNKNOWN: ("Cannot tell who scales", "yellow"),
+}
 _MOST_NAMED = 3
 _WIDE = 120  # Columns from which the table also shows each chunk's source and its zones.
 
@@ -45,6 +50,9 @@ def print_plan(plan: Plan) -> None:
     if plan.hpas:
         console.print()
         console.print(_hpa_table(plan.hpas))
+        for row in (row for row in plan.hpas if row["reason"]):
+            verb, style = _UNSCALED[row["scaled_by"]]
+            console.print(styled(f"{verb} {row['namespace']}/{row['name']}: {row['reason']}.", style))
         for reason in sorted({each["not_evaluated"] for row in plan.hpas for each in row["metrics"]} - {""}):
             console.print(styled(f"Not evaluated: {reason}."))
     for finding in plan.findings:
@@ -60,7 +68,9 @@ def _answer(plan: Plan) -> str:
         sentences.append(f"{counted(len(plan.buffers), 'buffer')}: {states}.")
     if plan.hpas:
         misled = sum(bool(row["foreign_pod_count"]) for row in plan.hpas)
-        sentences.append(f"{counted(len(plan.hpas), 'HPA')}: {misled} with foreign pods.")
+        unscaled = sum(row["scaled_by"] == ScaledBy.NOBODY for row in plan.hpas)
+        stopped = f"{unscaled} that nobody scales, " if unscaled else ""
+        sentences.append(f"{counted(len(plan.hpas), 'HPA')}: {stopped}{misled} with foreign pods.")
     return " ".join(sentences) or "The input has no CapacityBuffer and no HPA."
 
 

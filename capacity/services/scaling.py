@@ -1,7 +1,6 @@
 """Scales the targets of the HPAs that are handed over, and records why."""
 
 import time
-from collections import Counter
 from collections.abc import Mapping
 
 from django.utils import timezone
@@ -12,6 +11,7 @@ from capacity.domain.findings import ref
 from capacity.domain.hpa.handover import BY_LABEL, BY_OWNER
 from capacity.domain.hpa.review import Mode, Review
 from capacity.domain.hpa.scaling import Memory, decide_scale, with_change
+from capacity.domain.hpa.standstill import why_stopped
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.workloads import Workload
 from capacity.kube.objects import record_event
@@ -35,14 +35,13 @@ class Scaler:
         memories = {
             uid: codec.convert(data, Memory) for uid, data in self._stored.values_list("uid", "memory")
         }
-        hpas_by_target = Counter((each.hpa.namespace, each.workload) for each in reviews)
         reasons, kept = {}, {}
         for review in reviews:
             hpa, key = review.hpa, f"{review.hpa.namespace}/{review.hpa.name}"
             memory = self._announce(review, memories.get(hpa.uid, Memory()))
             if review.mode == Mode.SCALING and review.target and not review.target_error:
-                if hpas_by_target[hpa.namespace, review.workload] > 1:
-                    reasons[key] = "another HPA has the same target"
+                if review.stopped_by or hpa.is_paused:
+                    reasons[key] = why_stopped(review)
                 else:
                     memory, reasons[key] = self._scale(review, review.target, memory, reports[key])
             if memory != Memory():

@@ -16,6 +16,7 @@ from capacity.domain.boost.tracking import BoostState
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.findings import Severity
 from capacity.domain.hpa.review import Mode
+from capacity.domain.hpa.standstill import ScaledBy
 from capacity.domain.node_room import NodeState
 from capacity.models import Event
 
@@ -70,6 +71,7 @@ class BufferFilters(NamespacedFilters):
 
 class HpaFilters(NamespacedFilters):
     mode = _one_of("Mode", Mode)
+    scaled_by = _one_of("Scaled by", ScaledBy)
 
 
 class VpaFilters(NamespacedFilters):

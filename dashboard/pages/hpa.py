@@ -1,6 +1,7 @@
 from typing import Any
 
 from capacity.domain.hpa.review import Mode
+from capacity.domain.hpa.standstill import ScaledBy
 from capacity.domain.objects.kinds import HPA
 from capacity.domain.phrases import counted
 from capacity.models import Event, Finding, Hpa
@@ -25,12 +26,16 @@ MODES = {
 def verdict(hpa: Hpa) -> Verdict:
     mode, count = MODES[Mode(hpa.mode)], hpa.foreign_pod_count
     foreign = counted(count, "foreign pod")
+    selection = "owner_reference" if hpa.mode == Mode.SCALING else "label_selector"
+    failure = next(filter(None, (each[selection]["error"] for each in hpa.metrics)), "")
+    if hpa.scaled_by == ScaledBy.NOBODY or hpa.mode == Mode.HANDED_OVER:
+        return Verdict("critical", "Nothing scales its target", f"Why: {hpa.reason}." if hpa.reason else mode)
     if hpa.error:
         return Verdict("warning", "It is not evaluated", f"Why: {hpa.error}.")
-    if hpa.mode == Mode.HANDED_OVER:
-        return Verdict("critical", "Nothing scales its target", mode)
     if hpa.unreadable_owners:
         return Verdict("unknown", "Cannot tell which pods are its own", mode)
+    if failure and (not count or hpa.mode == Mode.SCALING):
+        return Verdict("warning", "A metric fails, so it does not scale down", f"Why: {failure}.")
     if not count:
         return Verdict("healthy", "It selects no foreign pod", mode)
     if hpa.mode == Mode.SCALING:
@@ -47,10 +52,10 @@ def _metric(metric: dict[str, Any], _scope: object) -> str:
 def _under(selection: str, label: str) -> Column:
     def cell(metric: dict[str, Any], _scope: object) -> str:
         result = metric[selection]
-        if metric["not_evaluated"]:
-            return cells.badge("unknown", "Not evaluated")
         if result["error"]:
             return cells.lines([cells.badge("failing", "Fails"), result["error"]])
+        if metric["not_evaluated"]:
+            return cells.badge("unknown", "Not evaluated")
         return f"{result['value']}, which calls for {counted(result['replicas'], 'replica')}"
 
     return Column(selection, label, cell, style="wraps")

@@ -1,4 +1,5 @@
 from capacity.domain.hpa.review import Mode
+from capacity.domain.hpa.standstill import ScaledBy
 from capacity.domain.objects.kinds import HPA, POD
 from capacity.domain.phrases import counted
 from capacity.models import Hpa
@@ -9,15 +10,17 @@ from dashboard.tables import Column
 
 HPA_KINDS = (HPA, POD)
 SCALED_BY = {
-    Mode.BUILT_IN: ("neutral", "Kubernetes"),
-    Mode.ADVISING: ("info", "Kubernetes, advised"),
-    Mode.HANDED_OVER: ("critical", "Nobody"),
-    Mode.SCALING: ("active", "Headroom"),
+    ScaledBy.KUBERNETES: ("neutral", "Kubernetes"),
+    ScaledBy.HEADROOM: ("active", "Headroom"),
+    ScaledBy.NOBODY: ("critical", "Nobody"),
+    ScaledBy.UNKNOWN: ("unknown", "Not known"),
 }
 
 
 def scaled_by(hpa: Hpa) -> str:
-    return cells.badge(*SCALED_BY[Mode(hpa.mode)])
+    if (hpa.scaled_by, hpa.mode) == (ScaledBy.KUBERNETES, Mode.ADVISING):
+        return cells.badge("info", "Kubernetes, advised")
+    return cells.badge(*SCALED_BY[ScaledBy(hpa.scaled_by)])
 
 
 def why_no_proposal(hpa: Hpa, selection: str) -> str:
@@ -42,7 +45,7 @@ def _foreign(hpa: Hpa, _scope: object) -> str:
 
 
 FIGURES = (
-    Column("mode", "Scaled by", lambda row, _: scaled_by(row), "mode"),
+    Column("mode", "Scaled by", lambda row, _: scaled_by(row), "scaled_by"),
     Column("foreign", "Foreign pods", _foreign, "foreign_pod_count"),
     columns.number("current_replicas", "Current"),
     _proposal("label_selector", "By label"),

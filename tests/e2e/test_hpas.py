@@ -154,6 +154,22 @@ def test_the_owners_policies_are_obeyed_and_restored(sandbox, headroom, namespac
 
 
 @pytest.mark.usefixtures("metrics")
+def test_hpas_that_stop_each_other_are_scaled_by_nobody(sandbox, headroom, namespace):
+    api = sandbox.api
+    api.create(deployment("app", namespace, replicas=2))
+    api.create(handed_over("app", namespace))
+    wait_for_hpa(headroom, namespace, scaled_by="headroom", reason="")
+
+    api.create(with_metadata(hpa("app", namespace), name="second"))
+
+    stopped = "it selects the same pods as HPA second"
+    wait_for_hpa(headroom, namespace, mode="scaling", scaled_by="nobody", reason=stopped, decision=stopped)
+    assert len(headroom.results("hpas/", namespace=namespace, scaled_by="nobody")) == 2
+    api.delete("HorizontalPodAutoscaler", "app", namespace)
+    wait_for_hpa(headroom, namespace, "second", mode="built_in", scaled_by="kubernetes")
+
+
+@pytest.mark.usefixtures("metrics")
 def test_a_custom_target_is_scaled_beside_one_with_a_bad_selector(sandbox, headroom, namespace):
     api = sandbox.api
     api.create(with_metadata(fleet(namespace, selector="app in ("), name="bad"))

@@ -1,20 +1,20 @@
 import pytest
 
-from tests.support.hpas import FLEET, NOW, app, fleet, job_pod, with_metadata
-from tests.support.manifests import deployment, hpa
+from tests.support.hpas import (
+    FLEET,
+    NOW,
+    app,
+    container_metric,
+    fleet,
+    handed_over,
+    job_pod,
+    scaled_object,
+    with_metadata,
+)
+from tests.support.manifests import deployment, hpa, node
 from tests.support.shared import case_params
 
 AT = ("--now", NOW.isoformat())
-
-
-def scaled_object(*triggers, **spec):
-    spec |= {"scaleTargetRef": {"name": "app"}, "triggers": list(triggers)}
-    return {
-        "apiVersion": "keda.sh/v1alpha1",
-        "kind": "ScaledObject",
-        "metadata": {"name": "app"},
-        "spec": spec,
-    }
 
 
 def v1_hpa(**spec):
@@ -120,3 +120,87 @@ def test_a_bad_selector_stops_no_other_hpa(plan, kind, selector):
 
     assert [row["proposals"]["owner_reference"] for row in run.json["hpas"]] == [2, None, None]
     assert list(run.findings) == ["hpa-bad-selector"]
+
+
+def test_the_table_says_which_hpas_nobody_scales(plan):
+    blind = hpa(metrics=[container_metric("gone")])
+    run = plan([deployment(), blind, deployment("b"), handed_over("b")], "--check", output="table")
+
+    text = " ".join(run.out.split())
+    assert run.code == 1
+    assert text.startswith("2 HPAs: 1 that nobody scales, 0 with foreign pods.")
+    assert "default/app 1 fails fails" in text
+    assert "Nobody scales default/app: no metric can work: no pod has a container gone." in text
+    assert "Cannot tell who scales default/b: it is handed over" in text
+
+
+def paused(**annotations):
+    marks = {f"autoscaling.keda.sh/{key.replace('_', '-')}": value for key, value in annotations.items()}
+    return scaled_object({"type": "cron"}, annotations=marks, maxReplicaCount=9)
+
+
+@pytest.mark.parametrize(
+    ("annotations", "size"),
+    [
+        ({"paused": "true"}, 2),
+        ({"paused": "yes"}, 2),
+        ({"paused_replicas": "0"}, 0),
+        ({"paused_replicas": "3", "paused": "false"}, 3),
+        ({"paused": "False"}, 9),
+        ({"paused_scale_in": "true"}, 9),
+    ],
+)
+def test_a_paused_scaled_object_does_not_go_to_its_maximum(plan, annotations, size):
+    run = plan([node("a", cpu=4), *app(), paused(**annotations)], "--hpa-max", "--check")
+
+    what_if, is_paused = run.json["what_if"], size != 9
+    assert [each["replicas"] for each in what_if["workloads"]] == [size]
+    assert any("is paused" in note for note in what_if["notes"]) == is_paused
+    assert run.json["hpas"][0]["scaled_by"] == ("nobody" if is_paused else "kubernetes")
+    assert run.code == (0 if is_paused else 1)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_pause_takes_kedas_hpa_away_and_so_stops_no_other(plan, order):
+    both = [with_metadata(hpa(), name="keda-hpa-app"), paused(paused="true")]
+
+    run = plan([*app(), hpa(), *both[::order]], *AT)
+
+    assert [row["scaled_by"] for row in run.json["hpas"]] == ["kubernetes", "nobody"]
+    assert {code: each["severity"] for code, each in run.findings.items()} == {"hpa-paused": "info"}
+
+
+@pytest.mark.parametrize(
+    ("scaler", "size", "said"),
+    [
+        (hpa(minReplicas=2), 11, "HPA app would undo that, and scale it to its maximum of 10"),
+        (hpa(minReplicas=2), 1, "its minimum of 2"),
+        (
+            hpa(minReplicas=2),
+            5,
+            "would undo that once its metrics call for scaling up or down, within 2 to 10",
+        ),
+        (hpa(), 10, "call for scaling down,"),
+        (hpa(), 0, "turns HPA app off"),
+        (hpa(minReplicas=0), 0, "call for scaling up,"),
+        (hpa(minReplicas=5, maxReplicas=5), 5, None),
+        (hpa(metrics=[container_metric("gone")]), 5, None),
+        (hpa(metrics=[container_metric("gone")]), 11, "its maximum of 10"),
+        (handed_over(saved="scaleUp=Max,scaleDown=Disabled"), 5, "call for scaling up,"),
+        (handed_over(saved="scaleUp=Max,scaleDown=Disabled"), 10, None),
+        (hpa("other"), 11, None),
+        (paused(), 0, "KEDA would undo that, unless"),
+        (paused(paused="true"), 11, None),
+        (
+            paused(paused_replicas="2"),
+            5,
+            "KEDA would undo that, as ScaledObject app is paused at a size of 2",
+        ),
+    ],
+)
+def test_a_what_if_says_when_an_hpa_would_undo_a_named_size(plan, scaler, size, said):
+    run = plan([node("a"), *app(), deployment("other"), scaler], "--scale", f"default/deploy/app={size}")
+
+    notes = run.json["what_if"]["notes"]
+    assert [said in note for note in notes] == ([True] if said else []), notes
+    assert all(note.startswith(f"default/Deployment/app at {size}: ") for note in notes)

@@ -96,6 +96,18 @@ def select_policies(up, down):
     return {"scaleUp": {"selectPolicy": up}, "scaleDown": {"selectPolicy": down}}
 
 
+def scaled_object(*triggers, annotations=None, **spec):
+    spec |= {"scaleTargetRef": {"name": "app"}, "triggers": list(triggers)}
+    metadata = {"name": "app", "annotations": annotations or {}}
+    return {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "metadata": metadata, "spec": spec}
+
+
+def container_metric(container, **target):
+    target = target or {"type": "Utilization", "averageUtilization": 50}
+    source = {"name": "cpu", "container": container, "target": target}
+    return {"type": "ContainerResource", "containerResource": source}
+
+
 def assess(*manifests, namespace="default", now=NOW, others=None, states=None, **options):
     snapshot = snapshot_of(*manifests)
     snapshot.kind_states = states or {}

@@ -100,6 +100,7 @@ def hpa(cluster, name="web", namespace="shop", **fields):
         "min_replicas": 2,
         "max_replicas": 10,
         "current_replicas": 3,
+        "scaled_by": "kubernetes",
     }
     return _result(Hpa, cluster, name, namespace, defaults | fields)
 

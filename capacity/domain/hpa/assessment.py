@@ -9,7 +9,7 @@ from capacity.domain.boost.options import Options
 from capacity.domain.boost.policies import Policies
 from capacity.domain.findings import Finding
 from capacity.domain.hpa import conflicts
-from capacity.domain.hpa.findings import hpa_findings
+from capacity.domain.hpa.findings import hpa_findings, pause_finding
 from capacity.domain.hpa.readings import Readings
 from capacity.domain.hpa.report import report_hpa
 from capacity.domain.hpa.review import Review, review_hpa
@@ -35,20 +35,29 @@ def namespaces_with_scalers(snapshot: Snapshot) -> list[str]:
     return sorted({each.namespace for kind in (kinds.HPA, kinds.VPA) for each in snapshot.all(kind)})
 
 
+def review_hpas(
+    snapshot: Snapshot, namespace: str, readings: Readings, now: datetime, may_scale: bool
+) -> ScalerAssessment:
+    """With only the reviews, and the findings about their overlaps."""
+    hpas = snapshot.in_namespace(kinds.HPA, namespace)
+    pods = PodFinder(snapshot.in_namespace(kinds.POD, namespace) if hpas else [])
+    reviews = [review_hpa(hpa, snapshot, pods, readings, now, may_scale) for hpa in hpas]
+    return ScalerAssessment(reviews, findings=conflicts.stop_overlapping(reviews))
+
+
 def assess_scalers(
     snapshot: Snapshot,
     namespace: str,
     readings: Readings,
     now: datetime,
     defaults: Options,
-    may_scale: bool = False,
+    may_scale: bool | None = None,
     context: str = "",
 ) -> ScalerAssessment:
-    """`context` is for the kubectl commands."""
-    hpas, vpas = snapshot.in_namespace(kinds.HPA, namespace), snapshot.in_namespace(kinds.VPA, namespace)
-    pods = PodFinder(snapshot.in_namespace(kinds.POD, namespace) if hpas else [])
+    """`may_scale` is None where Headroom's powers are not known. `context` is for the kubectl commands."""
+    vpas = snapshot.in_namespace(kinds.VPA, namespace)
     policies = Policies(vpas, snapshot.in_namespace(kinds.STARTUP_CPU_BOOST, namespace), defaults)
-    found = ScalerAssessment([review_hpa(hpa, snapshot, pods, readings, now, may_scale) for hpa in hpas])
+    found = review_hpas(snapshot, namespace, readings, now, bool(may_scale))
 
     vpas_by_target = defaultdict(list)
     for vpa in vpas:
@@ -57,9 +66,11 @@ def assess_scalers(
         found.findings += findings
         vpas_by_target[str(vpa.spec.target_ref)].append(vpa)
     for review in found.reviews:
-        found.hpas.append(report_hpa(review, snapshot, context))
+        found.hpas.append(report_hpa(review, snapshot, context, knows_powers=may_scale is not None))
+        if review.hpa.is_paused:
+            found.findings.append(pause_finding(review))
+            continue
         found.findings += hpa_findings(review, snapshot, context)
         found.findings += conflicts.vpa_conflicts(review, vpas_by_target[review.workload])
         found.findings += conflicts.boost_distortions(review, snapshot, policies)
-    found.findings += conflicts.overlapping_hpas(found.reviews)
     return found

@@ -26,22 +26,29 @@ _WHILE_SCALING = (
 )
 
 
-def overlapping_hpas(reviews: Sequence[Review]) -> Iterator[Finding]:
-    """One namespace's. The built-in controller stops both, going by labels alone."""
+def stop_overlapping(reviews: Sequence[Review]) -> list[Finding]:
+    """Marks those of one namespace's that are stopped. The built-in controller goes by labels alone."""
+    findings, reviews = [], [each for each in reviews if not each.hpa.is_paused]
     for group in _rivals(reviews):
         first, *others = members = [reviews[index] for index in group]
         targets = Counter(each.workload for each in members)
-        stuck = [each.hpa.name for each in members if each.mode != Mode.SCALING or targets[each.workload] > 1]
+        stuck = [each for each in members if each.mode != Mode.SCALING or targets[each.workload] > 1]
+        for review in stuck:
+            review.stopped_by = sorted(
+                {*review.stopped_by, *(each.hpa.name for each in members)} - {review.hpa.name}
+            )
         if not stuck:
             continue
         fix = "Keep one HPA for each workload, and give the workloads selectors that do not overlap."
-        if any(by.kind == "ScaledObject" for each in members for by in each.hpa.metadata.owner_references):
+        if any(each.hpa.scaled_object for each in members):
             fix += " KEDA makes an HPA for each ScaledObject: move the other metrics into its triggers."
         names = ", ".join(each.hpa.name for each in others)
-        problem = f"selects the same pods as {names}, which stops {' and '.join(stuck)}"
-        yield first.finding(
-            "hpas-overlap", Severity.CRITICAL, problem, fix, *(ref(each.hpa) for each in others)
+        problem = (
+            f"selects the same pods as {names}, which stops {' and '.join(each.hpa.name for each in stuck)}"
         )
+        rivals = (ref(each.hpa) for each in others)
+        findings.append(first.finding("hpas-overlap", Severity.CRITICAL, problem, fix, *rivals))
+    return findings
 
 
 def _rivals(reviews: Sequence[Review]) -> list[tuple[int, ...]]:
@@ -63,18 +70,18 @@ def _rivals(reviews: Sequence[Review]) -> list[tuple[int, ...]]:
 
 def vpa_conflicts(review: Review, vpas: Sequence[VerticalPodAutoscaler]) -> Iterator[Finding]:
     """`vpas` are those with the HPA's target."""
-    sources = [each.source for each in metrics_of(review.hpa) if each.is_of_resource]
+    metrics = [each for each in metrics_of(review.hpa) if each.is_of_resource]
     template = review.target and review.target.spec.template
     specs = [template.spec] if template else [pod.spec for pod in review.selection.by_owner[:1]]
     containers = [each.name for spec in specs for each in spec.containers] or ["*"]
     for vpa in vpas:
-        shared = {
-            source.name
-            for source in sources
-            for container in ([source.container] if source.container else containers)
-            if source.name in _resources_changed(vpa, container)
-        }
-        if shared:
+        touched = [
+            metric
+            for metric in metrics
+            for container in ([metric.source.container] if metric.source.container else containers)
+            if metric.source.name in _resources_changed(vpa, container)
+        ]
+        if shared := {each.source.name for each in touched if each.is_utilization}:
             yield review.finding(
                 "hpa-vpa-conflict",
                 Severity.WARNING,
@@ -82,6 +89,16 @@ def vpa_conflicts(review: Review, vpas: Sequence[VerticalPodAutoscaler]) -> Iter
                 + ("boosts" if vpa.is_off else "changes"),
                 f"{'Remove the boost' if vpa.is_off else 'Narrow controlledResources'} in the VPA, "
                 "or scale on another metric.",
+                ref(vpa),
+            )
+        elif touched and not vpa.is_off:
+            followed = " and ".join(sorted({each.source.name for each in touched}))
+            yield review.finding(
+                "hpa-vpa-conflict",
+                Severity.INFO,
+                f"and VPA {vpa.name} both follow {followed}. "
+                "An AverageValue target does not depend on the request, so they do not fight",
+                "Nothing, as long as the pods' limits stay above the HPA's target.",
                 ref(vpa),
             )
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from capacity.domain.defaulting import as_admitted
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.hpa.handover import (
     ANNOTATIONS,
@@ -19,6 +18,7 @@ from capacity.domain.hpa.readings import metrics_of
 from capacity.domain.hpa.replicas import containers_without_request
 from capacity.domain.hpa.review import Mode, Outcome, Review
 from capacity.domain.hpa.selection import owner_of, separating_label
+from capacity.domain.hpa.standstill import why_stopped
 from capacity.domain.misspellings import misspelt_annotations
 from capacity.domain.phrases import counted, first_few
 from capacity.domain.snapshot import Snapshot
@@ -43,8 +43,18 @@ def hpa_findings(review: Review, snapshot: Snapshot, context: str) -> Iterator[F
         yield review.finding("hpa-target-missing", Severity.CRITICAL, f"scales nothing: {error}", fix)
     else:
         yield from _foreign_pods(review, snapshot)
-        yield from _missing_requests(review, snapshot)
+        yield from _missing_containers(review)
+        yield from _missing_requests(review)
         yield from _at_maximum(review)
+
+
+def pause_finding(review: Review) -> Finding:
+    return review.finding(
+        "hpa-paused",
+        Severity.INFO,
+        f"scales nothing: {why_stopped(review)}",
+        "To resume, remove the ScaledObject's paused and paused-replicas annotations.",
+    )
 
 
 def standing_still(review: Review, context: str) -> Iterator[Finding]:
@@ -131,16 +141,24 @@ def _in_words(outcome: Outcome) -> str:
     return counted(outcome.replicas, "replica")
 
 
-def _missing_requests(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
-    target, selection = review.target, review.selection
-    pods = selection.by_owner if review.mode == Mode.SCALING else selection.by_label
-    specs = [(ref(pod), pod.spec) for pod in pods]
-    if target and target.spec.template and not specs:
-        specs = [(ref(target), as_admitted(target.spec.template.spec, target.namespace, snapshot))]
+def _missing_containers(review: Review) -> Iterator[Finding]:
+    outcome = review.outcome
+    if absent := sorted({*outcome.absent_containers}):
+        present = sorted({each.name for _, spec in outcome.specs for each in spec.running_containers})
+        yield review.finding(
+            "hpa-container-missing",
+            Severity.CRITICAL,
+            f"{'never scales' if outcome.is_hopeless else 'never scales down'}: "
+            f"no pod of {review.workload} has a container {first_few(absent)}",
+            f"Correct containerResource.container. The containers are {first_few(present)}.",
+        )
+
+
+def _missing_requests(review: Review) -> Iterator[Finding]:
     for source in (each.source for each in metrics_of(review.hpa) if each.is_utilization):
         lacking: list[tuple[ObjectRef, str]] = [
-            (owner, container)
-            for owner, spec in specs
+            (ref(owner), container)
+            for owner, spec in review.outcome.specs
             for container in containers_without_request(spec, source)
         ]
         if lacking:
@@ -156,7 +174,7 @@ def _missing_requests(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
 
 def _at_maximum(review: Review) -> Iterator[Finding]:
     spec = review.hpa.spec
-    proposal = (review.by_owner if review.is_handed_over else review.by_label).replicas
+    proposal = review.outcome.replicas
     if review.target is None or review.target.desired_replicas < spec.max_replicas:
         return
     is_fixed = spec.min_replicas == spec.max_replicas

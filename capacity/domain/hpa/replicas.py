@@ -66,6 +66,12 @@ def containers_without_request(spec: PodSpec, source: MetricSource) -> list[str]
     return [each.name for each in counted if source.name not in each.resources.requests]
 
 
+def lacks_container(specs: Sequence[PodSpec], source: MetricSource) -> bool:
+    """Whether a ContainerResource metric names a container that none of these runs."""
+    running = (each.name for spec in specs for each in spec.running_containers)
+    return bool(source.container and specs) and source.container not in running
+
+
 def request_of(pod: Pod, source: MetricSource) -> int:
     spec = pod.spec
     if lacking := containers_without_request(spec, source):

@@ -7,6 +7,7 @@ from capacity.domain.hpa.handover import hand_back_command, hand_over_command, s
 from capacity.domain.hpa.readings import metrics_of
 from capacity.domain.hpa.review import Review
 from capacity.domain.hpa.selection import owner_of, separating_label
+from capacity.domain.hpa.standstill import who_scales
 from capacity.domain.objects.hpas import MetricSpec
 from capacity.domain.selectors import NOTHING, to_text
 from capacity.domain.snapshot import Snapshot
@@ -14,11 +15,12 @@ from capacity.domain.snapshot import Snapshot
 MOST_FOREIGN_PODS = 1000
 
 
-def report_hpa(review: Review, snapshot: Snapshot, context: str) -> dict[str, Any]:
+def report_hpa(review: Review, snapshot: Snapshot, context: str, knows_powers: bool) -> dict[str, Any]:
     hpa, target, selection = review.hpa, review.target, review.selection
     metrics = zip(
         metrics_of(hpa), review.readings, review.by_label.metrics, review.by_owner.metrics, strict=False
     )
+    scaled_by, reason = who_scales(review, knows_powers)
     return {
         "namespace": hpa.namespace,
         "name": hpa.name,
@@ -29,6 +31,8 @@ def report_hpa(review: Review, snapshot: Snapshot, context: str) -> dict[str, An
         "desired_replicas": hpa.status.desired_replicas,  # By the built-in controller.
         "strategy": strategy_of(hpa),
         "mode": review.mode.value,
+        "scaled_by": scaled_by.value,
+        "reason": reason,
         "error": str(review.target_error or ""),
         "selector": "" if selection.selector == NOTHING else to_text(selection.selector),
         "selected_pods": len(selection.by_label),

@@ -8,14 +8,21 @@ from enum import StrEnum
 from msgspec.structs import replace
 
 from capacity.domain.boost.loans import spec_after_boost
+from capacity.domain.defaulting import as_admitted
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.hpa.handover import BY_OWNER, is_disabled, strategy_of
 from capacity.domain.hpa.readings import Reading, Readings, metrics_of
-from capacity.domain.hpa.replicas import MetricError, Situation, propose
+from capacity.domain.hpa.replicas import (
+    MetricError,
+    Situation,
+    containers_without_request,
+    lacks_container,
+    propose,
+)
 from capacity.domain.hpa.selection import PodFinder, Selection, select
 from capacity.domain.objects import kinds
 from capacity.domain.objects.hpas import HorizontalPodAutoscaler, MetricSpec
-from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.pods import Pod, PodSpec
 from capacity.domain.objects.workloads import Workload, WorkloadKey
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import NotReadyError, find_workload, require_readable
@@ -45,6 +52,9 @@ class Outcome:
 
     metrics: Sequence[MetricResult] = ()
     replicas: int | None = None
+    specs: Sequence[tuple[Pod | Workload, PodSpec]] = ()  # The pods', or without any, the template's.
+    absent_containers: Sequence[str] = ()  # Named by a metric, and in no pod or template.
+    is_hopeless: bool = False  # Every metric fails, whatever the samples are.
 
     @property
     def error(self) -> str:
@@ -64,6 +74,7 @@ class Review:
     boosted: list[Pod] = field(default_factory=list)
     unboosted: Outcome = Outcome()  # By owner, as if no pod were boosted.
     has_stale_samples: bool = False
+    stopped_by: Sequence[str] = ()  # The HPAs whose overlap stops this one.
 
     @property
     def workload(self) -> str:
@@ -72,6 +83,11 @@ class Review:
     @property
     def is_handed_over(self) -> bool:
         return self.mode in (Mode.HANDED_OVER, Mode.SCALING)
+
+    @property
+    def outcome(self) -> Outcome:
+        """The one that counts for whoever is meant to scale."""
+        return self.by_owner if self.is_handed_over else self.by_label
 
     def finding(self, code: str, severity: Severity, predicate: str, fix: str, *others: ObjectRef) -> Finding:
         """`predicate` completes "HPA NAME …"."""
@@ -117,8 +133,19 @@ def review_hpa(
     running = target.status.replicas if target.status else target.desired_replicas
     situation = Situation(target.desired_replicas, running, hpa.spec.behavior, now)
 
+    template = [target.spec.template.spec] if target.spec.template else []
+
     def outcome(counted: Sequence[Pod]) -> Outcome:
-        return _outcome(metrics, review.readings, counted, situation)
+        specs: list[tuple[Pod | Workload, PodSpec]] = [(pod, pod.spec) for pod in counted]
+        specs = specs or [(target, as_admitted(each, target.namespace, snapshot)) for each in template]
+        known = [*template, *(spec for _, spec in specs)]
+        absent = [each.source.container for each in metrics if lacks_container(known, each.source)]
+        faults = [_lasting_fault(each, specs, absent) for each in metrics]
+        results = [
+            MetricResult(error=fault) if fault else _result(metric, reading, counted, situation)
+            for metric, reading, fault in zip(metrics, review.readings, faults, strict=True)
+        ]
+        return Outcome(results, _largest(results, situation.replicas), specs, absent, all(faults))
 
     own = selection.by_owner
     review.by_label = outcome(selection.by_label)
@@ -136,15 +163,26 @@ def review_hpa(
     return review
 
 
-def _outcome(
-    metrics: Sequence[MetricSpec], readings: Sequence[Reading], pods: Sequence[Pod], at: Situation
-) -> Outcome:
-    results = [_result(metric, reading, pods, at) for metric, reading in zip(metrics, readings, strict=True)]
+def _lasting_fault(
+    metric: MetricSpec, specs: Sequence[tuple[Pod | Workload, PodSpec]], absent: Sequence[str]
+) -> str:
+    """It needs no sample to be seen."""
+    source = metric.source
+    if source.container in absent:
+        return f"no pod has a container {source.container}"
+    for owner, spec in specs if metric.is_utilization else ():
+        if lacking := containers_without_request(spec, source):
+            where = f"container {lacking[0]} of {ref(owner).kind} {owner.name}"
+            return f"missing request for {source.name} in {where}"
+    return ""
+
+
+def _largest(results: Sequence[MetricResult], current: int) -> int | None:
+    """The largest wins, and a metric without an answer might have been larger."""
     proposed = [each.replicas for each in results if each.replicas is not None]
-    # The largest wins, and a metric without an answer might have been larger.
-    if not proposed or (len(proposed) < len(results) and max(proposed) < at.replicas):
-        return Outcome(results)
-    return Outcome(results, max(proposed))
+    if not proposed or (len(proposed) < len(results) and max(proposed) < current):
+        return None
+    return max(proposed)
 
 
 def _result(metric: MetricSpec, reading: Reading, pods: Sequence[Pod], at: Situation) -> MetricResult:

@@ -1,5 +1,6 @@
 from msgspec import field
 
+from capacity.domain import names
 from capacity.domain.objects.meta import (
     Count,
     KubeObject,
@@ -8,6 +9,9 @@ from capacity.domain.objects.meta import (
     TargetRef,
 )
 from capacity.domain.quantity import Quantity
+
+_PAUSED_REPLICAS = names.KEDA_PAUSED + "-replicas"
+_FALSE = ("0", "f", "F", "false", "False", "FALSE")
 
 
 class MetricTarget(Slim):
@@ -83,10 +87,37 @@ class HpaSpec(Slim):
     target_cpu_utilization: int | None = field(default=None, name="targetCPUUtilizationPercentage")
 
 
+class HpaCondition(Slim):
+    """Without the message, which changes with every pod that it names."""
+
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+
+
 class HpaStatus(Slim):
     desired_replicas: int | None = None
+    conditions: tuple[HpaCondition, ...] = ()
 
 
 class HorizontalPodAutoscaler(KubeObject):
     spec: HpaSpec = field(default_factory=HpaSpec)
     status: HpaStatus = field(default_factory=HpaStatus)
+
+    @property
+    def scaled_object(self) -> str:
+        """The name of the one that KEDA made it for."""
+        return next((each.name for each in self.metadata.owner_references if each.kind == "ScaledObject"), "")
+
+    @property
+    def is_paused(self) -> bool:
+        """KEDA then deletes the HPA. It takes any value that does not read as false for a pause."""
+        annotations = self.metadata.annotations
+        is_asked = annotations.get(names.KEDA_PAUSED, "false") not in _FALSE
+        return bool(self.scaled_object) and (is_asked or _PAUSED_REPLICAS in annotations)
+
+    @property
+    def paused_replicas(self) -> int | None:
+        """The size at which KEDA holds the target. A pause without one leaves the size alone."""
+        text = self.metadata.annotations.get(_PAUSED_REPLICAS, "")
+        return int(text) if self.is_paused and text.isdecimal() and len(text) < 10 else None

@@ -1,9 +1,14 @@
 """The workloads that a question gives a new size."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from difflib import get_close_matches
 
-from capacity.domain.hpa.review import find_target
+from capacity.domain.hpa.assessment import review_hpas
+from capacity.domain.hpa.handover import DISABLED, owners_policies
+from capacity.domain.hpa.readings import Readings
+from capacity.domain.hpa.review import Review, find_target
+from capacity.domain.hpa.standstill import why_stopped
 from capacity.domain.objects import kinds
 from capacity.domain.objects.workloads import Workload, WorkloadKey
 from capacity.domain.snapshot import Snapshot
@@ -19,6 +24,7 @@ _SHORT_NAMES = {
     "ds": "daemonset",
     "cj": "cronjob",
 }
+_ANY_TIME = datetime.max.replace(tzinfo=UTC)  # Without samples, a review does not depend on it.
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,40 @@ def scaling_of(question: Question, snapshot: Snapshot) -> Scaling:
         if outer := next((each for each in above if each in scaling.targets), None):
             del scaling.targets[key]
             scaling.notes.append(f"{full_name(key)} follows its controller, {outer}, which is scaled too.")
+    named = {key: target.replicas for key, target in scaling.targets.items() if not target.hpa}
+    for namespace in sorted({key.namespace for key in named}):
+        for review in review_hpas(snapshot, namespace, Readings(), _ANY_TIME, may_scale=True).reviews:
+            target_key = WorkloadKey.of_target(namespace, review.hpa.spec.scale_target_ref)
+            if target_key in named and (sequel := _sequel(review, named[target_key])):
+                scaling.notes.append(f"{full_name(target_key)} at {named[target_key]}: {sequel}.")
     return scaling
+
+
+def _sequel(review: Review, asked: int) -> str:
+    """What the HPA would make of a size that is set by hand. Empty if it would leave it."""
+    hpa, least, most = review.hpa, review.hpa.spec.min_replicas, review.hpa.spec.max_replicas
+    if review.target is None:
+        return ""
+    if hpa.is_paused:
+        return (
+            "" if hpa.paused_replicas in (None, asked) else f"KEDA would undo that, as {why_stopped(review)}"
+        )
+    if not asked and hpa.scaled_object:
+        return f"KEDA would undo that, unless ScaledObject {hpa.scaled_object} is idle and allows 0"
+    if not asked and least:
+        return f"that turns HPA {hpa.name} off, until the workload is scaled up by hand"
+    if not least <= asked <= most:  # Even an HPA that is disabled, or has no metric, keeps its bounds.
+        bound = f"minimum of {least}" if asked < least else f"maximum of {most}"
+        return f"HPA {hpa.name} would undo that, and scale it to its {bound}"
+    policies = owners_policies(hpa)
+    ways = {
+        "up": asked < most and policies.up != DISABLED,
+        "down": asked > least and policies.down != DISABLED,
+    }
+    if why_stopped(review) or not any(ways.values()):
+        return ""
+    way = " or ".join(name for name, is_open in ways.items() if is_open)
+    return f"HPA {hpa.name} would undo that once its metrics call for scaling {way}, within {least} to {most}"
 
 
 def _hpas_at_maximum(snapshot: Snapshot) -> Scaling:
@@ -74,9 +113,15 @@ def _hpas_at_maximum(snapshot: Snapshot) -> Scaling:
             else:
                 scaling.notes.append(f"HPA {name} scales nothing: {error}.")
             continue
-        earlier = scaling.targets.get(workload.key)
-        if earlier is None or earlier.replicas < hpa.spec.max_replicas:
-            scaling.targets[workload.key] = Target(workload, hpa.spec.max_replicas, hpa.name)
+        earlier, most = scaling.targets.get(workload.key), hpa.spec.max_replicas
+        if hpa.is_paused:
+            most = workload.desired_replicas if hpa.paused_replicas is None else hpa.paused_replicas
+            scaling.notes.append(
+                f"ScaledObject {hpa.namespace}/{hpa.scaled_object} is paused, so {workload.key} "
+                f"counts at {most} and not at its maximum."
+            )
+        if earlier is None or earlier.replicas < most:
+            scaling.targets[workload.key] = Target(workload, most, hpa.name)
     if not snapshot.count(kinds.HPA) and is_from_files(snapshot):
         scaling.unverified.append("HPAs, as the input has none")
     elif not snapshot.count(kinds.HPA) and snapshot.can_read(kinds.HPA):

@@ -10,6 +10,7 @@ from tests.support.hpas import (
     STRATEGY,
     app,
     assess,
+    container_metric,
     findings_of,
     handed_over,
     job_pod,
@@ -20,10 +21,13 @@ from tests.support.hpas import (
     with_metadata,
     workload,
 )
-from tests.support.manifests import deployment, hpa
+from tests.support.manifests import container, deployment, hpa
 
 AVERAGE = [{"type": "Resource", "resource": {"name": "cpu", "target": {"averageValue": "500m"}}}]
 MEMORY_ONLY = [{"containerName": "*", "controlledResources": ["memory"]}]
+SIDECAR = container("proxy", restartPolicy="Always")
+ON_PROXY = hpa(metrics=[container_metric("proxy")])
+NO_CONTAINER = {"hpa-container-missing": "critical"}
 TWINS = [deployment(), deployment("twin", labels={"app": "app"})]
 DAEMON_SET = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "app"}
 
@@ -48,6 +52,28 @@ CASES = {
     "two templates under one selector": ([*TWINS, hpa(), hpa("twin")], {"hpas-overlap": "critical"}),
     "two HPAs apart": ([*app(), *app(name="other"), hpa(), hpa("other")], {}),
     "VPA on CPU": ([*app(), hpa(), sizer()], {"hpa-vpa-conflict": "warning"}),
+    "VPA beside AverageValue": ([*app(), hpa(metrics=AVERAGE), sizer()], {"hpa-vpa-conflict": "info"}),
+    "VPA beside both target types": (
+        [*app(), hpa(metrics=[*AVERAGE, container_metric("main")]), sizer()],
+        {"hpa-vpa-conflict": "warning"},
+    ),
+    "VPA's boost beside AverageValue": ([*app(), hpa(metrics=AVERAGE), vpa()], {}),
+    "container in no pod": ([*app(), ON_PROXY], NO_CONTAINER),
+    "container in no template": ([deployment(), ON_PROXY], NO_CONTAINER),
+    "container for AverageValue": (
+        [*app(used=None), hpa(metrics=[*AVERAGE, container_metric("proxy", averageValue="1")])],
+        NO_CONTAINER,
+    ),
+    "container that only initialises": (
+        [deployment(initContainers=[container("proxy")]), ON_PROXY],
+        NO_CONTAINER,
+    ),
+    "container that is a native sidecar": ([deployment(initContainers=[SIDECAR]), ON_PROXY], {}),
+    "container that is injected": (
+        [*app(0), *running("a", None, owner("ReplicaSet", "app-1"), initContainers=[SIDECAR]), ON_PROXY],
+        {},
+    ),
+    "container that a rollout brings": ([*app(), deployment(initContainers=[SIDECAR]), ON_PROXY], {}),
     "VPA that is Off": ([*app(), hpa(), sizer(mode="Off")], {}),
     "VPA on memory": ([*app(), hpa(), sizer(containers=MEMORY_ONLY)], {}),
     "VPA with its container Off": (

@@ -1,0 +1,59 @@
+"""Who really scales an HPA's target. Its mode says only who is meant to."""
+
+from enum import StrEnum
+
+from capacity.domain.hpa.handover import is_disabled, owners_policies
+from capacity.domain.hpa.review import Mode, Review
+from capacity.domain.phrases import first_few
+from capacity.domain.targets import CannotReadError
+
+
+class ScaledBy(StrEnum):
+    KUBERNETES = "kubernetes"
+    HEADROOM = "headroom"
+    NOBODY = "nobody"
+    UNKNOWN = "unknown"
+
+
+def who_scales(review: Review, knows_powers: bool) -> tuple[ScaledBy, str]:
+    """With the reason, unless somebody is known to."""
+    if reason := why_stopped(review) or _why_idle(review):
+        return ScaledBy.NOBODY, reason
+    if review.mode == Mode.HANDED_OVER:
+        if knows_powers:
+            return ScaledBy.NOBODY, "it is handed over, and Headroom lacks the scale power"
+        return ScaledBy.UNKNOWN, "it is handed over, so it needs a running Headroom with the scale power"
+    if review.target_error:
+        return ScaledBy.NOBODY if review.is_handed_over else ScaledBy.UNKNOWN, str(review.target_error)
+    return ScaledBy.HEADROOM if review.is_handed_over else ScaledBy.KUBERNETES, ""
+
+
+def why_stopped(review: Review) -> str:
+    """What keeps it from following its metrics until somebody changes an object."""
+    hpa = review.hpa
+    if hpa.is_paused:
+        size = "" if hpa.paused_replicas is None else f" at a size of {hpa.paused_replicas}"
+        return f"ScaledObject {hpa.scaled_object} is paused{size}"
+    if review.target_error and not isinstance(review.target_error, CannotReadError):
+        return str(review.target_error)
+    if owners_policies(hpa).forbid_scaling or (is_disabled(hpa) and not review.is_handed_over):
+        return "it is disabled in both directions"
+    if review.stopped_by:
+        return f"it selects the same pods as HPA {first_few(review.stopped_by)}"
+    return f"no metric can work: {review.outcome.error}" if review.outcome.is_hopeless else ""
+
+
+def _why_idle(review: Review) -> str:
+    """What may pass by itself."""
+    hpa, readings = review.hpa, review.readings
+    if review.target and not review.target.desired_replicas and hpa.spec.min_replicas:
+        # KEDA itself starts the first pod.
+        return "" if hpa.scaled_object else "its target is scaled to zero, which turns the HPA off"
+    # What Headroom may not read, the built-in controller still may.
+    failures = [each.error or (each.unavailable if review.mode == Mode.SCALING else "") for each in readings]
+    if failures and all(failures):
+        return f"no metric can be read: {failures[0]}"
+    for each in () if review.is_handed_over else hpa.status.conditions:
+        if (each.type, each.status) == ("ScalingActive", "False") and each.reason != "ScalingDisabled":
+            return f"the built-in controller reports {each.reason or 'that it is not active'}"
+    return ""
