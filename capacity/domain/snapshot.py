@@ -36,6 +36,7 @@ class Snapshot:
         self.pause_workloads: dict[str, Workload] = {}  # By their templates' images, at any priority.
         self._awaiting_priority: dict[str, Pod] = {}  # Manifests that are pause pods if their class says so.
         self.boosted_pods: dict[str, Pod] = {}
+        self.node_pods: SetIndex[str, str] = SetIndex()  # The UIDs of those that go with each node.
         self._pods_by_minute: SetIndex[int, str] = SetIndex()
         self.owner_kinds: Counter[tuple[str, str, str]] = Counter()  # By namespace, group and kind.
         self.admission_rules = object()  # Another object whenever the defaults for new pods may have changed.
@@ -167,6 +168,8 @@ class Snapshot:
         demand = self._siblings.adopt(pod)
         if created := pod.metadata.creation_timestamp:
             self._pods_by_minute.mark(_minute(created), pod.uid, present)
+        if pod.goes_with_its_node and pod.is_active:
+            self.node_pods.mark(pod.spec.node_name, pod.uid, present)
         if open_record(pod):
             _mark(self.boosted_pods, pod.uid, pod, present)
         if (pauses := only_pauses(pod)) and pod.spec.priority is None:

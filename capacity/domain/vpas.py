@@ -1,15 +1,17 @@
 """A VPA's recommendation beside its pods' requests, and whether a pod of that size could run anywhere."""
 
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 
 from capacity.domain.buffers.chunk import Chunk, chunk_of_workload
 from capacity.domain.findings import Finding, Severity, ref
 from capacity.domain.fit.demand import demand_of_spec
+from capacity.domain.node_overhead import Overhead, daemon_demands, overhead_of
 from capacity.domain.objects import kinds
+from capacity.domain.objects.cluster import Node
 from capacity.domain.objects.codec import to_document
-from capacity.domain.objects.pods import Container, Requirements
+from capacity.domain.objects.pods import Container, Pod, Requirements
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
 from capacity.domain.objects.workloads import WorkloadKey
 from capacity.domain.snapshot import Snapshot
@@ -37,9 +39,8 @@ def review_vpa(vpa: VerticalPodAutoscaler, snapshot: Snapshot) -> tuple[dict[str
     fits = _fits_a_node(vpa, chunk, snapshot) if chunk and vpa.recommendations else None
     if fits is False:
         fix = "Set maxAllowed to what a node can hold, or add larger nodes."
-        raise_finding(
-            "vpa-fits-no-node", "recommends a pod that is larger than every node that it may use", fix
-        )
+        predicate = "recommends a pod that fits no node that it may use, beside DaemonSet and static pods"
+        raise_finding("vpa-fits-no-node", predicate, fix)
     containers = chunk.template.spec.containers if chunk else ()
     boosts = {each.container_name: each.startup_boost for each in vpa.spec.resource_policy.container_policies}
     policy = to_document(vpa.spec.startup_boost) or {}
@@ -59,7 +60,7 @@ def review_vpa(vpa: VerticalPodAutoscaler, snapshot: Snapshot) -> tuple[dict[str
 
 
 def _fits_a_node(vpa: VerticalPodAutoscaler, chunk: Chunk, snapshot: Snapshot) -> bool | None:
-    """On an empty node: no autoscaler that copies today's nodes could help a pod that does not."""
+    """Beside only the pods that come with the node: no new node of today's kinds would have more room."""
     if not snapshot.can_read(kinds.NODE) or not (nodes := snapshot.node_table):
         return None
 
@@ -72,4 +73,25 @@ def _fits_a_node(vpa: VerticalPodAutoscaler, chunk: Chunk, snapshot: Snapshot) -
     usable = nodes.matching(demand.node_rules) & nodes.tolerated(demand.tolerations)
     for resource, amount in demand.requests:
         usable &= nodes.allocatable(resource) >= amount
-    return bool(usable.any())
+    daemons, own = daemon_demands(snapshot), chunk.workload and chunk.workload.key
+
+    def has_room(position: int) -> bool:
+        taken = [
+            each for key, each in _overhead(nodes.nodes[position], daemons, snapshot).items() if key != own
+        ]
+        return all(
+            amount + sum(each.get(resource, 0) for each in taken) <= nodes.allocatable(resource)[position]
+            for resource, amount in demand.requests
+        )
+
+    return any(map(has_room, usable.nonzero()[0].tolist()))
+
+
+def _overhead(node: Node, daemons: Overhead, snapshot: Snapshot) -> dict[WorkloadKey, dict[str, int]]:
+    """It is kept, as a recommendation that fits nowhere asks about every node in every round."""
+    pods = [cast(Pod, snapshot.by_uid(uid)) for uid in snapshot.node_pods[node.name]]
+    known = snapshot.derived.get(node.uid)
+    if known is None or known[0] != (pods, daemons):
+        requests = {key: dict(each.requests) for key, each in overhead_of(node, pods, daemons).items()}
+        known = snapshot.derived[node.uid] = (pods, daemons), requests
+    return known[1]

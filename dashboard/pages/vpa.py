@@ -23,10 +23,12 @@ def verdict(vpa: Vpa) -> Verdict:
         return Verdict(
             "healthy",
             "The recommendation fits a node",
-            "A pod of that size fits an empty node that it may use.",
+            "A pod of that size fits a node that it may use, beside its DaemonSet and static pods.",
         )
     return Verdict(
-        "warning", "The recommendation fits no node", "Every node that the pod may use is too small."
+        "warning",
+        "The recommendation fits no node",
+        "Beside its DaemonSet and static pods, every node that the pod may use is too small.",
     )
 
 

@@ -81,11 +81,12 @@ WEBHOOKS = Kind(
     optional=True,
 )
 
+DAEMON_SET = Kind("DaemonSet", Workload, "apps", "daemonsets")
 WORKLOADS = (
     Kind("Deployment", Workload, "apps", "deployments"),
     Kind("ReplicaSet", Workload, "apps", "replicasets"),
     Kind("StatefulSet", Workload, "apps", "statefulsets"),
-    Kind("DaemonSet", Workload, "apps", "daemonsets"),
+    DAEMON_SET,
     Kind("Job", Workload, "batch", "jobs"),
     Kind("CronJob", Workload, "batch", "cronjobs"),
     Kind("ReplicationController", Workload, "", "replicationcontrollers"),

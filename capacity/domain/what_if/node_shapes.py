@@ -8,17 +8,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from capacity.domain import selectors
-from capacity.domain.buffers.chunk import chunk_of_workload, template_of
-from capacity.domain.fit.demand import Demand, NodeRules, demand_of_spec
-from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.fit.demand import Demand, NodeRules
 from capacity.domain.names import HOSTNAME_LABEL, ZONE_LABEL
+from capacity.domain.node_overhead import daemon_demands, overhead_of
 from capacity.domain.objects.cluster import Node, NodeSpec, Taint
 from capacity.domain.objects.pods import Pod
-from capacity.domain.objects.workloads import WorkloadKey
 from capacity.domain.selectors import Selector
 from capacity.domain.snapshot import Snapshot
-from capacity.domain.targets import NotReadyError
-from capacity.domain.what_if.ownership import controllers_of
 
 _INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
 # These say how one node is doing, and a new one has none.
@@ -74,11 +70,12 @@ def pools_of(
         members[_shape_of(node, keys), zone_of(node), (*map(node.metadata.labels.get, topologies),)].append(
             node
         )
-    daemons = _daemon_demands(snapshot)
+    daemons = daemon_demands(snapshot)
     pools = []
     for place, alike in sorted(members.items(), key=lambda each: -len(each[1])):
         model = min(alike, key=lambda node: (node.name in lost, node.spec.unschedulable, not node.is_ready))
-        pools.append(Pool(*place, model, _overhead(model, node_pods.get(model.name, ()), daemons, snapshot)))
+        overhead = overhead_of(_copy_of(model, 0), node_pods.get(model.name, ()), daemons)
+        pools.append(Pool(*place, model, tuple(overhead.values())))
     return pools
 
 
@@ -127,29 +124,4 @@ def _shape_of(node: Node, keys: list[str]) -> Shape:
     labels = node.metadata.labels
     return Shape(
         labels.get(_INSTANCE_TYPE_LABEL, ""), amounts, _lasting_taints(node), (*map(labels.get, keys),)
-    )
-
-
-def _daemon_demands(snapshot: Snapshot) -> dict[WorkloadKey, Demand]:
-    demands = {}
-    for key, workload in snapshot.workloads.items():
-        try:
-            if key.kind == "DaemonSet" and (chunk := chunk_of_workload(workload, snapshot, from_pods=False)):
-                demands[key] = chunk.demand
-        except NotReadyError:
-            continue  # It has no containers, and so makes no pod.
-    return demands
-
-
-def _overhead(
-    model: Node, pods: Sequence[Pod], daemons: Mapping[WorkloadKey, Demand], snapshot: Snapshot
-) -> tuple[Demand, ...]:
-    """The model's own such pods, and one of each other DaemonSet that would run on its copy."""
-    templates = ((pod.namespace, template_of(pod)) for pod in pods)
-    own = [demand_of_spec(namespace, each.metadata.labels, each.spec) for namespace, each in templates]
-    present = {key for pod in pods for key in controllers_of(pod, snapshot)}
-    copy = NodeTable([_copy_of(model, 0)])
-    return (
-        *own,
-        *(each for key, each in daemons.items() if key not in present and copy.suitable_for(each).all()),
     )
