@@ -10,6 +10,7 @@ MANAGED_BY = {"app.kubernetes.io/managed-by": "headroom"}
 PLACEHOLDER_NAMESPACE = "headroom-placeholders"
 PLACEHOLDER_PRIORITY_CLASS = "headroom-placeholder"
 BUFFER_UID_LABEL = PREFIX + "buffer-uid"
+SCHEDULE_ANNOTATION = PREFIX + "schedule"
 
 # The API server calls webhooks in name order: the last one sees the sidecars that the others added.
 WEBHOOK_CONFIGURATION = "zz-kube-headroom"
@@ -19,6 +20,7 @@ ZONE_LABEL = "topology.kubernetes.io/zone"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 MIRROR_POD_ANNOTATION = "kubernetes.io/config.mirror"
 VPA_BOOST_ANNOTATION_PREFIX = "vpaCpuStartupBoost/"
+VPA_BOOST_ANNOTATION_PREFIXES = (VPA_BOOST_ANNOTATION_PREFIX, "vpaCPUStartupBoost/")  # The second is GKE's.
 KEDA_PAUSED = "autoscaling.keda.sh/paused"
 AUTOSCALER_STATUS = "cluster-autoscaler-status"
 

@@ -17,6 +17,7 @@ from capacity.domain.boost.burst import (
     next_position,
 )
 from capacity.domain.boost.cpu import Cpu, Cpus, furthest, with_cpus
+from capacity.domain.boost.hazards import eviction_hazard, pod_hazard
 from capacity.domain.boost.options import Options
 from capacity.domain.boost.owners import Owner
 from capacity.domain.boost.policies import Policy
@@ -106,6 +107,9 @@ def decide(candidate: Candidate, now: datetime, obstacle: str = "") -> BoostReco
     if record.booster != Booster.HEADROOM:
         options = replace(options, cpu_limit="scale")  # The limits are the other booster's to choose.
     granted, record.reason, record.may_wait = _grant(candidate, options, bounds, originals, wanted)
+    evictor = view.rules.evictors.get(f"{pod.namespace}/{candidate.owner.workload}")
+    if evictor and (hazard := eviction_hazard(evictor, originals, granted, bounds.limit_ranges)):
+        granted, record.reason, record.may_wait = originals, hazard, False
 
     targets = {name: each.target.at_most(granted[name]) for name, each in record.containers.items()}
     if bounds.objection(targets):
@@ -120,10 +124,8 @@ def decide(candidate: Candidate, now: datetime, obstacle: str = "") -> BoostReco
 
 def _obstacle(candidate: Candidate, now: datetime) -> str:
     pod, view = candidate.pod, candidate.view
-    if pod.spec.resources or (pod.spec.os and pod.spec.os.name == "windows"):
-        return "a Windows pod, or one with pod-level resources, cannot be resized back"
-    if pod.is_mirror:
-        return "a mirror pod cannot be resized back"
+    if hazard := pod_hazard(pod, view.nodes):
+        return hazard
     if f"{pod.namespace}/{candidate.owner.workload}" in view.rules.halted:
         return "an earlier boost of this workload could not be taken back"
     return "the data about the cluster is stale" if now > view.fresh_until else view.rules.obstacle

@@ -41,13 +41,18 @@ def read_policy(source: VerticalPodAutoscaler | StartupCPUBoost, defaults: Optio
         return Policy(source, defaults, str(error))
 
 
-def winning_vpas(vpas: Iterable[VerticalPodAutoscaler]) -> list[VerticalPodAutoscaler]:
-    """Those whose boost applies. As upstream, a target's oldest VPA wins even if it has no boost."""
+def controlling_vpas(vpas: Iterable[VerticalPodAutoscaler]) -> list[VerticalPodAutoscaler]:
+    """As upstream, a target's oldest VPA wins even if it has no boost."""
     winners: dict[tuple[str, str], VerticalPodAutoscaler] = {}
     for vpa in sorted(vpas, key=oldest_first):
         if vpa.has_boost or not vpa.is_off:
             winners.setdefault((vpa.namespace, str(vpa.spec.target_ref)), vpa)
-    return [vpa for vpa in winners.values() if vpa.has_boost]
+    return [*winners.values()]
+
+
+def winning_vpas(vpas: Iterable[VerticalPodAutoscaler]) -> list[VerticalPodAutoscaler]:
+    """Those whose boost applies."""
+    return [vpa for vpa in controlling_vpas(vpas) if vpa.has_boost]
 
 
 class Policies:

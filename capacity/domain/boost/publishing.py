@@ -7,7 +7,7 @@ from datetime import datetime
 from capacity.domain.boost.burst import RESERVATION_TERM
 from capacity.domain.boost.options import BoostSettings
 from capacity.domain.boost.owners import Owner, replicas_of, topmost_controller
-from capacity.domain.boost.policies import winning_vpas
+from capacity.domain.boost.policies import controlling_vpas
 from capacity.domain.boost.record import Booster, own_record
 from capacity.domain.boost.surroundings import Survey, other_boosters
 from capacity.domain.boost.view import HeldRoom, Rules, Usage
@@ -26,7 +26,8 @@ _NEEDED_KINDS = (kinds.NODE, kinds.POD, kinds.QUOTA, kinds.LIMIT_RANGE, kinds.BU
 
 
 def rules_of(snapshot: Snapshot, settings: BoostSettings, survey: Survey, halted: Collection[str]) -> Rules:
-    vpas = winning_vpas(snapshot.all(kinds.VPA)) if snapshot.can_read(kinds.VPA) else []
+    controlling = controlling_vpas(snapshot.all(kinds.VPA)) if snapshot.can_read(kinds.VPA) else []
+    vpas = [vpa for vpa in controlling if vpa.has_boost]
     boosts = list(snapshot.all(kinds.STARTUP_CPU_BOOST)) if snapshot.can_read(kinds.STARTUP_CPU_BOOST) else []
     namespaces = {each.namespace for each in (*vpas, *boosts)}
     others = settings.other_boosters
@@ -42,6 +43,11 @@ def rules_of(snapshot: Snapshot, settings: BoostSettings, survey: Survey, halted
         ),
         halted=sorted(halted),
         obstacle=_obstacle(snapshot, settings, survey),
+        evictors={
+            f"{vpa.namespace}/{vpa.spec.target_ref}": vpa
+            for vpa in controlling
+            if vpa.may_evict and not vpa.has_boost and vpa.namespace in namespaces
+        },
     )
 
 

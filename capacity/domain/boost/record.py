@@ -111,8 +111,9 @@ def foreign_record(pod: Pod) -> BoostRecord | None:
     else:
         booster = Booster.VPA
         for name in current:
-            if resources := _read(annotations.get(names.VPA_BOOST_ANNOTATION_PREFIX + name), Requirements):
-                originals[name] = cpu_of(resources)
+            for prefix in names.VPA_BOOST_ANNOTATION_PREFIXES:
+                if resources := _read(annotations.get(prefix + name), Requirements):
+                    originals[name] = cpu_of(resources)
     containers = {
         name: ContainerBoost(original, current[name], current[name], original)
         for name, original in lowered_to(pod.spec, originals).items()

@@ -34,6 +34,8 @@ class Rules(Slim):
     left_to: list[Booster] = []
     halted: list[str] = []  # Workloads whose boosts could not be taken back, as namespace/Kind/name.
     obstacle: str = ""  # Why no pod is boosted.
+    # VPAs that may evict what a StartupCPUBoost has boosted, by their target as namespace/Kind/name.
+    evictors: dict[str, VerticalPodAutoscaler] = {}
 
 
 class HeldRoom(NamedTuple):

@@ -52,6 +52,16 @@ def wanted_boosts(
     return boosts
 
 
+def upper_bound(
+    vpa: VerticalPodAutoscaler, container: str, cpu: Cpu, limit_ranges: Sequence[LimitRangeItem]
+) -> int:
+    """The highest request that the VPA's updater lets a container with this CPU keep. 0 sets no bound."""
+    own, given = vpa.policy_for(container), vpa.status.recommendation.container_recommendations
+    bound = next((_cpu_in(each.upper_bound) for each in given if each.container_name == container), 0)
+    is_controlled = own.mode != "Off" and "cpu" in own.controlled_resources
+    return _clamped(bound, own, cpu, limit_ranges) if bound and is_controlled else 0
+
+
 def _by_vpa(
     vpa: VerticalPodAutoscaler, container: Container, limit_ranges: Sequence[LimitRangeItem], ceiling: int
 ) -> ContainerBoost | None:

@@ -24,7 +24,7 @@ _ANNOTATED_BY_USERS = (
 )
 _KEPT_ANNOTATIONS = (
     names.PREFIX,
-    names.VPA_BOOST_ANNOTATION_PREFIX,
+    *names.VPA_BOOST_ANNOTATION_PREFIXES,
     names.KEDA_PAUSED,
     "autoscaling.x-k8s.io/",
     names.MIRROR_POD_ANNOTATION,

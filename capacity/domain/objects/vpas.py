@@ -43,6 +43,7 @@ class VpaSpec(Slim):
 class ContainerRecommendation(Slim):
     container_name: str = ""
     target: Resources = {}
+    upper_bound: Resources = {}
 
 
 class Recommendation(Slim):
@@ -65,6 +66,10 @@ class VerticalPodAutoscaler(KubeObject):
     @property
     def is_off(self) -> bool:
         return self.spec.update_policy.update_mode == "Off"
+
+    @property
+    def may_evict(self) -> bool:
+        return self.spec.update_policy.update_mode not in ("Off", "Initial", "InPlace")
 
     @property
     def has_boost(self) -> bool:
