@@ -10,6 +10,7 @@ from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.occupancy import Occupancy
 from capacity.domain.fit.room import Room
 from capacity.domain.indexes import SetIndex
+from capacity.domain.misplaced import Misplaced
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject, Malformed, group_of
@@ -41,6 +42,7 @@ class Snapshot:
         self.owner_kinds: Counter[tuple[str, str, str]] = Counter()  # By namespace, group and kind.
         self.admission_rules = object()  # Another object whenever the defaults for new pods may have changed.
         self.derived: dict[str, Any] = {}  # Work worth keeping, by the UID of the object that it goes with.
+        self.misplaced = Misplaced()
         self._by_uid: dict[str, KubeObject] = {}
         self._by_name: dict[str, dict[str, dict[str, KubeObject]]] = defaultdict(dict)
         self._children: SetIndex[str, str] = SetIndex()
@@ -133,6 +135,7 @@ class Snapshot:
         if isinstance(obj, Pod):
             self._index_pod(obj, present)
         _mark(self._by_uid, obj.uid, obj, present)
+        self.misplaced.mark(obj, present)
         namespaces = self._by_name[kind.name]
         in_namespace = namespaces.setdefault(obj.namespace, {})
         _mark(in_namespace, _name_within(kind, obj), obj, present)

@@ -10,7 +10,16 @@ import pytest
 from capacity.sandbox.cluster import Sandbox
 from capacity.sandbox.pod_metrics import PodMetrics
 from tests.support.headroom import Headroom, run_headroom
-from tests.support.hpas import FLEET, FLEET_CRD, fleet, handed_over, opted_in, select_policies, with_metadata
+from tests.support.hpas import (
+    FLEET,
+    FLEET_CRD,
+    STRATEGY,
+    fleet,
+    handed_over,
+    opted_in,
+    select_policies,
+    with_metadata,
+)
 from tests.support.manifests import deployment, hpa, node, pod, steer
 from tests.support.sandbox import kubectl
 from tests.support.waiting import eventually
@@ -184,6 +193,21 @@ def test_a_custom_target_is_scaled_beside_one_with_a_bad_selector(sandbox, headr
 
     assert replicas(api, namespace, "Fleet") == 3
     assert "Fleet/bad" in wait_for_finding(headroom, namespace, "hpa-bad-selector")["message"]
+
+
+def test_an_annotation_that_controllers_copy_down_gets_one_finding(sandbox, headroom, namespace):
+    marks = {STRATEGY: "OwnerReference"}
+    sandbox.api.create(
+        with_metadata(deployment("app", namespace, replicas=3, annotations=marks), annotations=marks)
+    )
+    sandbox.api.create(hpa("app", namespace))
+    wait_for_hpa(headroom, namespace, selected_pods=3)
+
+    def subjects():
+        found = headroom.results("findings/", namespace=namespace, code="annotation-misplaced")
+        return [each["objects"][0]["kind"] for each in found]
+
+    eventually(lambda: subjects() == ["Deployment"], PATIENCE)
 
 
 def test_without_a_metrics_api_it_names_foreign_pods_and_scales_nothing(sandbox, headroom, namespace):

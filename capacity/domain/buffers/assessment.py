@@ -58,6 +58,7 @@ def assess_buffers(
     )
     assessment.findings += [_malformed(kind, obj) for kind, obj in snapshot.malformed.values()]
     assessment.findings += pause_pod_findings(snapshot)
+    assessment.findings += snapshot.misplaced.findings(snapshot.by_uid)
     if inject and snapshot.can_read(kinds.BUFFER) and snapshot.can_read(kinds.POD):
         assessment.injection = plan_injection(verdicts, snapshot, inject)
         assessment.findings += assessment.injection.findings

@@ -5,7 +5,7 @@ from msgspec import field
 
 from capacity.domain import selectors
 from capacity.domain.objects.meta import Count, KubeObject, LabelSelector, Slim, TargetRef, group_of
-from capacity.domain.objects.pods import Named, Template
+from capacity.domain.objects.pods import Named, Template, TemplateMetadata
 
 
 class WorkloadKey(NamedTuple):
@@ -26,12 +26,28 @@ class ClaimTemplate(Slim):
     metadata: Named = field(default_factory=Named)
 
 
+class _PodMarks(Slim):
+    metadata: TemplateMetadata = field(default_factory=TemplateMetadata)
+
+
+class _JobMarks(Slim):
+    template: _PodMarks = field(default_factory=_PodMarks)
+
+
+class JobTemplate(Slim):
+    """A CronJob's, with only the labels and annotations that it hands down."""
+
+    metadata: TemplateMetadata = field(default_factory=TemplateMetadata)
+    spec: _JobMarks = field(default_factory=_JobMarks)
+
+
 class WorkloadSpec(Slim):
     replicas: Count | None = None
     parallelism: Count | None = None
     completions: Count | None = None
     selector: dict[str, Any] | None = None
     template: Template | None = None
+    job_template: JobTemplate | None = None
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()
 
 

@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 
 from capacity.domain.buffers.sizing import MAX_REPLICAS
-from capacity.domain.names import PREFIX
+from capacity.domain.names import SCHEDULE_ANNOTATION
 
-ANNOTATION = PREFIX + "schedule"
+ANNOTATION = SCHEDULE_ANNOTATION
 MOST_CHARACTERS = 2000
 MOST_WINDOWS = 20
 LONGEST_DAYS = 31
