@@ -48,17 +48,18 @@ def test_an_hpa_says_what_it_lacks_and_still_names_the_pods(viewer, fields, said
 def test_an_hpa_that_nobody_scales_is_nowhere_healthy(viewer):
     cluster = rows.cluster()
     rows.workload(cluster)
-    rows.hpa(cluster, scaled_by="nobody", reason="it is disabled in both directions")
+    rows.hpa(cluster, scaled_by="nobody", reason="it is disabled in both directions", desired_replicas=0)
 
     verdict = viewer.get(HPA).context["verdict"]
     assert verdict == ("critical", "Nothing scales its target", "Why: it is disabled in both directions.")
+    assert "Controller wants" not in viewer.get(HPA).text
     for page in (HPA, "/hpas/", WORKLOAD):
         badges = re.findall(r'class="badge (\w+)">(Nobody|Kubernetes)', viewer.get(page).text)
         assert badges == [("bad", "Nobody")], page
 
 
 def test_an_hpa_with_a_failing_metric_is_not_healthy(viewer):
-    failing = scenery.metric() | {"label_selector": {"error": "no pod has a container gone"}}
+    failing = scenery.metric() | {"label_selector": {"error": "no pod has a container named gone"}}
     rows.hpa(rows.cluster(), metrics=[scenery.metric(), failing])
 
     assert viewer.get(HPA).context["verdict"][:2] == ("warning", "A metric fails, so it does not scale down")

@@ -149,7 +149,7 @@ def _missing_containers(review: Review) -> Iterator[Finding]:
             "hpa-container-missing",
             Severity.CRITICAL,
             f"{'never scales' if outcome.is_hopeless else 'never scales down'}: "
-            f"no pod of {review.workload} has a container {first_few(absent)}",
+            f"no pod of {review.workload} has a container named {first_few(absent)}",
             f"Correct containerResource.container. The containers are {first_few(present)}.",
         )
 

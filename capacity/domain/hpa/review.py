@@ -169,7 +169,7 @@ def _lasting_fault(
     """It needs no sample to be seen."""
     source = metric.source
     if source.container in absent:
-        return f"no pod has a container {source.container}"
+        return f"no pod has a container named {source.container}"
     for owner, spec in specs if metric.is_utilization else ():
         if lacking := containers_without_request(spec, source):
             where = f"container {lacking[0]} of {ref(owner).kind} {owner.name}"

@@ -36,7 +36,7 @@ def inactive(manifest, reason):
         ([hpa()], {}, "not found"),
         ([handed_over()], ALLOWED | UNSEEN, "cannot list"),
         ([*app(0), hpa()], {}, "scaled to zero"),
-        ([deployment(), hpa(metrics=[container_metric("gone")])], {}, "no pod has a container gone"),
+        ([deployment(), hpa(metrics=[container_metric("gone")])], {}, "no pod has a container named gone"),
         ([deployment(cpu=None), hpa()], {}, "missing request"),
         ([*app(), *job_pod(cpu=None), opted_in(hpa())], {}, "of Pod report-0"),
         ([*app(), hpa(metrics=[QUEUE])], {"others": {("app", 0): Reading(error="no such")}}, "no such"),
@@ -58,6 +58,7 @@ def test_nobody_scales_these(manifests, options, reason):
         ([*app(used=None), hpa()], {}, "kubernetes"),
         ([*app(), hpa(behavior=select_policies("Max", "Disabled"))], {}, "kubernetes"),
         ([*app(), hpa(metrics=[container_metric("main"), container_metric("gone")])], {}, "kubernetes"),
+        ([*app(), inactive(hpa(metrics=[container_metric("main"), QUEUE]), "FailedGet")], {}, "kubernetes"),
         ([*app(0), inactive(KEDAS, "ScalingDisabled")], {}, "kubernetes"),
         (
             [*app(), *job_pod(cpu=None), inactive(handed_over(), "FailedGetResourceMetric")],
