@@ -11,6 +11,7 @@ PLACEHOLDER_NAMESPACE = "headroom-placeholders"
 PLACEHOLDER_PRIORITY_CLASS = "headroom-placeholder"
 PLACEHOLDER_PRIORITY = -10  # The lowest that Cluster Autoscaler still adds nodes for.
 BUFFER_UID_LABEL = PREFIX + "buffer-uid"
+SCHEDULE_ANNOTATION = PREFIX + "schedule"
 
 # The API server calls webhooks in name order: the last one sees the sidecars that the others added.
 WEBHOOK_CONFIGURATION = "zz-kube-headroom"
@@ -20,10 +21,10 @@ ZONE_LABEL = "topology.kubernetes.io/zone"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 MIRROR_POD_ANNOTATION = "kubernetes.io/config.mirror"
 VPA_BOOST_ANNOTATION_PREFIX = "vpaCpuStartupBoost/"
+VPA_BOOST_ANNOTATION_PREFIXES = (VPA_BOOST_ANNOTATION_PREFIX, "vpaCPUStartupBoost/")  # The second is GKE's.
+KEDA_PAUSED = "autoscaling.keda.sh/paused"
 FARGATE_SCHEDULER = "fargate-scheduler"
-CLASS_ANNOTATION = (
-    "volume.beta.kubernetes.io/storage-class"  # On a claim or a volume, it wins over the field.
-)
+CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"  # It wins over the field.
 NODE_SELECTOR_ANNOTATIONS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
 TOLERATIONS_ANNOTATION = "scheduler.alpha.kubernetes.io/defaultTolerations"
 AUTOSCALER_STATUS = "cluster-autoscaler-status"

@@ -11,6 +11,7 @@ from capacity.domain.fit.occupancy import Occupancy
 from capacity.domain.fit.room import Room
 from capacity.domain.fit.storage import Storage
 from capacity.domain.indexes import SetIndex
+from capacity.domain.misplaced import Misplaced
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject, Malformed, group_of, oldest_first
@@ -47,10 +48,12 @@ class Snapshot:
         self._awaiting_priority: dict[str, Pod] = {}  # Manifests that are pause pods if their class says so.
         self.boosted_pods: dict[str, Pod] = {}
         self.pods_with_devices: dict[str, Pod] = {}  # They ask for an extended resource, such as a GPU.
+        self._node_pods: SetIndex[str, str] = SetIndex()  # The UIDs of those that go with each node.
         self._pods_by_minute: SetIndex[int, str] = SetIndex()
         self.owner_kinds: Counter[tuple[str, str, str]] = Counter()  # By namespace, group and kind.
         self.admission_rules = object()  # Another object whenever the defaults for new pods may have changed.
         self.derived: dict[str, Any] = {}  # Work worth keeping, by the UID of the object that it goes with.
+        self.misplaced = Misplaced()
         self._by_uid: dict[str, KubeObject] = {}
         self._by_name: dict[str, dict[str, dict[str, KubeObject]]] = defaultdict(dict)
         self._children: SetIndex[str, str] = SetIndex()
@@ -141,6 +144,10 @@ class Snapshot:
     def children_of(self, owner: KubeObject) -> list[KubeObject]:
         return [self._by_uid[uid] for uid in self._children[owner.uid]]
 
+    def pods_of_node(self, name: str) -> list[Pod]:
+        """Those that go with it: DaemonSets' and mirror pods."""
+        return [cast(Pod, self._by_uid[uid]) for uid in sorted(self._node_pods[name])]
+
     def pods_created_since(self, moment: datetime) -> list[Pod]:
         minutes = (minute for minute in self._pods_by_minute if minute >= _minute(moment))
         pods = (cast(Pod, self._by_uid[uid]) for minute in minutes for uid in self._pods_by_minute[minute])
@@ -179,6 +186,7 @@ class Snapshot:
         if isinstance(obj, Pod):
             self._index_pod(obj, present)
         _mark(self._by_uid, obj.uid, obj, present)
+        self.misplaced.mark(obj, present)
         namespaces = self._by_name[kind.name]
         in_namespace = namespaces.setdefault(obj.namespace, {})
         _mark(in_namespace, _name_within(kind, obj), obj, present)
@@ -222,6 +230,8 @@ class Snapshot:
             self._pods_by_minute.mark(_minute(created), pod.uid, present)
         if any(is_extended(resource) for resource, _ in demand.requests):
             _mark(self.pods_with_devices, pod.uid, pod, present)
+        if pod.goes_with_its_node and pod.is_active:
+            self._node_pods.mark(pod.spec.node_name, pod.uid, present)
         if open_record(pod):
             _mark(self.boosted_pods, pod.uid, pod, present)
         if (pauses := only_pauses(pod)) and pod.spec.priority is None:

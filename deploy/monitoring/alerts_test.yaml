@@ -78,6 +78,10 @@ tests:
       - {series: headroom_queue_depth, values: 0+60x20}
       - {series: 'headroom_handed_over_hpas{cluster="prod", mode="handed_over"}', values: 1x20}
       - {series: 'headroom_buffer_ready{cluster="prod", namespace="shop", buffer="broken"}', values: 0x20}
+      - {series: 'headroom_buffer_chunks_before_quota{cluster="prod", namespace="shop", buffer="cut"}', values: 10x20}
+      - {series: 'headroom_buffer_chunks_within_quota{cluster="prod", namespace="shop", buffer="cut"}', values: 0x20}
+      - {series: 'headroom_buffer_chunks_before_quota{cluster="prod", namespace="shop", buffer="web"}', values: 4x20}
+      - {series: 'headroom_buffer_chunks_within_quota{cluster="prod", namespace="shop", buffer="web"}', values: 4x20}
       - {series: 'headroom_buffer_wanted_chunks{cluster="prod", namespace="shop", buffer="unknown"}', values: 4x20}
       - {series: 'headroom_buffer_wanted_chunks{cluster="prod", namespace="shop", buffer="web"}', values: 4x20}
       - {series: 'headroom_buffer_fitting_chunks{cluster="prod", namespace="shop", buffer="web"}', values: 1x20}
@@ -92,6 +96,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="HeadroomQueueBacklog"}', value: 1}
           - {labels: '{alertname="HeadroomHpasLackPower", cluster="prod"}', value: 1}
+          - {labels: '{alertname="HeadroomBufferLimited", cluster="prod", buffer="cut"}', value: 1}
           - {labels: '{alertname="HeadroomBufferNotReady", cluster="prod", buffer="broken"}', value: 1}
           - {labels: '{alertname="HeadroomBufferShort", cluster="prod", buffer="web"}', value: 1}
           - {labels: '{alertname="HeadroomRevertsOverdue", cluster="prod"}', value: 1}

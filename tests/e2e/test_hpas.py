@@ -9,8 +9,17 @@ import pytest
 
 from capacity.sandbox.cluster import Sandbox
 from capacity.sandbox.pod_metrics import PodMetrics
-from tests.support.headroom import Headroom
-from tests.support.hpas import FLEET, FLEET_CRD, fleet, handed_over, opted_in, with_metadata
+from tests.support.headroom import Headroom, run_headroom
+from tests.support.hpas import (
+    FLEET,
+    FLEET_CRD,
+    STRATEGY,
+    fleet,
+    handed_over,
+    opted_in,
+    select_policies,
+    with_metadata,
+)
 from tests.support.manifests import deployment, hpa, node, pod, steer
 from tests.support.sandbox import kubectl
 from tests.support.waiting import eventually
@@ -128,6 +137,48 @@ def test_a_job_misleads_the_controller_until_the_hand_over(sandbox, headroom, na
 
 
 @pytest.mark.usefixtures("metrics")
+def test_the_owners_policies_are_obeyed_and_restored(sandbox, headroom, namespace, tmp_path):
+    api, behavior = sandbox.api, select_policies("Min", "Disabled")
+    behavior["scaleDown"] |= AT_ONCE
+    api.create(deployment("app", namespace, replicas=4))
+    original = api.create(hpa("app", namespace, behavior=behavior))
+    hand_over = wait_for_hpa(headroom, namespace, mode="built_in")["patch"]
+    assert hand_over.endswith(" --context=sandbox")
+
+    run(sandbox, hand_over)
+    run(sandbox, hand_over)
+    held = "its own pods call for 2; scaling down is disabled"
+    hand_back = wait_for_hpa(headroom, namespace, mode="scaling", decision=held)["patch"]
+    assert replicas(api, namespace) == 4
+
+    refused = run_headroom(tmp_path, "uninstall", "--kubeconfig", sandbox.kubeconfig)
+    assert refused.returncode == 1
+    assert f"  KUBECONFIG={sandbox.kubeconfig} {hand_back}" in refused.stdout.splitlines()
+
+    run(sandbox, hand_back)
+    run(sandbox, hand_back)
+    restored = api.get("HorizontalPodAutoscaler", "app", namespace)
+    assert restored["spec"] == original["spec"]
+    assert "annotations" not in restored["metadata"]
+
+
+@pytest.mark.usefixtures("metrics")
+def test_hpas_that_stop_each_other_are_scaled_by_nobody(sandbox, headroom, namespace):
+    api = sandbox.api
+    api.create(deployment("app", namespace, replicas=2))
+    api.create(handed_over("app", namespace))
+    wait_for_hpa(headroom, namespace, scaled_by="headroom", reason="")
+
+    api.create(with_metadata(hpa("app", namespace), name="second"))
+
+    stopped = "it selects the same pods as HPA second"
+    wait_for_hpa(headroom, namespace, mode="scaling", scaled_by="nobody", reason=stopped, decision=stopped)
+    assert len(headroom.results("hpas/", namespace=namespace, scaled_by="nobody")) == 2
+    api.delete("HorizontalPodAutoscaler", "app", namespace)
+    wait_for_hpa(headroom, namespace, "second", mode="built_in", scaled_by="kubernetes")
+
+
+@pytest.mark.usefixtures("metrics")
 def test_a_custom_target_is_scaled_beside_one_with_a_bad_selector(sandbox, headroom, namespace):
     api = sandbox.api
     api.create(with_metadata(fleet(namespace, selector="app in ("), name="bad"))
@@ -142,6 +193,21 @@ def test_a_custom_target_is_scaled_beside_one_with_a_bad_selector(sandbox, headr
 
     assert replicas(api, namespace, "Fleet") == 3
     assert "Fleet/bad" in wait_for_finding(headroom, namespace, "hpa-bad-selector")["message"]
+
+
+def test_an_annotation_that_controllers_copy_down_gets_one_finding(sandbox, headroom, namespace):
+    marks = {STRATEGY: "OwnerReference"}
+    sandbox.api.create(
+        with_metadata(deployment("app", namespace, replicas=3, annotations=marks), annotations=marks)
+    )
+    sandbox.api.create(hpa("app", namespace))
+    wait_for_hpa(headroom, namespace, selected_pods=3)
+
+    def subjects():
+        found = headroom.results("findings/", namespace=namespace, code="annotation-misplaced")
+        return [each["objects"][0]["kind"] for each in found]
+
+    eventually(lambda: subjects() == ["Deployment"], PATIENCE)
 
 
 def test_without_a_metrics_api_it_names_foreign_pods_and_scales_nothing(sandbox, headroom, namespace):

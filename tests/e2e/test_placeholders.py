@@ -130,6 +130,41 @@ def test_a_node_with_a_placeholder_can_be_drained(sandbox, api):
     eventually(lambda: nodes_of(placeholders(api, spare)) == ["new"])
 
 
+def test_placeholders_that_admission_gave_a_toleration_stay_and_vouch_for_their_buffer(
+    sandbox, api, headroom
+):
+    gpu = "nvidia.com/gpu"
+    api.create(
+        node("gpu", resources={gpu: "4"}, taints=[{"key": gpu, "value": "present", "effect": "NoSchedule"}])
+    )
+    api.create(pod_template("shape", limits={gpu: "1"}))
+    spare = api.create(buffer(template="shape", replicas=2))
+    headroom.wait_for_buffer("default", "spare", state="healthy", ready_replicas=2, placeholders=2)
+    uids = {each["metadata"]["uid"] for each in placeholders(api, spare)}
+    headroom.settle()
+    assert {each["metadata"]["uid"] for each in placeholders(api, spare)} == uids
+
+    api.create(deployment(replicas=2, limits={gpu: "1"}))
+    eventually(lambda: nodes_of(api.list("Pod", "default")) == ["gpu"] * 2)
+
+
+def test_placeholders_that_every_kubelet_rejects_are_not_made_without_end(api, headroom):
+    api.create(pod_template("shape"))
+    spare, rejected = api.create(buffer(template="shape", replicas=1)), set()
+
+    def gives_up():
+        for each in placeholders(api, spare):
+            if each["metadata"]["uid"] not in rejected:
+                rejected.add(each["metadata"]["uid"])
+                failed = {"status": {"phase": "Failed", "reason": "UnexpectedAdmissionError"}}
+                api.patch("Pod", each["metadata"]["name"], failed, PLACEHOLDER_NAMESPACE, "status")
+        return headroom.results("findings/", code="placeholders-failing")
+
+    eventually(gives_up)
+    headroom.settle()
+    assert [each["metadata"]["uid"] in rejected for each in placeholders(api, spare)] == [True]
+
+
 def test_placeholders_that_outlast_the_power_are_said(headroom, sandbox, api, tmp_path):
     def unattended(running):
         return [each["message"] for each in running.results("findings/", code="placeholders-unattended")]

@@ -97,8 +97,8 @@ class Headroom:
     def __exit__(self, *_):
         self.stop()
 
-    def start(self, wait=True):
-        """Start it, or start it again on the same port and data."""
+    def start(self, wait=True, env=None):
+        """Start it, or start it again on the same port and data. `env` adds variables for this run."""
         self.directory.mkdir(parents=True, exist_ok=True)
         command = ["up", *self._cluster_flags()] if self.sandboxes else ["demo"]
         flags = ["--port", self.port, "--data-dir", self.data_dir, *self._args]
@@ -108,7 +108,7 @@ class Headroom:
         self.process = self._processes.start(
             "headroom",
             [self.executable, *command, *flags],
-            env=environment(self.directory, **self._env),
+            env=environment(self.directory, **self._env | (env or {})),
             log=self.log,
             cwd=self.directory,
         )

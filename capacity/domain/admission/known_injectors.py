@@ -107,6 +107,7 @@ INJECTORS = (
     ),
 )
 
+SIDECARS = tuple(each.containers[0] for each in INJECTORS)
 NAMESPACE_ANNOTATIONS = (
     *(key for each in INJECTORS for key in each.namespace_switches),
     "config.linkerd.io/proxy-",

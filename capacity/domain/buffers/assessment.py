@@ -65,6 +65,7 @@ def assess_buffers(
     )
     assessment.findings += [_malformed(kind, obj) for kind, obj in snapshot.malformed.values()]
     assessment.findings += pause_pod_findings(snapshot, verdicts)
+    assessment.findings += snapshot.misplaced.findings(snapshot.by_uid)
     if inject and snapshot.can_read(kinds.BUFFER) and snapshot.can_read(kinds.POD):
         assessment.injection = plan_injection(verdicts, snapshot, inject, restraint or Restraint(), now)
         assessment.findings += remembered_injector(rivals)

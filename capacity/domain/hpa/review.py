@@ -1,27 +1,34 @@
 """One HPA under both selections."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 from msgspec.structs import replace
 
-from capacity.domain import names
+from capacity.domain.admission.admitted import admit
+from capacity.domain.admission.defaults import with_defaults
+from capacity.domain.admission.known_injectors import SIDECARS
 from capacity.domain.boost.loans import spec_after_boost
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
+from capacity.domain.hpa.handover import BY_OWNER, is_disabled, strategy_of
 from capacity.domain.hpa.readings import Reading, Readings, metrics_of
-from capacity.domain.hpa.replicas import MetricError, Situation, propose
+from capacity.domain.hpa.replicas import (
+    MetricError,
+    Situation,
+    containers_without_request,
+    lacks_container,
+    propose,
+)
 from capacity.domain.hpa.selection import PodFinder, Selection, select
 from capacity.domain.objects import kinds
 from capacity.domain.objects.hpas import HorizontalPodAutoscaler, MetricSpec
-from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.pods import Pod, PodSpec
 from capacity.domain.objects.workloads import Workload, WorkloadKey
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import NotReadyError, find_workload, require_readable
 
-STRATEGY_ANNOTATION = names.PREFIX + "selection-strategy"
-BY_LABEL, BY_OWNER = "LabelSelector", "OwnerReference"
 _STALE_AFTER = timedelta(minutes=2)
 
 
@@ -47,6 +54,9 @@ class Outcome:
 
     metrics: Sequence[MetricResult] = ()
     replicas: int | None = None
+    specs: Sequence[tuple[Pod | Workload, PodSpec]] = ()  # The pods', or without any, the template's.
+    absent_containers: Sequence[str] = ()  # Named by a metric, and in no pod or template.
+    is_hopeless: bool = False  # Every metric fails, whatever the samples are.
 
     @property
     def error(self) -> str:
@@ -66,6 +76,7 @@ class Review:
     boosted: list[Pod] = field(default_factory=list)
     unboosted: Outcome = Outcome()  # By owner, as if no pod were boosted.
     has_stale_samples: bool = False
+    stopped_by: Sequence[str] = ()  # The HPAs whose overlap stops this one.
 
     @property
     def workload(self) -> str:
@@ -75,27 +86,16 @@ class Review:
     def is_handed_over(self) -> bool:
         return self.mode in (Mode.HANDED_OVER, Mode.SCALING)
 
+    @property
+    def outcome(self) -> Outcome:
+        """The one that counts for whoever is meant to scale."""
+        return self.by_owner if self.is_handed_over else self.by_label
+
     def finding(self, code: str, severity: Severity, predicate: str, fix: str, *others: ObjectRef) -> Finding:
         """`predicate` completes "HPA NAME …"."""
         return Finding(
             code, severity, f"HPA {self.hpa.name} {predicate}", fix, (ref(self.hpa), *others), self.workload
         )
-
-
-def asked_strategy(hpa: HorizontalPodAutoscaler) -> str:
-    return (
-        hpa.spec.selection_strategy or hpa.metadata.annotations.get(STRATEGY_ANNOTATION, "")
-    ).strip() or BY_LABEL
-
-
-def strategy_of(hpa: HorizontalPodAutoscaler) -> str:
-    return BY_OWNER if asked_strategy(hpa) == BY_OWNER else BY_LABEL
-
-
-def is_disabled(hpa: HorizontalPodAutoscaler) -> bool:
-    """Whether the built-in controller leaves its target alone."""
-    behavior = hpa.spec.behavior
-    return behavior.scale_up.select_policy == behavior.scale_down.select_policy == "Disabled"
 
 
 def mode_of(hpa: HorizontalPodAutoscaler, may_scale: bool) -> Mode:
@@ -135,8 +135,21 @@ def review_hpa(
     running = target.status.replicas if target.status else target.desired_replicas
     situation = Situation(target.desired_replicas, running, hpa.spec.behavior, now)
 
+    template = [target.spec.template.spec] if target.spec.template else []
+
     def outcome(counted: Sequence[Pod]) -> Outcome:
-        return _outcome(metrics, review.readings, counted, situation)
+        specs: list[tuple[Pod | Workload, PodSpec]] = [(pod, pod.spec) for pod in counted]
+        specs = specs or [(target, each) for each in _first_pod(target, snapshot)]
+        known = [*template, *(spec for _, spec in specs)]
+        absent = [each.source.container for each in metrics if lacks_container(known, each.source)]
+        if not counted:  # Manifests seldom show whether their namespace gets sidecars.
+            absent = [name for name in absent if name not in SIDECARS]
+        faults = [_lasting_fault(each, specs, absent) for each in metrics]
+        results = [
+            MetricResult(error=fault) if fault else _result(metric, reading, counted, situation)
+            for metric, reading, fault in zip(metrics, review.readings, faults, strict=True)
+        ]
+        return Outcome(results, _largest(results, situation.replicas), specs, absent, all(faults))
 
     own = selection.by_owner
     review.by_label = outcome(selection.by_label)
@@ -154,15 +167,35 @@ def review_hpa(
     return review
 
 
-def _outcome(
-    metrics: Sequence[MetricSpec], readings: Sequence[Reading], pods: Sequence[Pod], at: Situation
-) -> Outcome:
-    results = [_result(metric, reading, pods, at) for metric, reading in zip(metrics, readings, strict=True)]
+def _first_pod(target: Workload, snapshot: Snapshot) -> Iterator[PodSpec]:
+    """Without injected containers that are only a guess."""
+    if template := target.spec.template:
+        admitted = admit(template, target.namespace, snapshot)
+        yield (
+            with_defaults(template.spec, target.namespace, snapshot) if admitted.unverified else admitted.spec
+        )
+
+
+def _lasting_fault(
+    metric: MetricSpec, specs: Sequence[tuple[Pod | Workload, PodSpec]], absent: Sequence[str]
+) -> str:
+    """It needs no sample to be seen."""
+    source = metric.source
+    if source.container in absent:
+        return f"no pod has a container named {source.container}"
+    for owner, spec in specs if metric.is_utilization else ():
+        if lacking := containers_without_request(spec, source):
+            where = f"container {lacking[0]} of {ref(owner).kind} {owner.name}"
+            return f"missing request for {source.name} in {where}"
+    return ""
+
+
+def _largest(results: Sequence[MetricResult], current: int) -> int | None:
+    """The largest wins, and a metric without an answer might have been larger."""
     proposed = [each.replicas for each in results if each.replicas is not None]
-    # The largest wins, and a metric without an answer might have been larger.
-    if not proposed or (len(proposed) < len(results) and max(proposed) < at.replicas):
-        return Outcome(results)
-    return Outcome(results, max(proposed))
+    if not proposed or (len(proposed) < len(results) and max(proposed) < current):
+        return None
+    return max(proposed)
 
 
 def _result(metric: MetricSpec, reading: Reading, pods: Sequence[Pod], at: Situation) -> MetricResult:

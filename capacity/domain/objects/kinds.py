@@ -94,11 +94,12 @@ STORAGE_CLASS = Kind(
 CSI_NODE = Kind("CSINode", storage.CSINode, "storage.k8s.io", "csinodes", namespaced=False, optional=True)
 STORAGE: tuple[Kind[KubeObject], ...] = (CLAIM, VOLUME, STORAGE_CLASS, CSI_NODE)
 
+DAEMON_SET = Kind("DaemonSet", Workload, "apps", "daemonsets")
 WORKLOADS = (
     Kind("Deployment", Workload, "apps", "deployments"),
     Kind("ReplicaSet", Workload, "apps", "replicasets"),
     Kind("StatefulSet", Workload, "apps", "statefulsets"),
-    Kind("DaemonSet", Workload, "apps", "daemonsets"),
+    DAEMON_SET,
     Kind("Job", Workload, "batch", "jobs"),
     Kind("CronJob", Workload, "batch", "cronjobs"),
     Kind("ReplicationController", Workload, "", "replicationcontrollers"),

@@ -87,7 +87,7 @@ def answer(question: Question, snapshot: Snapshot, now: datetime, rivals: Rivals
             with holders.closed_to(batch.spec, room):
                 batch.shortfall = explain(room, batch.demand, batch.waiting)
         demands = {batch.demand for batch in short}
-        pools = pools_of(snapshot, lost, [*question.without_nodes.values()], demands, movement.node_pods)
+        pools = pools_of(snapshot, lost, [*question.without_nodes.values()], demands)
         result.more_nodes = more_nodes(room, batches, pools, holders)
     spreads = (rule for each in batches if each.origin is not Origin.PENDING for rule in each.demand.spreads)
     if lost and any(not rule.honors_taints for rule in spreads):

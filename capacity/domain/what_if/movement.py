@@ -1,6 +1,6 @@
 """Which pods go, and which look for a node. Each pod has one part: none is counted twice."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass, field, replace
 
@@ -50,7 +50,6 @@ class Movement:
     changes: list[Change]
     other_pending: list[Batch]
     nominated: list[Pod]  # Pending, and promised a node that stays.
-    node_pods: dict[str, list[Pod]]  # DaemonSets' and mirror pods, by node.
     lowest_priority: int | None  # Of the pods that keep running.
 
     @property
@@ -63,7 +62,6 @@ class Movement:
 def movement_of(scaling: Scaling, lost: Set[str], snapshot: Snapshot) -> Movement:
     changes = {key: Change(key, target) for key, target in scaling.targets.items()}
     scaled_namespaces = {key.namespace for key in changes}
-    node_pods: defaultdict[str, list[Pod]] = defaultdict(list)
     owners: dict[tuple[str, ...], WorkloadKey] = {}
     priorities = set()
     for pod in snapshot.all(kinds.POD):
@@ -76,9 +74,7 @@ def movement_of(scaling: Scaling, lost: Set[str], snapshot: Snapshot) -> Movemen
         node = pod.spec.node_name
         if node and node not in lost:
             priorities.add(pod.spec.priority or 0)
-        if pod.goes_with_its_node:
-            node_pods[node].append(pod)
-        elif node in lost or pod.namespace in scaled_namespaces:
+        if not pod.goes_with_its_node and (node in lost or pod.namespace in scaled_namespaces):
             key = _workload_of(pod, scaling, snapshot, owners)
             if node in lost and key not in changes:
                 changes[key] = Change(key)
@@ -111,7 +107,6 @@ def movement_of(scaling: Scaling, lost: Set[str], snapshot: Snapshot) -> Movemen
         ordered,
         _pending_batches(others, False, snapshot),
         [*filter(is_nominated, pending)],
-        node_pods,
         min(priorities, default=None),
     )
 

@@ -10,6 +10,7 @@ from tests.support.hpas import (
     STRATEGY,
     app,
     assess,
+    container_metric,
     findings_of,
     handed_over,
     job_pod,
@@ -20,10 +21,13 @@ from tests.support.hpas import (
     with_metadata,
     workload,
 )
-from tests.support.manifests import deployment, hpa
+from tests.support.manifests import container, deployment, hpa
 
 AVERAGE = [{"type": "Resource", "resource": {"name": "cpu", "target": {"averageValue": "500m"}}}]
 MEMORY_ONLY = [{"containerName": "*", "controlledResources": ["memory"]}]
+SIDECAR = container("proxy", restartPolicy="Always")
+ON_PROXY = hpa(metrics=[container_metric("proxy")])
+NO_CONTAINER = {"hpa-container-missing": "critical"}
 TWINS = [deployment(), deployment("twin", labels={"app": "app"})]
 DAEMON_SET = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "app"}
 
@@ -48,6 +52,28 @@ CASES = {
     "two templates under one selector": ([*TWINS, hpa(), hpa("twin")], {"hpas-overlap": "critical"}),
     "two HPAs apart": ([*app(), *app(name="other"), hpa(), hpa("other")], {}),
     "VPA on CPU": ([*app(), hpa(), sizer()], {"hpa-vpa-conflict": "warning"}),
+    "VPA beside AverageValue": ([*app(), hpa(metrics=AVERAGE), sizer()], {"hpa-vpa-conflict": "info"}),
+    "VPA beside both target types": (
+        [*app(), hpa(metrics=[*AVERAGE, container_metric("main")]), sizer()],
+        {"hpa-vpa-conflict": "warning"},
+    ),
+    "VPA's boost beside AverageValue": ([*app(), hpa(metrics=AVERAGE), vpa()], {}),
+    "container in no pod": ([*app(), ON_PROXY], NO_CONTAINER),
+    "container in no template": ([deployment(), ON_PROXY], NO_CONTAINER),
+    "container for AverageValue": (
+        [*app(used=None), hpa(metrics=[*AVERAGE, container_metric("proxy", averageValue="1")])],
+        NO_CONTAINER,
+    ),
+    "container that only initialises": (
+        [deployment(initContainers=[container("proxy")]), ON_PROXY],
+        NO_CONTAINER,
+    ),
+    "container that is a native sidecar": ([deployment(initContainers=[SIDECAR]), ON_PROXY], {}),
+    "container that is injected": (
+        [*app(0), *running("a", None, owner("ReplicaSet", "app-1"), initContainers=[SIDECAR]), ON_PROXY],
+        {},
+    ),
+    "container that a rollout brings": ([*app(), deployment(initContainers=[SIDECAR]), ON_PROXY], {}),
     "VPA that is Off": ([*app(), hpa(), sizer(mode="Off")], {}),
     "VPA on memory": ([*app(), hpa(), sizer(containers=MEMORY_ONLY)], {}),
     "VPA with its container Off": (
@@ -76,6 +102,11 @@ CASES = {
         [*app(), hpa(behavior={each: {"selectPolicy": "Disabled"} for each in ("scaleUp", "scaleDown")})],
         {"hpa-disabled": "warning"},
     ),
+    "handed over, and disabled by its owner": (
+        [*app(), handed_over(saved="scaleUp=Disabled,scaleDown=Disabled")],
+        {"hpa-disabled": "warning"},
+    ),
+    "unreadable saved policy": ([*app(), handed_over(saved="Max")], {"hpa-bad-select-policy": "warning"}),
     "disabled one way": (
         [*app(), handed_over(up={"selectPolicy": "Max"})],
         {"hpa-not-handed-over": "warning"},
@@ -130,7 +161,7 @@ def test_a_target_out_of_sight_is_not_called_missing():
 def test_a_handed_over_hpa_stands_still_without_the_power(may_scale, codes):
     (review,) = assess(*app(), handed_over(), may_scale=may_scale).reviews
 
-    assert [each.code for each in standing_still(review)] == codes
+    assert [each.code for each in standing_still(review, "")] == codes
 
 
 def test_the_patch_sets_the_field_that_would_win_over_the_annotation():
