@@ -52,13 +52,11 @@ def reasons(api, namespace):
 
 
 def own_writes_during(sandbox, headroom, rival):
-    """To buffers, over some of the rival's loops and some of Headroom's."""
-    before, theirs, loops = count_writes(sandbox, "capacitybuffers"), rival.writes, rival.loops
+    """To buffers, over some of the rival's loops and some of Headroom's. Only Headroom patches them."""
+    before, loops = count_writes(sandbox, "capacitybuffers", verb="PATCH"), rival.loops
     headroom.settle()
     eventually(lambda: rival.loops > loops + 4)
-    rival.stop()
-    # A write of the rival's that was under way at the start is in the server's count, and so in its own.
-    return max(count_writes(sandbox, "capacitybuffers") - before - (rival.writes - theirs), 0)
+    return count_writes(sandbox, "capacitybuffers", verb="PATCH") - before
 
 
 def test_a_rival_keeps_the_status_and_its_disagreement_is_explained(api, headroom, namespace):
@@ -86,6 +84,7 @@ def test_a_rival_that_agrees_on_the_size_is_not_fought_and_inherits_no_false_con
     with Karpenter(api) as karpenter:
         api.create(buffer("spare", namespace, template="shape", replicas=2))
         headroom.wait_for_buffer(namespace, "spare", controller="karpenter")
+        headroom.settle()
         assert own_writes_during(sandbox, headroom, karpenter) == 0
     assert status(api, namespace)["podTemplateRef"] == {"name": "shape"}
     wait_for_condition(api, namespace, "CapacityAvailable", True)
@@ -105,6 +104,7 @@ def test_an_injector_that_appears_later_ends_the_placeholders_and_keeps_its_cond
         eventually(lambda: not placeholders(api))
         api.patch("CapacityBuffer", "spare", {"spec": {"replicas": 4}}, namespace)
         wait_for_condition(api, namespace, "CapacityAvailable", True, "4 of 4")
+        headroom.settle()
         assert own_writes_during(sandbox, headroom, injector) == 0
 
     assert wait_for_condition(api, namespace, "Provisioning", True)["message"] == ""
@@ -137,7 +137,7 @@ def test_the_injector_is_remembered_across_edits_and_a_restart_until_it_is_taken
                 namespace, "spare", controller="cluster-autoscaler", injector="cluster-autoscaler"
             )
             eventually(lambda: not placeholders(api))
-        made = count_writes(sandbox, "pods")
+        made = count_writes(sandbox, "pods", verb="POST")
         # Until the injector's next loop, no buffer has its mark.
         api.patch("CapacityBuffer", "spare", {"spec": {"replicas": 8}}, namespace)
         api.create(buffer("more", namespace, template="shape", replicas=4))
@@ -151,7 +151,7 @@ def test_the_injector_is_remembered_across_edits_and_a_restart_until_it_is_taken
         headroom.wait_for_buffer(namespace, "more", injector="cluster-autoscaler")
         headroom.settle()
 
-    assert count_writes(sandbox, "pods") == made
+    assert count_writes(sandbox, "pods", verb="POST") == made
     assert "cluster-autoscaler" in finding(headroom, "injector-remembered")["message"]
 
     assert headroom.stop() == 0

@@ -15,7 +15,7 @@ class Rival(StandIn):
 
     def __init__(self, api, interval=0.5):
         super().__init__(api, interval)
-        self.loops = self.writes = 0
+        self.loops = 0
 
     def step(self):
         for buffer in self.api.list("CapacityBuffer"):
@@ -26,7 +26,6 @@ class Rival(StandIn):
                     metadata["namespace"], metadata["name"], "status"
                 )
                 self.api.request("PUT", f"{path}?fieldManager={self.manager}", buffer | {"status": status})
-                self.writes += 1
                 self.wrote(buffer)
         self.loops += 1
 
@@ -57,7 +56,7 @@ class Injector(Rival):
 
 
 class Controller(Rival):
-    """Cluster Autoscaler 1.35's buffer controller: any edit leaves every buffer with only its own condition."""
+    """Cluster Autoscaler 1.35's buffer controller: an edit leaves each buffer only its own condition."""
 
     def __init__(self, api):
         super().__init__(api, interval=0.05)

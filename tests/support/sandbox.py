@@ -53,12 +53,13 @@ def kubectl(sandbox, *args):
     return subprocess.check_output([find_program("kubectl"), *options, *args], text=True, timeout=60)
 
 
-def count_writes(sandbox, *plurals):
+def count_writes(sandbox, *plurals, verb=""):
     """Write requests for these resources so far. Unlike a resourceVersion, it counts idle ones too."""
     total = 0
     metrics = sandbox.api.request("GET", "/metrics")
     for text, count in re.findall(r"^apiserver_request_total\{(.*)\} (\d+)$", metrics, re.MULTILINE):
         labels = dict(re.findall(r'(\w+)="([^"]*)"', text))
-        if labels["resource"] in plurals and labels["verb"] not in ("GET", "LIST", "WATCH"):
+        is_write = labels["verb"] == verb if verb else labels["verb"] not in ("GET", "LIST", "WATCH")
+        if labels["resource"] in plurals and is_write:
             total += int(count)
     return total
