@@ -37,7 +37,7 @@ def test_every_row_is_there_after_the_migrations(database, tmp_path):
     tables = [name for (name,) in listed if name.startswith(("capacity_", "knox_", "auth_user"))]
     before = {table: rows(database, table) for table in tables}
 
-    done = run_headroom(tmp_path, "migrate", env={"HEADROOM_DATA_DIR": tmp_path})
+    done = run_headroom(tmp_path, "manage", "migrate", env={"HEADROOM_DATA_DIR": tmp_path})
 
     assert done.returncode == 0, done.stderr
     assert "scaled_by" in rows(database, "capacity_hpa")[0]
