@@ -125,6 +125,7 @@ def test_the_arithmetic_shows_each_step(viewer):
         "share": 10,
         "workload_replicas": 19,
         "wanted": 10,
+        "scheduled": None,
         "cap": 8,
         "cap_resource": "cpu",
         "before_quota": 8,
@@ -155,11 +156,12 @@ def test_only_editors_are_offered_the_buffer_forms(client, db, role, offered):
 @pytest.mark.parametrize("url", ["/", "/buffers/"])
 @pytest.mark.parametrize("placed", [2, 1])
 def test_a_list_tells_of_the_quota_that_cuts_a_buffer(viewer, url, placed):
-    buffer = rows.buffer(rows.cluster(), wanted=2, placed=placed, limited_by_quota=True)
+    state = "limited" if placed == 2 else "short"
+    buffer = rows.buffer(rows.cluster(), wanted=2, placed=placed, limited_by_quota=True, state=state)
     buffer.sizing |= {"before_quota": 6, "quotas": [{"quota": "team", "key": "cpu", "fits": 2}]}
     buffer.save()
     text = viewer.get(url).text
-    assert '"badge warn">Quota<' in text
+    assert f'"badge warn">{"Limited" if placed == 2 else "Quota"}<' in text
     assert "ResourceQuota team cuts it from 6 to 2." in text
     assert ("Insufficient cpu" in text) == (placed == 1)
 

@@ -85,6 +85,18 @@ def test_what_is_unknown_is_absent_and_not_zero(scrape):
     assert not unknown & {name for name, *_ in found}
 
 
+def test_a_quota_shows_as_the_size_before_it_and_an_external_buffer_has_no_metrics(scrape):
+    prod = rows.cluster()
+    cut = rows.buffer(prod, wanted=0, placed=0, state="limited")
+    cut.sizing |= {"before_quota": 10, "quotas": [{"quota": "team", "key": "cpu", "fits": 0}]}
+    cut.save()
+    rows.buffer(prod, "theirs", state="external", ready=False)
+    found = samples(scrape())
+    assert found["buffer_chunks_before_quota", "web", "prod", "shop"] == 10
+    assert found["buffer_chunks_within_quota", "web", "prod", "shop"] == 0
+    assert not [key for key in found if "theirs" in key]
+
+
 def test_a_name_stays_a_label(scrape, configure):
     name = 'a"} 1\nheadroom_database_up\\'
     configure(context=name)

@@ -24,11 +24,9 @@ def replay(record, model, rounds):
 def test_replicas_are_recorded_when_they_change_and_when_the_workload_goes():
     states = [[*app(2), *job_pod()], app(2, cpu="2"), app(3), []]
 
-    replay(
-        record_replicas,
-        Workload,
-        (map(report_workload, named_workloads(snapshot_of(*each))) for each in states),
-    )
+    snapshots = [snapshot_of(*each) for each in states]
+    rounds = [[report_workload(each, seen) for each in named_workloads(seen)] for seen in snapshots]
+    replay(record_replicas, Workload, rounds)
 
     samples = ReplicaSample.objects.order_by("pk").values_list("workload", "replicas")
     assert list(samples) == [("Deployment/app", count) for count in (2, 3, None)]
