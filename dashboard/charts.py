@@ -73,7 +73,12 @@ def _none_fits(figures: Figures) -> int:
 
 
 READINESS = [
-    Trace(cells.words(state), cells.tone(state), state.value, always=state is BufferState.HEALTHY)
+    Trace(
+        cells.words(state),
+        "accent" if state is BufferState.LIMITED else cells.tone(state),  # Or it would look like short.
+        state.value,
+        always=state is BufferState.HEALTHY,
+    )
     for state in reversed(BufferState)
 ]
 INJECTION = [

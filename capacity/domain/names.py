@@ -27,6 +27,7 @@ FARGATE_SCHEDULER = "fargate-scheduler"
 CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"  # It wins over the field.
 NODE_SELECTOR_ANNOTATIONS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
 TOLERATIONS_ANNOTATION = "scheduler.alpha.kubernetes.io/defaultTolerations"
+ALLOWED_TOLERATIONS_ANNOTATION = "scheduler.alpha.kubernetes.io/tolerationsWhitelist"
 AUTOSCALER_STATUS = "cluster-autoscaler-status"
 
 NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")

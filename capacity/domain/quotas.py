@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from capacity.domain.fit.demand import NewClaim
 from capacity.domain.objects.cluster import ResourceQuota, ScopeExpression
 from capacity.domain.objects.pods import PodSpec
 from capacity.domain.requests import Amounts, spec_limits, spec_requests
@@ -27,6 +28,16 @@ def other_charges(spec: PodSpec) -> Amounts:
     """What else one pod adds to a quota: itself, and its limits."""
     limits = {f"limits.{name}": amount for name, amount in spec_limits(spec).items() if amount > 0}
     return {"pods": 1000, "count/pods": 1000} | limits
+
+
+def claim_charges(claims: Iterable[NewClaim]) -> Amounts:
+    """What one pod's own new claims add to a quota, in all and in their classes."""
+    charges: Counter[str] = Counter()
+    for claim in claims:
+        own = {"persistentvolumeclaims": 1000, "requests.storage": claim.size}
+        in_class = {f"{claim.storage_class}.storageclass.storage.k8s.io/{key}": own[key] for key in own}
+        charges.update(own | in_class | {"count/persistentvolumeclaims": 1000})
+    return +charges
 
 
 def left_in(quota: ResourceQuota) -> Amounts:
@@ -63,6 +74,22 @@ class QuotaLedger:
             if by_key:
                 fits.append(min(by_key, key=lambda each: each.fits))
         return sorted(fits, key=lambda each: each.fits)
+
+    def admit_claims(
+        self, quotas: Iterable[ResourceQuota], runs: Iterable[tuple[list[NewClaim], int]]
+    ) -> QuotaFit | None:
+        """Reserves for each run of pods in turn, and names the quota that stops them, if one does."""
+        unscoped = [
+            each for each in quotas if not (each.spec.scopes or each.spec.scope_selector.match_expressions)
+        ]
+        admitted = 0
+        for claims, count in runs:
+            fits = self.fits(unscoped, charges := claim_charges(claims))
+            self.reserve(unscoped, charges, min([count, *(each.fits for each in fits)]))
+            if fits and fits[0].fits < count:
+                return replace(fits[0], fits=admitted + fits[0].fits)
+            admitted += count
+        return None
 
     def reserve(self, quotas: Iterable[ResourceQuota], charges: Amounts, count: int) -> None:
         for quota in quotas:

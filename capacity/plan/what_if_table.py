@@ -20,7 +20,8 @@ def print_what_if(console: Console, report: Row) -> None:
         console.print(styled(line))
     for each in report["unverified"]:
         console.print(styled(f"Not evaluated: {each}.", "yellow"))
-    workloads, drained = report["workloads"], [row for row in report["buffers"] if row["drained"]]
+    workloads = report["workloads"]
+    drained = [row for row in report["buffers"] if row["drained"] or wording.outgrows_its_room(row)]
     for rows, table_of in ((workloads, _workload_table), (drained, _buffer_table)):
         if rows:
             console.print()
@@ -45,7 +46,7 @@ def _workload_table(rows: list[Row]) -> Table:
 
 
 def _buffer_table(rows: list[Row]) -> Table:
-    name = Column("DRAINED BUFFER", overflow="fold")
+    name = Column("AFFECTED BUFFER", overflow="fold")
     table = Table(name, *_numbers("CHUNKS", "FIT BEFORE", "FIT AFTER"), box=None, pad_edge=False)
     for row in rows:
         counts = wording.size(row), str(row["before"]), str(row["after"])

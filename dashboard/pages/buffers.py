@@ -54,11 +54,15 @@ def _state(buffer: Buffer, _: Scope) -> str:
     return cells.lines((state, cells.badge("warning", "Quota"))) if is_also_limited else state
 
 
+def _fit(buffer: Buffer, _: Scope) -> str:
+    """A full bar would hide what a quota has cut."""
+    wanted = buffer.sizing["before_quota"] if buffer.sizing else buffer.replicas
+    return cells.meter(buffer.ready_replicas, wanted)
+
+
 STATE = Column("state", "State", _state, columns.ranked("state", BufferState))
 IDENTITY = (STATE, columns.name(kinds.BUFFER.name, mark_stale=False), *columns.place("buffers"))
-FIT = Column(
-    "fit", "Fit / wanted", lambda row, _: cells.meter(row.ready_replicas, row.replicas), "ready_replicas"
-)
+FIT = Column("fit", "Fit / wanted", _fit, "ready_replicas")
 WHY = Column("why", "Why", lambda row, _: why(row), style="prose")
 EDIT = Column(
     "edit", "Edit", lambda row, _: cells.link(reverse("admin:capacity_buffer_change", args=[row.pk]), "Edit")

@@ -48,7 +48,7 @@ function band([start, end], tone, label, window, width) {
     type: "rect", layer: "below", yref: "paper", y0: 0, y1: 1, x0: date(start), x1: date(end),
     fillcolor: colour(`${tone}-soft`),
     line: { width: 0 },
-    label: { text: hasRoom ? plain(label) : "", font: { color: colour(tone), size: 11 } },
+    label: { text: hasRoom ? plain(label) : "", textposition: "top center", padding: 14, font: { color: colour(tone), size: 11 } },
   };
 }
 

@@ -103,10 +103,15 @@ def with_node_selector(spec: PodSpec, more: Mapping[str, str]) -> PodSpec:
 def _with_namespace_rules(spec: PodSpec, namespace: Namespace | None) -> PodSpec:
     if namespace is None or not namespace.metadata.annotations:
         return spec
-    with suppress(msgspec.DecodeError, RecursionError):
-        text = namespace.metadata.annotations.get(names.TOLERATIONS_ANNOTATION, "[]")
-        spec = with_tolerations(spec, codec.decode(text, tuple[Toleration, ...]))
+    spec = with_tolerations(spec, tolerations_in(namespace, names.TOLERATIONS_ANNOTATION))
     return with_node_selector(spec, dict(node_selectors_of(namespace)))
+
+
+def tolerations_in(namespace: Namespace | None, annotation: str) -> tuple[Toleration, ...]:
+    with suppress(msgspec.DecodeError, RecursionError):
+        if namespace and (text := namespace.metadata.annotations.get(annotation)):
+            return codec.decode(text, tuple[Toleration, ...])
+    return ()
 
 
 def _with_default_tolerations(spec: PodSpec) -> PodSpec:

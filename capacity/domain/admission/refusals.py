@@ -1,22 +1,28 @@
 """Why the API server would refuse a pod. Room for such a pod is of no use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product
 
-from capacity.domain import quotas
-from capacity.domain.admission.defaults import limit_range_items, node_selectors_of
+from capacity.domain import names, quotas
+from capacity.domain.admission.defaults import limit_range_items, node_selectors_of, tolerations_in
+from capacity.domain.fit.demand import NewClaim
 from capacity.domain.objects import kinds
-from capacity.domain.objects.cluster import LimitRangeItem
+from capacity.domain.objects.cluster import LimitRangeItem, Namespace
 from capacity.domain.objects.kinds import KindState
-from capacity.domain.objects.pods import PodSpec
+from capacity.domain.objects.pods import PodSpec, Toleration
 from capacity.domain.quantity import millis
 from capacity.domain.requests import Amounts, spec_limits, spec_requests
 from capacity.domain.snapshot import Snapshot
 
 
-def pod_refusals(spec: PodSpec, namespace: str, snapshot: Snapshot) -> list[str]:
-    """`spec` has its defaults already."""
+def pod_refusals(
+    spec: PodSpec, namespace: str, snapshot: Snapshot, claims: Iterable[NewClaim] = ()
+) -> list[str]:
+    """`spec` has its defaults already. `claims` are those that must be made for the pod."""
     found = [
         *_by_limit_ranges(spec, limit_range_items(snapshot, namespace)),
+        *_by_claim_limits(claims, limit_range_items(snapshot, namespace)),
+        *_by_namespace(spec, snapshot.get(kinds.NAMESPACE, "", namespace)),
         *_by_validation(spec),
         *_by_quotas(spec, namespace, snapshot),
         *_by_node_selectors(spec, namespace, snapshot),
@@ -46,6 +52,31 @@ def outside_range(item: LimitRangeItem, requests: Amounts, limits: Amounts) -> I
     for resource, ratio in item.max_limit_request_ratio.items():
         if limits.get(resource, 0) * 1000 > ratio.milli * requests.get(resource, 0):
             yield resource, f"a {resource} limit of at most {ratio} times the request"
+
+
+def _by_claim_limits(claims: Iterable[NewClaim], items: list[LimitRangeItem]) -> Iterator[str]:
+    for claim, item in product(claims, items):
+        if item.type == kinds.CLAIM.name:
+            for _, rule in outside_range(item, {"storage": claim.size}, {}):
+                yield f"a LimitRange allows a claim {rule}"
+
+
+def _by_namespace(spec: PodSpec, namespace: Namespace | None) -> Iterator[str]:
+    if namespace and namespace.metadata.deletion_timestamp:
+        yield f"namespace {namespace.name} is being deleted"
+    allowed = tolerations_in(namespace, names.ALLOWED_TOLERATIONS_ANNOTATION)
+    for own in spec.tolerations if allowed else ():
+        if not any(_covers(each, own) for each in allowed):
+            yield f"its namespace's tolerationsWhitelist lacks its toleration for {own.key or 'every taint'}"
+
+
+def _covers(allowed: Toleration, own: Toleration) -> bool:
+    is_any_value = allowed.operator == "Exists"
+    return (
+        allowed.effect in ("", own.effect)
+        and (allowed.key == own.key or (is_any_value and not allowed.key))
+        and (is_any_value or (own.operator != "Exists" and allowed.value == own.value))
+    )
 
 
 def _by_validation(spec: PodSpec) -> Iterator[str]:

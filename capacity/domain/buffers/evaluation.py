@@ -127,7 +127,12 @@ def _size(
     except NotReadyError as error:
         result.reason, result.unreadable = str(error), isinstance(error, CannotReadError)
         return result
-    result.refusals = pod_refusals(chunk.template.spec, buffer.namespace, snapshot)
+    runs = chunk.demands(result.size.within_quota, snapshot) if chunk.demand.claims else []
+    claims = [(snapshot.storage.new_claims(demand.claims), count) for demand, count in runs]
+    if claims and (blocking := ledger.admit_claims(quotas, claims)):
+        result.size = replace(result.size, blocking_quota=blocking)
+    new = (claim for each, _ in claims for claim in each)
+    result.refusals = pod_refusals(chunk.template.spec, buffer.namespace, snapshot, new)
     result.unverified = [
         *chunk.unverified(result.size.replicas, snapshot),
         *_unseen(buffer.namespace, snapshot),

@@ -85,6 +85,16 @@ class Storage:
             self._needs[claim] = need
         return self._needs[claim]
 
+    def new_claims(self, claims: tuple[Claim | NewClaim, ...]) -> list[NewClaim]:
+        """Those that are yet to be made, with the class that the API server would give them."""
+        return [
+            each._replace(storage_class=found.name)
+            if (found := self._class_named(each.storage_class))
+            else each
+            for each in claims
+            if isinstance(each, NewClaim)
+        ]
+
     def rules_of(self, claims: tuple[Claim | NewClaim, ...]) -> list[NodeRules]:
         """A node must meet every one of them."""
         every = (
@@ -154,7 +164,7 @@ class Storage:
         # The scheduler does not look at this: it binds the pod, which then waits for the disk for ever.
         if (
             modes == {"ReadWriteOnce"}
-            and need.driver in self.limits
+            and (need.driver in self.limits or need.driver in _MIGRATED.values())
             and self._nodes_within(need.bound_to) > 1
         ):
             need.unverified_if_shared = "its pods share it, and it attaches to one node at a time"

@@ -53,6 +53,9 @@ def _why_idle(review: Review) -> str:
     failures = [each.error or (each.unavailable if review.mode == Mode.SCALING else "") for each in readings]
     if failures and all(failures):
         return f"no metric can be read: {failures[0]}"
+    for each in () if review.is_handed_over else hpa.status.conditions:
+        if (each.type, each.status) == ("AbleToScale", "False"):
+            return f"the built-in controller reports {each.reason or 'that it cannot scale'}"
     # The controller also reports itself inactive while one failing metric of several blocks a scale-down.
     still_grows = len(readings) > 1 and any(each.replicas is not None for each in review.outcome.metrics)
     for each in () if review.is_handed_over or still_grows else hpa.status.conditions:

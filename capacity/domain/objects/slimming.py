@@ -35,7 +35,12 @@ _KEPT_ANNOTATIONS = (
     "meta.helm.sh/",
 )
 _KEPT_BY_KIND = {
-    "Namespace": (*names.NODE_SELECTOR_ANNOTATIONS, names.TOLERATIONS_ANNOTATION, *NAMESPACE_ANNOTATIONS),
+    "Namespace": (
+        *names.NODE_SELECTOR_ANNOTATIONS,
+        names.TOLERATIONS_ANNOTATION,
+        names.ALLOWED_TOLERATIONS_ANNOTATION,
+        *NAMESPACE_ANNOTATIONS,
+    ),
     "PersistentVolumeClaim": (names.CLASS_ANNOTATION, SELECTED_NODE_ANNOTATION),
     "PersistentVolume": (names.CLASS_ANNOTATION,),
     "StorageClass": DEFAULT_CLASS_ANNOTATIONS,

@@ -25,11 +25,16 @@ def refuse_pods(movement: Movement, snapshot: Snapshot) -> QuotaLedger:
             continue
         namespace = batch.demand.identity.namespace
         applicable, charges = _charged(batch.spec, namespace, snapshot)
-        if refusals := pod_refusals(batch.spec, namespace, snapshot):
+        # A displaced pod's claims exist, or take the place of those that go with it.
+        claims = snapshot.storage.new_claims(batch.demand.claims) if batch.origin is Origin.NEW else []
+        if refusals := pod_refusals(batch.spec, namespace, snapshot, claims):
             batch.refused, batch.refusal = batch.count, refusals[0]
-        elif (fits := ledger.fits(applicable, charges)) and fits[0].fits < batch.count:
-            batch.refused = batch.count - fits[0].fits
-            batch.refusal = f"ResourceQuota {fits[0].quota} has too little {fits[0].key} left"
+            continue
+        tightest = next((each for each in ledger.fits(applicable, charges) if each.fits < batch.count), None)
+        run = claims, tightest.fits if tightest else batch.count
+        if tightest := ledger.admit_claims(snapshot.in_namespace(kinds.QUOTA, namespace), [run]) or tightest:
+            batch.refused = batch.count - tightest.fits
+            batch.refusal = f"ResourceQuota {tightest.quota} has too little {tightest.key} left"
         ledger.reserve(applicable, charges, batch.count - batch.refused)
     return ledger
 

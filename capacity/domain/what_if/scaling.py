@@ -10,6 +10,7 @@ from capacity.domain.hpa.readings import Readings
 from capacity.domain.hpa.review import Review, find_target
 from capacity.domain.hpa.standstill import why_stopped
 from capacity.domain.objects import kinds
+from capacity.domain.objects.hpas import HorizontalPodAutoscaler
 from capacity.domain.objects.workloads import Workload, WorkloadKey
 from capacity.domain.snapshot import Snapshot
 from capacity.domain.targets import CannotReadError, NotReadyError, find_workload
@@ -120,6 +121,13 @@ def _hpas_at_maximum(snapshot: Snapshot) -> Scaling:
                 f"ScaledObject {hpa.namespace}/{hpa.scaled_object} is paused, so {workload.key} "
                 f"counts at {most} and not at its maximum."
             )
+        elif why := _why_it_cannot_grow(hpa, workload):
+            most = workload.desired_replicas and min(
+                max(workload.desired_replicas, hpa.spec.min_replicas), most
+            )
+            scaling.notes.append(
+                f"HPA {name} {why}, so {workload.key} counts at {most} and not at its maximum."
+            )
         if earlier is None or earlier.replicas < most:
             scaling.targets[workload.key] = Target(workload, most, hpa.name)
     if not snapshot.count(kinds.HPA) and is_from_files(snapshot):
@@ -127,6 +135,12 @@ def _hpas_at_maximum(snapshot: Snapshot) -> Scaling:
     elif not snapshot.count(kinds.HPA) and snapshot.can_read(kinds.HPA):
         scaling.notes.append("There is no HPA to take to its maximum.")
     return scaling
+
+
+def _why_it_cannot_grow(hpa: HorizontalPodAutoscaler, target: Workload) -> str:
+    if not target.desired_replicas and hpa.spec.min_replicas and not hpa.scaled_object:
+        return "is off while its target is scaled to zero"
+    return "is set never to scale up" if owners_policies(hpa).up == DISABLED else ""
 
 
 def _find(scale: Scale, snapshot: Snapshot) -> Workload:

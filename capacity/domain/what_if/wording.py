@@ -46,6 +46,10 @@ def size(buffer: Row) -> str:
     return f"{before:,}" if before == after else f"{before:,} to {after:,}"
 
 
+def outgrows_its_room(buffer: Row) -> bool:
+    return bool(buffer["replicas_after"] > max(buffer["replicas"], buffer["after"]))
+
+
 def change(workload: Row) -> str:
     parts = [f"{workload[part]:,} {part}" for part in ("displaced", "pending") if workload[part]]
     if workload["replicas"] is not None:
@@ -98,6 +102,8 @@ def _about_held_room(report: Row) -> Iterator[str]:
 def _about_buffers(buffers: list[Row]) -> Iterator[str]:
     if drained := [row["drained"] for row in buffers if row["drained"]]:
         yield f"It drains {counted(sum(drained), 'chunk')} from {counted(len(drained), 'buffer')}."
+    if grown := [*filter(outgrows_its_room, buffers)]:
+        yield f"{counted(len(grown), 'buffer')} would grow with it, and not fit in full."
 
 
 def _about_order(report: Row) -> Iterator[str]:

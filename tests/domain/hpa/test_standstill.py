@@ -21,10 +21,8 @@ ALLOWED, UNSEEN = {"may_scale": True}, {"states": {"Deployment": KindState.FORBI
 KEDAS = with_metadata(hpa(), ownerReferences=[owner("ScaledObject", "app", "keda.sh/v1alpha1")])
 
 
-def inactive(manifest, reason):
-    return manifest | {
-        "status": {"conditions": [{"type": "ScalingActive", "status": "False", "reason": reason}]}
-    }
+def inactive(manifest, reason, condition="ScalingActive"):
+    return manifest | {"status": {"conditions": [{"type": condition, "status": "False", "reason": reason}]}}
 
 
 @pytest.mark.parametrize(
@@ -34,6 +32,7 @@ def inactive(manifest, reason):
         ([*app(), handed_over(saved="scaleUp=Disabled,scaleDown=Disabled")], ALLOWED, "disabled in both"),
         ([*app(), handed_over()], {"may_scale": False}, "lacks the scale power"),
         ([hpa()], {}, "not found"),
+        ([*app(), inactive(hpa(), "FailedUpdateScale", "AbleToScale")], {}, "FailedUpdateScale"),
         ([handed_over()], ALLOWED | UNSEEN, "cannot list"),
         ([*app(0), hpa()], {}, "scaled to zero"),
         ([deployment(), hpa(metrics=[container_metric("gone")])], {}, "no pod has a container named gone"),
