@@ -9,8 +9,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.warnings import warning_header
+from capacity.access.visibility import visible
 from capacity.models import Cluster
-from capacity.store.visibility import visible
 
 RESULT_FIELDS = ("cluster", "cluster_slug", "stale", "namespace", "name")
 

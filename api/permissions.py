@@ -1,7 +1,7 @@
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
-from capacity.store.visibility import NO_ROLE, has_access
+from capacity.access.visibility import NO_ROLE, has_access
 
 
 class HasAccess(BasePermission):

@@ -6,7 +6,7 @@ from rest_framework import serializers
 from rest_framework.exceptions import APIException, ValidationError
 from rest_framework.request import Request
 
-from capacity.services.authoring_errors import AuthoringError, InvalidError
+from capacity.buffers.authoring_errors import AuthoringError, InvalidError
 
 
 class BufferEditSerializer(serializers.Serializer[Any]):

@@ -15,8 +15,8 @@ from benchmarks.shapes import Manifest
 from capacity.domain.boost.registration import webhook_manifest
 from capacity.local.certificates import write_certificate
 from capacity.local.processes import Processes, free_port, wait_until
-from capacity.sandbox.api import ApiError
-from capacity.sandbox.cluster import Sandbox
+from sandbox.api import ApiError
+from sandbox.cluster import Sandbox
 from tests.support import boosts
 
 # Headroom is told that this is its own namespace, so only the other webhook sees it.

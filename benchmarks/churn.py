@@ -13,7 +13,7 @@ from contextlib import contextmanager
 
 from benchmarks.etcd import Etcd, new_uid
 from benchmarks.seeding import PODS_PER_NODE, Size
-from capacity.sandbox.cluster import Sandbox
+from sandbox.cluster import Sandbox
 
 _UID = re.compile(rb"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")  # A pod's own comes before its owner's.
 _NODE = re.compile(rb"node-\d{4}")

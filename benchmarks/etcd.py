@@ -12,7 +12,7 @@ import msgspec
 import urllib3
 
 from benchmarks.shapes import Manifest
-from capacity.sandbox.cluster import Sandbox
+from sandbox.cluster import Sandbox
 
 _FOLDERS = {"Node": "minions", "PodMetrics": "metrics.k8s.io/pods"}
 _AGE_SECONDS = 86400

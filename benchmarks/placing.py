@@ -12,13 +12,13 @@ from benchmarks import shapes
 from benchmarks.measuring import report_ratio, timed
 from benchmarks.seeding import Size, seeded_sandbox
 from benchmarks.shapes import Manifest
-from capacity.domain.documents import read_manifest
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects import codec
+from capacity.domain.objects.documents import read_manifest
 from capacity.domain.objects.pods import Pod
-from capacity.domain.snapshot import Snapshot
 from capacity.local.processes import free_port, wait_until
-from capacity.sandbox.cluster import Sandbox
+from sandbox.cluster import Sandbox
 
 _VARIANTS = (
     ("plain", lambda app: {}, "at least 100x"),

@@ -20,9 +20,9 @@ from benchmarks.seeding import Size
 from capacity.domain.objects import kinds
 from capacity.local.processes import Processes, wait_until
 from capacity.local.redis_server import start_redis
-from capacity.sandbox.cluster import Sandbox
-from capacity.sandbox.watch import Watch
-from capacity.store.redis import redis_key
+from capacity.redis import redis_key
+from sandbox.cluster import Sandbox
+from sandbox.watch import Watch
 from tests.support.headroom import Headroom
 from tests.support.sandbox import count_writes
 

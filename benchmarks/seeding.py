@@ -15,7 +15,7 @@ from benchmarks import shapes
 from benchmarks.etcd import Entry, Etcd, Prototype, new_uid
 from benchmarks.shapes import APP, NAMESPACE, NODE, POD
 from capacity.local.processes import wait_until
-from capacity.sandbox.cluster import Sandbox
+from sandbox.cluster import Sandbox
 from tests.support import boosts, manifests
 
 PODS_PER_NODE = 30

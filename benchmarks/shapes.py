@@ -3,7 +3,7 @@
 import random
 from typing import Any
 
-from capacity.sandbox import builders
+from sandbox import builders
 
 Manifest = dict[str, Any]
 

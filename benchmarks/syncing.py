@@ -15,12 +15,13 @@ from capacity.kube.paths import path_of
 from capacity.local.binaries import find_program
 from capacity.local.processes import Processes, wait_until
 from capacity.local.redis_server import start_redis
-from capacity.sandbox.cluster import Sandbox
+from sandbox.cluster import Sandbox
 from tests.support.headroom import EXECUTABLE, environment, run_headroom
 
 _RECONCILE = """
 from capacity.models import Cluster
-from capacity.services import jobs, reconciling
+from capacity.engine import jobs
+from capacity.buffers import controller as reconciling
 from django.utils import timezone
 import time
 cluster = Cluster.objects.get()

@@ -11,7 +11,7 @@ from benchmarks.running import query
 from benchmarks.seeding import Size
 from capacity.local.processes import Processes
 from capacity.local.redis_server import start_redis
-from capacity.sandbox.cluster import Sandbox
+from sandbox.cluster import Sandbox
 from tests.support.headroom import EXECUTABLE, Headroom, environment
 
 _CLUSTERS = 6

@@ -15,12 +15,12 @@ import platformdirs
 from capacity import config_fields as expect
 from capacity.domain.boost import options
 from capacity.domain.boost.record import LONGEST_SECONDS, Booster
-from capacity.domain.grants import Grant, parse_grants
 from capacity.domain.history.idle import Prices
+from capacity.domain.installation.grants import Grant, parse_grants
 from capacity.domain.names import NAMESPACE_NAME
+from capacity.domain.objects.quantity import parse_milli
+from capacity.domain.objects.requests import Amounts
 from capacity.domain.placeholders import caps
-from capacity.domain.quantity import parse_milli
-from capacity.domain.requests import Amounts
 from capacity.errors import HeadroomError
 
 _PREFIX = "HEADROOM_"

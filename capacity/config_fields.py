@@ -8,8 +8,8 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from capacity.domain.names import NAMESPACE_NAME
+from capacity.domain.objects.requests import Amounts
 from capacity.domain.placeholders import caps
-from capacity.domain.requests import Amounts
 
 T = TypeVar("T")
 

@@ -1,4 +1,4 @@
-"""Celery's tasks: one for each job in `capacity.services.jobs`, and beat's, which asks for them."""
+"""Celery's tasks: one for each job in `capacity.engine.jobs`, and beat's, which asks for them."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -9,18 +9,18 @@ from celery.signals import worker_init
 from kombu.exceptions import OperationalError as BrokerError
 from redis import RedisError
 
+from capacity.boosts.reverts import revert
+from capacity.boosts.survey import survey
+from capacity.boosts.tracking import track_boosts
+from capacity.buffers.controller import reconcile
 from capacity.config import config
+from capacity.engine import jobs
+from capacity.history.pruning import prune
+from capacity.hpas.controller import review_scalers
+from capacity.inventory import take_inventory
 from capacity.kube import client
-from capacity.services import jobs
-from capacity.services.inventory import take_inventory
-from capacity.services.looking_up import look_up
-from capacity.services.pruning import prune
-from capacity.services.reconciling import reconcile
-from capacity.services.resyncing import resync
-from capacity.services.reverting import revert
-from capacity.services.reviewing import review_scalers
-from capacity.services.surveying import survey
-from capacity.services.tracking import track_boosts
+from capacity.mirror.custom_workloads import look_up
+from capacity.mirror.resync import resync
 from capacity.site.celery import app
 from capacity.store import connections
 

@@ -7,8 +7,8 @@ from datetime import datetime
 
 from capacity.domain.boost.record import Outcome
 from capacity.domain.buffers.result import BufferState
+from capacity.history.series import Figures, Series
 from capacity.models import Event
-from capacity.store.series import Figures, Series
 from dashboard import cells
 
 

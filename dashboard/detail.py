@@ -6,9 +6,9 @@ from typing import Any, Generic, TypeVar
 from django.db.models import Model, QuerySet
 from django.http import Http404
 
+from capacity.access.visibility import visible
 from capacity.models import Cluster
 from capacity.models.results import Result
-from capacity.store.visibility import visible
 from dashboard.page import Page
 
 R = TypeVar("R", bound=Result)

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from django.utils.safestring import SafeString
 
+from capacity.access.visibility import Viewer, is_limited_to_namespaces
 from capacity.domain.objects import kinds
 from capacity.models import Cluster, Event, Finding
 from capacity.models.history import Record
 from capacity.models.results import Result
-from capacity.store.visibility import Viewer, is_limited_to_namespaces
 from dashboard import cells
 from dashboard.scope import Scope
 

@@ -9,7 +9,7 @@ from django.db.models import Count, F, FloatField, QuerySet, Sum
 from django.db.models.functions import Least
 from django.template.defaultfilters import floatformat
 
-from capacity.domain.node_room import NodeState
+from capacity.domain.inventory.nodes import NodeState
 from capacity.domain.phrases import counted
 from capacity.models import Node
 from dashboard.scope import Scope

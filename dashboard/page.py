@@ -11,8 +11,8 @@ from django.shortcuts import render
 from django.views import View
 from django_filters import ChoiceFilter, FilterSet
 
+from capacity.access.visibility import NO_ROLE, has_access
 from capacity.models import Cluster
-from capacity.store.visibility import NO_ROLE, has_access
 from dashboard.navigation import sidebar
 from dashboard.notices import Kinds, Notice, notices
 from dashboard.problems import bad_request, forbidden, not_found

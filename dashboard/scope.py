@@ -12,10 +12,10 @@ from django.http import Http404, HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 
+from capacity.access.visibility import Viewer, visible
+from capacity.boosts.outcomes import newest_first
+from capacity.history.observations import Span
 from capacity.models import Boost, Buffer, Cluster, Finding, Hpa, Vpa, Workload
-from capacity.store.boost_outcomes import newest_first
-from capacity.store.observations import Span
-from capacity.store.visibility import Viewer, visible
 
 M = TypeVar("M", bound=Model)
 

@@ -7,11 +7,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from capacity.access.visibility import visible
 from capacity.domain.history.advice import DEFAULT_SHARE, LONGEST_ARRIVAL
 from capacity.domain.history.arrivals import Basis
 from capacity.models import Workload
-from capacity.services.advising import advise_on, has_bursts
-from capacity.store.visibility import visible
+from capacity.planning.advice import advise_on, has_bursts
 
 
 class AdviceQuerySerializer(serializers.Serializer[Any]):

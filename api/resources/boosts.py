@@ -7,13 +7,13 @@ from rest_framework import serializers
 
 from api.base import NamedResults, ResultSerializer
 from api.paging import LatestFirst
+from capacity.access.filters import BoostFilters
+from capacity.access.visibility import visible
 from capacity.domain.boost.record import ContainerBoost
 from capacity.domain.boost.tracking import BoostState
 from capacity.domain.objects import codec
-from capacity.domain.quantity import format_cpu
+from capacity.domain.objects.quantity import format_cpu
 from capacity.models import Boost
-from capacity.store.filters import BoostFilters
-from capacity.store.visibility import visible
 
 
 @extend_schema_field(OpenApiTypes.STR)

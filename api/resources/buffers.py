@@ -24,14 +24,14 @@ from api.writing import (
     as_api_error,
     is_dry_run,
 )
+from capacity.access.filters import BufferFilters
+from capacity.access.visibility import visible
+from capacity.buffers.authoring import Author, require_editor, require_scope
+from capacity.buffers.previews import caught_up, last_change, row_of
 from capacity.domain.authoring.draft import Draft
 from capacity.domain.authoring.preview import Preview
 from capacity.domain.buffers.report import virtual_pods
 from capacity.models import Buffer, BufferSample, Cluster
-from capacity.services.authoring import Author, require_editor, require_scope
-from capacity.services.previewing import caught_up, last_change, row_of
-from capacity.store.filters import BufferFilters
-from capacity.store.visibility import visible
 
 
 def _writes(body: Any, status: int, answer: Any = WrittenBufferSerializer) -> Any:

@@ -4,9 +4,9 @@ from django.db.models import QuerySet
 from rest_framework import mixins, serializers, viewsets
 
 from api.paging import NewestFirst
+from capacity.access.filters import ChangeFilters
+from capacity.access.visibility import visible
 from capacity.models import Change
-from capacity.store.filters import ChangeFilters
-from capacity.store.visibility import visible
 
 
 class ChangeSerializer(serializers.ModelSerializer[Change]):

@@ -4,10 +4,10 @@ from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers, viewsets
 
+from capacity.access.filters import ClusterFilters
+from capacity.access.visibility import is_limited_to_namespaces, visible
 from capacity.domain.objects.kinds import KindState
 from capacity.models import Cluster
-from capacity.store.filters import ClusterFilters
-from capacity.store.visibility import is_limited_to_namespaces, visible
 
 _COUNT = "Null before the first sync, and for users limited to namespaces."
 

@@ -8,11 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from capacity.access.visibility import visible
 from capacity.domain.history.cost import Use
+from capacity.history.observations import Span
 from capacity.models import Cluster
-from capacity.services.costing import cost_report
-from capacity.store.observations import Span
-from capacity.store.visibility import visible
+from capacity.planning.cost import cost_report
 
 
 class CostQuerySerializer(serializers.Serializer[Any]):

@@ -1,8 +1,8 @@
 from rest_framework import serializers
 
 from api.base import RESULT_FIELDS, ResultList, ResultSerializer
+from capacity.access.filters import FindingFilters
 from capacity.models import Finding
-from capacity.store.filters import FindingFilters
 
 
 class FindingSerializer(ResultSerializer):

@@ -3,8 +3,8 @@ from typing import Any
 from rest_framework import serializers
 
 from api.base import RESULT_FIELDS, NamedResults, ResultSerializer
+from capacity.access.filters import HpaFilters
 from capacity.models import Hpa
-from capacity.store.filters import HpaFilters
 
 
 class ForeignPodSerializer(serializers.Serializer[Any]):

@@ -3,8 +3,8 @@ from typing import Any
 from rest_framework import serializers
 
 from api.base import RESULT_FIELDS, ResultList, ResultSerializer
+from capacity.access.filters import NodeFilters
 from capacity.models import Node
-from capacity.store.filters import NodeFilters
 
 
 class NodeBufferSerializer(serializers.Serializer[Any]):

@@ -4,9 +4,9 @@ from django.db.models import QuerySet
 from rest_framework import mixins, serializers, viewsets
 
 from api.paging import LatestFirst
+from capacity.access.filters import EventFilters
+from capacity.access.visibility import visible
 from capacity.models import Event
-from capacity.store.filters import EventFilters
-from capacity.store.visibility import visible
 
 
 class EventSerializer(serializers.ModelSerializer[Event]):

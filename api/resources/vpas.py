@@ -1,8 +1,8 @@
 from rest_framework import serializers
 
 from api.base import RESULT_FIELDS, NamedResults, ResultSerializer
+from capacity.access.filters import VpaFilters
 from capacity.models import Vpa
-from capacity.store.filters import VpaFilters
 
 
 class VpaSerializer(ResultSerializer):

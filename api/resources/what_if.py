@@ -9,10 +9,10 @@ from rest_framework.views import APIView
 
 from api.parsing import refuse_unknown_fields
 from api.resources.what_if_fields import WhatIfSerializer
+from capacity.access.visibility import Viewer, visible
 from capacity.domain.what_if.question import WhatIfError, read_question
 from capacity.models import Cluster
-from capacity.services.what_if import ask, require_whole_clusters
-from capacity.store.visibility import Viewer, visible
+from capacity.planning.what_if import ask, require_whole_clusters
 
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}

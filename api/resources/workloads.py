@@ -1,6 +1,6 @@
 from api.base import RESULT_FIELDS, ResultList, ResultSerializer
+from capacity.access.filters import WorkloadFilters
 from capacity.models import Workload
-from capacity.store.filters import WorkloadFilters
 
 
 class WorkloadSerializer(ResultSerializer):

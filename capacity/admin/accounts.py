@@ -9,12 +9,12 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from capacity.access import accounts
+from capacity.access.visibility import access_of, is_admin
 from capacity.admin.base import PlainFilters, local_time
 from capacity.admin.site import site
 from capacity.domain.names import NAMESPACE_NAME
 from capacity.models import Cluster, Role
-from capacity.services import accounts
-from capacity.store.visibility import access_of, is_admin
 
 _LIMITS = ("clusters", "namespaces")
 

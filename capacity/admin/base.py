@@ -6,8 +6,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 
+from capacity.access.visibility import has_access, visible
 from capacity.models import Cluster
-from capacity.store.visibility import has_access, visible
 
 
 def local_time(at: datetime) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from capacity.access.visibility import Viewer, may_edit, visible
 from capacity.domain import names
 from capacity.domain.authoring import shape as shapes
 from capacity.domain.authoring.draft import edit_version
@@ -10,9 +11,8 @@ from capacity.domain.authoring.typed import pairs_text, tolerations_text
 from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import PodTemplate
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
+from capacity.mirror.snapshots import current_snapshot
 from capacity.models import Buffer, Cluster, Workload
-from capacity.store.snapshots import current_snapshot
-from capacity.store.visibility import Viewer, may_edit, visible
 
 
 @dataclass

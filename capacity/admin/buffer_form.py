@@ -4,7 +4,9 @@ from typing import Any
 
 from django import forms
 
+from capacity.access.visibility import Viewer, visible
 from capacity.admin.buffer_choices import Choices, choices_for, values_of
+from capacity.buffers.authoring_errors import AuthoringError, InvalidError
 from capacity.domain.authoring import typed
 from capacity.domain.authoring.draft import Draft
 from capacity.domain.authoring.rules import annotation_problems
@@ -12,8 +14,6 @@ from capacity.domain.authoring.shape import PodShape
 from capacity.domain.buffers.sizing import MAX_REPLICAS
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.models import Buffer, Cluster
-from capacity.services.authoring_errors import AuthoringError, InvalidError
-from capacity.store.visibility import Viewer, visible
 
 _SOURCES = {"workload": "A workload", "template": "A PodTemplate", "shape": "A new pod shape"}
 _ADDRESS = ("cluster", "namespace", "name")

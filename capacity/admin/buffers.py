@@ -10,17 +10,17 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.html import format_html
 
+from capacity.access.visibility import NOT_AN_EDITOR, is_editor
 from capacity.admin.base import ClusterFilter, ReadOnlyAdmin
 from capacity.admin.buffer_form import BufferForm
 from capacity.admin.site import site
+from capacity.buffers.authoring import Author, has_power
+from capacity.buffers.authoring_errors import AuthoringError
+from capacity.buffers.previews import last_change, preview_draft, shows
 from capacity.domain.authoring.draft import Draft, edit_version
 from capacity.domain.authoring.gitops import gitops_warning
 from capacity.domain.authoring.preview import Preview
 from capacity.models import Buffer, Cluster
-from capacity.services.authoring import Author, has_power
-from capacity.services.authoring_errors import AuthoringError
-from capacity.services.previewing import last_change, preview_draft, shows
-from capacity.store.visibility import NOT_AN_EDITOR, is_editor
 
 MIRROR_WAIT_SECONDS = 3.0
 

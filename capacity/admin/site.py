@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.decorators import method_decorator
 
-from capacity.store.visibility import NO_ROLE, has_access
+from capacity.access.visibility import NO_ROLE, has_access
 
 
 class HeadroomAdmin(admin.AdminSite):

@@ -34,9 +34,9 @@ def token(
     start_django()
     from datetime import timedelta
 
+    from capacity.access.accounts import TOKEN_NAME, issue_service_token
     from capacity.domain.names import NAMESPACE_NAME
     from capacity.models import Role
-    from capacity.services.accounts import TOKEN_NAME, issue_service_token
 
     if not TOKEN_NAME.match(name.strip()):
         raise HeadroomError("a token's name is one line of 1 to 100 characters: choose another")

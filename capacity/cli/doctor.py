@@ -15,7 +15,7 @@ def doctor(**flags: object) -> None:
     environment.apply_flags(**flags)
     environment.choose_clusters()
     from capacity.kube.client import client_for
-    from capacity.services.doctor import Verdict, examine
+    from capacity.operations.doctor import Verdict, examine
 
     has_failed = False
     for context in config().context:

@@ -9,7 +9,7 @@ def first_admin() -> None:
     """Make the first admin of a production installation, and print the password once."""
     start_django()
     migrate()
-    from capacity.services.accounts import create_first_admin
+    from capacity.access.accounts import create_first_admin
 
     login = create_first_admin()
     if login is None:

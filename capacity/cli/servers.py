@@ -76,8 +76,8 @@ def watch() -> None:
     choose_mode(production=True)
     choose_clusters()
     start_django()
-    from capacity.services.watching import watch_clusters
-    from capacity.store.clusters import register_clusters
+    from capacity.mirror.clusters import register_clusters
+    from capacity.mirror.watcher import watch_clusters
 
     _require_redis()
     watch_clusters(register_clusters(config().context), _stop_on_signals())

@@ -61,10 +61,10 @@ def _webhook() -> Iterator[list[str]]:
     if Power.BOOST not in config().allow:
         yield []
         return
+    from capacity.boosts.survey import unregister_webhook
     from capacity.kube.client import Client
     from capacity.local.certificates import write_certificate
     from capacity.local.processes import free_port
-    from capacity.services.surveying import unregister_webhook
 
     cert_dir = config().data_dir
     url = urlsplit(config().webhook_url or f"https://127.0.0.1:{free_port()}")

@@ -37,7 +37,7 @@ def _list_handed_over(context: str) -> int:
     from capacity.domain.hpa.handover import hand_back_command
     from capacity.kube.client import client_for
     from capacity.kube.kubeconfig import kubectl_context
-    from capacity.services.uninstalling import handed_over_hpas
+    from capacity.operations.uninstall import handed_over_hpas
 
     hpas = handed_over_hpas(client_for(context))
     if hpas:
@@ -50,7 +50,7 @@ def _list_handed_over(context: str) -> int:
 
 def _uninstall_from(context: str, stop: str) -> bool:
     from capacity.kube.client import client_for
-    from capacity.services import uninstalling
+    from capacity.operations import uninstall as uninstalling
 
     problems = uninstalling.uninstall(
         client_for(context), stop, lambda done: click.echo(f"{context}: {done}")

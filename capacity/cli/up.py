@@ -44,7 +44,7 @@ def up(**flags: object) -> None:
         click.echo("To reach it from another machine, add this one's name to HEADROOM_ALLOWED_HOSTS.")
     with _until_interrupted(), _claim_machine():
         _prepare()
-        from capacity.services.accounts import create_first_admin
+        from capacity.access.accounts import create_first_admin
 
         if login := create_first_admin():
             click.echo(f"Sign in as {login[0]} with the password {login[1]}")
@@ -60,7 +60,7 @@ def up(**flags: object) -> None:
 @environment.data_dir_option
 def demo(port: str | None, data_dir: str | None) -> None:
     """Run Headroom against a sandbox: a real control plane with made-up nodes and workloads."""
-    from capacity.sandbox.demo import run_demo
+    from sandbox.demo import run_demo
 
     # Settings meant for real clusters must not lead the demo to their database or their Redis.
     for name in ("redis_url", "database_url", "context", "webhook_url"):
@@ -72,7 +72,7 @@ def demo(port: str | None, data_dir: str | None) -> None:
         with run_demo(config().data_dir / "sandbox") as sandbox:
             apply_flags(kubeconfig=sandbox.kubeconfig)
             _prepare()
-            from capacity.services.accounts import reset_admin
+            from capacity.access.accounts import reset_admin
 
             username, password = reset_admin("demo")
             supervise(
@@ -123,8 +123,8 @@ def _prepare() -> None:
         load_credentials(context)
     environment.start_django()
     environment.migrate()
-    from capacity.store import leases
-    from capacity.store.clusters import managed_clusters, register_clusters
+    from capacity.engine import leases
+    from capacity.mirror.clusters import managed_clusters, register_clusters
 
     register_clusters(config().context)
     managed_clusters().update(listed_at=None, reconciled_at=None, error="", survey={})

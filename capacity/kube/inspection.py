@@ -2,9 +2,9 @@
 
 from typing import TypeVar
 
+from capacity.domain.installation.permissions import Permission
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
-from capacity.domain.permissions import Permission
 from capacity.kube.client import Client, KubeError
 from capacity.kube.paths import api_path
 from capacity.kube.reading import list_pages

@@ -4,13 +4,12 @@ from contextlib import suppress
 
 import msgspec
 
-from capacity.domain import selectors
 from capacity.domain.hpa.readings import Reading, Sample
-from capacity.domain.objects import codec
+from capacity.domain.objects import codec, selectors
 from capacity.domain.objects.hpas import MetricSpec
 from capacity.domain.objects.meta import Slim, TargetRef, Time, group_of
 from capacity.domain.objects.metrics import PodMetrics
-from capacity.domain.quantity import Quantity
+from capacity.domain.objects.quantity import Quantity
 from capacity.kube.client import Client, KubeError, Query
 from capacity.kube.discovery import discover, served_versions
 from capacity.kube.paths import api_path

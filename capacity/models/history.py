@@ -3,7 +3,7 @@
 from django.db import models
 
 from capacity.domain.buffers.result import BufferState
-from capacity.models.fitting import Fitted
+from capacity.models.columns import Fitted
 from capacity.models.mirror import Cluster
 
 

@@ -6,7 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from capacity.domain.objects.kinds import WATCHED, KindState
-from capacity.models.fitting import Fitted
+from capacity.models.columns import Fitted
 
 STALE_AFTER = timedelta(seconds=12)
 RESULTS_STALE_AFTER = timedelta(seconds=45)

@@ -7,8 +7,8 @@ from capacity.domain.findings import Severity
 from capacity.domain.hpa.handover import BY_LABEL
 from capacity.domain.hpa.review import Mode
 from capacity.domain.hpa.standstill import ScaledBy
-from capacity.domain.node_room import NodeState
-from capacity.models.fitting import Fitted
+from capacity.domain.inventory.nodes import NodeState
+from capacity.models.columns import Fitted
 from capacity.models.mirror import Cluster
 
 
@@ -117,7 +117,7 @@ class Vpa(NamedResult):
 
 
 class Workload(NamedResult):
-    """Its fields are filled by `capacity.domain.inventory`."""
+    """Its fields are filled by `capacity.domain.inventory.workloads`."""
 
     kind = models.CharField(max_length=64)
     api_group = models.CharField(max_length=253, blank=True)
@@ -129,7 +129,7 @@ class Workload(NamedResult):
 
 
 class Node(NamedResult):
-    """Its fields are filled by `capacity.domain.node_room`. CPU is in millicores and memory in bytes."""
+    """CPU is in millicores and memory in bytes."""
 
     zone = models.CharField(max_length=253, blank=True)
     state = models.CharField(max_length=16, choices=[(each.value, each.value) for each in NodeState])

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from capacity.domain.authoring.rules import quantity_problems, spec_problems
-from capacity.domain.documents import Manifest
 from capacity.domain.findings import Finding, Severity, ref
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import BufferSpec, CapacityBuffer
 from capacity.domain.objects.codec import convert
+from capacity.domain.objects.documents import Manifest
 from capacity.domain.objects.hpas import HorizontalPodAutoscaler
 from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.objects.pods import Pod, PodSpec, PodTemplate

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from capacity.domain.documents import synthetic_uid
 from capacity.domain.objects.cluster import Node, NodeStatus, ResourceQuota
+from capacity.domain.objects.documents import synthetic_uid
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.objects.pods import Pod, PodStatus

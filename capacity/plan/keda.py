@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from msgspec import field
 
-from capacity.domain.documents import Manifest
 from capacity.domain.objects import codec, kinds
+from capacity.domain.objects.documents import Manifest
 from capacity.domain.objects.hpas import Behavior
 from capacity.domain.objects.meta import Count, KubeObject, Slim, TargetRef
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import msgspec
 
-from capacity.domain.documents import ManifestError, describe, read_manifest, read_well_formed
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding
 from capacity.domain.objects import kinds
+from capacity.domain.objects.documents import ManifestError, describe, read_manifest, read_well_formed
 from capacity.domain.objects.hpas import HorizontalPodAutoscaler
 from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject, group_of
-from capacity.domain.snapshot import Snapshot
 from capacity.plan import admission, keda, limits
 from capacity.plan.entries import Entry, TypeMeta
 from capacity.plan.inventory import Inventory

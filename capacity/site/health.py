@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
 
-from capacity.services.readiness import reasons_not_ready
+from capacity.operations.readiness import reasons_not_ready
 
 _ROUTES = ("/healthz", "/readyz")
 

@@ -12,9 +12,9 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 from rest_framework.exceptions import AuthenticationFailed
 
+from capacity.access.visibility import may_see
 from capacity.config import config
-from capacity.store import metrics
-from capacity.store.visibility import may_see
+from capacity.operations import metrics
 
 _EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP")

@@ -15,8 +15,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from mozilla_django_oidc import auth, views
 
-from capacity.domain.grants import grant_for
-from capacity.services.accounts import sync_provider_user
+from capacity.access.accounts import sync_provider_user
+from capacity.domain.installation.grants import grant_for
 
 log = logging.getLogger(__name__)
 

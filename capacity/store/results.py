@@ -8,7 +8,7 @@ from django.db.models import Field, JSONField
 from capacity.domain import findings
 from capacity.domain.objects.codec import encode
 from capacity.models import Cluster, Finding
-from capacity.models.fitting import fitters_of
+from capacity.models.columns import fitters_of
 from capacity.models.results import Result
 from capacity.store.upserts import digest, upsert
 

@@ -9,6 +9,8 @@ from uuid import uuid4
 import msgspec
 from redis import RedisError
 
+from capacity.boosts.reservations import ReservationLog
+from capacity.boosts.views import ViewReader, mark_webhook_ready
 from capacity.domain.boost.burst import count_of_owner
 from capacity.domain.boost.decision import Candidate, choose_policy, decide
 from capacity.domain.boost.owners import Owner
@@ -18,8 +20,6 @@ from capacity.domain.boost.view import View
 from capacity.domain.objects import codec
 from capacity.domain.objects.pods import Pod
 from capacity.kube.client import Client, KubeError
-from capacity.store.boost_views import ViewReader, mark_webhook_ready
-from capacity.store.reservations import ReservationLog
 from capacity.webhook.owners import OwnerReader
 
 logger = logging.getLogger(__name__)

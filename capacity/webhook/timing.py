@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from redis import RedisError
 
-from capacity.store import admission_times
+from capacity.boosts import admission_times
 
 logger = logging.getLogger(__name__)
 

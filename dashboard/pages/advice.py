@@ -6,13 +6,13 @@ from django import forms
 from django.http import Http404
 from django.urls import reverse
 
+from capacity.access.visibility import is_limited_to_namespaces, may_edit
 from capacity.config import config
 from capacity.domain.history.advice import DEFAULT_SHARE, FEWEST_BURSTS, LONGEST_ARRIVAL, Backtest, Trial
 from capacity.domain.objects.kinds import BUFFER, WORKLOADS
 from capacity.domain.phrases import counted
 from capacity.models import Buffer, Workload
-from capacity.services.advising import WorkloadAdvice, advise_on, has_bursts
-from capacity.store.visibility import is_limited_to_namespaces, may_edit
+from capacity.planning.advice import WorkloadAdvice, advise_on, has_bursts
 from dashboard import cells, columns
 from dashboard.detail import DetailPage
 from dashboard.figures import amount, duration, money

@@ -3,14 +3,14 @@ from typing import Any
 
 from django.http import Http404
 
+from capacity.access.visibility import visible
 from capacity.config import config
 from capacity.domain.boost.cpu import Cpu
 from capacity.domain.boost.record import ContainerBoost, Outcome
 from capacity.domain.boost.tracking import BoostState
 from capacity.domain.objects import codec, kinds
-from capacity.domain.quantity import format_cpu
+from capacity.domain.objects.quantity import format_cpu
 from capacity.models import Boost, Cluster, Finding
-from capacity.store.visibility import visible
 from dashboard import cells
 from dashboard.navigation import object_url, workload_url
 from dashboard.page import Page

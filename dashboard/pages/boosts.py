@@ -4,16 +4,16 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils.html import format_html
 
+from capacity.access.filters import BoostFilters
+from capacity.boosts import outcomes
+from capacity.boosts.outcomes import Comparison, Recent, StartTimes
 from capacity.config import Power, config
 from capacity.domain.boost.record import Outcome
 from capacity.domain.boost.tracking import OPEN_STATES, BoostState
 from capacity.domain.objects import kinds
-from capacity.domain.quantity import format_cpu
+from capacity.domain.objects.quantity import format_cpu
+from capacity.history.series import Series
 from capacity.models import Boost
-from capacity.store import boost_outcomes
-from capacity.store.boost_outcomes import Comparison, Recent, StartTimes
-from capacity.store.filters import BoostFilters
-from capacity.store.series import Series
 from dashboard import cells, charts, columns
 from dashboard.page import ListPage
 from dashboard.scope import Scope
@@ -121,29 +121,29 @@ class Boosts(ListPage):
 
     def listed(self, matching: QuerySet[Boost]) -> tuple[QuerySet[Boost], dict[str, Any]]:
         scope = self.scope
-        recent = boost_outcomes.recent(scope.user, scope.clusters, matching, scope.window)
-        real, previews = boost_outcomes.outcome_series(recent)
+        recent = outcomes.recent(scope.user, scope.clusters, matching, scope.window)
+        real, previews = outcomes.outcome_series(recent)
         tally = _tally(real)
         return recent.rows, self._start_times(recent) | {
             "stale": any(cluster.stale for cluster in scope.clusters),
             "simulated": config().demo,
             "powerless": [each.name for each in scope.clusters if Power.BOOST not in each.powers],
-            "most_pods": boost_outcomes.MAX_PODS if recent.truncated else None,
-            "loans": boost_outcomes.loans(scope.rows(Boost)),
+            "most_pods": outcomes.MAX_PODS if recent.truncated else None,
+            "loans": outcomes.loans(scope.rows(Boost)),
             "outcomes": [(each.value, tally[each]) for each in Outcome if tally[each]],
             "previews": _tally(previews).total(),
             "charts": outcome_charts(real, previews),
             "reasons": Table.of(
                 "Commonest reasons for less than wanted",
                 REASONS,
-                boost_outcomes.reasons(recent, REASONS_SHOWN),
+                outcomes.reasons(recent, REASONS_SHOWN),
                 scope,
             ),
         }
 
     def _start_times(self, recent: Recent) -> dict[str, Any]:
-        overall = boost_outcomes.start_times(recent).get((), Comparison())
-        by_workload = boost_outcomes.start_times(recent, "cluster__name", "namespace", "workload")
+        overall = outcomes.start_times(recent).get((), Comparison())
+        by_workload = outcomes.start_times(recent, "cluster__name", "namespace", "workload")
         busiest = sorted(by_workload.items(), key=lambda each: (-each[1].pods, each[0]))[:WORKLOADS_SHOWN]
         return {
             "overall": {"With a boost": overall.boosted, "Without": overall.unboosted},

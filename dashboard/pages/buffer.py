@@ -6,6 +6,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 
+from capacity.access.visibility import may_edit
 from capacity.domain.buffers.findings import SHORTFALL_FIXES
 from capacity.domain.buffers.report import size_in, virtual_pods
 from capacity.domain.buffers.result import BufferState
@@ -14,9 +15,8 @@ from capacity.domain.objects.kinds import BUFFER, NODE
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.domain.schedules.standing import DAYS_AHEAD
 from capacity.domain.schedules.week import coming_week
+from capacity.history.series import buffer_series
 from capacity.models import Buffer, Finding
-from capacity.store.series import buffer_series
-from capacity.store.visibility import may_edit
 from dashboard import cells, charts
 from dashboard.detail import DetailPage
 from dashboard.navigation import object_url, workload_url

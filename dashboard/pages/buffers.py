@@ -2,13 +2,13 @@ from collections.abc import Sequence
 
 from django.urls import reverse
 
+from capacity.access.filters import BufferFilters
+from capacity.access.visibility import is_editor
 from capacity.domain.buffers.report import size_in
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.objects import kinds
 from capacity.domain.phrases import counted
 from capacity.models import Buffer
-from capacity.store.filters import BufferFilters
-from capacity.store.visibility import is_editor
 from dashboard import cells, columns
 from dashboard.page import Action, ListPage
 from dashboard.scope import Scope

@@ -9,7 +9,7 @@ from django.utils.html import format_html
 from capacity.domain.history.cost import Use
 from capacity.domain.history.idle import HOUR
 from capacity.domain.objects.kinds import BUFFER
-from capacity.services.costing import BufferLine, CostReport, Line, cost_report
+from capacity.planning.cost import BufferLine, CostReport, Line, cost_report
 from dashboard import cells, columns
 from dashboard.figures import amount, duration, money
 from dashboard.navigation import advice_url, object_url

@@ -3,8 +3,8 @@ from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
-from capacity.services.costing import cost_report
-from capacity.store.visibility import NO_ROLE, has_access
+from capacity.access.visibility import NO_ROLE, has_access
+from capacity.planning.cost import cost_report
 from dashboard.problems import bad_request
 from dashboard.scope import Scope, require_valid
 from dashboard.spreadsheets import csv_response

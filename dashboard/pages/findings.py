@@ -1,9 +1,9 @@
 from django.db.models import QuerySet
 from django.utils.html import format_html
 
+from capacity.access.filters import FindingFilters
 from capacity.domain.objects import kinds
 from capacity.models import Finding
-from capacity.store.filters import FindingFilters
 from dashboard import cells, columns
 from dashboard.navigation import subject_url
 from dashboard.page import ListPage

@@ -4,8 +4,8 @@ from capacity.domain.hpa.review import Mode
 from capacity.domain.hpa.standstill import ScaledBy
 from capacity.domain.objects.kinds import HPA
 from capacity.domain.phrases import counted
+from capacity.history.workload_series import replica_series
 from capacity.models import Event, Finding, Hpa
-from capacity.store.workload_series import replica_series
 from dashboard import cells, charts
 from dashboard.detail import DetailPage
 from dashboard.navigation import workload_link

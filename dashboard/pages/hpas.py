@@ -1,9 +1,9 @@
+from capacity.access.filters import HpaFilters
 from capacity.domain.hpa.review import Mode
 from capacity.domain.hpa.standstill import ScaledBy
 from capacity.domain.objects.kinds import HPA, POD
 from capacity.domain.phrases import counted
 from capacity.models import Hpa
-from capacity.store.filters import HpaFilters
 from dashboard import cells, columns
 from dashboard.page import ListPage
 from dashboard.tables import Column

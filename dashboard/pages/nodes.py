@@ -5,12 +5,12 @@ from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import FloatField, QuerySet, Sum
 from django.db.models.functions import Cast
 
-from capacity.domain.node_room import RESOURCES, NodeState
+from capacity.access.filters import NodeFilters
+from capacity.access.visibility import is_limited_to_namespaces, visible
+from capacity.domain.inventory.nodes import RESOURCES, NodeState
 from capacity.domain.objects.kinds import BUFFER, NODE, POD
 from capacity.domain.pause_pods.findings import CODE as PAUSE_PODS
 from capacity.models import Boost, Node
-from capacity.store.filters import NodeFilters
-from capacity.store.visibility import is_limited_to_namespaces, visible
 from dashboard import cells, columns
 from dashboard.detail import DetailPage
 from dashboard.navigation import object_url

@@ -6,15 +6,15 @@ from django.db.models import Count, F, FloatField, QuerySet, Sum
 from django.db.models.functions import Cast
 from django.template.defaultfilters import pluralize
 
+from capacity.access.visibility import visible
+from capacity.boosts import outcomes
 from capacity.domain.buffers.result import FAILING_STATES, BufferState
 from capacity.domain.findings import Severity
 from capacity.domain.objects.kinds import WATCHED
 from capacity.domain.pause_pods.findings import CODE as PAUSE_PODS
 from capacity.domain.phrases import counted
+from capacity.history.series import totals_series
 from capacity.models import Boost, Buffer, Cluster, Finding, Node
-from capacity.store import boost_outcomes
-from capacity.store.series import totals_series
-from capacity.store.visibility import visible
 from dashboard import cells, charts
 from dashboard.notices import notices
 from dashboard.page import Page
@@ -107,7 +107,7 @@ class Overview(Page):
         stale = any(cluster.stale for cluster in clusters)
         times = [at for cluster in clusters for at in (cluster.synced_at, cluster.reconciled_at)]
         series = totals_series(scope.user, clusters, scope.namespace, scope.window)
-        recent = boost_outcomes.recent(scope.user, clusters, scope.rows(Boost), scope.window)
+        recent = outcomes.recent(scope.user, clusters, scope.rows(Boost), scope.window)
         held = _held(all_buffers)
         has_pause_pods = not states and all_findings.filter(code=PAUSE_PODS).exists()
         complete = not notices(clusters, _VERDICT_KINDS)
@@ -123,7 +123,7 @@ class Overview(Page):
             "held": held,
             "pause_cores": _pause_cores(scope, clusters),
             "pause_url": scope.url("findings", code=PAUSE_PODS),
-            "loans": boost_outcomes.loans(scope.rows(Boost)),
+            "loans": outcomes.loans(scope.rows(Boost)),
             "severities": [
                 (each, severities[each], scope.url("findings", severity=each)) for each in Severity
             ],
@@ -142,6 +142,6 @@ class Overview(Page):
             "charts": [
                 charts.Chart("readiness", "Buffer readiness", "buffers", series, charts.READINESS),
                 charts.Chart("injection", "Virtual-pod injection", "virtual pods", series, charts.INJECTION),
-                boosts.outcome_charts(*boost_outcomes.outcome_series(recent))[0],
+                boosts.outcome_charts(*outcomes.outcome_series(recent))[0],
             ],
         }

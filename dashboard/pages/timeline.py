@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 from django.utils.html import format_html
 
+from capacity.access.filters import EventFilters
+from capacity.history.observations import Span, gaps_in, observations
+from capacity.history.workload_series import event_series
 from capacity.models import Cluster, Event
-from capacity.store.filters import EventFilters
-from capacity.store.observations import Span, gaps_in, observations
-from capacity.store.workload_series import event_series
 from dashboard import cells, charts, columns
 from dashboard.navigation import subject_url
 from dashboard.page import ListPage, Page

@@ -9,8 +9,8 @@ from django.utils import timezone
 from django.utils.decorators import method_decorator
 from django.views.decorators.cache import never_cache
 
-from capacity.services import accounts
-from capacity.store.visibility import has_access, is_admin
+from capacity.access import accounts
+from capacity.access.visibility import has_access, is_admin
 from dashboard.notices import Notice
 from dashboard.page import Page
 from dashboard.problems import not_found

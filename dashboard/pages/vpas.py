@@ -3,9 +3,9 @@ from typing import Any
 
 from django.utils.html import format_html
 
+from capacity.access.filters import VpaFilters
 from capacity.domain.objects.kinds import VPA
 from capacity.models import Vpa
-from capacity.store.filters import VpaFilters
 from dashboard import cells, columns
 from dashboard.page import ListPage
 from dashboard.scope import Scope

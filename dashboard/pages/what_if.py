@@ -4,7 +4,8 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-from capacity.domain.node_room import RESOURCES
+from capacity.access.visibility import visible
+from capacity.domain.inventory.nodes import RESOURCES
 from capacity.domain.objects.kinds import BUFFER, HPA, NODE, POD
 from capacity.domain.phrases import counted
 from capacity.domain.what_if import wording
@@ -12,8 +13,7 @@ from capacity.domain.what_if.question import MOST_PODS, WhatIfError
 from capacity.domain.what_if.report import Row, WhatIfState
 from capacity.domain.what_if.room_by_zone import PARTS
 from capacity.models import Cluster, Node
-from capacity.services.what_if import ask, require_whole_clusters
-from capacity.store.visibility import visible
+from capacity.planning.what_if import ask, require_whole_clusters
 from dashboard import cells
 from dashboard.navigation import object_url
 from dashboard.node_map import MOST_ZONES, Bar

@@ -10,9 +10,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from capacity.access.visibility import NO_ROLE, has_access, visible
 from capacity.domain.objects.kinds import WITHOUT_REPLICAS
 from capacity.models import Workload
-from capacity.store.visibility import NO_ROLE, has_access, visible
 from dashboard.scope import Scope, require_valid
 
 MOST_CHOICES = 50

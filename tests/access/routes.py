@@ -8,8 +8,8 @@ from django.apps import apps
 from django.urls import URLResolver, get_resolver, reverse
 from django.utils import timezone
 
+from capacity.buffers.change_log import record_change
 from capacity.models import ProposalSample, ReplicaSample, Totals
-from capacity.store.changes import record_change
 from tests.dashboard.scenery import misled_hpa
 from tests.support import history, rows
 

@@ -2,10 +2,10 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from capacity.domain.grants import Grant
+from capacity.access import accounts
+from capacity.access.visibility import has_access, is_admin
+from capacity.domain.installation.grants import Grant
 from capacity.models import Role
-from capacity.services import accounts
-from capacity.store.visibility import has_access, is_admin
 from tests.support import rows
 
 USERS = "/admin/auth/user/"

@@ -7,8 +7,8 @@ from axes.models import AccessAttempt
 from django.test import Client, RequestFactory
 from django.utils import timezone
 
+from capacity.access.accounts import issue_token
 from capacity.config import Config
-from capacity.services.accounts import issue_token
 from capacity.site.wsgi import application
 from tests.dashboard import scenery
 from tests.support import rows

@@ -7,8 +7,8 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
+from capacity.access.accounts import issue_token
 from capacity.models import Cluster
-from capacity.services.accounts import issue_token
 from tests.access.routes import fill, fill_cluster, named_routes, url_of
 from tests.support import rows
 

@@ -13,9 +13,9 @@ from django.core.exceptions import SuspiciousOperation
 from django.test import Client
 from werkzeug.serving import make_server
 
-from capacity.domain.grants import parse_grants
+from capacity.access.accounts import issue_token
+from capacity.domain.installation.grants import parse_grants
 from capacity.local.processes import free_port
-from capacity.services.accounts import issue_token
 from capacity.site.oidc import Backend
 from tests.support import rows
 

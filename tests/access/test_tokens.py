@@ -7,8 +7,8 @@ from django.test import Client
 from django.utils import timezone
 from knox.models import AuthToken
 
+from capacity.access.accounts import issue_service_token, issue_token
 from capacity.models import Access, Role, TokenLabel
-from capacity.services.accounts import issue_service_token, issue_token
 from tests.support import rows
 
 pytestmark = pytest.mark.django_db

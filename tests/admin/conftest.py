@@ -1,8 +1,8 @@
 import pytest
 
-from capacity.domain.documents import read_manifest
-from capacity.store.mirror import row_of, write_rows
-from capacity.store.snapshots import forget_snapshots
+from capacity.domain.objects.documents import read_manifest
+from capacity.mirror.rows import row_of, write_rows
+from capacity.mirror.snapshots import forget_snapshots
 from tests.support import rows
 from tests.support.manifests import deployment, node, pod_template
 

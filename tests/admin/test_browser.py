@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
+from capacity.buffers.change_log import record_change
 from capacity.models import Change
-from capacity.store.changes import record_change
 from tests.dashboard.test_accessibility import COLOURS_ONLY, serious
 from tests.support import rows
 from tests.support.browser import sign_in

@@ -1,7 +1,7 @@
 import pytest
 
+from capacity.buffers.change_log import record_change
 from capacity.models import Change, Workload
-from capacity.store.changes import record_change
 from tests.support import rows
 
 

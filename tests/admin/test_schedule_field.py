@@ -1,9 +1,9 @@
 import pytest
 import yaml
 
-from capacity.domain.documents import read_manifest
+from capacity.domain.objects.documents import read_manifest
 from capacity.domain.schedules.parsing import ANNOTATION
-from capacity.store.mirror import row_of, write_rows
+from capacity.mirror.rows import row_of, write_rows
 from tests.admin.test_buffer_form import ADD, LIKE_WEB, change_url
 from tests.support import rows
 from tests.support.planning_ahead import scheduled

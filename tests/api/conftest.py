@@ -1,7 +1,7 @@
 import pytest
 from django.test import Client
 
-from capacity.services.accounts import issue_token
+from capacity.access.accounts import issue_token
 from tests.support import rows
 
 

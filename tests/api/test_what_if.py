@@ -1,6 +1,6 @@
 import pytest
 
-from capacity.store.snapshots import forget_snapshots
+from capacity.mirror.snapshots import forget_snapshots
 from tests.support import rows
 from tests.support.what_if import ZONE, ask, mirror, small_shop
 

@@ -1,6 +1,6 @@
 from axe_playwright_python.sync_playwright import Axe
 
-from capacity.services.accounts import issue_token
+from capacity.access.accounts import issue_token
 from tests.dashboard import scenery
 from tests.support import rows
 from tests.support.browser import sign_in

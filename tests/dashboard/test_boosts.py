@@ -7,8 +7,8 @@ from statistics import median
 import pytest
 from django.utils import timezone
 
+from capacity.boosts import outcomes as boost_outcomes
 from capacity.config import Config
-from capacity.store import boost_outcomes
 from tests.support import rows
 
 

@@ -7,7 +7,7 @@ from django.utils.html import escape
 
 from capacity.domain.buffers.assessment import assess_buffers
 from capacity.domain.buffers.report import report_buffer
-from capacity.domain.node_room import report_nodes
+from capacity.domain.inventory.nodes import report_nodes
 from capacity.models import Buffer, Finding, Node
 from capacity.store.results import RowChanges, by_name, save_findings
 from tests.support import rows

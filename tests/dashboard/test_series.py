@@ -1,7 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
-from capacity.store.observations import Span
-from capacity.store.series import buffer_series, totals_series
+from capacity.history.observations import Span
+from capacity.history.series import buffer_series, totals_series
 from tests.support import rows
 
 

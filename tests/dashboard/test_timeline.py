@@ -2,9 +2,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from capacity.history.observations import Span
+from capacity.history.series import totals_series
 from capacity.models import Access
-from capacity.store.observations import Span
-from capacity.store.series import totals_series
 from tests.support import rows
 
 

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from capacity.mirror.snapshots import forget_snapshots
 from capacity.models import Cluster
-from capacity.store.snapshots import forget_snapshots
 from dashboard.pages import what_if
 from dashboard.pages.workload_choices import MOST_CHOICES
 from tests.dashboard.test_accessibility import serious

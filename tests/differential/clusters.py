@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from random import Random
 
-from capacity.sandbox.builders import HOSTNAME, ZONE
+from sandbox.builders import HOSTNAME, ZONE
 from tests.differential.volumes import VOLUME_RULES, Volumes
 from tests.support.manifests import container, node, pod
 

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from capacity.sandbox.cluster import Sandbox
+from sandbox.cluster import Sandbox
 from tests.support.hpas import FLEET, FLEET_CRD, ago, fleet, pod_metrics, report_of, with_metadata
 from tests.support.manifests import container, hpa, pod
 from tests.support.waiting import eventually

@@ -7,7 +7,7 @@ import pytest
 
 from capacity.domain.fit.shortfall import explain
 from capacity.domain.objects.kinds import STORAGE, KindState
-from capacity.sandbox.provisioner import Provisioner
+from sandbox.provisioner import Provisioner
 from tests.differential.clusters import random_cluster, random_cluster_with_volumes
 from tests.differential.scheduler import Scheduler
 from tests.differential.volumes import VOLUME_RULES

@@ -1,6 +1,6 @@
 """Gives a random cluster's pod some volumes, and the cluster the storage that they lead to."""
 
-from capacity.sandbox.builders import ZONE
+from sandbox.builders import ZONE
 from tests.support import storage
 
 VOLUME_RULES = (

@@ -1,6 +1,6 @@
 import pytest
 
-from capacity.domain import leftovers
+from capacity.domain.installation import leftovers
 from tests.support.manifests import buffer
 from tests.support.snapshots import object_of
 

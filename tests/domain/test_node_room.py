@@ -1,4 +1,4 @@
-from capacity.domain.node_room import PlacedBuffer, report_nodes
+from capacity.domain.inventory.nodes import PlacedBuffer, report_nodes
 from tests.support.manifests import node, pod
 from tests.support.snapshots import snapshot_of
 

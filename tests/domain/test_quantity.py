@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from capacity.domain.quantity import Quantity, QuantityError, format_milli, parse_milli
+from capacity.domain.objects.quantity import Quantity, QuantityError, format_milli, parse_milli
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from capacity.domain.requests import pod_requests, spec_limits
+from capacity.domain.objects.requests import pod_requests, spec_limits
 from tests.support.manifests import container, pod
 from tests.support.snapshots import object_of
 

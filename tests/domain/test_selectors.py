@@ -1,8 +1,8 @@
 import pytest
 
-from capacity.domain import selectors
+from capacity.domain.objects import selectors
 from capacity.domain.objects.meta import LabelSelector
-from capacity.domain.selectors import Requirement
+from capacity.domain.objects.selectors import Requirement
 
 
 @pytest.mark.parametrize(

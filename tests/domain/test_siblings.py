@@ -1,7 +1,7 @@
 import pytest
 
+from capacity.domain.cluster.siblings import Siblings
 from capacity.domain.fit.demand import demand_of_pod
-from capacity.domain.siblings import Siblings
 from tests.support.manifests import pod
 from tests.support.snapshots import object_of
 

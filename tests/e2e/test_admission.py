@@ -2,8 +2,8 @@
 
 import pytest
 
-from capacity.sandbox.api import ApiError
-from capacity.sandbox.provisioner import Provisioner
+from sandbox.api import ApiError
+from sandbox.provisioner import Provisioner
 from tests.support import storage
 from tests.support.headroom import Headroom
 from tests.support.manifests import buffer, deployment, node, pod, pod_template

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from capacity.domain.names import BUFFER_UID_LABEL, PLACEHOLDER_NAMESPACE
-from capacity.sandbox.files import OWN_CRDS, read_manifests
+from sandbox.files import OWN_CRDS, read_manifests
 from tests.support import boosts
 from tests.support.headroom import Headroom
 from tests.support.hpas import with_metadata

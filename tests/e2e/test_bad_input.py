@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from capacity.local.processes import free_port
-from capacity.sandbox.credentials import write_kubeconfig, write_signing_key
+from sandbox.credentials import write_kubeconfig, write_signing_key
 from tests.support.headroom import run_headroom
 
 PROGRESS = ("Starting the sandbox", "Fetching ")

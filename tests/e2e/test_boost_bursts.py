@@ -2,7 +2,7 @@
 
 import pytest
 
-from capacity.domain.quantity import parse_milli
+from capacity.domain.objects.quantity import parse_milli
 from tests.support.boosts import dry_run, record_on, startup_cpu_boost, vpa, wait_for_policy
 from tests.support.headroom import Headroom
 from tests.support.manifests import deployment, node, pod

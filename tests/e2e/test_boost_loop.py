@@ -3,8 +3,8 @@
 import pytest
 
 from capacity.domain.names import PLACEHOLDER_NAMESPACE
-from capacity.domain.quantity import parse_milli
-from capacity.sandbox.node_autoscaler import NodeAutoscaler
+from capacity.domain.objects.quantity import parse_milli
+from sandbox.node_autoscaler import NodeAutoscaler
 from tests.e2e.test_boost_revert import ended, pods_of, running_with, start, steer_pod, the_pod
 from tests.support import boosts
 from tests.support.headroom import Headroom

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from capacity.domain.boost.record import ANNOTATION, OPEN_LABEL, STARTUP_CPU_BOOST_KEY
-from capacity.sandbox.builders import HOSTNAME
-from capacity.sandbox.objects import find_condition, is_ready
+from sandbox.builders import HOSTNAME
+from sandbox.objects import find_condition, is_ready
 from tests.support import boosts
 from tests.support.headroom import Headroom
 from tests.support.manifests import container, deployment, node, pod, steer

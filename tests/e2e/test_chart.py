@@ -16,15 +16,16 @@ import requests
 import yaml
 
 from capacity.config import Power
-from capacity.domain import names, permissions
+from capacity.domain import names
+from capacity.domain.installation import permissions
 from capacity.kube.client import Client
 from capacity.kube.inspection import is_allowed
 from capacity.local.processes import Processes, free_port
 from capacity.local.redis_server import start_redis
-from capacity.sandbox.cluster import Sandbox
-from capacity.sandbox.credentials import write_kubeconfig
-from capacity.sandbox.files import OWN_CRDS
-from capacity.sandbox.pod_metrics import PodMetrics
+from sandbox.cluster import Sandbox
+from sandbox.credentials import write_kubeconfig
+from sandbox.files import OWN_CRDS
+from sandbox.pod_metrics import PodMetrics
 from tests.support import boosts
 from tests.support.chart import NAMESPACE, RELEASE, Helm, as_rules, of_kind, secret, variables_of
 from tests.support.headroom import EXECUTABLE, environment, run_headroom

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from capacity.sandbox.cluster import Sandbox
-from capacity.sandbox.pod_metrics import PodMetrics
+from sandbox.cluster import Sandbox
+from sandbox.pod_metrics import PodMetrics
 from tests.support.headroom import Headroom, run_headroom
 from tests.support.hpas import (
     FLEET,

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
-from capacity.sandbox.cluster import Sandbox
-from capacity.sandbox.files import OWN_CRDS
+from sandbox.cluster import Sandbox
+from sandbox.files import OWN_CRDS
 from tests.support import manifests
 from tests.support.headroom import Headroom, live_processes
 from tests.support.sandbox import count_writes, kubectl

@@ -3,8 +3,8 @@
 import pytest
 
 from capacity.domain.names import BUFFER_UID_LABEL, PLACEHOLDER_NAMESPACE
-from capacity.sandbox.builders import HOSTNAME, ZONE
-from capacity.sandbox.node_autoscaler import NodeAutoscaler
+from sandbox.builders import HOSTNAME, ZONE
+from sandbox.node_autoscaler import NodeAutoscaler
 from tests.support.headroom import Headroom
 from tests.support.manifests import buffer, deployment, node, pod, pod_template
 from tests.support.sandbox import kubectl

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from capacity.sandbox.builders import timestamp
-from capacity.sandbox.cluster import Sandbox
+from sandbox.builders import timestamp
+from sandbox.cluster import Sandbox
 from tests.support import manifests
 from tests.support.headroom import Headroom
 from tests.support.sandbox import count_writes

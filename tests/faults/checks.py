@@ -6,7 +6,7 @@ from capacity.domain.boost.record import OPEN_LABEL
 from capacity.domain.objects import kinds
 from capacity.kube.paths import api_path
 from capacity.kube.reading import read_object
-from capacity.store.mirror import row_of
+from capacity.mirror.rows import row_of
 from tests.faults.stream import MOST_CHUNKS, placeholders_by_buffer
 from tests.support.boosts import dry_run
 from tests.support.manifests import pod

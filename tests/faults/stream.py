@@ -6,7 +6,7 @@ from collections import Counter, deque
 from contextlib import contextmanager, suppress
 
 from capacity.domain.names import BUFFER_UID_LABEL, PLACEHOLDER_NAMESPACE
-from capacity.sandbox.api import ApiError
+from sandbox.api import ApiError
 from tests.support.manifests import buffer, pod
 
 LABELS = {"app": "app"}

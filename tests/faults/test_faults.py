@@ -9,8 +9,8 @@ import pytest
 import urllib3
 from redis import Redis
 
-from capacity.sandbox.files import OWN_CRDS
 from capacity.store.connections import POOL_SIZE
+from sandbox.files import OWN_CRDS
 from tests.faults.checks import HEALING_SECONDS, admitted_cpu, assert_healed, lasting_rows, stale_clusters
 from tests.support.boosts import record_on
 from tests.support.manifests import buffer, pod

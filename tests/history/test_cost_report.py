@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from capacity.config import load
 from capacity.errors import HeadroomError
 from capacity.models import Observation, PruningProgress
-from capacity.services import costing
+from capacity.planning import cost as costing
 from dashboard.spreadsheets import csv_response
 from tests.support import rows
 from tests.support.history import ago, bursting, held, holding

@@ -2,13 +2,14 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from capacity.domain.documents import read_manifest
+from capacity.domain.objects.documents import read_manifest
+from capacity.engine import leases
+from capacity.history.pruning import prune_history
+from capacity.inventory import take_inventory
+from capacity.mirror import rows as mirror
+from capacity.mirror.snapshots import forget_snapshots
 from capacity.models import Cluster, NodeArrival, Observation
-from capacity.sandbox import builders
-from capacity.services.inventory import take_inventory
-from capacity.services.pruning import prune_history
-from capacity.store import leases, mirror
-from capacity.store.snapshots import forget_snapshots
+from sandbox import builders
 from tests.support import manifests
 from tests.support.history import ago, arrived
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from capacity.models import Observation, PruningProgress
-from capacity.services import advising
+from capacity.planning import advice as advising
 from tests.support import rows
 from tests.support.history import ago, arrived, bursting, holding
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import pytest
 from kubernetes.client import Configuration
 
-from capacity.domain import selectors
+from capacity.domain.objects import selectors
 from capacity.kube.client import Client
 from capacity.kube.metrics import MetricReader
 from tests.support.hpas import ago, app, job_pod, pod_metrics, report_of

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from capacity.domain.buffers.assessment import assess_buffers
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import codec, kinds
-from capacity.domain.snapshot import Snapshot
 from tests.support.headroom import run_headroom
 from tests.support.snapshots import NOW
 

@@ -1,8 +1,8 @@
 import pytest
 
 from capacity.errors import HeadroomError
-from capacity.sandbox.api import ApiError
-from capacity.sandbox.cluster import Sandbox
+from sandbox.api import ApiError
+from sandbox.cluster import Sandbox
 from tests.support import manifests
 from tests.support.sandbox import count_writes, kubectl
 from tests.support.waiting import eventually
@@ -43,6 +43,6 @@ def test_a_second_sandbox_leaves_the_directory_to_the_first(sandbox):
 
 
 def test_a_component_that_dies_is_named_with_its_log(tmp_path, monkeypatch):
-    monkeypatch.setattr("capacity.sandbox.cluster.find_program", lambda name: "false")
+    monkeypatch.setattr("sandbox.cluster.find_program", lambda name: "false")
     with pytest.raises(HeadroomError, match=r"stopped: see .*\.log"), Sandbox(tmp_path):
         pass

@@ -2,9 +2,9 @@
 
 import pytest
 
-from capacity.sandbox.api import ApiError
-from capacity.sandbox.cluster import Sandbox
-from capacity.sandbox.files import OWN_CRDS
+from sandbox.api import ApiError
+from sandbox.cluster import Sandbox
+from sandbox.files import OWN_CRDS
 from tests.support.manifests import buffer
 from tests.support.shared import shared_path
 

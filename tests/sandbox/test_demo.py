@@ -1,9 +1,9 @@
 import pytest
 
-from capacity.sandbox.builders import ZONE
-from capacity.sandbox.cluster import COMPONENTS
-from capacity.sandbox.demo import run_demo
-from capacity.sandbox.load import cores_at
+from sandbox.builders import ZONE
+from sandbox.cluster import COMPONENTS
+from sandbox.demo import run_demo
+from sandbox.load import cores_at
 from tests.support.waiting import eventually
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from capacity.sandbox.objects import find_condition, is_ready
+from sandbox.objects import find_condition, is_ready
 from tests.support.manifests import container, node, pod, steer
 from tests.support.waiting import eventually
 

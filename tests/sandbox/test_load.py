@@ -1,6 +1,6 @@
 import pytest
 
-from capacity.sandbox.load import cores_at
+from sandbox.load import cores_at
 
 
 def test_waves_take_turns_at_their_heights():

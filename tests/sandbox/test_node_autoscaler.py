@@ -1,9 +1,9 @@
 import pytest
 import yaml
 
-from capacity.sandbox.builders import ZONE
-from capacity.sandbox.node_autoscaler import NodeAutoscaler
-from capacity.sandbox.objects import find_condition
+from sandbox.builders import ZONE
+from sandbox.node_autoscaler import NodeAutoscaler
+from sandbox.objects import find_condition
 from tests.support.manifests import deployment, node, pod
 from tests.support.waiting import eventually
 

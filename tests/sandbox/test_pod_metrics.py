@@ -1,6 +1,6 @@
 import pytest
 
-from capacity.sandbox.pod_metrics import PodMetrics
+from sandbox.pod_metrics import PodMetrics
 from tests.support.manifests import deployment, hpa, node, steer
 from tests.support.waiting import eventually
 

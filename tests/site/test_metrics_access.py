@@ -4,7 +4,7 @@ from unittest.mock import Mock
 import pytest
 from django.db import OperationalError, connection
 
-from capacity.services.accounts import issue_token
+from capacity.access.accounts import issue_token
 from tests.support import rows
 from tests.support.metrics import samples
 

@@ -1,9 +1,9 @@
 import pytest
 from django.db import InternalError, OperationalError, connection
 
+from capacity.access.accounts import issue_token
 from capacity.config import load
 from capacity.errors import HeadroomError
-from capacity.services.accounts import issue_token
 from capacity.site.database import database_settings
 from tests.support import rows
 

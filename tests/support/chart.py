@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from capacity.domain.permissions import Permission
+from capacity.domain.installation.permissions import Permission
 from capacity.local.binaries import find_program
 
 ROOT = Path(__file__).parents[2]

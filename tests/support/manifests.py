@@ -1,7 +1,7 @@
 """Small manifests. Keywords that a builder does not name go into the spec, under their API names."""
 
-from capacity.sandbox.builders import node
-from capacity.sandbox.objects import ANNOTATION_PREFIX
+from sandbox.builders import node
+from sandbox.objects import ANNOTATION_PREFIX
 
 __all__ = ["buffer", "container", "deployment", "hpa", "namespace", "node", "pod", "pod_template", "steer"]
 

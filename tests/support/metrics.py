@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from capacity.config import config, variable
 from capacity.local.processes import Processes
 from capacity.local.redis_server import start_redis
-from capacity.store.redis import redis_client
+from capacity.redis import redis_client
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from tests.support.waiting import eventually
 
 NAMES = [f"{kind}-{twin}" for kind in ("web", "webhook", "watch", "worker", "beat") for twin in (1, 2)]
 _SIGN_UP = """
-from capacity.services.accounts import create_first_admin, issue_token
+from capacity.access.accounts import create_first_admin, issue_token
 print(*(login := create_first_admin()), issue_token(User.objects.get(username=login[0]), "test"))
 """
 

@@ -1,7 +1,7 @@
 """Other programs that write buffers' status, in the ways that their sources and their runs show."""
 
-from capacity.sandbox.builders import condition
-from capacity.sandbox.stand_in import StandIn
+from sandbox.builders import condition
+from sandbox.stand_in import StandIn
 
 
 def stated(type_, reason, message=""):

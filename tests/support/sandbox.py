@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from capacity.local.binaries import find_program
-from capacity.sandbox.cluster import Sandbox
-from capacity.sandbox.kubelet import Kubelet
+from sandbox.cluster import Sandbox
+from sandbox.kubelet import Kubelet
 
 pytest_plugins = ["tests.support.headroom"]
 

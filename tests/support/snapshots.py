@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 from capacity.domain.buffers.evaluation import place_buffers, size_buffers
 from capacity.domain.buffers.writers import Rivals
-from capacity.domain.documents import read_manifest
-from capacity.domain.pending import place_pending_pods
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.pending import place_pending_pods
+from capacity.domain.objects.documents import read_manifest
 
 NOW = datetime(2026, 3, 2, 9, tzinfo=UTC)
 

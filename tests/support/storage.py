@@ -1,7 +1,7 @@
 """Small manifests of storage, and the volumes of pods that use it."""
 
-from capacity.sandbox.builders import HOSTNAME, ZONE
-from capacity.sandbox.provisioner import DRIVER
+from sandbox.builders import HOSTNAME, ZONE
+from sandbox.provisioner import DRIVER
 
 
 def storage_class(name="fast", *, zones="", provisioner=DRIVER, mode="WaitForFirstConsumer", default=False):

@@ -1,10 +1,10 @@
 """Workloads with their pods, as a cluster would hold them, and what-ifs about them."""
 
-from capacity.domain.documents import read_manifest
+from capacity.domain.objects.documents import read_manifest
 from capacity.domain.what_if.answer import answer
 from capacity.domain.what_if.question import read_question
 from capacity.domain.what_if.report import report_what_if
-from capacity.store.mirror import row_of, write_rows
+from capacity.mirror.rows import row_of, write_rows
 from tests.support.manifests import buffer, deployment, node, pod
 from tests.support.snapshots import NOW, snapshot_of
 

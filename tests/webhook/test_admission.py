@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
+from capacity.boosts.views import pack_view, publish_view
 from capacity.domain.boost.record import ANNOTATION
 from capacity.kube.client import KubeError
-from capacity.store.boost_views import pack_view, publish_view
 from capacity.webhook.admission import Admitter
 from tests.domain.boost.admitting import app_pod, view_of
 from tests.support.boosts import startup_cpu_boost, vpa
@@ -91,7 +91,7 @@ def test_a_reservation_ends_for_good_once_its_pod_is_seen_bound(cluster, publish
 
 
 def test_a_reservation_expires(cluster, publish, monkeypatch):
-    monkeypatch.setattr("capacity.store.reservations._TERM_SECONDS", 0)
+    monkeypatch.setattr("capacity.boosts.reservations._TERM_SECONDS", 0)
     admitter = Admitter(cluster)
     publish([admitter], vpa(factor=6))
     assert [request_of(admit(admitter)) for _ in range(2)] == [6000, 6000]

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from capacity.domain.admission import devices
 from capacity.domain.admission.defaults import with_defaults, with_field_defaults, with_tolerations
 from capacity.domain.admission.webhooks import mutate
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.unverified import unverified_constraints
 from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import Pod, PodSpec, Template, Toleration
-from capacity.domain.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

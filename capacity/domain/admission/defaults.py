@@ -7,12 +7,12 @@ import msgspec
 from msgspec.structs import replace
 
 from capacity.domain import names
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.cluster import LimitRangeItem, Namespace
 from capacity.domain.objects.pods import Container, PodSpec, Requirements, Toleration
-from capacity.domain.quantity import millis, quantity_of
-from capacity.domain.requests import sum_containers
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.quantity import millis, quantity_of
+from capacity.domain.objects.requests import sum_containers
 
 _DEFAULT_TOLERATIONS = tuple(
     Toleration(f"node.kubernetes.io/{state}", "Exists", effect="NoExecute", toleration_seconds=300)

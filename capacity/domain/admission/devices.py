@@ -6,12 +6,12 @@ No API says whether it is on, so this goes by the pods that ask for such a resou
 from capacity.domain import names
 from capacity.domain.admission.defaults import with_field_defaults
 from capacity.domain.admission.witnesses import template_behind
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.nodes import tolerates
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Pod, PodSpec, Toleration
-from capacity.domain.quantity import is_extended
-from capacity.domain.requests import spec_requests
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.quantity import is_extended
+from capacity.domain.objects.requests import spec_requests
 
 PLUGIN = "ExtendedResourceToleration"
 # On a placeholder: the resources that it was created without a toleration for.

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from capacity.domain import quotas
+from capacity.domain.admission import quotas
 from capacity.domain.admission.defaults import limit_range_items, node_selectors_of
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import LimitRangeItem
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.pods import PodSpec
-from capacity.domain.quantity import millis
-from capacity.domain.requests import Amounts, spec_limits, spec_requests
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.quantity import millis
+from capacity.domain.objects.requests import Amounts, spec_limits, spec_requests
 
 
 def pod_refusals(spec: PodSpec, namespace: str, snapshot: Snapshot) -> list[str]:

@@ -8,17 +8,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from capacity.domain import selectors
 from capacity.domain.admission.defaults import with_defaults, with_node_selector, with_tolerations
 from capacity.domain.admission.devices import toleration_for
 from capacity.domain.admission.known_injectors import INJECTORS, Injector
 from capacity.domain.admission.witnesses import Witness, template_behind, witnesses_everywhere, witnesses_in
-from capacity.domain.objects import kinds
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.objects import kinds, selectors
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Container, Pod, PodSpec, Requirements, Template
-from capacity.domain.quantity import QuantityError, is_extended, quantity
-from capacity.domain.selectors import Selector
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.quantity import QuantityError, is_extended, quantity
+from capacity.domain.objects.selectors import Selector
 
 # These add variables, volumes or readiness gates, or change the CPU in ways that Headroom follows itself.
 _HARMLESS = (

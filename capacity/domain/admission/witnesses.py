@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Container, Pod, Template
 from capacity.domain.objects.workloads import Workload
-from capacity.domain.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

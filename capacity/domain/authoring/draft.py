@@ -10,11 +10,11 @@ import yaml
 from capacity.domain.authoring import rules
 from capacity.domain.authoring.rules import Problem
 from capacity.domain.authoring.shape import PodShape, shape_template_name
-from capacity.domain.documents import Manifest
 from capacity.domain.names import PREFIX
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import BufferSpec, ScalableRef
 from capacity.domain.objects.codec import encode
+from capacity.domain.objects.documents import Manifest
 from capacity.domain.objects.pods import Named
 
 _KNOWN = BufferSpec.__struct_encode_fields__

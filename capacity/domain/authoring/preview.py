@@ -14,14 +14,14 @@ from capacity.domain.buffers.assessment import assess_buffers
 from capacity.domain.buffers.report import report_buffer, report_identity
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.writers import Rivals
-from capacity.domain.documents import Manifest, read_manifest
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import ref
 from capacity.domain.objects import kinds
+from capacity.domain.objects.documents import Manifest, read_manifest
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.placeholders.caps import InjectionPolicy
 from capacity.domain.schedules.week import Week, coming_week
-from capacity.domain.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import msgspec
 from capacity.domain.names import NAMESPACE_NAME, PREFIX
 from capacity.domain.objects.buffers import BufferSpec, CapacityBuffer
 from capacity.domain.objects.codec import convert, encode
-from capacity.domain.quantity import QuantityError, parse_milli
+from capacity.domain.objects.quantity import QuantityError, parse_milli
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.domain.schedules.parsing import ScheduleError, parse_schedule
 

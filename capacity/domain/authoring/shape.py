@@ -5,8 +5,8 @@ from hashlib import sha256
 
 from capacity.domain.authoring.rules import is_key
 from capacity.domain.buffers.managed_template import owned_by
-from capacity.domain.documents import Manifest
 from capacity.domain.objects.codec import encode, to_document
+from capacity.domain.objects.documents import Manifest
 from capacity.domain.objects.meta import Slim
 from capacity.domain.objects.pods import PodTemplate, Toleration
 from capacity.domain.placeholders.caps import InjectionPolicy

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from capacity.domain.authoring.rules import is_key, is_label_value
 from capacity.domain.objects.pods import Toleration
-from capacity.domain.quantity import QuantityError, format_milli, is_bytes, parse_milli
+from capacity.domain.objects.quantity import QuantityError, format_milli, is_bytes, parse_milli
 
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _NUMBER_AND_UNIT = re.compile(r"([0-9.]+)\s*([A-Za-z]*)")

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from capacity.domain import quotas
+from capacity.domain.admission import quotas
 from capacity.domain.admission.refusals import outside_range
 from capacity.domain.boost.cpu import Cpu, Cpus, furthest, qos_class, with_cpus
 from capacity.domain.objects.cluster import LimitRangeItem, ResourceQuota
 from capacity.domain.objects.pods import PodSpec
-from capacity.domain.requests import spec_limits, spec_requests
+from capacity.domain.objects.requests import spec_limits, spec_requests
 
 
 class Allowance(NamedTuple):

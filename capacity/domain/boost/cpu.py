@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from capacity.domain.objects.meta import FrozenSlim, Resources
 from capacity.domain.objects.pods import Container, PodSpec, Requirements
-from capacity.domain.quantity import quantity_of
+from capacity.domain.objects.quantity import quantity_of
 
 Milli = Annotated[int, msgspec.Meta(ge=0, le=2**52)]
 

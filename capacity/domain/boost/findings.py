@@ -1,18 +1,18 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from capacity.domain.annotations.misspellings import misspelt_annotations
 from capacity.domain.boost.options import ANNOTATIONS, Options
 from capacity.domain.boost.policies import Policies, read_policy, winning_vpas
 from capacity.domain.boost.record import Booster, open_record
 from capacity.domain.boost.tracking import explained, overdue_since, printable
 from capacity.domain.boost.view import Rules
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
-from capacity.domain.misspellings import misspelt_annotations
 from capacity.domain.objects import kinds
 from capacity.domain.objects.boosts import StartupCPUBoost
+from capacity.domain.objects.requests import pending_resize
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
-from capacity.domain.requests import pending_resize
-from capacity.domain.snapshot import Snapshot
 
 # The VPA's updater looks only once a minute.
 _PATIENCE = {Booster.VPA: timedelta(seconds=150)}

@@ -9,9 +9,9 @@ from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.names import FARGATE_SCHEDULER
 from capacity.domain.objects.cluster import LimitRangeItem
 from capacity.domain.objects.pods import Pod, PodSpec
+from capacity.domain.objects.quantity import format_cpu
+from capacity.domain.objects.selectors import Requirement, Selector
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
-from capacity.domain.quantity import format_cpu
-from capacity.domain.selectors import Requirement, Selector
 
 _OS_LABELS = ("kubernetes.io/os", "beta.kubernetes.io/os")
 _ON_LINUX = dict.fromkeys(_OS_LABELS, "linux") | {"node.kubernetes.io/windows-build": None}

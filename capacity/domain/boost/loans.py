@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from capacity.domain.boost.bounds import pod_cpu
 from capacity.domain.boost.cpu import with_cpus
 from capacity.domain.boost.record import lowered_to, open_record
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.pending import place_pending_pods
 from capacity.domain.fit.room import Room
 from capacity.domain.objects.pods import Pod, PodSpec
-from capacity.domain.pending import place_pending_pods
-from capacity.domain.requests import pending_resize, pod_requests
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.requests import pending_resize, pod_requests
 
 
 def spec_after_boost(pod: Pod) -> PodSpec:

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from capacity.domain.cluster.snapshot import MAX_OWNER_DEPTH, Snapshot
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.objects.workloads import Workload
-from capacity.domain.snapshot import MAX_OWNER_DEPTH, Snapshot
 
 
 class Owner(NamedTuple):

@@ -10,7 +10,7 @@ from capacity.domain.names import VPA_BOOST_ANNOTATION_PREFIX
 from capacity.domain.objects import kinds
 from capacity.domain.objects.codec import encode, to_document
 from capacity.domain.objects.pods import Pod, Requirements
-from capacity.domain.quantity import format_cpu
+from capacity.domain.objects.quantity import format_cpu
 
 Document = dict[str, Any]
 

@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from capacity.domain import selectors
 from capacity.domain.boost.options import Options, PolicyError, read_options
 from capacity.domain.boost.record import Booster
 from capacity.domain.boost.validation import check_startup_cpu_boost, check_vpa
 from capacity.domain.findings import ref
+from capacity.domain.objects import selectors
 from capacity.domain.objects.boosts import StartupCPUBoost
 from capacity.domain.objects.meta import OwnerReference, oldest_first
+from capacity.domain.objects.selectors import Selector
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
 from capacity.domain.objects.workloads import parent_name
-from capacity.domain.selectors import Selector
 
 
 @dataclass(frozen=True)

@@ -13,15 +13,15 @@ from capacity.domain.boost.record import Booster, own_record
 from capacity.domain.boost.surroundings import Survey, other_boosters
 from capacity.domain.boost.view import HeldRoom, Rules, Usage
 from capacity.domain.buffers.status import BufferVerdict
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import demand_of_spec
+from capacity.domain.fit.held_room import Holders
+from capacity.domain.fit.pending import place_pending_pods
 from capacity.domain.fit.room import Room
-from capacity.domain.held_room import Holders
 from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import Workload, WorkloadKey
 from capacity.domain.pause_pods.room import pending_with_pause_pods, room_for_boosts
-from capacity.domain.pending import place_pending_pods
-from capacity.domain.snapshot import Snapshot
 
 _NEEDED_KINDS = (kinds.NODE, kinds.POD, kinds.QUOTA, kinds.LIMIT_RANGE, kinds.BUFFER)
 

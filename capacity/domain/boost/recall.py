@@ -8,11 +8,11 @@ from collections import defaultdict
 from capacity.domain.boost.bounds import pod_cpu
 from capacity.domain.boost.loans import cpu_on_loan, spec_after_boost
 from capacity.domain.boost.record import Booster, open_record
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.pending import alike_in_order
 from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.requests import pending_resize
 from capacity.domain.pause_pods.room import pending_with_pause_pods, room_for_boosts
-from capacity.domain.pending import alike_in_order
-from capacity.domain.requests import pending_resize
-from capacity.domain.snapshot import Snapshot
 
 _ONE_MILLICORE = (("cpu", 1),)
 

@@ -12,7 +12,7 @@ from capacity.domain.objects import codec
 from capacity.domain.objects.boosts import AwaitedCondition
 from capacity.domain.objects.meta import Slim
 from capacity.domain.objects.pods import Pod, PodSpec, Requirements
-from capacity.domain.quantity import Quantity
+from capacity.domain.objects.quantity import Quantity
 
 ANNOTATION = names.PREFIX + "boost"
 OPEN_LABEL = names.PREFIX + "boosted"  # Finds the pods to revert when there is no mirror.

@@ -12,10 +12,10 @@ from capacity.domain.boost.record import BoostRecord, record_of
 from capacity.domain.boost.revert import condition_since
 from capacity.domain.boost.tracking import BoostState, explained
 from capacity.domain.boost.view import View
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Pod
-from capacity.domain.snapshot import Snapshot
 
 Sighting = tuple[Pod, BoostRecord, BoostState | None]
 

@@ -19,11 +19,11 @@ from capacity.domain.boost.revert import (
     still_boosted,
     with_revert_rule,
 )
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.requests import pending_resize
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
-from capacity.domain.requests import pending_resize
-from capacity.domain.snapshot import Snapshot
 
 # A pod that is not Ready by then tells nothing about startup times.
 _LONGEST_START = timedelta(hours=1)

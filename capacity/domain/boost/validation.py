@@ -8,8 +8,8 @@ import re2
 from capacity.domain.boost.options import PolicyError
 from capacity.domain.boost.record import LONGEST_SECONDS
 from capacity.domain.objects.boosts import BoostedContainers, FixedDuration, RawQuantity, StartupCPUBoost
+from capacity.domain.objects.quantity import QuantityError, parse_milli
 from capacity.domain.objects.vpas import StartupBoost, VerticalPodAutoscaler
-from capacity.domain.quantity import QuantityError, parse_milli
 
 _UNIT_SECONDS = {"Seconds": 1, "Minutes": 60}
 _MOST_MILLICORES = 10**9

@@ -9,8 +9,8 @@ from capacity.domain.objects.boosts import BoostedContainers, StartupCPUBoost
 from capacity.domain.objects.cluster import LimitRangeItem
 from capacity.domain.objects.meta import Resources
 from capacity.domain.objects.pods import Container, PodSpec, ResizePolicy
+from capacity.domain.objects.quantity import parse_milli
 from capacity.domain.objects.vpas import ContainerPolicy, VerticalPodAutoscaler
-from capacity.domain.quantity import parse_milli
 
 _RESTARTS_ON_RESIZE = ResizePolicy("cpu", "RestartContainer")
 _MOST = 2**40  # Far above any node, whatever the factor.

@@ -10,16 +10,16 @@ from capacity.domain.buffers.managed_template import find_managed_template
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.buffers.writers import Rivals
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity
+from capacity.domain.fit.pending import place_pending_pods
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject, Malformed
 from capacity.domain.pause_pods.findings import pause_pod_findings
-from capacity.domain.pending import place_pending_pods
 from capacity.domain.placeholders.caps import InjectionPolicy
 from capacity.domain.placeholders.injection import Injection, plan_injection, remembered_injector
 from capacity.domain.placeholders.restraint import Restraint
-from capacity.domain.snapshot import Snapshot
 
 
 @dataclass

@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from capacity.domain.admission.admitted import Admitted, admit
 from capacity.domain.boost.record import labels_before_boost, spec_before_boost
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.cluster.targets import NotReadyError, find_workload, require_readable
 from capacity.domain.fit.demand import Claim, Demand, NewClaim, demand_of_spec
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer, ScalableRef
 from capacity.domain.objects.pods import Pod, Template, TemplateMetadata
+from capacity.domain.objects.requests import Amounts, spec_requests
 from capacity.domain.objects.workloads import Workload, WorkloadKey
-from capacity.domain.requests import Amounts, spec_requests
-from capacity.domain.snapshot import Snapshot
-from capacity.domain.targets import NotReadyError, find_workload, require_readable
 
 # Upstream names the core group `core` when it reads a template, and leaves it empty to read a scale.
 _HAS_TEMPLATE = {

@@ -6,26 +6,26 @@ from dataclasses import replace
 from datetime import datetime
 
 from capacity.domain import names
+from capacity.domain.admission.quotas import QuotaLedger
 from capacity.domain.admission.refusals import pod_refusals
 from capacity.domain.buffers.chunk import Chunk, resolve_chunk
 from capacity.domain.buffers.managed_template import find_managed_template, foreign_owner
 from capacity.domain.buffers.result import BufferResult, ZoneFit
 from capacity.domain.buffers.sizing import size_buffer
 from capacity.domain.buffers.writers import Rivals
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.cluster.targets import CannotReadError, NotReadyError, malformed_kinds, unlisted
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.distribution import MOST_STEPS
+from capacity.domain.fit.held_room import Holders
 from capacity.domain.fit.room import Placement, Room
 from capacity.domain.fit.shortfall import beyond_resources, explain
-from capacity.domain.held_room import Holders
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.workloads import WorkloadKey
-from capacity.domain.quotas import QuotaLedger
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.domain.schedules.standing import Standing, standing_of
-from capacity.domain.snapshot import Snapshot
-from capacity.domain.targets import CannotReadError, NotReadyError, malformed_kinds, unlisted
 
 # Without these, a chunk's size or its room may be other than it looks.
 _SHAPING_KINDS = (kinds.QUOTA, kinds.LIMIT_RANGE, kinds.NAMESPACE)

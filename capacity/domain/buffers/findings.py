@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
+from capacity.domain.annotations.misspellings import misspelt_annotations
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.buffers.writers import AVAILABLE
 from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.fit.shortfall import ShortfallKind
-from capacity.domain.misspellings import misspelt_annotations
 from capacity.domain.names import PLACEHOLDER_PRIORITY
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import find_condition
+from capacity.domain.objects.quantity import format_amounts, parse_milli
 from capacity.domain.placeholders.shape import can_preempt_placeholders
-from capacity.domain.quantity import format_amounts, parse_milli
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 
 SHORTFALL_FIXES = {

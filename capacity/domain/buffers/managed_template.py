@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.names import MANAGED_BY
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.pods import PodTemplate, Template
-from capacity.domain.snapshot import Snapshot
 
 
 def managed_template_name(buffer: CapacityBuffer) -> str:

@@ -13,7 +13,7 @@ from capacity.domain.fit.demand import scheduler_units
 from capacity.domain.objects.buffers import BufferMetadata, CapacityBuffer
 from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.meta import KubeObject, Malformed
-from capacity.domain.quantity import format_amounts
+from capacity.domain.objects.quantity import format_amounts
 from capacity.domain.schedules.standing import report_standing
 
 

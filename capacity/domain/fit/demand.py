@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from capacity.domain import names, selectors
+from capacity.domain import names
+from capacity.domain.objects import selectors
 from capacity.domain.objects.meta import LabelSelector
 from capacity.domain.objects.pods import (
     Affinity,
@@ -14,8 +15,8 @@ from capacity.domain.objects.pods import (
     PodSpec,
     Toleration,
 )
-from capacity.domain.requests import Amounts, pod_requests, spec_requests
-from capacity.domain.selectors import Requirement, Selector
+from capacity.domain.objects.requests import Amounts, pod_requests, spec_requests
+from capacity.domain.objects.selectors import Requirement, Selector
 
 # Far above any node, and low enough that sums stay inside int64.
 _LARGEST_AMOUNT = 2**52

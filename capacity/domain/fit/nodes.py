@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from capacity.domain.fit.demand import Demand, NodeRules, NodeTerm, scheduler_units
 from capacity.domain.objects.cluster import Node, Taint
 from capacity.domain.objects.pods import Toleration
-from capacity.domain.selectors import Requirement, Selector
+from capacity.domain.objects.selectors import Requirement, Selector
 
 Mask = NDArray[np.bool_]
 Counts = NDArray[np.int64]

@@ -9,20 +9,20 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from capacity.domain import names, selectors
+from capacity.domain import names
 from capacity.domain.fit.demand import Claim, NewClaim, NodeRules, NodeTerm, node_terms
 from capacity.domain.fit.nodes import Counts, NodeTable
 from capacity.domain.fit.occupancy import Occupancy
-from capacity.domain.objects import kinds
+from capacity.domain.objects import kinds, selectors
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject, oldest_first
+from capacity.domain.objects.selectors import Requirement
 from capacity.domain.objects.storage import (
     SELECTED_NODE_ANNOTATION,
     PersistentVolume,
     PersistentVolumeClaim,
     StorageClass,
 )
-from capacity.domain.selectors import Requirement
 
 T = TypeVar("T", bound=KubeObject)
 

@@ -6,8 +6,8 @@ from enum import StrEnum
 from statistics import median_high
 from typing import NamedTuple
 
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import kinds
-from capacity.domain.snapshot import Snapshot
 
 LONGEST_WAIT = timedelta(hours=1)  # A pod or a node that waited longer was held up by something else.
 _LANDING = timedelta(minutes=1)  # After a node is Ready, for the pods that waited to be bound to it.

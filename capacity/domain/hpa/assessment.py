@@ -7,6 +7,7 @@ from typing import Any
 
 from capacity.domain.boost.options import Options
 from capacity.domain.boost.policies import Policies
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding
 from capacity.domain.hpa import conflicts
 from capacity.domain.hpa.findings import hpa_findings, pause_finding
@@ -14,9 +15,8 @@ from capacity.domain.hpa.readings import Readings
 from capacity.domain.hpa.report import report_hpa
 from capacity.domain.hpa.review import Review, review_hpa
 from capacity.domain.hpa.selection import PodFinder
+from capacity.domain.hpa.vpas import review_vpa
 from capacity.domain.objects import kinds
-from capacity.domain.snapshot import Snapshot
-from capacity.domain.vpas import review_vpa
 
 
 @dataclass

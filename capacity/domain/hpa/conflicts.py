@@ -5,22 +5,22 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from capacity.domain import selectors
 from capacity.domain.admission.admitted import admit
 from capacity.domain.admission.defaults import limit_range_items
 from capacity.domain.boost.cpu import with_cpus
 from capacity.domain.boost.loans import spec_after_boost
 from capacity.domain.boost.policies import Policies
 from capacity.domain.boost.wanted import wanted_boosts
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.hpa.readings import metrics_of
 from capacity.domain.hpa.replicas import MetricError, request_of
 from capacity.domain.hpa.review import Mode, Review
+from capacity.domain.objects import selectors
 from capacity.domain.objects.hpas import MetricSource
 from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.quantity import format_cpu
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
-from capacity.domain.quantity import format_cpu
-from capacity.domain.snapshot import Snapshot
 
 _WHILE_SCALING = (
     "Headroom never scales down on a boosted request. Keep boosts short: a scale-up waits for them."

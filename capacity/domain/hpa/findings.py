@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from capacity.domain.annotations.misspellings import misspelt_annotations
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.cluster.targets import BadSelectorError, CannotReadError
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.hpa.handover import (
     ANNOTATIONS,
@@ -19,10 +22,7 @@ from capacity.domain.hpa.replicas import containers_without_request
 from capacity.domain.hpa.review import Mode, Outcome, Review
 from capacity.domain.hpa.selection import owner_of, separating_label
 from capacity.domain.hpa.standstill import why_stopped
-from capacity.domain.misspellings import misspelt_annotations
 from capacity.domain.phrases import counted, first_few
-from capacity.domain.snapshot import Snapshot
-from capacity.domain.targets import BadSelectorError, CannotReadError
 
 _MOST_OBJECTS = 20
 

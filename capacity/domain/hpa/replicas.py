@@ -13,8 +13,8 @@ from capacity.domain.hpa.readings import Sample
 from capacity.domain.objects.hpas import Behavior, MetricSource, MetricSpec
 from capacity.domain.objects.meta import find_condition
 from capacity.domain.objects.pods import Pod, PodSpec
-from capacity.domain.quantity import format_milli
-from capacity.domain.requests import spec_requests
+from capacity.domain.objects.quantity import format_milli
+from capacity.domain.objects.requests import spec_requests
 
 _TOLERANCE = 0.1
 _CPU_INITIALIZATION = timedelta(seconds=300)

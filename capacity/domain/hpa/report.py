@@ -3,14 +3,14 @@
 from dataclasses import asdict
 from typing import Any
 
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.hpa.handover import hand_back_command, hand_over_command, strategy_of
 from capacity.domain.hpa.readings import metrics_of
 from capacity.domain.hpa.review import Review
 from capacity.domain.hpa.selection import owner_of, separating_label
 from capacity.domain.hpa.standstill import who_scales
 from capacity.domain.objects.hpas import MetricSpec
-from capacity.domain.selectors import NOTHING, to_text
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.selectors import NOTHING, to_text
 
 MOST_FOREIGN_PODS = 1000
 

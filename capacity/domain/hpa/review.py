@@ -11,6 +11,8 @@ from capacity.domain.admission.admitted import admit
 from capacity.domain.admission.defaults import with_defaults
 from capacity.domain.admission.known_injectors import SIDECARS
 from capacity.domain.boost.loans import spec_after_boost
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.cluster.targets import NotReadyError, find_workload, require_readable
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.hpa.handover import BY_OWNER, is_disabled, strategy_of
 from capacity.domain.hpa.readings import Reading, Readings, metrics_of
@@ -26,8 +28,6 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.hpas import HorizontalPodAutoscaler, MetricSpec
 from capacity.domain.objects.pods import Pod, PodSpec
 from capacity.domain.objects.workloads import Workload, WorkloadKey
-from capacity.domain.snapshot import Snapshot
-from capacity.domain.targets import NotReadyError, find_workload, require_readable
 
 _STALE_AFTER = timedelta(minutes=2)
 

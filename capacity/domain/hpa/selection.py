@@ -5,16 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from capacity.domain import selectors
-from capacity.domain.documents import synthetic_uid
-from capacity.domain.objects import kinds
+from capacity.domain.cluster.snapshot import MAX_OWNER_DEPTH, Snapshot
+from capacity.domain.cluster.targets import selector_of
+from capacity.domain.objects import kinds, selectors
+from capacity.domain.objects.documents import synthetic_uid
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.meta import OwnerReference, group_of
 from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.selectors import Selector
 from capacity.domain.objects.workloads import Workload, WorkloadKey
-from capacity.domain.selectors import Selector
-from capacity.domain.snapshot import MAX_OWNER_DEPTH, Snapshot
-from capacity.domain.targets import selector_of
 
 # A pod can reach the mirror a moment before its owner does.
 _OWNER_LAG = timedelta(seconds=10)

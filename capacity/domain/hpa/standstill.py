@@ -2,10 +2,10 @@
 
 from enum import StrEnum
 
+from capacity.domain.cluster.targets import CannotReadError
 from capacity.domain.hpa.handover import is_disabled, owners_policies
 from capacity.domain.hpa.review import Mode, Review
 from capacity.domain.phrases import first_few
-from capacity.domain.targets import CannotReadError
 
 
 class ScaledBy(StrEnum):

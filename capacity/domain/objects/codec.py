@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from capacity.domain.quantity import Quantity, quantity
+from capacity.domain.objects.quantity import Quantity, quantity
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from capacity.domain.objects.meta import (
     Slim,
     TargetRef,
 )
-from capacity.domain.quantity import Quantity
+from capacity.domain.objects.quantity import Quantity
 
 _PAUSED_REPLICAS = names.KEDA_PAUSED + "-replicas"
 _FALSE = ("0", "f", "F", "false", "False", "FALSE")

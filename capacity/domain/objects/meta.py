@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from capacity.domain import names
-from capacity.domain.quantity import Quantity
+from capacity.domain.objects.quantity import Quantity
 
 Resources = dict[str, Quantity]
 Time = Annotated[datetime, msgspec.Meta(tz=True)]

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from capacity.domain import names
 from capacity.domain.admission.known_injectors import NAMESPACE_ANNOTATIONS
+from capacity.domain.annotations.misspellings import has_near_prefix
 from capacity.domain.fit.unverified import unseen_causes
-from capacity.domain.misspellings import has_near_prefix
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.cluster import Node
 from capacity.domain.objects.kinds import Kind

@@ -3,7 +3,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import field
 
-from capacity.domain import selectors
+from capacity.domain.objects import selectors
 from capacity.domain.objects.meta import Count, KubeObject, LabelSelector, Slim, TargetRef, group_of
 from capacity.domain.objects.pods import ClaimTemplate, Template, TemplateMetadata
 

@@ -13,17 +13,17 @@ from capacity.domain.authoring.draft import as_yaml
 from capacity.domain.boost.owners import replicas_of, topmost_controller
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.buffers.writers import PROVISIONING
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects import kinds
 from capacity.domain.objects.codec import encode
 from capacity.domain.objects.meta import KubeObject, find_condition
 from capacity.domain.objects.pods import Named, Pod, Template, TemplateMetadata
+from capacity.domain.objects.quantity import format_amounts
+from capacity.domain.objects.requests import Amounts, spec_requests
 from capacity.domain.objects.workloads import parent_name
 from capacity.domain.phrases import counted
-from capacity.domain.quantity import format_amounts
-from capacity.domain.requests import Amounts, spec_requests
-from capacity.domain.snapshot import Snapshot
 
 CODE = "pause-pods"
 

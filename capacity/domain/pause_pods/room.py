@@ -1,9 +1,9 @@
 """Pause pods as boosts see them: their room is taken."""
 
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.held_room import Holders
 from capacity.domain.fit.room import Room
-from capacity.domain.held_room import Holders
 from capacity.domain.objects.pods import Pod
-from capacity.domain.snapshot import Snapshot
 
 
 def room_for_boosts(snapshot: Snapshot) -> Room:

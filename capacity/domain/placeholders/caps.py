@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from capacity.domain.quantity import format_milli, parse_milli
-from capacity.domain.requests import Amounts
+from capacity.domain.objects.quantity import format_milli, parse_milli
+from capacity.domain.objects.requests import Amounts
 
 ANY_OTHER = "*"  # Bounds each extended resource that has no entry of its own.
 NAMESPACE_CAP = "pods=100,cpu=100,memory=400Gi,ephemeral-storage=1Ti,*=8"

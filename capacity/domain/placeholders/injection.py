@@ -10,17 +10,17 @@ from capacity.domain import names
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.buffers.writers import PROVISIONING, Rivals
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import Condition, find_condition, oldest_first
 from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.requests import spec_requests
 from capacity.domain.phrases import counted
 from capacity.domain.placeholders.caps import CapLedger, InjectionPolicy
 from capacity.domain.placeholders.restraint import Replaced, Restraint, may_replace
 from capacity.domain.placeholders.shape import Shape, not_carried_over, shape_of
-from capacity.domain.requests import spec_requests
-from capacity.domain.snapshot import Snapshot
 
 
 @dataclass

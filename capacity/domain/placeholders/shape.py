@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from capacity.domain import names
 from capacity.domain.admission.devices import UNTOLERATED_ANNOTATION, untolerated
 from capacity.domain.buffers.chunk import Chunk
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import Term
 from capacity.domain.fit.unverified import unverified_constraints
 from capacity.domain.objects import kinds
@@ -18,9 +19,8 @@ from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.cluster import PriorityClass
 from capacity.domain.objects.codec import encode, to_document
 from capacity.domain.objects.pods import Pod, PodSpec, Toleration
-from capacity.domain.quantity import format_amounts
-from capacity.domain.selectors import Requirement
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.quantity import format_amounts
+from capacity.domain.objects.selectors import Requirement
 
 SHAPE_LABEL = names.PREFIX + "shape"
 BUFFER_ANNOTATION = names.PREFIX + "buffer"

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.schedules.parsing import ANNOTATION, ScheduleError, parse_schedule
 from capacity.domain.schedules.timetable import Change, Timetable
-from capacity.domain.snapshot import Snapshot
 
 DAYS_AHEAD = 35  # How far the next change is looked for. It reaches a monthly window.
 

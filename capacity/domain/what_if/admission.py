@@ -1,13 +1,13 @@
 """Pods that the API server would not create never look for a node."""
 
-from capacity.domain import quotas
+from capacity.domain.admission import quotas
+from capacity.domain.admission.quotas import QuotaLedger
 from capacity.domain.admission.refusals import pod_refusals
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import ResourceQuota
 from capacity.domain.objects.pods import PodSpec
-from capacity.domain.quotas import QuotaLedger
-from capacity.domain.requests import Amounts
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.requests import Amounts
 from capacity.domain.what_if.batches import Origin, replacements
 from capacity.domain.what_if.movement import Movement
 

@@ -4,18 +4,17 @@ from collections.abc import Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from capacity.domain import selectors
 from capacity.domain.buffers.evaluation import place_buffers, size_buffers
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.writers import Rivals
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.cluster.targets import malformed_kinds, unlisted
+from capacity.domain.fit.held_room import Holders
+from capacity.domain.fit.pending import place_pending_pods
 from capacity.domain.fit.room import Room
 from capacity.domain.fit.shortfall import explain
-from capacity.domain.held_room import Holders
-from capacity.domain.objects import kinds
-from capacity.domain.pending import place_pending_pods
+from capacity.domain.objects import kinds, selectors
 from capacity.domain.phrases import first_few
-from capacity.domain.snapshot import Snapshot
-from capacity.domain.targets import malformed_kinds, unlisted
 from capacity.domain.what_if.admission import refuse_pods
 from capacity.domain.what_if.batches import Origin
 from capacity.domain.what_if.more_nodes import MoreNodes, more_nodes

@@ -7,9 +7,9 @@ from math import ceil
 
 import numpy as np
 
+from capacity.domain.fit.held_room import Holders
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.room import Room
-from capacity.domain.held_room import Holders
 from capacity.domain.what_if.batches import Batch
 from capacity.domain.what_if.node_shapes import Pool, Shape
 from capacity.domain.what_if.placing import place_batches

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from capacity.domain import selectors
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import Demand, NodeRules
+from capacity.domain.fit.node_overhead import daemon_demands, overhead_of
 from capacity.domain.names import HOSTNAME_LABEL, ZONE_LABEL
-from capacity.domain.node_overhead import daemon_demands, overhead_of
+from capacity.domain.objects import selectors
 from capacity.domain.objects.cluster import Node, NodeSpec, Taint
-from capacity.domain.selectors import Selector
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.selectors import Selector
 
 _INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
 # These say how one node is doing, and a new one has none.

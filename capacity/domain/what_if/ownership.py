@@ -1,8 +1,8 @@
 """Which workloads stand above a pod, also in a dump that leaves some of them out."""
 
+from capacity.domain.cluster.snapshot import MAX_OWNER_DEPTH, Snapshot
 from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.objects.workloads import WorkloadKey, parent_name
-from capacity.domain.snapshot import MAX_OWNER_DEPTH, Snapshot
 
 
 def controllers_of(obj: KubeObject, snapshot: Snapshot) -> list[WorkloadKey]:

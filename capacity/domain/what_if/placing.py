@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
 
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import Demand, NodeRules, demand_of_pod, node_terms
+from capacity.domain.fit.held_room import Holders
 from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.fit.pending import place_pending_pods
 from capacity.domain.fit.room import Room
-from capacity.domain.held_room import Holders
 from capacity.domain.objects.pods import NodeSelector
-from capacity.domain.pending import place_pending_pods
-from capacity.domain.snapshot import Snapshot
 from capacity.domain.what_if.batches import Batch
 from capacity.domain.what_if.movement import Movement
 from capacity.domain.what_if.scaling import full_name

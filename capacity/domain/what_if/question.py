@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from capacity.domain import selectors
-from capacity.domain.selectors import Selector
+from capacity.domain.objects import selectors
+from capacity.domain.objects.selectors import Selector
 
 MOST_PODS = 150_000  # Kubernetes' own limit for a cluster.
 MOST_SCALES = 1_000

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any
 
-from capacity.domain.quantity import format_amounts, millis
+from capacity.domain.objects.quantity import format_amounts, millis
 from capacity.domain.what_if import wording
 from capacity.domain.what_if.answer import Answer, Stages
 from capacity.domain.what_if.batches import Origin

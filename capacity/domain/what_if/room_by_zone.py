@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from capacity.domain.fit.nodes import Counts, NodeTable
+from capacity.domain.inventory.nodes import RESOURCES
 from capacity.domain.names import ZONE_LABEL
-from capacity.domain.node_room import RESOURCES
 from capacity.domain.what_if.answer import Stages
 
 PARTS = ("used", "placed", "buffer", "free", "lost")

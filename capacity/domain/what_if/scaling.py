@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from difflib import get_close_matches
 
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.cluster.targets import CannotReadError, NotReadyError, find_workload
 from capacity.domain.hpa.assessment import review_hpas
 from capacity.domain.hpa.handover import DISABLED, owners_policies
 from capacity.domain.hpa.readings import Readings
@@ -11,8 +13,6 @@ from capacity.domain.hpa.review import Review, find_target
 from capacity.domain.hpa.standstill import why_stopped
 from capacity.domain.objects import kinds
 from capacity.domain.objects.workloads import Workload, WorkloadKey
-from capacity.domain.snapshot import Snapshot
-from capacity.domain.targets import CannotReadError, NotReadyError, find_workload
 from capacity.domain.what_if.ownership import controllers_of
 from capacity.domain.what_if.question import Question, Scale, WhatIfError
 

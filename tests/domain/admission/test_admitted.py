@@ -3,7 +3,7 @@
 import pytest
 
 from capacity.domain.buffers.assessment import assess_buffers
-from capacity.domain.inventory import report_workload
+from capacity.domain.inventory.workloads import report_workload
 from capacity.domain.objects import kinds
 from capacity.domain.placeholders.caps import InjectionPolicy
 from tests.support.manifests import buffer, container, deployment, namespace, node, pod, pod_template

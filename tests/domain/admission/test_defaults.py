@@ -1,7 +1,7 @@
 import pytest
 
 from capacity.domain.admission.defaults import with_defaults
-from capacity.domain.requests import spec_requests
+from capacity.domain.objects.requests import spec_requests
 from tests.support.manifests import container, pod_template
 from tests.support.snapshots import object_of, snapshot_of
 

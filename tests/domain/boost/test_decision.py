@@ -9,7 +9,7 @@ from capacity.domain.boost.options import Options
 from capacity.domain.boost.owners import Owner, replicas_of
 from capacity.domain.boost.record import ANNOTATION, BoostRecord, Outcome
 from capacity.domain.objects.codec import to_document
-from capacity.domain.quantity import parse_milli
+from capacity.domain.objects.quantity import parse_milli
 from tests.domain.boost.admitting import NOW, admit, admit_all, app_pod, granted, view_of
 from tests.support.boosts import cpu_by_container, limit_range, quota, startup_boost, startup_cpu_boost, vpa
 from tests.support.manifests import buffer, container, deployment, node, pod, pod_template

@@ -6,7 +6,7 @@ from capacity.domain.fit.distribution import MOST_STEPS
 from capacity.domain.fit.shortfall import Cause, ShortfallKind
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import Malformed, Metadata
-from capacity.sandbox.builders import HOSTNAME, ZONE
+from sandbox.builders import HOSTNAME, ZONE
 from tests.support.manifests import buffer, node, pod, pod_template
 from tests.support.snapshots import evaluate, object_of, results_of, snapshot_of
 

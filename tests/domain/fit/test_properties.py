@@ -6,11 +6,11 @@ from random import Random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from capacity.domain.documents import read_manifest
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects import kinds
-from capacity.domain.requests import pod_requests
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.documents import read_manifest
+from capacity.domain.objects.requests import pod_requests
 from tests.differential.clusters import NAMESPACES, random_cluster
 from tests.support.manifests import buffer, pod_template
 from tests.support.snapshots import evaluate, object_of, results_of, snapshot_of

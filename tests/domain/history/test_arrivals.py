@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from capacity.domain.history.arrivals import Arrival, Basis, new_arrivals, usual_arrival
-from capacity.sandbox import builders
+from sandbox import builders
 from tests.support import manifests
 from tests.support.snapshots import NOW, snapshot_of
 

@@ -1,6 +1,6 @@
 import pytest
 
-from capacity.domain.node_room import PlacedBuffer, report_nodes
+from capacity.domain.inventory.nodes import PlacedBuffer, report_nodes
 from capacity.domain.objects import kinds
 from tests.domain.boost.admitting import admit, granted, view_of
 from tests.support.boosts import vpa

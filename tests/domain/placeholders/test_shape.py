@@ -4,7 +4,7 @@ import pytest
 
 from capacity.domain import names
 from capacity.domain.placeholders.shape import not_carried_over, shape_of
-from capacity.sandbox.builders import HOSTNAME, ZONE
+from sandbox.builders import HOSTNAME, ZONE
 from tests.support.manifests import buffer, container, node, pod, pod_template
 from tests.support.snapshots import evaluate, snapshot_of
 

@@ -1,4 +1,4 @@
-{{/* The cluster-wide rules of each power. A test holds them equal to capacity/domain/permissions.py. */}}
+{{/* The cluster-wide rules of each power. A test holds them equal to capacity/domain/installation/permissions.py. */}}
 
 {{- define "headroom.rules.read" -}}
 - apiGroups: [""]

@@ -1,0 +1,139 @@
+"""One filter set a resource. A page and its API route take the same parameters."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import django_filters as filters
+from django.core.exceptions import ValidationError
+from django.db.models import Q, QuerySet
+from django_filters.fields import IsoDateTimeField
+
+from capacity.domain.boost.record import Outcome
+from capacity.domain.boost.tracking import BoostState
+from capacity.domain.buffers.result import BufferState
+from capacity.domain.findings import Severity
+from capacity.domain.hpa.review import Mode
+from capacity.domain.hpa.standstill import ScaledBy
+from capacity.domain.inventory.nodes import NodeState
+from capacity.models import Event
+
+
+def _one_of(label: str, values: type[StrEnum]) -> filters.ChoiceFilter:
+    choices = [(each.value, each.value.replace("_", " ").capitalize()) for each in values]
+    return filters.ChoiceFilter(label=label, choices=choices, empty_label="Any")
+
+
+class _MomentField(IsoDateTimeField):
+    def clean(self, value: Any) -> datetime | None:
+        """The first and last days of the calendar have times that UTC cannot express."""
+        try:
+            moment: datetime | None = super().clean(value)
+            return moment and moment.astimezone(UTC)
+        except OverflowError:
+            raise ValidationError("In UTC, it must lie in the years 1 to 9999.") from None
+
+
+class MomentFilter(filters.IsoDateTimeFilter):
+    field_class = _MomentField
+
+
+class SearchFilters(filters.FilterSet):
+    searched: tuple[str, ...] = ("name",)
+
+    q = filters.CharFilter(method="search", label="Search", max_length=253)
+
+    def search(self, rows: QuerySet[Any], _name: str, text: str) -> QuerySet[Any]:
+        """Rows that hold every word, each in any of the searched fields."""
+        for word in text.split():
+            rows = rows.filter(reduce(or_, (Q(**{f"{field}__icontains": word}) for field in self.searched)))
+        return rows
+
+
+class ClusterFilters(SearchFilters):
+    cluster = filters.CharFilter("name", label="The cluster's name", max_length=512)
+
+
+class NamespacedFilters(SearchFilters):
+    searched: tuple[str, ...] = ("namespace", "name", "workload")
+
+    cluster = filters.CharFilter("cluster__name", label="The cluster's name", max_length=512)
+    namespace = filters.CharFilter(max_length=253)
+    name = filters.CharFilter(max_length=253)
+    workload = filters.CharFilter(label="Workload, as Kind/name", max_length=320)
+
+
+class BufferFilters(NamespacedFilters):
+    state = _one_of("State", BufferState)
+
+
+class HpaFilters(NamespacedFilters):
+    mode = _one_of("Mode", Mode)
+    scaled_by = _one_of("Scaled by", ScaledBy)
+
+
+class VpaFilters(NamespacedFilters):
+    mode = filters.CharFilter(max_length=64)
+
+
+class BoostFilters(NamespacedFilters):
+    searched = ("namespace", "pod", "workload", "policy", "reason")
+
+    name = None
+    pod = filters.CharFilter(max_length=253)
+    policy = filters.CharFilter(label="Policy, as Kind/name", max_length=320)
+    node = filters.CharFilter(max_length=253)
+    outcome = _one_of("Outcome", Outcome)
+    state = _one_of("State", BoostState)
+    since = MomentFilter("at", "gte", label="Pods created at this time or later")
+    until = MomentFilter("at", "lt", label="Pods created before this time")
+
+
+class FindingFilters(NamespacedFilters):
+    searched = (*NamespacedFilters.searched, "code", "message")
+
+    severity = _one_of("Severity", Severity)
+    code = filters.CharFilter(max_length=64)
+    kind = filters.CharFilter(max_length=64)
+
+
+class WorkloadFilters(NamespacedFilters):
+    kind = filters.CharFilter(max_length=64)
+
+
+def _percent(field: str, lookup: str) -> filters.NumberFilter:
+    return filters.NumberFilter(field, lookup, min_value=0, max_value=100, decimal_places=0)
+
+
+class NodeFilters(SearchFilters):
+    searched = ("name", "zone")
+
+    cluster = filters.CharFilter("cluster__name", label="The cluster's name", max_length=512)
+    name = filters.CharFilter(max_length=253)
+    zone = filters.CharFilter(method="in_zone", label="Zone, or - for nodes without one", max_length=253)
+    state = _one_of("State", NodeState)
+    cpu_free_percent_min = _percent("cpu_free_percent", "gte")
+    cpu_free_percent_max = _percent("cpu_free_percent", "lte")
+    memory_free_percent_min = _percent("memory_free_percent", "gte")
+    memory_free_percent_max = _percent("memory_free_percent", "lte")
+
+    def in_zone(self, rows: QuerySet[Any], _name: str, zone: str) -> QuerySet[Any]:
+        return rows.filter(zone="" if zone == "-" else zone)
+
+
+class EventFilters(NamespacedFilters):
+    searched = (*NamespacedFilters.searched, "message")
+
+    category = filters.ChoiceFilter(label="Category", choices=Event.Category.choices, empty_label="Any")
+    kind = filters.CharFilter(max_length=64)
+    since = MomentFilter("at", "gte", label="At this time or later")
+    until = MomentFilter("at", "lt", label="Before this time")
+
+
+class ChangeFilters(NamespacedFilters):
+    searched = ("namespace", "name", "user")
+
+    workload = None
+    user = filters.CharFilter(max_length=150)

@@ -1,0 +1,171 @@
+"""Boost history, summed by the database. A summary reads at most MAX_PODS rows, however many there are."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from statistics import mean
+from typing import Any, NamedTuple
+
+from django.db.models import (
+    BooleanField,
+    Count,
+    Exists,
+    ExpressionWrapper,
+    F,
+    Min,
+    OuterRef,
+    Q,
+    QuerySet,
+    Sum,
+    Window,
+)
+from django.db.models.functions import RowNumber, Trunc
+
+from capacity.access.visibility import Viewer
+from capacity.domain.boost.record import Outcome
+from capacity.domain.boost.tracking import OPEN_STATES, BoostState
+from capacity.history.observations import Span, gaps_in, observations
+from capacity.history.series import Segment, Series
+from capacity.models import Boost, Cluster
+
+MAX_PODS = 5000
+_MAX_BARS = 125
+# A bar's seconds, and the largest unit that divides them.
+_SLOTS = {10: "second", 60: "minute", 300: "minute", 900: "minute", 3600: "hour", 21600: "hour"}
+
+_IS_PREVIEW = ExpressionWrapper(Q(state=BoostState.PREVIEW), BooleanField())
+# A rescued pod lost its boost before it had a node.
+_STARTED_BOOSTED = ExpressionWrapper(
+    ~Q(state__in=(BoostState.PREVIEW, BoostState.UNBOOSTED, BoostState.RESCUED))
+    & ~Q(outcome=Outcome.SKIPPED),
+    BooleanField(),
+)
+
+
+@dataclass(frozen=True)
+class Recent:
+    rows: QuerySet[Boost]
+    window: Span
+    gaps: list[Span]
+    truncated: bool  # The window is shorter than asked for, to hold at most MAX_PODS.
+
+
+class Loans(NamedTuple):
+    cores: float
+    pods: int
+
+
+class Reason(NamedTuple):
+    outcome: str
+    reason: str
+    is_preview: bool
+    pods: int
+
+
+class StartTimes(NamedTuple):
+    """Seconds from scheduling to Ready. The p95 is by nearest rank."""
+
+    median: float
+    p95: float
+    pods: int
+
+
+@dataclass
+class Comparison:
+    boosted: StartTimes | None = None
+    unboosted: StartTimes | None = None
+
+    @property
+    def pods(self) -> int:
+        return sum(each.pods for each in (self.boosted, self.unboosted) if each)
+
+
+def _among(rows: QuerySet[Boost]) -> QuerySet[Boost]:
+    """The same rows, put so that SQLite picks a time's index, and does not read all of a cluster's."""
+    return Boost.objects.filter(Exists(rows.filter(pk=OuterRef("pk"))))
+
+
+def newest_first(rows: QuerySet[Boost]) -> QuerySet[Boost]:
+    return _among(rows).order_by("-at", "-pk")
+
+
+def recent(user: Viewer, clusters: Sequence[Cluster], rows: QuerySet[Boost], window: Span) -> Recent:
+    """The newest of the rows whose pods were created in the window."""
+    newest = newest_first(rows).filter(at__gte=window.start).values_list("pk", flat=True)
+    ids = [*newest[: MAX_PODS + 1]]
+    chosen = Boost.objects.filter(pk__in=ids[:MAX_PODS]).prefetch_related("cluster")
+    # The query is made even for no rows, so that a page's number of queries never varies.
+    first = Boost.objects.filter(pk__in=ids[:MAX_PODS][-1:] or [0]).aggregate(first=Min("at"))["first"]
+    if truncated := len(ids) > MAX_PODS:
+        window = Span(min(first or window.start, window.end), window.end)
+    watched, observed = observations(user, clusters, window)
+    # A pod is recorded if it was created just before Headroom began to watch.
+    shown = Span(min(watched.start, first or watched.start), window.end)
+    return Recent(chosen, shown, gaps_in(watched, observed.values()), truncated)
+
+
+def loans(rows: QuerySet[Boost]) -> Loans:
+    followed = _among(rows).filter(settled_at=None, state__in=OPEN_STATES, on_loan_cpu__gt=0)
+    found = followed.aggregate(cores=Sum(F("on_loan_cpu") / 1000.0, default=0), pods=Count("pk"))
+    return Loans(**found)
+
+
+def outcome_series(recent: Recent) -> tuple[Series, Series]:
+    """Pods by outcome in each slot of time: the real ones, and the previews."""
+    start, end = recent.window
+    seconds = next(
+        (each for each in _SLOTS if (end - start).total_seconds() / each <= _MAX_BARS), max(_SLOTS)
+    )
+    groups = recent.rows.annotate(unit=Trunc("at", _SLOTS[seconds], tzinfo=UTC), is_preview=_IS_PREVIEW)
+    counts: dict[bool, dict[datetime, Counter[str]]] = {each: defaultdict(Counter) for each in (False, True)}
+    for unit, is_preview, outcome, pods in groups.values_list("unit", "is_preview", "outcome").annotate(
+        Count("pk")
+    ):
+        counts[is_preview][datetime.fromtimestamp(unit.timestamp() // seconds * seconds, UTC)][outcome] += (
+            pods
+        )
+
+    def series(slots: dict[datetime, Counter[str]]) -> Series:
+        length = timedelta(seconds=seconds)
+        segments = [Segment(at, at + length, slots[at]) for at in sorted(slots)]
+        return Series(recent.window, segments, recent.gaps, recent.truncated)
+
+    return series(counts[False]), series(counts[True])
+
+
+def reasons(recent: Recent, most: int) -> list[Reason]:
+    """Why pods got less than their policy wanted, the commonest first."""
+    groups = recent.rows.exclude(reason="").annotate(is_preview=_IS_PREVIEW)
+    counted = groups.values_list("outcome", "reason", "is_preview").annotate(pods=Count("pk"))
+    return [Reason(*row) for row in counted.order_by("-pods", "reason", "outcome")[:most]]
+
+
+def start_times(recent: Recent, *by: str) -> dict[tuple[Any, ...], Comparison]:
+    """For each group of pods that share the fields `by`. Only the ranks that matter leave the database."""
+    group = [*map(F, by), F("boosted")]
+    ranked = (
+        recent.rows.exclude(seconds_to_ready=None)
+        .annotate(boosted=_STARTED_BOOSTED)
+        .annotate(
+            rank=Window(RowNumber(), partition_by=group, order_by="seconds_to_ready"),
+            pods=Window(Count("pk"), partition_by=group),
+        )
+    )
+    low, high, p95 = _ranks(F("pods"))
+    needed = ranked.filter(Q(rank=low) | Q(rank=high) | Q(rank=p95))
+    seconds: dict[tuple[Any, ...], dict[int, float]] = defaultdict(dict)
+    for *key, rank, value in needed.values_list(*by, "boosted", "pods", "rank", "seconds_to_ready"):
+        seconds[tuple(key)][rank] = value
+    found: dict[tuple[Any, ...], Comparison] = defaultdict(Comparison)
+    for (*key, boosted, pods), at_rank in seconds.items():
+        low, high, p95 = (at_rank[int(each)] for each in _ranks(pods))
+        setattr(
+            found[tuple(key)], "boosted" if boosted else "unboosted", StartTimes(mean((low, high)), p95, pods)
+        )
+    return dict(found)
+
+
+def _ranks(pods: Any) -> tuple[Any, Any, Any]:
+    """The two middle ranks and the p95's, once rounded down, as SQL's division of integers does."""
+    return (pods + 1) / 2, (pods + 2) / 2, (pods * 95 + 99) / 100

@@ -1,0 +1,104 @@
+"""Takes boosts back, and rescues boosted pods that find no node. It needs no lease and no database."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from django.db import Error
+from django.utils import timezone
+
+from capacity.config import Power, config
+from capacity.domain.boost.patches import closing_patch
+from capacity.domain.boost.recall import boosts_to_recall
+from capacity.domain.boost.record import OPEN_LABEL
+from capacity.domain.boost.revert import Step, next_step
+from capacity.domain.objects import kinds
+from capacity.domain.objects.pods import Pod
+from capacity.kube.client import MERGE_PATCH, Client, KubeError, client_for
+from capacity.kube.paths import path_of
+from capacity.kube.pods import reread, resize
+from capacity.kube.reading import list_pages
+from capacity.mirror.snapshots import current_snapshot
+from capacity.models import Cluster
+from capacity.redis import redis_client, redis_key
+
+logger = logging.getLogger(__name__)
+
+_AT_ONCE = 8
+_MOST_TRIES = 4
+_REST_AFTER_REFUSAL_SECONDS = 5
+
+
+def revert(cluster_name: str) -> None:
+    if Power.BOOST not in config().allow:
+        return
+    client = client_for(cluster_name)
+    try:
+        pods, recalled = _boosted_pods(client)
+    except KubeError as error:
+        logger.debug("Reverts in %s wait for the API server: %s", cluster_name, error)
+        return
+    # Pods without a node come first: a rescue races the node autoscaler.
+    due = sorted((pod for pod in pods if _step(pod, recalled)), key=lambda pod: bool(pod.spec.node_name))
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        list(pool.map(partial(_attend_to, client, recalled), due))
+
+
+def list_boosted_pods(client: Client) -> list[Pod]:
+    pages = list_pages(client, kinds.POD, {"labelSelector": OPEN_LABEL})
+    return [pod for pods, _ in pages for pod in pods if isinstance(pod, Pod)]
+
+
+def carry_out(client: Client, pod: Pod, step: Step) -> None:
+    if step.resize:
+        resize(client, pod, step.resize)
+    # A pod without a node has no kubelet to wait for.
+    if not step.resize or step.is_rescue:
+        patch = closing_patch(step.record, step.is_rescue)
+        patch["metadata"]["uid"] = pod.uid
+        client.write("PATCH", path_of(kinds.POD, pod.namespace, pod.name), patch, MERGE_PATCH)
+
+
+def _boosted_pods(client: Client) -> tuple[list[Pod], set[str]]:
+    """With the UIDs of those to recall, which takes a current mirror."""
+    try:
+        cluster = Cluster.objects.filter(name=client.context).first()
+        if cluster and cluster.is_listed_and_current:
+            with current_snapshot(cluster) as snapshot:
+                if snapshot.can_read(kinds.POD):
+                    return list(snapshot.boosted_pods.values()), boosts_to_recall(snapshot)
+    except Error as error:
+        logger.debug("Reverts in %s go on without the database: %s", client.context, error)
+    return list_boosted_pods(client), set()
+
+
+def _step(pod: Pod, recalled: set[str]) -> Step | None:
+    return next_step(pod, timezone.now(), config().trim_other_boosts, pod.uid in recalled)
+
+
+def _attend_to(client: Client, recalled: set[str], pod: Pod) -> None:
+    """Whatever goes wrong with this pod, the others have their turn."""
+    resting = redis_key(client.context, "revert-refused", pod.uid)
+    if redis_client().exists(resting):
+        return
+    try:
+        _advance(client, pod, recalled)
+    except Exception as error:
+        if isinstance(error, KubeError) and (error.is_outage or error.status in (404, 409)):
+            logger.debug("The revert of %s/%s waits for the next run: %s", pod.namespace, pod.name, error)
+            return
+        logger.warning("Cannot revert the boost of %s/%s: %s", pod.namespace, pod.name, error)
+        redis_client().set(resting, 1, ex=_REST_AFTER_REFUSAL_SECONDS)
+
+
+def _advance(client: Client, known: Pod, recalled: set[str]) -> None:
+    """Decides again from the pod as it is, since the mirror may be behind."""
+    for tries_left in reversed(range(_MOST_TRIES)):
+        pod = reread(client, known)
+        try:
+            if step := _step(pod, recalled):
+                carry_out(client, pod, step)
+            return
+        except KubeError as error:
+            if error.status != 409 or not tries_left:
+                raise

@@ -1,0 +1,121 @@
+"""Keeps the history of boosts, from what the mirror shows of their pods."""
+
+from collections import defaultdict
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from capacity.boosts.views import ViewReader
+from capacity.config import Power, config
+from capacity.domain.boost import findings
+from capacity.domain.boost.record import record_of
+from capacity.domain.boost.sightings import sightings
+from capacity.domain.boost.tracking import (
+    OPEN_STATES,
+    BoostState,
+    explained,
+    is_settled,
+    report_decision,
+    report_progress,
+)
+from capacity.domain.boost.view import View
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.objects import kinds
+from capacity.domain.objects.pods import Pod
+from capacity.engine import jobs
+from capacity.engine.leases import HeldLease
+from capacity.mirror.snapshots import current_snapshot
+from capacity.models import Boost, Cluster, Event
+from capacity.models.mirror import STALE_AFTER
+from capacity.store.results import save_findings
+
+_LOOK_BACK = timedelta(minutes=2)
+_NEVER_BOOSTED = (BoostState.UNBOOSTED, BoostState.PREVIEW)
+_readers: dict[str, ViewReader] = {}
+
+
+def track_boosts(cluster: Cluster, lease: HeldLease) -> None:
+    view = _readers.setdefault(cluster.name, ViewReader(cluster.name)).refresh()
+    now = timezone.now()
+    if not (view and cluster.is_listed_and_current):
+        return
+    may_boost, viewed_at = Power.BOOST in config().allow, view.fresh_until - STALE_AFTER
+    stored = Boost.objects.filter(cluster=cluster)
+    followed = list(stored.filter(settled_at=None))
+    recorded = {
+        *stored.filter(at__gte=now - _LOOK_BACK).values_list("uid", flat=True),
+        *(row.uid for row in followed),
+    }
+    with current_snapshot(cluster) as snapshot:
+        if not snapshot.can_read(kinds.POD):
+            return
+        pods = {pod.uid: pod for pod in snapshot.pods_created_since(now - _LOOK_BACK)} | snapshot.boosted_pods
+        unrecorded = [pod for uid, pod in pods.items() if uid not in recorded]
+        added = [
+            Boost(cluster=cluster, **report_decision(pod, record), state=state or "")
+            for pod, record, state in sightings(unrecorded, snapshot, view, may_boost, now, viewed_at)
+        ]
+        changed = [row for row in followed if _update(row, snapshot, view, now)]
+        for row in added:
+            _update(row, snapshot, view, now)
+        found = [
+            *findings.policy_findings(snapshot),
+            *findings.overdue_findings(snapshot, view.policies, now),
+            *findings.obstacle_findings(view.rules),
+        ]
+    # Another booster's marks can outlast both the look back and the row's last change.
+    settled = set(stored.filter(uid__in=[row.uid for row in added]).values_list("uid", flat=True))
+    added = [row for row in added if row.uid not in settled]
+    with lease.fenced():
+        Boost.objects.bulk_create(added, ignore_conflicts=True)
+        for row in changed:
+            row.save()
+        Event.objects.bulk_create(_events(cluster, added))
+        save_findings(cluster, jobs.TRACK_BOOSTS.name, found)
+
+
+def _update(row: Boost, snapshot: Snapshot, view: View, now: datetime) -> bool:
+    pod = snapshot.by_uid(row.uid)
+    progress: dict[str, Any]
+    if isinstance(pod, Pod):
+        record = record_of(pod)
+        record = record and explained(pod, record, snapshot, view.policies)
+        progress = report_progress(
+            pod, record, BoostState(row.state) if row.state in _NEVER_BOOSTED else None
+        )
+        progress["ready_at"] = row.ready_at or progress["ready_at"]  # The first time counts.
+        if progress["ready_at"] and progress["scheduled_at"]:
+            progress["seconds_to_ready"] = max(
+                0, (progress["ready_at"] - progress["scheduled_at"]).total_seconds()
+            )
+        progress["settled_at"] = now if is_settled(pod, progress, now) else None
+    else:
+        state = BoostState.GONE if row.state in OPEN_STATES else row.state
+        progress = {"state": state, "on_loan_cpu": 0, "due_at": None, "settled_at": now}
+    if progress["state"] not in (*OPEN_STATES, *_NEVER_BOOSTED):
+        progress["ended_at"] = row.ended_at or now
+    progress["was_infeasible"] = row.was_infeasible or progress["state"] == BoostState.INFEASIBLE
+    changes = {name: value for name, value in progress.items() if getattr(row, name) != value}
+    for name, value in changes.items():
+        setattr(row, name, value)
+    return bool(changes)
+
+
+def _events(cluster: Cluster, added: list[Boost]) -> list[Event]:
+    """One for each workload's pods that arrived together."""
+    groups: dict[tuple[str, str, str], list[Boost]] = defaultdict(list)
+    for row in added:
+        if row.state != BoostState.PREVIEW:
+            groups[row.namespace, row.workload, row.outcome].append(row)
+    events = []
+    for (namespace, workload, outcome), rows in groups.items():
+        first = rows[0]
+        kind, _, name = (workload or f"Pod/{first.pod}").partition("/")
+        pods = f"Pod {first.pod}" if len(rows) == 1 else f"{len(rows)} pods"
+        message = f"{pods}: {outcome.replace('_', '-')} boost" + (f"; {first.reason}" if first.reason else "")
+        about = {"namespace": namespace, "kind": kind[:64], "name": name[:253], "workload": workload}
+        events.append(
+            Event(cluster=cluster, at=first.at, category=Event.Category.BOOST, message=message, **about)
+        )
+    return events

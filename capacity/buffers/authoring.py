@@ -1,0 +1,220 @@
+"""Writes buffers for the admin and the API: to the cluster, from where the mirror follows."""
+
+import logging
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any, TypeVar
+
+from capacity.access.visibility import NOT_AN_EDITOR, Viewer, is_editor, may_edit
+from capacity.buffers.authoring_errors import (
+    AuthoringError,
+    InvalidError,
+    awaiting_confirmation,
+    conflict,
+    explained,
+    require_valid,
+)
+from capacity.buffers.change_log import record_change
+from capacity.buffers.previews import preview_manifest
+from capacity.config import Power, config
+from capacity.domain.authoring import shape as shapes
+from capacity.domain.authoring.draft import Draft, edit_version, own_annotations
+from capacity.domain.authoring.preview import Preview
+from capacity.domain.authoring.rules import Problem, address_problems, document_problems, emptiness_problems
+from capacity.domain.objects import kinds
+from capacity.domain.objects.buffers import CapacityBuffer
+from capacity.domain.objects.codec import convert, encode, to_document
+from capacity.domain.objects.documents import Manifest
+from capacity.domain.objects.pods import PodTemplate
+from capacity.kube.authoring import fetch, remove, store
+from capacity.kube.client import KubeError, client_for
+from capacity.kube.discovery import served_version
+from capacity.kube.reading import read_object
+from capacity.models import Cluster
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_ATTEMPTS = 8  # A status write between the read and the write costs one.
+
+
+def has_power() -> bool:
+    return Power.AUTHOR in config().allow
+
+
+def require_editor(user: Viewer) -> None:
+    if not is_editor(user):
+        raise AuthoringError(403, "role", NOT_AN_EDITOR)
+
+
+def require_scope(user: Viewer, cluster: Cluster | str, namespace: str) -> None:
+    require_editor(user)
+    if not may_edit(user, cluster, namespace):
+        where = f"the namespace {namespace} of {cluster}"
+        raise AuthoringError(403, "scope", f"This account's scope does not include {where}.")
+
+
+class Author:
+    """One editor's write to one buffer. Every failure is an `AuthoringError`."""
+
+    def __init__(self, user: Viewer, cluster: Cluster, draft: Draft, dry_run: bool = False) -> None:
+        require_scope(user, cluster, draft.namespace)
+        if not has_power():
+            raise AuthoringError(
+                403, "power", "Headroom lacks the author power: start it with --allow author."
+            )
+        if cluster.name not in config().context:
+            raise AuthoringError(503, "cluster_unavailable", f"Headroom is not connected to {cluster}.")
+        self._user, self._cluster, self._draft, self._dry_run = user, cluster, draft, dry_run
+        self._client = client_for(cluster.name)
+
+    def create(self) -> Preview:
+        draft = self._draft
+        require_valid(draft.problems())
+        manifest = draft.applied_to(None)
+        _require_valid_spec(manifest, None)
+        with explained(draft):
+            if not (version := served_version(self._client, kinds.BUFFER, draft.namespace)):
+                raise InvalidError(Problem("cluster", "The CapacityBuffer CRD is not installed in it."))
+            return self._write(None, manifest | {"apiVersion": version})
+
+    def update(self) -> Preview:
+        def attempt(live: Manifest) -> Preview:
+            require_valid(self._draft.problems(live))
+            manifest = self._draft.applied_to(live)
+            _require_valid_spec(manifest, live)
+            return self._write(live, manifest)
+
+        return self._on_live(attempt)
+
+    def delete(self) -> None:
+        def attempt(live: Manifest) -> None:
+            template = self._own_template(live)
+            with nullcontext() if self._dry_run else awaiting_confirmation():
+                remove(self._client, kinds.BUFFER, live, "resourceVersion", dry_run=self._dry_run)
+            if not self._dry_run:
+                self._record(_content(live, template), None)
+                self._discard(template)
+
+        self._on_live(attempt)
+
+    def _on_live(self, attempt: Callable[[Manifest], T]) -> T:
+        """Read, check and write that very version; again if it moved meanwhile."""
+        draft, attempts = self._draft, _ATTEMPTS
+        has_address = not any(address_problems(draft.namespace, draft.name))
+        seen = draft.version
+        with explained(draft):
+            while has_address and (live := fetch(self._client, kinds.BUFFER, draft.namespace, draft.name)):
+                if seen not in ("", _version(live), live["metadata"]["resourceVersion"]):
+                    raise conflict(f"The buffer {draft.name}")
+                seen, attempts = seen and _version(live), attempts - 1
+                try:
+                    return attempt(live)
+                except KubeError as error:
+                    if error.status != 409 or "already exists" in str(error) or not attempts:
+                        raise
+        missing = f"The cluster {self._cluster} has no buffer {draft.namespace}/{draft.name}."
+        raise AuthoringError(404, "not_found", missing)
+
+    def _write(self, live: Manifest | None, manifest: Manifest) -> Preview:
+        """The buffer goes first, so that its template never exists without an owner."""
+        shape, client = self._draft.shape, self._client
+        own = self._own_template(live) if live else None
+        template = own if own and _template_name(manifest) == own["metadata"]["name"] else None
+        if shape or self._dry_run:
+            stored = store(client, kinds.BUFFER, manifest, dry_run=True)
+        if shape:
+            self._require_shape_unchanged(own)
+            template = store(
+                client, kinds.POD_TEMPLATE, shapes.shape_manifest(shape, stored, own), dry_run=True
+            )
+        if not self._dry_run:
+            with awaiting_confirmation():
+                stored = store(client, kinds.BUFFER, manifest)
+            before = _content(live, own) if live else None
+            if shape:
+                try:
+                    template = store(client, kinds.POD_TEMPLATE, shapes.shape_manifest(shape, stored, own))
+                except KubeError as error:
+                    self._undo(live, stored, own, error)
+                    raise
+            self._record(before, _content(stored, template))
+            if not template:
+                self._discard(own)
+        return preview_manifest(self._cluster, stored, template)
+
+    def _own_template(self, buffer: Manifest) -> Manifest | None:
+        """Another's template of that name is left alone: creating ours is then refused as a duplicate."""
+        name = shapes.shape_template_name(self._draft.name)
+        if _template_name(buffer) != name and not self._draft.shape:
+            return None
+        found = fetch(self._client, kinds.POD_TEMPLATE, self._draft.namespace, name)
+        return (
+            found
+            if found and shapes.is_owned(convert(found, PodTemplate), buffer["metadata"]["uid"])
+            else None
+        )
+
+    def _require_shape_unchanged(self, own: Manifest | None) -> None:
+        if own:
+            shape = shapes.shape_in(convert(own, PodTemplate))
+            if shape is None or self._draft.shape_version not in ("", shapes.shape_version(shape)):
+                raise conflict(f"The PodTemplate {own['metadata']['name']}")
+
+    def _undo(self, live: Manifest | None, stored: Manifest, own: Manifest | None, cause: KubeError) -> None:
+        try:
+            if live is None:
+                remove(self._client, kinds.BUFFER, stored)
+                return
+            current = fetch(self._client, kinds.BUFFER, self._draft.namespace, self._draft.name)
+            if current and _version(current) == _version(stored):
+                metadata = current["metadata"] | {"annotations": live["metadata"].get("annotations", {})}
+                restored = {"metadata": metadata, "spec": live.get("spec", {})}
+                store(self._client, kinds.BUFFER, current | restored)
+        except KubeError as error:
+            self._record(_content(live, own) if live else None, _content(stored, own))
+            message = (
+                f"The buffer is saved, but its pod shape is not ({cause}). Open the buffer, and save again."
+            )
+            raise AuthoringError(503, "cluster_unavailable", message) from error
+
+    def _discard(self, template: Manifest | None) -> None:
+        try:
+            if template:
+                remove(self._client, kinds.POD_TEMPLATE, template)
+        except KubeError as error:
+            if error.status != 404:
+                logger.warning("A PodTemplate of %s stays until its buffer goes: %s", self._draft.name, error)
+
+    def _record(self, before: dict[str, Any] | None, after: dict[str, Any] | None) -> None:
+        if before != after:
+            draft = self._draft
+            record_change(
+                self._cluster, draft.namespace, draft.name, self._user.get_username(), before, after
+            )
+
+
+def _require_valid_spec(manifest: Manifest, live: Manifest | None) -> None:
+    require_valid(document_problems(manifest["spec"]))
+    if live is None or manifest["spec"] != live.get("spec", {}):
+        require_valid(emptiness_problems(manifest["spec"]))
+
+
+def _template_name(buffer: Manifest) -> str:
+    return str(buffer.get("spec", {}).get("podTemplateRef", {}).get("name", ""))
+
+
+def _version(live: Manifest) -> str:
+    buffer = read_object(kinds.BUFFER, encode(live))
+    spec = to_document(buffer.spec) if isinstance(buffer, CapacityBuffer) else {}
+    return edit_version(buffer.uid, spec, buffer.metadata.annotations)
+
+
+def _content(buffer: Manifest, template: Manifest | None) -> dict[str, Any]:
+    """What the change log keeps."""
+    content = {
+        "spec": buffer.get("spec", {}),
+        "annotations": own_annotations(buffer["metadata"].get("annotations", {})),
+    }
+    shape = shapes.shape_in(convert(template, PodTemplate)) if template else None
+    return content | ({"shape": to_document(shape)} if shape else {})

@@ -1,0 +1,85 @@
+"""Buffers that the mirror does not hold yet: drafts, and those that were written a moment ago."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.utils import timezone
+
+from capacity.access.visibility import Viewer, visible
+from capacity.buffers.authoring_errors import require_valid
+from capacity.buffers.memory import known_rivals
+from capacity.config import config
+from capacity.domain.authoring.draft import Draft, own_annotations
+from capacity.domain.authoring.preview import Preview, preview_buffer
+from capacity.domain.authoring.rules import document_problems
+from capacity.domain.authoring.shape import shape_manifest
+from capacity.domain.objects import kinds
+from capacity.domain.objects.buffers import BufferSpec
+from capacity.domain.objects.codec import convert, to_document
+from capacity.domain.objects.documents import Manifest, ManifestError
+from capacity.kube.authoring import fetch
+from capacity.kube.client import KubeError, client_for
+from capacity.mirror.snapshots import current_snapshot
+from capacity.models import Buffer, Change, Cluster
+
+# For so long after a write, a row that disagrees with it is checked against the cluster.
+_CATCHING_UP = timedelta(minutes=1)
+
+
+def preview_draft(cluster: Cluster, draft: Draft) -> Preview:
+    """It needs no power, and asks the cluster nothing."""
+    require_valid(draft.problems())
+    manifest = draft.applied_to(None)
+    require_valid(document_problems(manifest["spec"]))
+    template = shape_manifest(draft.shape, manifest) if draft.shape else None
+    removed = [key for key, value in draft.annotations.items() if value is None]
+    return preview_manifest(cluster, manifest, template, removed)
+
+
+def preview_manifest(
+    cluster: Cluster,
+    manifest: Manifest,
+    template: Manifest | None = None,
+    removed_annotations: Collection[str] = (),
+) -> Preview:
+    settings, rivals = config(), known_rivals(cluster)
+    with current_snapshot(cluster) as snapshot:
+        return preview_buffer(
+            snapshot,
+            timezone.now(),
+            manifest,
+            template,
+            cluster.stale_reason,
+            rivals,
+            settings.injection,
+            removed_annotations,
+        )
+
+
+def row_of(cluster: Cluster, preview: Preview) -> Buffer:
+    """Never saved: reconciliation alone writes rows, and the history that goes with them."""
+    return Buffer(cluster=cluster, **preview.report)
+
+
+def last_change(user: Viewer, cluster_slug: str, namespace: str, name: str) -> Change | None:
+    recent = visible(user, Change).filter(at__gt=timezone.now() - _CATCHING_UP)
+    return recent.filter(cluster__slug=cluster_slug, namespace=namespace, name=name).order_by("id").last()
+
+
+def shows(row: Buffer | None, change: Change) -> bool:
+    if row is None or change.after is None:
+        return row is None and change.after is None
+    spec = to_document(convert(change.after["spec"], BufferSpec))
+    return (row.spec, own_annotations(row.annotations)) == (spec, change.after["annotations"])
+
+
+def caught_up(row: Buffer | None, change: Change | None) -> Buffer | None:
+    """The row or, while it lags behind the change, what it is about to be."""
+    if change is None or shows(row, change):
+        return row
+    cluster = change.cluster
+    try:
+        live = fetch(client_for(cluster.name), kinds.BUFFER, change.namespace, change.name)
+        return row_of(cluster, preview_manifest(cluster, live)) if live else None
+    except (KubeError, ManifestError):
+        return row

@@ -1,0 +1,95 @@
+"""Which ResourceQuotas apply to a pod, and how many such pods each still admits."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from capacity.domain.objects.cluster import ResourceQuota, ScopeExpression
+from capacity.domain.objects.pods import PodSpec
+from capacity.domain.objects.requests import Amounts, spec_limits, spec_requests
+from capacity.domain.objects.selectors import Requirement
+
+
+@dataclass(frozen=True)
+class QuotaFit:
+    quota: str
+    key: str
+    fits: int
+
+
+def request_charges(spec: PodSpec) -> Amounts:
+    """What one pod's requests add to a quota, under both spellings of each key."""
+    requests = {name: amount for name, amount in spec_requests(spec).items() if amount > 0}
+    return requests | {f"requests.{name}": amount for name, amount in requests.items()}
+
+
+def other_charges(spec: PodSpec) -> Amounts:
+    """What else one pod adds to a quota: itself, and its limits."""
+    limits = {f"limits.{name}": amount for name, amount in spec_limits(spec).items() if amount > 0}
+    return {"pods": 1000, "count/pods": 1000} | limits
+
+
+def left_in(quota: ResourceQuota) -> Amounts:
+    # A manifest has no status yet.
+    hard = quota.status.hard or quota.spec.hard
+    used = quota.status.used
+    return {key: most.milli - (used[key].milli if key in used else 0) for key, most in hard.items()}
+
+
+def applicable(namespace_quotas: Iterable[ResourceQuota], spec: PodSpec) -> list[ResourceQuota]:
+    return [quota for quota in namespace_quotas if applies_to(quota, spec)]
+
+
+def applies_to(quota: ResourceQuota, spec: PodSpec) -> bool:
+    expressions = [*map(ScopeExpression, quota.spec.scopes), *quota.spec.scope_selector.match_expressions]
+    return all(_in_scope(expression, spec) for expression in expressions)
+
+
+class QuotaLedger:
+    """Quota that is promised to earlier buffers, on top of what real pods use."""
+
+    def __init__(self) -> None:
+        self._reserved: Counter[tuple[str, str]] = Counter()
+
+    def fits(self, quotas: Iterable[ResourceQuota], charges: Amounts) -> list[QuotaFit]:
+        """Each quota's tightest key, the tightest quota first."""
+        fits = []
+        for quota in quotas:
+            by_key = [
+                QuotaFit(quota.name, key, max(0, (left - self._reserved[quota.uid, key]) // charges[key]))
+                for key, left in sorted(left_in(quota).items())
+                if key in charges
+            ]
+            if by_key:
+                fits.append(min(by_key, key=lambda each: each.fits))
+        return sorted(fits, key=lambda each: each.fits)
+
+    def reserve(self, quotas: Iterable[ResourceQuota], charges: Amounts, count: int) -> None:
+        for quota in quotas:
+            for key, amount in charges.items():
+                self._reserved[quota.uid, key] += amount * count
+
+
+def _in_scope(expression: ScopeExpression, spec: PodSpec) -> bool:
+    match expression.scope_name:
+        case "Terminating" | "NotTerminating":
+            return (spec.active_deadline_seconds is not None) == (expression.scope_name == "Terminating")
+        case "BestEffort" | "NotBestEffort":
+            best_effort = not {"cpu", "memory"} & spec_requests(spec).keys()
+            return best_effort == (expression.scope_name == "BestEffort")
+        case "PriorityClass":
+            requirement = Requirement("", expression.operator, frozenset(expression.values))
+            return requirement.accepts(spec.priority_class_name or None)
+        case "CrossNamespacePodAffinity":
+            return _has_cross_namespace_affinity(spec)
+    return False
+
+
+def _has_cross_namespace_affinity(spec: PodSpec) -> bool:
+    if spec.affinity is None:
+        return False
+    return any(
+        term.namespaces or term.namespace_selector is not None
+        for rules in filter(None, (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity))
+        for term in (*rules.required, *(each.pod_affinity_term for each in rules.preferred))
+    )

@@ -1,0 +1,79 @@
+"""Finds what a buffer, an HPA or a VPA refers to, and tells what is missing from what is out of sight."""
+
+from collections.abc import Callable, Iterable
+
+import msgspec
+
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.objects import kinds, selectors
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject, Malformed
+from capacity.domain.objects.workloads import Workload, WorkloadKey
+
+
+class NotReadyError(Exception):
+    """Why an object cannot be acted on. The message is shown to its author."""
+
+
+class CannotReadError(NotReadyError):
+    """Headroom cannot see what the object refers to, which says nothing about the object."""
+
+
+class BadSelectorError(NotReadyError):
+    """The workload is there, but nobody can tell which pods it selects."""
+
+
+def find_workload(key: WorkloadKey, snapshot: Snapshot) -> Workload:
+    builtin = kinds.find_watched(key.group, key.kind)
+    if builtin:
+        require_readable(builtin, key.name, key.namespace, snapshot)
+    elif _awaits_look_up(key, snapshot):
+        raise CannotReadError(f"{key} is not read yet")
+    if workload := snapshot.workloads.get(key):
+        if not builtin and workload.spec.replicas is None:
+            raise NotReadyError(f"{key} has no scale subresource")
+        return workload
+    unreadable = snapshot.unreadable_workloads.get(key)
+    if unreadable and unreadable.state != "not_found":
+        raise CannotReadError(f"{key} cannot be read: {unreadable.reason}")
+    groups = [each.group for each in kinds.WORKLOADS if each.name == key.kind and each.group != key.group]
+    hint = f"; a {key.kind} needs apiGroup: {groups[0] or 'core'}" if groups else ""
+    if unreadable and unreadable.reason:
+        raise NotReadyError(f"{key} is not found: {unreadable.reason}{hint}")
+    raise NotReadyError(f"{key.kind} {key.name} is not found in namespace {key.namespace}{hint}")
+
+
+def selector_of(workload: Workload) -> selectors.Selector:
+    """As for the HPA controller, an empty selector selects nothing."""
+    try:
+        if workload.kind == "ReplicationController":  # Its selector is plain labels, not yet checked.
+            msgspec.convert(workload.spec.selector or {}, dict[str, str])
+        return workload.selector or selectors.NOTHING
+    except (selectors.SelectorError, msgspec.ValidationError) as error:
+        raise BadSelectorError(f"the selector of {workload.key} is invalid: {error}") from error
+
+
+def _awaits_look_up(key: WorkloadKey, snapshot: Snapshot) -> bool:
+    if not key.group or snapshot.can_read(kinds.CUSTOM_WORKLOAD) or key in snapshot.unreadable_workloads:
+        return False
+    # One that is mirrored only as a possible owner of pods has no version, and its scale was not read.
+    workload = snapshot.workloads.get(key)
+    return not (workload and workload.metadata.resource_version)
+
+
+def require_readable(kind: Kind[KubeObject], name: str, namespace: str, snapshot: Snapshot) -> None:
+    if not snapshot.can_read(kind):
+        raise CannotReadError(f"Headroom cannot list {kind.plural}")
+    for found, malformed in snapshot.malformed.values():
+        if (found, malformed.namespace, malformed.name) == (kind, namespace, name):
+            raise NotReadyError(f"{kind.name} {name} is malformed: {malformed.error}")
+
+
+def unlisted(needed: Iterable[Kind[KubeObject]], snapshot: Snapshot) -> list[str]:
+    """As entries of an answer's `unverified`."""
+    return [f"{kind.plural}, which Headroom cannot list" for kind in needed if not snapshot.can_read(kind)]
+
+
+def malformed_kinds(snapshot: Snapshot, matters: Callable[[Kind[KubeObject], Malformed], bool]) -> list[str]:
+    """As entries of an answer's `unverified`."""
+    return sorted({f"malformed {each[0].plural}" for each in snapshot.malformed.values() if matters(*each)})

@@ -1,0 +1,53 @@
+"""The pods that come with a node: DaemonSets' and static ones. No other pod ever gets their room."""
+
+from collections.abc import Iterable, Mapping
+
+from capacity.domain.buffers.chunk import chunk_of_workload, template_of
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.cluster.targets import NotReadyError
+from capacity.domain.fit.demand import Demand, demand_of_spec
+from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.objects import kinds
+from capacity.domain.objects.cluster import Node
+from capacity.domain.objects.meta import group_of
+from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.workloads import WorkloadKey
+
+Overhead = Mapping[WorkloadKey, Demand]  # By DaemonSet, or by the pod itself.
+
+
+def daemon_demands(snapshot: Snapshot) -> Overhead:
+    demands = {}
+    for workload in snapshot.all(kinds.DAEMON_SET):
+        try:
+            if chunk := chunk_of_workload(workload, snapshot, from_pods=False):
+                demands[workload.key] = chunk.demand
+        except NotReadyError:
+            continue  # It has no containers, and so makes no pod.
+    return demands
+
+
+def overhead_of(node: Node, pods: Iterable[Pod], daemons: Overhead) -> Overhead:
+    """These pods of the node's, and one of each other DaemonSet that would run on it."""
+    overhead = {}
+    for pod in pods:
+        template = template_of(pod)
+        overhead[_key_of(pod)] = demand_of_spec(pod.namespace, template.metadata.labels, template.spec)
+    table = NodeTable([node])
+    return overhead | {
+        key: each for key, each in daemons.items() if key not in overhead and _runs_on(table, each)
+    }
+
+
+def _key_of(pod: Pod) -> WorkloadKey:
+    for owner in pod.metadata.owner_references:
+        if owner.kind == kinds.DAEMON_SET.name:
+            return WorkloadKey(pod.namespace, group_of(owner.api_version), owner.kind, owner.name)
+    return WorkloadKey(pod.namespace, "", kinds.POD.name, pod.name)
+
+
+def _runs_on(node: NodeTable, daemon: Demand) -> bool:
+    """A cordon does not keep a DaemonSet's pod away."""
+    if not (node.matching(daemon.node_rules)[0] and node.tolerated(daemon.tolerations)[0]):
+        return False
+    return all(node.allocatable(resource)[0] >= amount for resource, amount in daemon.requests)

@@ -1,0 +1,35 @@
+"""Removes what is of no more use, so that the database stops growing."""
+
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from capacity.config import config
+from capacity.engine.leases import HeldLease
+from capacity.history import retention
+from capacity.history.boost_counts import count_new_boosts
+from capacity.mirror import rows as mirror
+from capacity.models import Cluster, PruningProgress
+from capacity.redis import redis_client, redis_key
+
+
+def prune(cluster: Cluster, lease: HeldLease) -> None:
+    # Readers have had the time since the last run to see the deletions from before it.
+    earlier = redis_client().set(redis_key(cluster.name, "revision-at-pruning"), cluster.revision, get=True)
+    if earlier:
+        with lease.fenced():
+            mirror.forget_deletions(cluster, min(int(earlier), cluster.revision))
+    prune_history(cluster, lease, timezone.now())
+
+
+def prune_history(cluster: Cluster, lease: HeldLease, now: datetime) -> None:
+    settings = config()
+    progress, _ = PruningProgress.objects.get_or_create(cluster=cluster)
+    retention.expire_history(progress, lease, now - timedelta(days=settings.history_days), now)
+    # Only the next run deletes what this one counts, so a scrape under way misses nothing.
+    count_new_boosts(progress)
+    with lease.fenced():
+        progress.save()
+    retention.downsample(progress, lease, now - timedelta(days=settings.full_detail_days))
+    retention.expire_audit_trail(cluster.pk, lease, now - timedelta(days=settings.change_log_days))
+    retention.expire_credentials(lease, now)

@@ -1,0 +1,106 @@
+"""Mirrors the custom workloads that buffers, HPAs and VPAs refer to, and the custom owners of their pods."""
+
+from collections.abc import Iterator, Mapping, Set
+
+import msgspec
+from msgspec.structs import replace
+
+from capacity.domain.cluster.custom_workloads import CustomKind, custom_kinds_in_use
+from capacity.domain.objects import codec, kinds
+from capacity.domain.objects.meta import KubeObject, Metadata, Slim
+from capacity.domain.objects.workloads import UnreadableWorkload, Workload, WorkloadSpec, WorkloadStatus
+from capacity.engine import jobs
+from capacity.engine.leases import HeldLease
+from capacity.kube.client import Client, KubeError, client_for
+from capacity.kube.discovery import Served, discover
+from capacity.kube.reading import decode_answer, list_raw, server_version
+from capacity.mirror import rows as mirror
+from capacity.mirror.snapshots import current_snapshot
+from capacity.models import Cluster
+from capacity.store.upserts import digest
+
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_CONFIRM_SECONDS = 4
+
+
+class _Scale(Slim):
+    spec: WorkloadSpec = msgspec.field(default_factory=WorkloadSpec)
+    status: WorkloadStatus = msgspec.field(default_factory=WorkloadStatus)
+
+
+def look_up(cluster: Cluster, lease: HeldLease) -> None:
+    if not cluster.is_listed_and_current:
+        return
+    with current_snapshot(cluster) as snapshot:
+        wanted = custom_kinds_in_use(snapshot)
+        known = {each.uid: each for each in snapshot.all(kinds.CUSTOM_WORKLOAD)}
+        if not (wanted or known or snapshot.unreadable_workloads):
+            return
+    client = client_for(cluster.name)
+    served: dict[tuple[str, str], Served] = {}
+    found: list[KubeObject] = []
+    for each, targets in wanted.items():
+        lease.keep()
+        try:
+            if (each.group, each.kind) not in served:
+                served[each.group, each.kind] = discover(client, each.group, each.kind)
+            read = list(_read(client, served[each.group, each.kind], each, targets, known))
+            found += read + _unreadable(each, targets - {obj.name for obj in read}, "not_found", "")
+        except KubeError as error:
+            if error.status == 0 and not _answers(client):
+                return  # The cluster is about to show as stale, and keeps its rows.
+            state = {403: "forbidden", 404: "not_found"}.get(error.status, "failing")
+            found += _unreadable(each, {*targets, ""}, state, str(error))
+
+    changed = False
+    with lease.fenced():
+        for kind in (kinds.CUSTOM_WORKLOAD, kinds.UNREADABLE_WORKLOAD):
+            rows = [mirror.row_of(obj) for obj in found if isinstance(obj, kind.struct)]
+            changed |= mirror.write_rows(cluster, kind, rows)
+            changed |= mirror.delete_unlisted(cluster, kind, {row.uid for row in rows})
+    if changed:
+        jobs.announce_changes(cluster, [kinds.CUSTOM_WORKLOAD])
+
+
+def _answers(client: Client) -> bool:
+    """A kind's own server or conversion webhook can hang while the rest of the cluster works."""
+    try:
+        server_version(client, _CONFIRM_SECONDS)
+    except KubeError:
+        return False
+    return True
+
+
+def _read(
+    client: Client, served: Served, wanted: CustomKind, targets: Set[str], known: Mapping[str, Workload]
+) -> Iterator[Workload]:
+    for items, _ in list_raw(client, served.path(wanted.namespace), accept=_METADATA_ONLY):
+        for item in items:
+            metadata = replace(decode_answer(item, KubeObject).metadata, annotations={})
+            workload = Workload(metadata, served.api_version, wanted.kind)
+            before = known.get(metadata.uid)
+            has_scale = "scale" in served.subresources
+            if metadata.name not in targets:
+                metadata.resource_version = ""
+            elif has_scale and before and before.metadata == metadata and before.spec.replicas is not None:
+                workload = before
+            elif has_scale:
+                scale = decode_answer(
+                    client.get(served.path(wanted.namespace, metadata.name, "scale")), _Scale
+                )
+                workload.spec, workload.status = WorkloadSpec(replicas=scale.spec.replicas or 0), scale.status
+            yield workload
+
+
+def _unreadable(wanted: CustomKind, names: Set[str], state: str, reason: str) -> list[KubeObject]:
+    """The empty name stands for the whole kind in that namespace."""
+    return [
+        UnreadableWorkload(
+            Metadata(name, namespace=wanted.namespace, uid=str(digest(codec.encode([*wanted, name])))),
+            wanted.group,
+            wanted.kind,
+            state,
+            reason,
+        )
+        for name in names
+    ]

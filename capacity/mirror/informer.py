@@ -1,0 +1,142 @@
+"""The threads that read one cluster for the watcher. They never touch the database."""
+
+import logging
+import random
+import threading
+from contextlib import suppress
+from datetime import datetime
+from queue import Full, Queue
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from capacity.domain.objects import kinds
+from capacity.domain.objects.kinds import Kind, KindState
+from capacity.domain.objects.meta import KubeObject
+from capacity.kube.client import Client, KubeError
+from capacity.kube.reading import Position, list_pages, server_version, watch
+from capacity.mirror.kind_states import SYNCED, KindReport, report_of
+from capacity.mirror.rows import Row, row_of
+
+logger = logging.getLogger(__name__)
+
+LONGEST_BACKOFF_SECONDS = 15
+_LOOK_AGAIN_SECONDS = 5  # For a kind that is missing or forbidden.
+_PROBE_EVERY_SECONDS, _PROBE_TIMEOUT_SECONDS = 2, 4
+
+
+class Rows(NamedTuple):
+    kind: Kind[KubeObject]
+    rows: list[Row]
+
+
+class Outcome(NamedTuple):
+    kind: Kind[KubeObject]
+    report: KindReport
+    listed: set[str] | None = None  # Every UID, where the list is complete.
+
+
+class Probe(NamedTuple):
+    at: datetime
+    version: str = ""
+    error: str = ""
+
+
+Message = Rows | Outcome | Probe
+
+
+class _StoppedError(Exception):
+    pass
+
+
+def backoff_seconds(failures: int, retry_after: int = 0) -> float:
+    ceiling = min(0.25 * 2 ** min(failures, 10), LONGEST_BACKOFF_SECONDS)
+    return max(random.uniform(ceiling / 2, ceiling), retry_after)
+
+
+class Followers:
+    """Messages arrive in order, so a probe's vouches for every change that came before it."""
+
+    def __init__(self, client: Client) -> None:
+        # Bounded: a slow database slows the lists down, and does not fill the memory.
+        self.messages: Queue[Message] = Queue(maxsize=64)
+        self._client = client
+        self._stopping = threading.Event()
+        self._answering = threading.Event()
+
+    def start(self) -> None:
+        threading.Thread(target=self._probe, daemon=True).start()
+        for kind in kinds.WATCHED:
+            threading.Thread(target=self._follow, args=[kind], name=kind.name, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _probe(self) -> None:
+        with suppress(_StoppedError):
+            while True:
+                asked_at, wait = timezone.now(), _PROBE_EVERY_SECONDS
+                try:
+                    probe = Probe(asked_at, server_version(self._client, _PROBE_TIMEOUT_SECONDS))
+                    self._answering.set()
+                except Exception as error:
+                    failure = self._as_failure(error, "version")
+                    if failure.status == 0:
+                        self._answering.clear()
+                    probe = Probe(asked_at, error=str(failure))
+                    wait = max(wait, failure.details.retry_after_seconds)
+                self._post(probe)
+                self._pause(wait)
+
+    def _follow(self, kind: Kind[KubeObject]) -> None:
+        failures = 0
+        with suppress(_StoppedError):
+            while True:
+                # One probe knocks on a dead server, so each kind is ready the moment that it is back.
+                while not self._answering.wait(1):
+                    self._pause(0)
+                position = None
+                try:
+                    position = self._list(kind)
+                    for changes in watch(self._client, kind, position):
+                        failures = 0
+                        rows = [Row(obj.uid) if gone else row_of(obj) for obj, gone in changes]
+                        self._post(Rows(kind, rows))
+                except _StoppedError:
+                    raise
+                except Exception as error:
+                    failure = self._as_failure(error, kind.plural)
+                failures += 1
+                report = report_of(failure)
+                if position and report.state == KindState.NOT_INSTALLED:
+                    # Only a list can tell, since another of the kind's versions may be served.
+                    report = KindReport(KindState.FAILING, f"{position.path} is not served")
+                self._post(Outcome(kind, report, set() if report.state == KindState.NOT_INSTALLED else None))
+                if report.state == KindState.FAILING:
+                    self._pause(backoff_seconds(failures, failure.details.retry_after_seconds))
+                else:
+                    self._pause(random.uniform(0.5, 1) * _LOOK_AGAIN_SECONDS)
+
+    def _as_failure(self, error: Exception, what: str) -> KubeError:
+        if isinstance(error, KubeError):
+            return error
+        logger.error("Reading the %s of %s failed", what, self._client.context, exc_info=error)
+        return KubeError(0, f"reading the {what} failed: {error!r}")
+
+    def _list(self, kind: Kind[KubeObject]) -> Position:
+        listed: set[str] = set()
+        for objects, position in list_pages(self._client, kind):  # noqa: B007
+            listed.update(obj.uid for obj in objects)
+            self._post(Rows(kind, [row_of(obj) for obj in objects]))
+        self._post(Outcome(kind, SYNCED, listed))
+        return position
+
+    def _post(self, message: Message) -> None:
+        while True:
+            self._pause(0)
+            with suppress(Full):
+                return self.messages.put(message, timeout=1)
+
+    def _pause(self, seconds: float) -> None:
+        if self._stopping.wait(seconds):
+            raise _StoppedError

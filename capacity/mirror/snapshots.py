@@ -1,0 +1,64 @@
+"""Each cluster's snapshot, kept in this process and caught up with the rows that changed."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from django.db import connection
+
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.objects import codec, kinds
+from capacity.domain.objects.kinds import KindState
+from capacity.domain.objects.meta import Malformed
+from capacity.models import Cluster, MirroredObject
+from capacity.store.connections import release_connection
+
+
+@dataclass
+class _Cached:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    snapshot: Snapshot = field(default_factory=Snapshot)
+    revision: int = 0
+
+
+_by_cluster: dict[tuple[int, str], _Cached] = defaultdict(_Cached)
+
+
+@contextmanager
+def current_snapshot(cluster: Cluster) -> Iterator[Snapshot]:
+    """Refreshes `cluster` to match. Other jobs wait for the block, so keep I/O out of it.
+
+    Objects are replaced and never changed, so those taken from the snapshot stay valid afterwards.
+    """
+    cached = _by_cluster[cluster.pk, cluster.name]
+    release_connection()
+    with cached.lock:
+        cluster.refresh_from_db()
+        # A revision ahead of the database's means that a backup was restored.
+        if not cluster.pruned_revision <= cached.revision <= cluster.revision:
+            cached.snapshot, cached.revision = Snapshot(), 0
+        if cached.revision < cluster.revision:
+            # Django closes an iterator's cursor without translating the driver's errors into its own.
+            with connection.wrap_database_errors:
+                _catch_up(cluster, cached.snapshot, cached.revision)
+            cached.revision = cluster.revision
+        # Custom workloads are read on demand, so that one which is absent may still exist.
+        cached.snapshot.kind_states = cluster.kind_states | {kinds.CUSTOM_WORKLOAD.name: KindState.PENDING}
+        yield cached.snapshot
+
+
+def forget_snapshots() -> None:
+    _by_cluster.clear()
+
+
+def _catch_up(cluster: Cluster, snapshot: Snapshot, revision: int) -> None:
+    rows = MirroredObject.objects.filter(cluster=cluster, revision__gt=revision).order_by("revision")
+    for kind_name, uid, body, malformed in rows.values_list("kind", "uid", "body", "malformed").iterator():
+        if (kind := kinds.BY_NAME.get(kind_name)) is None:
+            continue  # A newer release wrote it, during an upgrade.
+        if body:
+            snapshot.put(kind, codec.decode(body, Malformed if malformed else kind.struct))
+        else:
+            snapshot.remove(kind, uid)

@@ -1,0 +1,159 @@
+"""Prometheus metrics, read at each scrape. A figure that is not known to be current is left out."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from django.db import Error
+from django.db.models import Aggregate, Count, QuerySet, Sum
+from django.utils import timezone
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.utils import floatToGoString
+from redis import RedisError
+
+from capacity.boosts import admission_times
+from capacity.boosts.views import is_webhook_ready
+from capacity.config import Power, config
+from capacity.domain.boost.findings import OVERDUE
+from capacity.domain.boost.record import Outcome
+from capacity.domain.boost.tracking import OPEN_STATES
+from capacity.domain.buffers.report import size_in
+from capacity.domain.buffers.result import BufferState
+from capacity.domain.findings import Severity
+from capacity.domain.hpa.review import Mode
+from capacity.domain.objects import kinds
+from capacity.domain.objects.kinds import KindState
+from capacity.history.boost_counts import boosts_ever
+from capacity.mirror.clusters import managed_clusters
+from capacity.models import Boost, Buffer, Cluster, Finding, Hpa
+from capacity.redis import redis_client
+from capacity.site.celery import app
+
+logger = logging.getLogger(__name__)
+
+Samples = Mapping[Any, float | None]  # By the values of their labels.
+
+
+def collect() -> list[Metric]:
+    try:
+        stored = [*_from_database(), database_up(True)]
+    except Error as error:
+        logger.warning("Metrics go without the database: %s", error)
+        stored = [database_up(False)]
+    try:
+        queued = [*_from_redis()] if config().redis_url else []
+    except RedisError as error:
+        logger.warning("Metrics go without Redis: %s", error)
+        queued = []
+    return [*stored, *queued, _gauge("redis_up", "Whether Redis answers.", (), {(): bool(queued)})]
+
+
+def database_up(is_up: bool) -> Metric:
+    return _gauge("database_up", "Whether the database answers.", (), {(): is_up})
+
+
+def _from_database() -> Iterator[Metric]:
+    clusters = list(managed_clusters())
+    current = [each for each in clusters if not each.stale]
+    stale = {(name,): True for name in config().context} | {(each.name,): False for each in current}
+    yield _gauge("cluster_stale", "Whether the cluster's figures are out of date.", ["cluster"], stale)
+    now = timezone.now()
+    ages = {
+        (each.name,): max((now - each.synced_at).total_seconds(), 0) for each in clusters if each.synced_at
+    }
+    yield _gauge("sync_age_seconds", "Since the mirror was last known to be current.", ["cluster"], ages)
+    yield from _buffers(current)
+    yield _boosts(clusters)
+    yield from _loans(_reading(kinds.POD.name, current))
+
+    findings = _totals(Finding.objects.all(), Count("pk"), current, "severity", Severity)
+    yield _gauge("findings", "Open findings.", ["cluster", "severity"], findings)
+    modes = (Mode.SCALING, Mode.HANDED_OVER)
+    hpas = _totals(Hpa.objects.all(), Count("pk"), _reading(kinds.HPA.name, current), "mode", modes)
+    about = "HPAs that only Headroom can scale. In the mode handed_over, it lacks the power."
+    yield _gauge("handed_over_hpas", about, ["cluster", "mode"], hpas)
+
+
+def _reading(kind: str, clusters: Iterable[Cluster]) -> list[Cluster]:
+    return [each for each in clusters if each.kind_states[kind] == KindState.SYNCED]
+
+
+def _buffers(clusters: Sequence[Cluster]) -> Iterator[Metric]:
+    """A buffer that another controller serves is not Headroom's to alert on."""
+    figures = {
+        "ready": ("buffer_ready", "Whether the buffer's size and shape could be worked out."),
+        "replicas": ("buffer_wanted_chunks", "Chunks that the buffer asks for."),
+        "ready_replicas": ("buffer_fitting_chunks", "Chunks for which the nodes have room."),
+    }
+    by_quota = {
+        "before_quota": "Chunks that the buffer would ask for without quotas.",
+        "within_quota": "Chunks whose real pods the quotas would admit.",
+    }
+    own = Buffer.objects.filter(cluster__in=clusters).exclude(state=BufferState.EXTERNAL)
+    rows = {
+        (row["cluster__name"], row["namespace"], row["name"]): row
+        for row in own.values("cluster__name", "namespace", "name", "sizing", *figures)
+    }
+    labels = ["cluster", "namespace", "buffer"]
+    for field, (name, about) in figures.items():
+        yield _gauge(name, about, labels, {key: row[field] for key, row in rows.items()})
+    sizes = {key: size_in(row["sizing"]) for key, row in rows.items() if row["sizing"]}
+    for field, about in by_quota.items():
+        samples = {key: getattr(size, field) for key, size in sizes.items()}
+        yield _gauge(f"buffer_chunks_{field}", about, labels, samples)
+
+
+def _boosts(clusters: Sequence[Cluster]) -> Metric:
+    about = "Pods that started under a boost policy."
+    family = CounterMetricFamily("headroom_boosts", about, labels=["cluster", "outcome"])
+    counts = boosts_ever(clusters)
+    for cluster in clusters:
+        for outcome in Outcome:
+            family.add_metric([cluster.name, outcome.value], counts[cluster.pk][outcome])
+    return family
+
+
+def _loans(clusters: Sequence[Cluster]) -> Iterator[Metric]:
+    lent = Boost.objects.filter(settled_at=None, state__in=OPEN_STATES)
+    cores = {key: milli / 1000 for key, milli in _totals(lent, Sum("on_loan_cpu"), clusters).items()}
+    yield _gauge("boost_loaned_cores", "CPU that boosted pods hold beyond their own.", ["cluster"], cores)
+    overdue = _totals(Finding.objects.filter(code=OVERDUE), Count("pk"), clusters)
+    yield _gauge("overdue_reverts", "Pods that keep a boost past its time.", ["cluster"], overdue)
+
+
+def _totals(
+    rows: QuerySet[Any],
+    total: Aggregate,
+    clusters: Sequence[Cluster],
+    by: str = "",
+    values: Iterable[str] = (),
+) -> dict[tuple[str, ...], int]:
+    """For each cluster, or each of `values` of the field `by` in it. Where no row matches, it is 0."""
+    groups = rows.values_list("cluster__name", *([by] if by else []))
+    found = {tuple(key): int(amount) for *key, amount in groups.annotate(total=total).order_by()}
+    endings: list[tuple[str, ...]] = [(str(value),) for value in values] or [()]
+    keys = [(cluster.name, *ending) for cluster in clusters for ending in endings]
+    return {key: found.get(key, 0) for key in keys}
+
+
+def _from_redis() -> Iterator[Metric]:
+    depth = redis_client().llen(app.conf.task_default_queue)
+    yield _gauge("queue_depth", "Tasks that wait for a worker.", (), {(): depth})
+    clusters = config().context if Power.BOOST in config().allow else ()
+    ready = {(name,): is_webhook_ready(name) for name in clusters}
+    yield _gauge("webhook_ready", "Whether a registered webhook has current data.", ["cluster"], ready)
+    about = "How long the webhook took over a review, in all of its replicas."
+    family = HistogramMetricFamily("headroom_admission_duration_seconds", about, labels=["cluster"])
+    for name, times in admission_times.read(clusters).items():
+        buckets = [(floatToGoString(bound), count) for bound, count in times.up_to.items()]
+        family.add_metric([name], buckets, times.seconds)
+    yield family
+
+
+def _gauge(name: str, about: str, labels: Sequence[str], samples: Samples) -> Metric:
+    family = GaugeMetricFamily(f"headroom_{name}", about, labels=labels)
+    for values, amount in samples.items():
+        if amount is not None:
+            family.add_metric(values, amount)
+    return family

@@ -1,0 +1,46 @@
+"""Whether Headroom has something true to show. Anyone may ask, so the reasons name no cluster."""
+
+from functools import cache
+
+from django.db import Error
+from django.utils import timezone
+from redis import RedisError
+
+from capacity.boosts.views import is_webhook_ready
+from capacity.config import Power, config
+from capacity.mirror.clusters import managed_clusters
+from capacity.models import Cluster
+from capacity.models.mirror import RESULTS_STALE_AFTER
+
+
+def reasons_not_ready() -> list[str]:
+    try:
+        if config().production:
+            _reach_database_once()
+            return []
+        return _reasons_to_wait(list(managed_clusters()))
+    except Error:
+        return ["the database does not answer, or is not migrated"]
+
+
+@cache
+def _reach_database_once() -> None:
+    """A replica that has started well stays in service: in an outage, its pages say what is down."""
+    Cluster.objects.first()
+
+
+def _reasons_to_wait(clusters: list[Cluster]) -> list[str]:
+    listed = [cluster for cluster in clusters if cluster.listed_at]
+    # One cluster that cannot be reached does not hold the others back.
+    if not listed or any(not cluster.listed_at and not cluster.error for cluster in clusters):
+        return ["the first sync is not done"]
+    recent = timezone.now() - RESULTS_STALE_AFTER
+    if not all(cluster.reconciled_at and cluster.reconciled_at > recent for cluster in listed):
+        return ["no worker has reconciled the clusters"]
+    if Power.BOOST in config().allow:
+        try:
+            if not all(is_webhook_ready(each.name) for each in listed if each.mirror_is_current):
+                return ["the webhook is not registered and answering"]
+        except RedisError:
+            return ["Redis does not answer"]
+    return []

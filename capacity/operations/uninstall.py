@@ -1,0 +1,140 @@
+"""Takes Headroom's work out of a cluster. It needs no database and no Redis, and can be run again."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+
+from capacity.config import config
+from capacity.domain.hpa.review import Mode, mode_of
+from capacity.domain.installation import leftovers, permissions
+from capacity.domain.objects import kinds
+from capacity.domain.objects.hpas import HorizontalPodAutoscaler
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.pods import Pod
+from capacity.errors import HeadroomError
+from capacity.kube.buffers import write_status
+from capacity.kube.client import MERGE_PATCH, Client, KubeError
+from capacity.kube.inspection import list_all
+from capacity.kube.objects import delete
+from capacity.kube.paths import api_path, path_of
+from capacity.kube.pods import reread, resize
+
+_MOST_ROUNDS = 5
+_STOP_SECONDS = 120
+
+
+class Removal(NamedTuple):
+    action: str  # Completes "Headroom cannot …".
+    carry_out: Callable[[], object]
+
+
+def handed_over_hpas(client: Client) -> list[HorizontalPodAutoscaler]:
+    return [hpa for hpa in list_all(client, kinds.HPA) if mode_of(hpa, may_scale=False) == Mode.HANDED_OVER]
+
+
+def uninstall(client: Client, stop: str, tell: Callable[[str], None]) -> list[str]:
+    """Return what could not be done. `stop` names the Deployment of the workers, which would undo this."""
+    refused: dict[str, str] = {}
+
+    def attempt(removal: Removal) -> None:
+        try:
+            removal.carry_out()
+        except KubeError as error:
+            if error.is_outage:
+                raise
+            if error.status not in (404, 409):  # The next round decides again from the newer object.
+                refused[removal.action] = f"cannot {removal.action}: {error}"
+        else:
+            tell(removal.action)
+
+    for removal in _webhook(client):
+        attempt(removal)
+    if stop:
+        _stop_deployment(client, stop)
+        tell(f"stop the Deployment {stop}")
+    # Another round finds the pods that were being admitted, and the objects that changed meanwhile.
+    for rounds_left in reversed(range(_MOST_ROUNDS + 1)):
+        due = [each for each in _removals(client) if each.action not in refused]
+        if not due or not rounds_left:
+            break
+        for removal in due:
+            attempt(removal)
+    return [*refused.values(), *(f"cannot {each.action}: it keeps coming back" for each in due)]
+
+
+def _removals(client: Client) -> Iterator[Removal]:
+    yield from _webhook(client)
+    pods = list_all(client, kinds.POD)
+    for pod in filter(leftovers.has_boost_marks, pods):
+        yield Removal(_describe_unboosting(pod), partial(_unboost, client, pod))
+
+    taken_over, buffers = config().take_over_from, list_all(client, kinds.BUFFER)
+    for buffer in buffers:
+        if (status := leftovers.status_without_headroom(buffer, taken_over)) != buffer.status:
+            yield Removal(
+                f"clear the status of {_named(kinds.BUFFER, buffer)}",
+                partial(write_status, client, buffer, status),
+            )
+    spare = leftovers.spare_templates(buffers, taken_over)
+    for template in list_all(client, kinds.POD_TEMPLATE):
+        if template.is_made_by_headroom and (template.namespace, template.name) in spare:
+            yield from _deletion(client, kinds.POD_TEMPLATE, template)
+
+    for pod in pods:
+        if pod.is_placeholder:
+            yield from _deletion(client, kinds.POD, pod)
+    for fixture in permissions.FIXTURES:
+        if fixture != permissions.WEBHOOK:
+            for obj in list_all(client, fixture.kind, fixture.name):
+                if obj.is_made_by_headroom:
+                    yield from _deletion(client, fixture.kind, obj)
+
+
+def _webhook(client: Client) -> Iterator[Removal]:
+    for configuration in list_all(client, kinds.WEBHOOKS, permissions.WEBHOOK.name):
+        yield from _deletion(client, kinds.WEBHOOKS, configuration)
+
+
+def _deletion(client: Client, kind: Kind[KubeObject], obj: KubeObject) -> Iterator[Removal]:
+    if not obj.metadata.deletion_timestamp:
+        yield Removal(f"delete {_named(kind, obj)}", partial(delete, client, kind, obj))
+
+
+def _named(kind: Kind[KubeObject], obj: KubeObject) -> str:
+    return f"{kind.name} " + f"{obj.namespace}/{obj.name}".lstrip("/")
+
+
+def _describe_unboosting(pod: Pod) -> str:
+    if leftovers.final_resize(pod):
+        return f"revert the boost of {_named(kinds.POD, pod)}"
+    stuck = ", which keeps its CPU until it is replaced: a resize would change its QoS class"
+    return f"unmark {_named(kinds.POD, pod)}{stuck if leftovers.is_boosted(pod) else ''}"
+
+
+def _unboost(client: Client, listed: Pod) -> None:
+    """The marks go last, so that a run that is cut short leaves the next one the originals."""
+    pod = reread(client, listed)
+    if cpus := leftovers.final_resize(pod):
+        resize(client, pod, cpus)
+    client.write(
+        "PATCH", path_of(kinds.POD, pod.namespace, pod.name), leftovers.unmarking_patch(pod), MERGE_PATCH
+    )
+
+
+def _stop_deployment(client: Client, name: str) -> None:
+    """Returns once its pods have ended, since one that is terminating still writes."""
+    namespace = config().namespace
+    path = api_path("apps/v1", "deployments", namespace, name, "scale")
+    selector = client.write("PATCH", path, {"spec": {"replicas": 0}}, MERGE_PATCH)["status"]["selector"]
+    query = {"labelSelector": selector, "fieldSelector": "status.phase!=Failed,status.phase!=Succeeded"}
+    deadline = time.monotonic() + _STOP_SECONDS
+    while msgspec.json.decode(client.get(path_of(kinds.POD, namespace), query))["items"]:
+        if time.monotonic() > deadline:
+            raise HeadroomError(
+                f"the pods of {name} still run after {_STOP_SECONDS} s: delete them, and try again"
+            )
+        time.sleep(0.5)

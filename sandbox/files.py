@@ -1,0 +1,17 @@
+"""The manifests that ship with the sandbox, and how they are read."""
+
+from pathlib import Path
+
+import yaml
+
+import capacity
+from sandbox.api import Object
+
+HERE = Path(__file__).parent
+OWN_CRDS = tuple(sorted((Path(capacity.__file__).parent / "crds").glob("*.yaml")))
+POD_METRICS_CRD = HERE / "pod_metrics_crd.yaml"
+SCENARIO = tuple(sorted((HERE / "scenario").glob("*.yaml")))
+
+
+def read_manifests(*paths: Path) -> list[Object]:
+    return [document for path in paths for document in yaml.safe_load_all(path.read_bytes()) if document]

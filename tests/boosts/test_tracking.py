@@ -1,0 +1,55 @@
+from contextlib import nullcontext
+from unittest.mock import Mock
+
+import pytest
+from django.utils import timezone
+
+from capacity.boosts import tracking
+from capacity.domain.boost.options import BoostSettings, Options
+from capacity.domain.boost.publishing import rules_of
+from capacity.domain.boost.surroundings import Survey
+from capacity.domain.boost.view import Usage, View, policies_of
+from capacity.engine import jobs, leases
+from capacity.models import Boost, Cluster, Event
+from tests.domain.boost.boosted import BY_VPA, at, marked, pod_manifest
+from tests.support.snapshots import snapshot_of
+
+
+@pytest.fixture
+def track(db, monkeypatch):
+    """Runs the job on a mirror that holds these pods, and returns the only row."""
+    now = timezone.now()
+    cluster = Cluster.objects.create(name="test", slug="test", listed_at=now, synced_at=now)
+    monkeypatch.setattr(Cluster, "mirror_is_current", True)
+    lease = leases.acquire(cluster, jobs.TRACK_BOOSTS.name)
+
+    def run(*pods):
+        snapshot = snapshot_of(*pods)
+        rules = rules_of(snapshot, BoostSettings(Options()), Survey(can_resize=True), ())
+        view = View(now, snapshot.node_table, rules, policies_of(rules), Usage())
+        monkeypatch.setattr(tracking, "_readers", {"test": Mock(refresh=lambda: view)})
+        monkeypatch.setattr(tracking, "current_snapshot", lambda _: nullcontext(snapshot))
+        tracking.track_boosts(cluster, lease)
+        return Boost.objects.get()
+
+    return run
+
+
+def test_a_row_follows_its_pod_and_keeps_the_first_time_to_ready(track):
+    row = track(pod_manifest(marked(), scheduled=2, ready=12))
+    assert (row.state, row.on_loan_cpu, row.seconds_to_ready) == ("active", 3000, 10)
+    row = track(pod_manifest(marked(ended="reverted"), cpu=1, scheduled=2, ready=99))
+    assert (row.state, row.on_loan_cpu, row.granted_cpu, row.ready_at) == ("reverted", 0, 4000, at(12))
+    assert row.ended_at == row.settled_at is not None
+
+
+def test_a_pod_that_goes_while_boosted_has_nothing_on_loan(track):
+    track(pod_manifest(marked()))
+    row = track()
+    assert (row.state, row.on_loan_cpu) == ("gone", 0)
+
+
+def test_marks_that_stay_for_good_are_recorded_once(track):
+    for _ in range(3):
+        assert track(pod_manifest(BY_VPA, cpu=1, ready=1)).state == "reverted"
+    assert Event.objects.count() == 1

@@ -1,0 +1,58 @@
+import pytest
+from django.utils import timezone
+
+from capacity.domain.inventory.workloads import named_workloads, report_workload
+from capacity.history.replicas import record_proposals, record_replicas
+from capacity.models import Event, Hpa, ProposalSample, ReplicaSample, Workload
+from capacity.store.results import RowChanges, by_name
+from tests.support import rows
+from tests.support.hpas import app, assess, job_pod
+from tests.support.manifests import hpa
+from tests.support.snapshots import snapshot_of
+
+pytestmark = pytest.mark.django_db
+
+
+def replay(record, model, rounds):
+    cluster = rows.cluster()
+    for reports in rounds:
+        changes = RowChanges(model, cluster, by_name(reports))
+        record(cluster, changes, timezone.now())
+        changes.save()
+
+
+def test_replicas_are_recorded_when_they_change_and_when_the_workload_goes():
+    states = [[*app(2), *job_pod()], app(2, cpu="2"), app(3), []]
+
+    replay(
+        record_replicas,
+        Workload,
+        (map(report_workload, named_workloads(snapshot_of(*each))) for each in states),
+    )
+
+    samples = ReplicaSample.objects.order_by("pk").values_list("workload", "replicas")
+    assert list(samples) == [("Deployment/app", count) for count in (2, 3, None)]
+    assert [each.message for each in Event.objects.all()] == ["Scaled from 2 to 3 replicas"]
+
+
+def test_proposals_are_recorded_until_the_hpa_leaves_the_workload():
+    moved = hpa(scaleTargetRef=hpa("other")["spec"]["scaleTargetRef"])
+    states = [
+        [*app(), hpa()],
+        [*app(2, "510m"), hpa()],
+        [*app(), *job_pod(), hpa()],
+        [*app(name="other"), moved],
+        [],
+    ]
+
+    replay(record_proposals, Hpa, (assess(*each).hpas for each in states))
+
+    assert list(
+        ProposalSample.objects.order_by("pk").values_list("workload", "label_selector", "owner_reference")
+    ) == [
+        ("Deployment/app", 2, 2),
+        ("Deployment/app", 10, 2),
+        ("Deployment/app", None, None),
+        ("Deployment/other", 2, 2),
+        ("Deployment/other", None, None),
+    ]
