@@ -98,7 +98,7 @@ class Admitter:
         if owner and (owner.pods + in_flight < owner.replicas or reference.kind == "DaemonSet"):
             return owner, ""
         try:
-            return self._owners.read(pod.namespace, reference, known), ""
+            return self._owners.read(pod.namespace, reference, known, view.rules.upper_owners.get), ""
         except KubeError as error:
             return owner or Owner(guess), f"the pod's owner cannot be read: {error}"[:300]
 

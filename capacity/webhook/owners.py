@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from capacity.domain.boost.owners import Owner, replicas_of
+from capacity.domain.cluster.owners import ByUid, topmost_controller
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import OwnerReference, group_of
 from capacity.domain.objects.workloads import Workload
@@ -36,7 +37,7 @@ class OwnerReader:
             return known
         return known._replace(replicas=max(known.replicas, read.replicas)) if known else read
 
-    def read(self, namespace: str, reference: OwnerReference, known: Owner | None) -> Owner:
+    def read(self, namespace: str, reference: OwnerReference, known: Owner | None, above: ByUid) -> Owner:
         """Raises KubeError. A custom kind is not read: its pods are taken one at a time."""
         kind = kinds.find_watched(group_of(reference.api_version), reference.kind)
         if kind not in kinds.WORKLOADS or kind is None:
@@ -46,8 +47,7 @@ class OwnerReader:
         )
         if not isinstance(found, Workload) or found.uid != reference.uid:
             raise KubeError(404, f"{reference.kind} {reference.name} is not the pod's owner")
-        parent = found.metadata.controller
-        owner = Owner(f"{parent.kind}/{parent.name}" if parent else str(found.key), replicas_of(found))
+        owner = Owner(topmost_controller(found, above), replicas_of(found))
         now = time.monotonic()
         with self._lock:
             self._cache = {uid: each for uid, each in self._cache.items() if each[0] > now}

@@ -2,10 +2,8 @@
 
 from datetime import UTC, datetime
 
-from capacity.domain.buffers.evaluation import place_buffers, size_buffers
-from capacity.domain.buffers.writers import Rivals
+from capacity.domain.buffers.assessment import assess_buffers
 from capacity.domain.cluster.snapshot import Snapshot
-from capacity.domain.fit.pending import place_pending_pods
 from capacity.domain.objects.documents import read_manifest
 
 NOW = datetime(2026, 3, 2, 9, tzinfo=UTC)
@@ -21,11 +19,7 @@ def snapshot_of(*manifests):
 
 def evaluate(snapshot):
     """Every buffer's result by name, sized and placed."""
-    results = size_buffers(snapshot, NOW, Rivals())
-    room = snapshot.room()
-    place_pending_pods(snapshot, room)
-    place_buffers(results, snapshot, room)
-    return {result.buffer.name: result for result in results}
+    return {each.result.buffer.name: each.result for each in assess_buffers(snapshot, NOW).verdicts}
 
 
 def results_of(*manifests):

@@ -19,6 +19,7 @@ class Admitted:
     unverified: tuple[str, ...]
     device_tolerations: tuple[Toleration, ...]  # Those of its tolerations that are expected of the plugin.
     is_lasting: bool  # It holds until admission's rules change, whatever other pods and the nodes do.
+    is_local: bool  # Until then, only a change in its own namespace bears on it.
 
 
 def admit(template: Template, namespace: str, snapshot: Snapshot, like: Pod | None = None) -> Admitted:
@@ -40,5 +41,6 @@ def admit(template: Template, namespace: str, snapshot: Snapshot, like: Pod | No
                 f"the toleration for {', '.join(resources)}, which it gets only if the API server "
                 f"runs {devices.PLUGIN}"
             )
-    is_lasting = not (mutation.is_learnt or devices.untolerated(spec))
-    return Admitted(with_tolerations(spec, added), tuple(unverified), added, is_lasting)
+    is_local = mutation.is_local and not devices.untolerated(spec)
+    is_lasting = is_local and not mutation.is_learnt
+    return Admitted(with_tolerations(spec, added), tuple(unverified), added, is_lasting, is_local)

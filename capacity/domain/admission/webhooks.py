@@ -44,6 +44,7 @@ class Mutation:
     spec: PodSpec
     unverified: list[str] = field(default_factory=list)
     is_learnt: bool = False  # It depends on other pods, and not on the rules alone.
+    is_local: bool = True  # Those pods are all of its own namespace.
 
 
 def mutate(template: Template, namespace: str, snapshot: Snapshot, like: Pod | None) -> Mutation:
@@ -125,6 +126,7 @@ def _learn(
         if webhook.is_selective:
             is_shown = bool(alike) and _saw(webhook, alike[0].pod)
         else:
+            mutation.is_local &= bool(alike)
             is_shown = bool(alike) or _adds_nothing_elsewhere(webhook, snapshot)
         if not is_shown:
             mutation.unverified.append(_unshown(webhook))

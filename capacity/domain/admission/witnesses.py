@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
+from capacity.domain.cluster.owners import controllers_above
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import oldest_first
@@ -24,15 +26,10 @@ class Witness:
 
 def template_behind(pod: Pod, snapshot: Snapshot) -> Template | None:
     """Its controller's, or that of the Deployment in a dump whose ReplicaSets have none."""
-    reference = pod.metadata.likely_controller
-    owner = snapshot.by_uid(reference.uid) if reference else None
-    if (
-        isinstance(owner, Workload)
-        and not owner.spec.template
-        and (above := owner.metadata.likely_controller)
-    ):
-        owner = snapshot.by_uid(above.uid)
-    return owner.spec.template if isinstance(owner, Workload) else None
+    owners = (owner for _, owner in islice(controllers_above(pod, snapshot.by_uid), 2))
+    return next(
+        (each.spec.template for each in owners if isinstance(each, Workload) and each.spec.template), None
+    )
 
 
 def witnesses_in(namespace: str, snapshot: Snapshot) -> list[Witness]:

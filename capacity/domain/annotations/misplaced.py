@@ -1,15 +1,16 @@
 """One of Headroom's annotations does nothing on the wrong kind of object, or as a label."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from capacity.domain.boost import options
 from capacity.domain.cluster.indexes import SetIndex
+from capacity.domain.cluster.owners import ByUid, controllers_above, is_built_in
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.hpa import handover
 from capacity.domain.names import SCHEDULE_ANNOTATION
 from capacity.domain.objects import kinds
-from capacity.domain.objects.meta import KubeObject, Metadata, group_of
+from capacity.domain.objects.meta import KubeObject, Metadata
 from capacity.domain.objects.pods import Pod, PodTemplate, TemplateMetadata
 from capacity.domain.objects.workloads import Workload
 
@@ -18,9 +19,6 @@ _HOMES: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(handover.ANNOTATIONS, (kinds.HPA.name,)),
     **dict.fromkeys(options.ANNOTATIONS, (kinds.VPA.name, kinds.STARTUP_CPU_BOOST.name)),
 }
-_MOST_OWNERS = 10
-
-Lookup = Callable[[str], KubeObject | None]
 
 
 class _Mistake(NamedTuple):
@@ -40,7 +38,7 @@ class Misplaced:
             owner = obj.metadata.likely_controller if isinstance(obj, Pod) else None
             self._carriers.mark((f"pods of {owner.uid}" if owner else obj.uid, mistake.key), obj.uid, present)
 
-    def findings(self, by_uid: Lookup) -> list[Finding]:
+    def findings(self, by_uid: ByUid) -> list[Finding]:
         """Controllers copy annotations and labels down, so a family gets one, about its top carrier."""
         found: dict[tuple[ObjectRef, str], tuple[int, Finding]] = {}
         for group, key in sorted(self._carriers):
@@ -76,30 +74,23 @@ def _metadata_in(obj: KubeObject) -> Iterator[tuple[str, Metadata | TemplateMeta
             yield " of its pod template", job.spec.template.metadata
 
 
-def _is_copy(obj: KubeObject, key: str, by_uid: Lookup) -> bool:
+def _is_copy(obj: KubeObject, key: str, by_uid: ByUid) -> bool:
     """Old ReplicaSets and Jobs keep theirs long after the original is corrected, and nobody edits them."""
     if (owner := obj.metadata.likely_controller) is None:
         return False
     parent = by_uid(owner.uid)
     if isinstance(obj, Workload):
         is_retired = obj.kind == "ReplicaSet" and not obj.desired_replicas
-        return is_retired or bool(
-            parent and kinds.find_watched(group_of(owner.api_version), owner.kind) in kinds.WORKLOADS
-        )
+        return is_retired or bool(parent and is_built_in(owner))
     if isinstance(obj, PodTemplate):
         return owner.kind == kinds.BUFFER.name
     return isinstance(parent, Workload) and any(each.key == key for each in _mistakes(parent))
 
 
-def _lineage(obj: KubeObject, by_uid: Lookup) -> list[ObjectRef]:
+def _lineage(obj: KubeObject, by_uid: ByUid) -> list[ObjectRef]:
     """The object, and then its controllers."""
-    lineage, child = [ref(obj)], obj
-    while (owner := child.metadata.likely_controller) and len(lineage) <= _MOST_OWNERS:
-        lineage.append(ObjectRef(owner.kind, obj.namespace, owner.name))
-        if (parent := by_uid(owner.uid)) is None:
-            break
-        child = parent
-    return lineage
+    above = controllers_above(obj, by_uid)
+    return [ref(obj), *(ObjectRef(owner.kind, obj.namespace, owner.name) for owner, _ in above)]
 
 
 def _finding(obj: KubeObject, key: str, top: ObjectRef) -> Finding:

@@ -8,7 +8,6 @@ from capacity.domain.boost.bounds import pod_cpu
 from capacity.domain.boost.cpu import with_cpus
 from capacity.domain.boost.record import lowered_to, open_record
 from capacity.domain.cluster.snapshot import Snapshot
-from capacity.domain.fit.pending import place_pending_pods
 from capacity.domain.fit.room import Room
 from capacity.domain.objects.pods import Pod, PodSpec
 from capacity.domain.objects.requests import pending_resize, pod_requests
@@ -25,8 +24,8 @@ def cpu_on_loan(pod: Pod) -> int:
     return max(0, pod_requests(pod).get("cpu", 0) - pod_cpu(spec_after_boost(pod)).request)
 
 
-def room_without_loans(snapshot: Snapshot) -> Room:
-    """As it will be when every boost has ended, with the pending pods placed."""
+def room_without_loans(snapshot: Snapshot) -> tuple[Room, list[Pod]]:
+    """The room and the pending pods as they will be when every boost has ended."""
     room, on_loan = snapshot.room(), Counter[str]()
     for pod in snapshot.boosted_pods.values():
         if pending_resize(pod) != "Infeasible":  # That room is not coming back.
@@ -36,5 +35,4 @@ def room_without_loans(snapshot: Snapshot) -> Room:
         replace(pod, spec=spec_after_boost(pod)) if uid in snapshot.boosted_pods else pod
         for uid, pod in snapshot.pending_pods.items()
     ]
-    place_pending_pods(snapshot, room, pending)
-    return room
+    return room, pending

@@ -7,20 +7,23 @@ from datetime import datetime
 from capacity.domain.admission.defaults import limit_range_items
 from capacity.domain.boost.burst import RESERVATION_TERM
 from capacity.domain.boost.options import BoostSettings
-from capacity.domain.boost.owners import Owner, replicas_of, topmost_controller
+from capacity.domain.boost.owners import Owner, replicas_of
 from capacity.domain.boost.policies import controlling_vpas
 from capacity.domain.boost.record import Booster, own_record
 from capacity.domain.boost.surroundings import Survey, other_boosters
 from capacity.domain.boost.view import HeldRoom, Rules, Usage
 from capacity.domain.buffers.status import BufferVerdict
+from capacity.domain.cluster.owners import topmost_controller
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import demand_of_spec
 from capacity.domain.fit.held_room import Holders
 from capacity.domain.fit.pending import place_pending_pods
+from capacity.domain.fit.replay import Replay
 from capacity.domain.fit.room import Room
 from capacity.domain.objects import kinds
+from capacity.domain.objects.meta import Metadata
 from capacity.domain.objects.pods import Pod
-from capacity.domain.objects.workloads import Workload, WorkloadKey
+from capacity.domain.objects.workloads import Workload, WorkloadKey, WorkloadSpec
 from capacity.domain.pause_pods.room import pending_with_pause_pods, room_for_boosts
 
 _NEEDED_KINDS = (kinds.NODE, kinds.POD, kinds.QUOTA, kinds.LIMIT_RANGE, kinds.BUFFER)
@@ -49,7 +52,19 @@ def rules_of(snapshot: Snapshot, settings: BoostSettings, survey: Survey, halted
             for vpa in controlling
             if vpa.may_evict and not vpa.has_boost and vpa.namespace in namespaces
         },
+        upper_owners=_upper_owners(snapshot, namespaces),
     )
+
+
+def _upper_owners(snapshot: Snapshot, namespaces: set[str]) -> dict[str, Workload]:
+    """Each custom workload and its children, with only what the walk reads."""
+    found = {}
+    for custom in (each for each in snapshot.all(kinds.CUSTOM_WORKLOAD) if each.namespace in namespaces):
+        for each in (custom, *snapshot.children_of(custom)):
+            if isinstance(each, Workload):
+                metadata = Metadata(owner_references=each.metadata.owner_references)
+                found[each.uid] = Workload(metadata, spec=WorkloadSpec(replicas=each.spec.replicas and 0))
+    return found
 
 
 def usage_of(snapshot: Snapshot, rules: Rules, buffers: Sequence[BufferVerdict], now: datetime) -> Usage:
@@ -72,7 +87,7 @@ def usage_of(snapshot: Snapshot, rules: Rules, buffers: Sequence[BufferVerdict],
 
     room, pending = room_for_boosts(snapshot), pending_with_pause_pods(snapshot)
     unreserved = [pod for uid, pod in pending.items() if uid not in reserved]
-    place_pending_pods(snapshot, room, unreserved, Holders(snapshot, snapshot.placeholders.values()))
+    place_pending_pods(snapshot, Replay(room), unreserved, Holders(snapshot, snapshot.placeholders.values()))
     _add_room(usage, room, buffers, namespaces)
     usage.quotas = {each: found for each in namespaces if (found := snapshot.in_namespace(kinds.QUOTA, each))}
 
@@ -81,7 +96,7 @@ def usage_of(snapshot: Snapshot, rules: Rules, buffers: Sequence[BufferVerdict],
         pods = (each for each in snapshot.children_of(workload) if isinstance(each, Pod))
         active = sum(pod.is_active and pod.uid not in reserved for pod in pods)
         usage.owners[workload.uid] = Owner(
-            topmost_controller(workload, snapshot), replicas_of(workload), active
+            topmost_controller(workload, snapshot.by_uid), replicas_of(workload), active
         )
     _add_neighbours(usage, snapshot, covered, namespaces)
     return usage
@@ -138,11 +153,7 @@ def _add_neighbours(usage: Usage, snapshot: Snapshot, covered: list[Workload], n
         for namespace, template in templates
         if template.spec.affinity or template.spec.topology_spread_constraints
     )
-    terms = {
-        term
-        for demand in demands
-        for term in (*demand.affinity, *demand.anti_affinity, *(rule.term for rule in demand.spreads))
-    }
+    terms = {term for demand in demands for term in demand.terms}
     selected = {pod for term in terms for pod in occupancy.candidates_for(term) if term.selects(pod, labels)}
     usage.neighbours = [(identity, occupancy.pods[identity]) for identity in selected]
     usage.repellers = [

@@ -22,6 +22,7 @@ from capacity.domain.objects.boosts import StartupCPUBoost
 from capacity.domain.objects.cluster import LimitRangeItem, ResourceQuota
 from capacity.domain.objects.meta import Slim
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
+from capacity.domain.objects.workloads import Workload
 
 
 class Rules(Slim):
@@ -36,6 +37,8 @@ class Rules(Slim):
     obstacle: str = ""  # Why no pod is boosted.
     # VPAs that may evict what a StartupCPUBoost has boosted, by their target as namespace/Kind/name.
     evictors: dict[str, VerticalPodAutoscaler] = {}
+    # By UID, the workloads that decide which is a new pod's topmost controller: operators' and their own.
+    upper_owners: dict[str, Workload] = {}
 
 
 class HeldRoom(NamedTuple):

@@ -1,34 +1,50 @@
 """Every decision about a cluster's buffers, for the tasks and `plan` alike."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any, NamedTuple
 
 from capacity.domain.boost.loans import room_without_loans
-from capacity.domain.buffers.evaluation import place_buffers, placeholders_by_node, size_buffers
+from capacity.domain.buffers.evaluation import size_namespace
 from capacity.domain.buffers.findings import buffer_findings
 from capacity.domain.buffers.managed_template import find_managed_template
+from capacity.domain.buffers.placing import place_buffers, placeholders_by_node
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.buffers.writers import Rivals
+from capacity.domain.cluster.journal import Kept, Mark, Reuse
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.fit.pending import place_pending_pods
+from capacity.domain.fit.replay import Replay, Steps
+from capacity.domain.fit.room import Room
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind
-from capacity.domain.objects.meta import KubeObject, Malformed
+from capacity.domain.objects.meta import Condition, KubeObject, Malformed, oldest_first
+from capacity.domain.objects.pods import Pod
 from capacity.domain.pause_pods.findings import pause_pod_findings
 from capacity.domain.placeholders.caps import InjectionPolicy
 from capacity.domain.placeholders.injection import Injection, plan_injection, remembered_injector
 from capacity.domain.placeholders.restraint import Restraint
 
 
+class _Sized(NamedTuple):
+    verdicts: list[BufferVerdict]  # Without their fit.
+    is_local: bool  # Only a change in their namespace bears on them, and not the time or other pods.
+
+
 @dataclass
 class BufferAssessment:
-    verdicts: list[BufferVerdict]
-    malformed: list[Malformed]
-    findings: list[Finding]
-    rivals: Rivals
+    verdicts: list[BufferVerdict] = field(default_factory=list)
+    malformed: list[Malformed] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    rivals: Rivals = field(default_factory=Rivals)
     injection: Injection | None = None
+    # The work that the next assessment may reuse.
+    mark: Mark = field(default=Mark(), compare=False)
+    sized: dict[str, _Sized] = field(default_factory=dict, compare=False)
+    steps: dict[str, Steps] = field(default_factory=dict, compare=False)
+    kept: Kept = field(default_factory=dict, compare=False)
 
 
 def assess_buffers(
@@ -37,47 +53,86 @@ def assess_buffers(
     rivals: Rivals | None = None,
     inject: InjectionPolicy | None = None,
     restraint: Restraint | None = None,
+    earlier: BufferAssessment | None = None,
 ) -> BufferAssessment:
-    rivals = (rivals or Rivals()).seeing(snapshot.all(kinds.BUFFER))
-    results = size_buffers(snapshot, now, rivals)
+    """An `earlier` one changes no answer. It saves work, and an unchanged verdict stays the same object."""
+    rivals, earlier = (rivals or Rivals()).seeing(snapshot.all(kinds.BUFFER)), earlier or BufferAssessment()
+    reuse, changed = Reuse(earlier.kept), snapshot.journal.since(earlier.mark)
+    if changed is None or rivals != earlier.rivals:
+        earlier, changed = BufferAssessment(), []
+    found = BufferAssessment(rivals=rivals, mark=snapshot.journal.mark, kept=reuse.kept)
+
+    touched = {each.namespace for each in changed}
+    for namespace in snapshot.namespaces_with(kinds.BUFFER):
+        known = earlier.sized.get(namespace)
+        holds = known and known.is_local and namespace not in touched
+        found.sized[namespace] = known if known and holds else _size(namespace, snapshot, now, rivals, known)
+    unplaced = [verdict for each in found.sized.values() for verdict in each.verdicts]
+    unplaced.sort(key=lambda each: oldest_first(each.result.buffer))
+    results = sized = [each.result for each in unplaced]
+
+    def place(name: str, room: Room, pending: list[Pod] | None, reuse: Reuse) -> list[BufferResult]:
+        replay = Replay(room, earlier.steps.get(name), changed)
+        found.steps[name] = replay.steps
+        place_pending_pods(snapshot, replay, pending)
+        return place_buffers(sized, snapshot, replay, reuse)
+
     if snapshot.can_read(kinds.NODE) and snapshot.can_read(kinds.POD):
-        room = snapshot.room()
-        place_pending_pods(snapshot, room)
-        place_buffers(results, snapshot, room)
+        results = place("today", snapshot.room(), None, reuse)
         if snapshot.boosted_pods and any(each.shortfall for each in results):
-            _count_loans(results, snapshot)
+            results = [
+                *map(_with_loan, results, place("without loans", *room_without_loans(snapshot), Reuse()))
+            ]
 
-    held = placeholders_by_node(snapshot)
-    verdicts = [
-        BufferVerdict(
-            result,
-            rivals.of(result.buffer),
-            find_managed_template(result.buffer, snapshot),
-            running_placeholders=held[result.buffer.uid].total(),
-        )
-        for result in results
-    ]
-    assessment = BufferAssessment(
-        verdicts,
-        malformed=[obj for kind, obj in snapshot.malformed.values() if kind is kinds.BUFFER],
-        findings=[finding for verdict in verdicts for finding in buffer_findings(verdict)],
-        rivals=rivals,
-    )
-    assessment.findings += [_malformed(kind, obj) for kind, obj in snapshot.malformed.values()]
-    assessment.findings += pause_pod_findings(snapshot, verdicts)
-    assessment.findings += snapshot.misplaced.findings(snapshot.by_uid)
+    provisioning: dict[str, Condition] = {}
     if inject and snapshot.can_read(kinds.BUFFER) and snapshot.can_read(kinds.POD):
-        assessment.injection = plan_injection(verdicts, snapshot, inject, restraint or Restraint(), now)
-        assessment.findings += remembered_injector(rivals)
-        assessment.findings += assessment.injection.findings
-    return assessment
+        buffers = [(result, each.writers) for result, each in zip(results, unplaced, strict=True)]
+        found.injection = plan_injection(buffers, snapshot, inject, restraint or Restraint(), now, reuse)
+        found.findings += remembered_injector(rivals) + found.injection.findings
+        provisioning = found.injection.provisioning
+    held = placeholders_by_node(snapshot)
+    for result, each in zip(results, unplaced, strict=True):
+        uid = result.buffer.uid
+        parts = (
+            result,
+            each.writers,
+            each.managed_template,
+            provisioning.get(uid),
+            held[uid].total() if uid in held else 0,
+        )
+        verdict, findings = reuse(uid, parts, _judge, *parts)
+        found.verdicts.append(verdict)
+        found.findings += findings
+    found.malformed = [obj for kind, obj in snapshot.malformed.values() if kind is kinds.BUFFER]
+    found.findings += [_malformed(kind, obj) for kind, obj in snapshot.malformed.values()]
+    found.findings += pause_pod_findings(snapshot, found.verdicts)
+    found.findings += snapshot.misplaced.findings(snapshot.by_uid)
+    return found
 
 
-def _count_loans(results: list[BufferResult], snapshot: Snapshot) -> None:
-    afterwards = [replace(each, unverified=[]) for each in results]
-    place_buffers(afterwards, snapshot, room_without_loans(snapshot))
-    for result, later in zip(results, afterwards, strict=True):
-        result.on_loan = max(0, (later.ready_replicas or 0) - (result.ready_replicas or 0))
+def _size(
+    namespace: str, snapshot: Snapshot, now: datetime, rivals: Rivals, earlier: _Sized | None
+) -> _Sized:
+    results = size_namespace(namespace, snapshot, now, rivals)
+    verdicts = [
+        BufferVerdict(each, rivals.of(each.buffer), find_managed_template(each.buffer, snapshot))
+        for each in results
+    ]
+    is_local = not any(
+        each.schedule or (each.chunk and (each.chunk.demand.claims or not each.chunk.admitted.is_local))
+        for each in results
+    )
+    return _Sized(earlier.verdicts if earlier and earlier.verdicts == verdicts else verdicts, is_local)
+
+
+def _with_loan(result: BufferResult, later: BufferResult) -> BufferResult:
+    on_loan = (later.ready_replicas or 0) - (result.ready_replicas or 0)
+    return replace(result, on_loan=on_loan) if on_loan > 0 else result
+
+
+def _judge(*parts: Any) -> tuple[BufferVerdict, list[Finding]]:
+    verdict = BufferVerdict(*parts)
+    return verdict, [*buffer_findings(verdict)]
 
 
 def _malformed(kind: Kind[KubeObject], obj: Malformed) -> Finding:

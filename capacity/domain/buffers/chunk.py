@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
-from operator import is_
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -131,14 +130,9 @@ def workload_key(namespace: str, ref: ScalableRef) -> WorkloadKey:
 def chunk_of_workload(workload: Workload, snapshot: Snapshot, from_pods: bool = True) -> Chunk | None:
     """One more of its pods: like the newest that it owns, or else like its template."""
     newest = snapshot.newest_pod(workload) if from_pods else None
-    # Objects are replaced and never changed, so the same objects give the same chunk.
-    inputs, known = (workload, newest, snapshot.admission_rules), snapshot.derived.get(workload.uid)
-    if known and all(map(is_, inputs, known[0])):
-        return known[1]
-    chunk = _chunk_like(newest, workload, snapshot)
-    if chunk is None or chunk.admitted.is_lasting:
-        snapshot.derived[workload.uid] = inputs, chunk
-    return chunk
+    make = partial(_chunk_like, newest, workload, snapshot)
+    chunk = snapshot.derived(workload, (newest, snapshot.admission_rules), make)
+    return chunk if chunk is None or chunk.admitted.is_lasting else make()
 
 
 def _chunk_like(newest: Pod | None, workload: Workload, snapshot: Snapshot) -> Chunk | None:

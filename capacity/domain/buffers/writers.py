@@ -39,7 +39,14 @@ class Rivals:
     def seeing(self, buffers: Iterable[CapacityBuffer]) -> "Rivals":
         """An autoscaler that injects one buffer injects them all. A person's kubectl does not."""
         alone = Rivals(self.taken_over)
-        active = sorted((each for each in buffers if each.has_active_strategy), key=oldest_first)
+        marked = (
+            buffer
+            for buffer in buffers
+            for entry in buffer.metadata.managed_fields
+            if entry.manager != names.FIELD_MANAGER
+            and wrote_condition(entry.fields_v1.get("f:status", {}), PROVISIONING)
+        )
+        active = sorted((each for each in marked if each.has_active_strategy), key=oldest_first)
         seen = [
             name for each in active if (name := alone.of(each).injector) and not name.startswith("kubectl")
         ]

@@ -8,7 +8,10 @@ from typing import Any, TypeVar, cast
 from capacity.domain.annotations.misplaced import Misplaced
 from capacity.domain.boost.record import open_record
 from capacity.domain.cluster.indexes import SetIndex
+from capacity.domain.cluster.journal import Journal
+from capacity.domain.cluster.owners import MAX_OWNER_DEPTH
 from capacity.domain.cluster.siblings import Siblings
+from capacity.domain.fit.demand import Demand, demand_of_pod
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.occupancy import Occupancy
 from capacity.domain.fit.room import Room
@@ -24,7 +27,6 @@ from capacity.domain.pause_pods.recognising import only_pauses
 T = TypeVar("T", bound=KubeObject)
 V = TypeVar("V")
 
-MAX_OWNER_DEPTH = 10
 _ADMISSION_KINDS = (
     kinds.LIMIT_RANGE,
     kinds.PRIORITY_CLASS,
@@ -36,7 +38,8 @@ _ADMISSION_KINDS = (
 
 class Snapshot:
     def __init__(self, objects: Iterable[tuple[Kind[KubeObject], KubeObject]] = ()) -> None:
-        self.kind_states: Mapping[str, KindState] = {}  # A kind that is not listed was read in full.
+        self.journal = Journal()
+        self._kind_states: Mapping[str, KindState] = {}
         self.occupancy = Occupancy()
         self.malformed: dict[str, tuple[Kind[KubeObject], Malformed]] = {}
         self.workloads: dict[WorkloadKey, Workload] = {}
@@ -52,7 +55,8 @@ class Snapshot:
         self._pods_by_minute: SetIndex[int, str] = SetIndex()
         self.owner_kinds: Counter[tuple[str, str, str]] = Counter()  # By namespace, group and kind.
         self.admission_rules = object()  # Another object whenever the defaults for new pods may have changed.
-        self.derived: dict[str, Any] = {}  # Work worth keeping, by the UID of the object that it goes with.
+        self._derived: dict[str, tuple[object, Any]] = {}  # By the UID of the object that it goes with.
+        self._demands: dict[str, Demand] = {}  # Of the pods that every pass goes through.
         self.misplaced = Misplaced()
         self._by_uid: dict[str, KubeObject] = {}
         self._by_name: dict[str, dict[str, dict[str, KubeObject]]] = defaultdict(dict)
@@ -61,16 +65,28 @@ class Snapshot:
         self._siblings = Siblings()
         self._node_table: NodeTable | None = None
         self._namespace_labels: dict[str, dict[str, str]] | None = None
-        self._storage: tuple[Storage, Mapping[str, KindState]] | None = None
+        self._storage: Storage | None = None
         self._newest_child: dict[str, Pod | None] = {}  # By the owner's UID.
         self._memos: dict[str, dict[object, Any]] = {}  # By namespace.
         for kind, obj in objects:
             self.put(kind, obj)
 
+    @property
+    def kind_states(self) -> Mapping[str, KindState]:
+        """A kind that is not listed was read in full."""
+        return self._kind_states
+
+    @kind_states.setter
+    def kind_states(self, states: Mapping[str, KindState]) -> None:
+        if states != self._kind_states:
+            self._kind_states, self._storage = states, None
+            self.journal.start_over()
+
     def put(self, kind: Kind[KubeObject], obj: KubeObject) -> None:
         self.remove(kind, obj.uid)
         if isinstance(obj, Malformed):
             self.malformed[obj.uid] = kind, obj
+            self.journal.start_over()
             return
         # An object that is recreated under its name replaces the old one, whichever event comes first.
         if namesake := self._by_name[kind.name].get(obj.namespace, {}).get(_name_within(kind, obj)):
@@ -78,8 +94,9 @@ class Snapshot:
         self._index(kind, obj, present=True)
 
     def remove(self, kind: Kind[KubeObject], uid: str) -> None:
-        self.malformed.pop(uid, None)
-        self.derived.pop(uid, None)
+        if self.malformed.pop(uid, None):
+            self.journal.start_over()
+        self._derived.pop(uid, None)
         self._newest_child.pop(uid, None)
         if obj := self._by_uid.get(uid):
             self._index(kind, obj, present=False)
@@ -96,6 +113,9 @@ class Snapshot:
 
     def count(self, kind: Kind[KubeObject]) -> int:
         return sum(map(len, self._by_name[kind.name].values()))
+
+    def namespaces_with(self, kind: Kind[KubeObject]) -> list[str]:
+        return [*self._by_name[kind.name]]
 
     def in_namespace(self, kind: Kind[T], namespace: str) -> list[T]:
         """In name order."""
@@ -123,6 +143,17 @@ class Snapshot:
         if key not in memos:
             memos[key] = compute()
         return cast(V, memos[key])
+
+    def derived(self, obj: KubeObject, inputs: object, compute: Callable[[], V]) -> V:
+        """One value for each object, which is kept while the object and these inputs stay as they are."""
+        known = self._derived.get(obj.uid)
+        if known is None or known[0] != (obj, inputs):
+            known = self._derived[obj.uid] = (obj, inputs), compute()
+        return cast(V, known[1])
+
+    def demand_of(self, pod: Pod) -> Demand:
+        known = self._demands.get(pod.uid)
+        return known if known and self._by_uid[pod.uid] is pod else demand_of_pod(pod)
 
     def newest_child(self, owner: KubeObject) -> Pod | None:
         """Of the pods that it owns directly."""
@@ -167,9 +198,9 @@ class Snapshot:
 
     @property
     def storage(self) -> Storage:
-        if self._storage is None or self._storage[1] != self.kind_states:
-            self._storage = Storage(self, self.occupancy), self.kind_states
-        return self._storage[0]
+        if self._storage is None:
+            self._storage = Storage(self, self.occupancy)
+        return self._storage
 
     def priority_of(self, spec: PodSpec) -> int:
         """Its own, or that of the class that it names."""
@@ -186,6 +217,7 @@ class Snapshot:
         if isinstance(obj, Pod):
             self._index_pod(obj, present)
         _mark(self._by_uid, obj.uid, obj, present)
+        self.journal.add(obj)
         self.misplaced.mark(obj, present)
         namespaces = self._by_name[kind.name]
         in_namespace = namespaces.setdefault(obj.namespace, {})
@@ -220,6 +252,7 @@ class Snapshot:
             self._storage = None
         elif kind in _ADMISSION_KINDS:
             self.admission_rules, self._memos, self._namespace_labels = object(), {}, None
+            self.journal.start_over()
             for pod in [*self._awaiting_priority.values()]:
                 if pod.spec.priority_class_name == obj.name:
                     self.put(kinds.POD, pod)
@@ -242,8 +275,12 @@ class Snapshot:
             _mark(self.pause_pods, pod.uid, pod, present)
         elif pod.spec.node_name and not pod.is_finished:
             self.occupancy.add(demand, {pod.spec.node_name: 1 if present else -1})
+            return
         elif pod.is_active:
             _mark(self.pending_pods, pod.uid, pod, present)
+        else:
+            return
+        _mark(self._demands, pod.uid, demand, present)
 
     def _is_spare(self, pod: Pod) -> bool:
         # What a boost lends is counted as part of the used room, so a boosted pod stays there until it ends.
@@ -264,7 +301,7 @@ def _name_within(kind: Kind[KubeObject], obj: KubeObject) -> str:
 K = TypeVar("K")
 
 
-def _mark(table: dict[K, T], key: K, obj: T, present: bool) -> None:
+def _mark(table: dict[K, V], key: K, obj: V, present: bool) -> None:
     if present:
         table[key] = obj
     else:

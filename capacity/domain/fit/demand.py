@@ -124,6 +124,12 @@ class Demand(NamedTuple):
     obstacle: str = ""  # Why no node can take it, where that is known before any is looked at.
 
     @property
+    def terms(self) -> tuple[Term, ...]:
+        """Those of all its rules about other pods."""
+        terms = self.affinity + self.anti_affinity
+        return terms + tuple(rule.term for rule in self.spreads) if self.spreads else terms
+
+    @property
     def cpu(self) -> int:
         return dict(self.requests).get("cpu", 0)
 

@@ -3,6 +3,8 @@
 `room` is how many pods a node's resources hold, and `capacity` how many it may take.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from capacity.domain.fit.nodes import Counts, Domains, Mask
@@ -73,6 +75,7 @@ def fill_stepwise(
 ) -> Counts:
     """One pod at a time, with at most one in each domain of `exclusive`."""
     room, capacity, taken = room.copy(), capacity.copy(), np.zeros_like(capacity)
+    skews = [replace(skew, pods=skew.pods.copy()) for skew in skews]
     for _ in range(min(count, MOST_STEPS)):
         allowed = capacity > 0
         for skew in skews:

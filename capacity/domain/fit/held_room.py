@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from functools import cached_property
 
 from capacity.domain.cluster.snapshot import Snapshot
-from capacity.domain.fit.demand import Demand, demand_of_pod
+from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.occupancy import Occupancy
 from capacity.domain.fit.room import Placement, Room
 from capacity.domain.names import PLACEHOLDER_PRIORITY
@@ -49,14 +49,16 @@ class Holders:
             self._at(frozenset(each for each in self._by_priority if not spec.can_preempt(each)))
         )
 
-    def place(self, room: Room, spec: PodSpec, demand: Demand, count: int) -> tuple[Placement, Placement]:
+    def place(
+        self, room: Room, spec: PodSpec, demand: Demand, count: int, sample_for: str = ""
+    ) -> tuple[Placement, Placement]:
         """The pods that find free room, and then those that displace these."""
         with room.holding(self.occupancy):
-            free = room.place(demand, count)
-        if free.cut_short or not any(map(spec.can_preempt, self._by_priority)):
+            free = room.place(demand, count, sample_for=sample_for)
+        if free.count == count or free.cut_short or not any(map(spec.can_preempt, self._by_priority)):
             return free, Placement()
         with self.closed_to(spec, room):
-            return free, room.place(demand, count - free.count)
+            return free, room.place(demand, count - free.count, sample_for=sample_for)
 
     @cached_property
     def _by_priority(self) -> dict[int, dict[Demand, Counter[str]]]:
@@ -65,7 +67,7 @@ class Holders:
             # A dump may lack their class.
             is_plain = pod.is_placeholder and pod.spec.priority is None
             priority = PLACEHOLDER_PRIORITY if is_plain else self._snapshot.priority_of(pod.spec)
-            groups[priority][demand_of_pod(pod)][pod.spec.node_name] += 1
+            groups[priority][self._snapshot.demand_of(pod)][pod.spec.node_name] += 1
         return groups
 
     def _at(self, priorities: frozenset[int]) -> Occupancy:

@@ -1,9 +1,11 @@
 """The nodes as arrays, in name order. A table lives until a node changes, and so do its cached masks."""
 
+from bisect import bisect
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from itertools import repeat
 from typing import Any, Generic, NamedTuple, TypeVar
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,6 +80,7 @@ class NodeTable:
             lambda key: {value: at for at, value in enumerate(self.domains(key).values)}
         )
         self._suitable = _Cache(self._find_suitable)
+        self._rings = _Cache(self._ring)
         self._suitable_per_domain = _Cache(self._count_suitable)
 
     def __len__(self) -> int:
@@ -122,6 +125,13 @@ class NodeTable:
     def suitable_per_domain(self, demand: Demand, key: str) -> list[int]:
         return self._suitable_per_domain((demand.node_rules, demand.tolerations, key))
 
+    def ring(self, demand: Demand, name: str, count: int) -> list[str]:
+        """Up to `count` suitable nodes, in an order that depends only on their names and on this name."""
+        hashes, names = self._rings((demand.node_rules, demand.tolerations))
+        start = bisect(hashes, crc32(name.encode()))
+        found = names[start : start + count]
+        return found + names[: min(count - len(found), start)]
+
     def schedulable(self, tolerations: tuple[Toleration, ...]) -> Mask:
         return self.everywhere() if tolerates(tolerations, _CORDON) else self._uncordoned
 
@@ -146,6 +156,17 @@ class NodeTable:
     def _find_suitable(self, asked: tuple[NodeRules, tuple[Toleration, ...]]) -> Mask:
         rules, tolerations = asked
         return self.matching(rules) & self.tolerated(tolerations) & self.schedulable(tolerations)
+
+    def _ring(self, asked: tuple[NodeRules, tuple[Toleration, ...]]) -> tuple[list[int], list[str]]:
+        hashes, order = self._hashes
+        positions = order[self._suitable(asked)[order]]
+        return hashes[positions].tolist(), [self.names[each] for each in positions.tolist()]
+
+    @cached_property
+    def _hashes(self) -> tuple[Counts, Counts]:
+        """Each node's, and the nodes in their order. Neighbours by name share a zone or a pool too often."""
+        hashes = np.array([crc32(name.encode()) for name in self.names], np.int64)
+        return hashes, np.argsort(hashes, kind="stable")
 
     def _count_suitable(self, asked: tuple[NodeRules, tuple[Toleration, ...], str]) -> list[int]:
         return self.domains(asked[2]).nodes_in_each(self._suitable(asked[:2])).tolist()

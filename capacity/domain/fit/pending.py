@@ -1,52 +1,97 @@
 """Real pods that wait for a node. They get room before any buffer does."""
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
 
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit import unverified
-from capacity.domain.fit.demand import Claim, Demand, NewClaim, demand_of_pod
+from capacity.domain.fit.demand import Claim, Demand, NewClaim
 from capacity.domain.fit.held_room import Holders
-from capacity.domain.fit.room import Room
+from capacity.domain.fit.occupancy import Occupancy, PerNode
+from capacity.domain.fit.replay import Outcome, Replay
+from capacity.domain.fit.room import Placement, Room
 from capacity.domain.names import FARGATE_SCHEDULER
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import find_condition, oldest_first
-from capacity.domain.objects.pods import Pod, PodSpec
+from capacity.domain.objects.pods import Pod
+
+
+class Alike(NamedTuple):
+    first: Pod
+    demand: Demand
+    pods: int
 
 
 def place_pending_pods(
-    snapshot: Snapshot, room: Room, pods: Iterable[Pod] | None = None, holders: Holders | None = None
+    snapshot: Snapshot, replay: Replay, pods: Iterable[Pod] | None = None, holders: Holders | None = None
 ) -> None:
     """`pods` replaces the snapshot's, and `holders` its placeholders and pause pods."""
-    waiting, holders = [], holders or Holders.every(snapshot)
+    room, waiting, holders = replay.room, [], holders or Holders.every(snapshot)
     for pod in snapshot.pending_pods.values() if pods is None else pods:
         if pod.status.nominated_node_name in room.nodes.index:
             # The scheduler holds this node for it while the pods that it preempted leave.
-            room.occupy(demand_of_pod(pod), {pod.status.nominated_node_name: 1})
+            room.occupy(snapshot.demand_of(pod), {pod.status.nominated_node_name: 1})
         else:
             waiting.append(pod)
-    for spec, demand, count in alike_in_order(waiting, snapshot):
-        holders.place(room, spec, demand, count)
+
+    def place(first: Pod, demand: Demand, count: int) -> Outcome:
+        free, held = holders.place(room, first.spec, demand, count, f"{first.namespace}/{first.name}")
+        return Outcome(free if free.count == count else free + held)
+
+    def label(demand: Demand, nodes: PerNode) -> Outcome:
+        room.occupy(demand, nodes)
+        return Outcome(Placement(nodes, looked_at=()))
+
+    for (first, demand, own), *others in _by_shape(alike_in_order(waiting, snapshot), room, holders):
+        count = own + sum(each.pods for each in others)
+        asked = count, first.spec.priority, first.spec.preemption_policy
+        nodes = Counter(replay.step(first.uid, demand, asked, place, first, demand, count).placement.nodes)
+        # They were all placed under the first one's labels, and other pods' rules must see their own.
+        slots = iter(theirs := [*nodes.elements()][own:])
+        shares = [(each.first.uid, each.demand, Counter(islice(slots, each.pods))) for each in others]
+        lent = {node: -count for node, count in Counter(theirs).items()}
+        for uid, labelled, share in [(first.uid, demand, lent), *shares]:
+            if share:
+                only_labels = Demand(labelled.identity, ())
+                replay.step((uid, "labels"), only_labels, share, label, only_labels, share)
 
 
-def alike_in_order(pods: Iterable[Pod], snapshot: Snapshot) -> Iterator[tuple[PodSpec, Demand, int]]:
-    """Runs of pods that look for a node, in the scheduler's order: by priority, then by age."""
-    # Fargate makes a machine for each of its pods.
-    looking = (
-        pod for pod in pods if not pod.spec.scheduling_gates and pod.spec.scheduler_name != FARGATE_SCHEDULER
-    )
-    runs = groupby(
-        sorted(looking, key=scheduling_order),
-        lambda pod: (pod.spec.priority, pod.spec.preemption_policy, _demand_while_pending(pod, snapshot)),
-    )
-    for (*_, demand), run in runs:
-        first, *others = run
-        yield first.spec, demand, 1 + len(others)
+def alike_in_order(pods: Iterable[Pod], snapshot: Snapshot) -> list[Alike]:
+    """The pods that look for a node: by priority, and then by the age of the oldest that is like them."""
+    groups: dict[object, Alike] = {}
+    for pod in sorted(pods, key=scheduling_order):
+        # Fargate makes a machine for each of its pods.
+        if not pod.spec.scheduling_gates and pod.spec.scheduler_name != FARGATE_SCHEDULER:
+            demand = _demand_while_pending(pod, snapshot)
+            known = groups.get(key := (pod.spec.priority, pod.spec.preemption_policy, demand))
+            groups[key] = Alike(known.first, demand, known.pods + 1) if known else Alike(pod, demand, 1)
+    return [*groups.values()]
+
+
+def _by_shape(groups: list[Alike], room: Room, holders: Holders) -> Iterable[list[Alike]]:
+    """Pods that differ only in their labels are placed together, unless a rule tells them apart."""
+    if not groups:
+        return ()
+    coming, around = Occupancy(), room.surroundings
+    for term in {term for each in groups for term in each.demand.anti_affinity}:
+        coming.add_repellers(term, {"": 1})
+    layers = [each for each in (*around.layers, holders.occupancy, coming) if each.repellers]
+    shapes: dict[object, list[Alike]] = defaultdict(list)
+    for group in groups:
+        spec, demand = group.first.spec, group.demand
+        repellers = (term for layer in layers for term in layer.repellers_for(demand.identity))
+        is_seen = demand.terms or any(around.selects(term, demand.identity) for term in repellers)
+        shapes[group.first.uid if is_seen else (spec.priority, spec.preemption_policy, demand[1:])].append(
+            group
+        )
+    return shapes.values()
 
 
 def _demand_while_pending(pod: Pod, snapshot: Snapshot) -> Demand:
     """Where the scheduler refused it for something that Headroom cannot see, the scheduler's word stands."""
-    demand = demand_of_pod(pod)
+    demand = snapshot.demand_of(pod)
     if demand.claims:  # The claims of its ephemeral volumes exist by now, and may be bound.
         named = {
             each: Claim(pod.namespace, f"{pod.name}-{each.volume}")

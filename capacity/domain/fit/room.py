@@ -1,6 +1,6 @@
 """A scratch copy of the cluster's free room, on which pods are placed one group after another."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -13,6 +13,10 @@ from capacity.domain.fit.nodes import MOST_PER_NODE, Counts, Domains, Mask, Node
 from capacity.domain.fit.occupancy import Occupancy, PerNode
 from capacity.domain.fit.storage import Storage
 
+# kube-scheduler too compares every suitable node only up to this many. Beyond, it takes a sample.
+_ALL_COMPARED = 100
+_SMALLEST_SAMPLE = 12
+
 
 @dataclass
 class Placement:
@@ -20,6 +24,8 @@ class Placement:
     # Another order of placement, which the scheduler may take, could fit another number.
     depends_on_order: bool = False
     cut_short: bool = False  # Placing stopped at its bound on work, so more may fit.
+    # The only nodes whose room had a say, where those are few.
+    looked_at: Collection[str] | None = field(default=None, compare=False)
 
     @property
     def count(self) -> int:
@@ -105,20 +111,42 @@ class Room:
             np.minimum(counts, self.free(resource) // amount, out=counts)
         return np.maximum(counts, 0, out=counts)
 
-    def place(self, demand: Demand, count: int, within: Mapping[str, int] | None = None) -> Placement:
-        """Place as many of `count` pods as fit, and take their room.
+    def place(
+        self, demand: Demand, count: int, within: Mapping[str, int] | None = None, sample_for: str = ""
+    ) -> Placement:
+        """Place as many of `count` pods as fit, each on the roomiest node, and take their room.
 
-        With `within`, a node takes at most the number given for it.
+        With `within`, a node takes at most the number given for it. With a name to `sample_for`, pods that
+        have many nodes to choose from are dealt out to a few that the name picks, so that they stay there
+        while the rest of the cluster changes.
         """
         if count <= 0 or not self.nodes:
-            return Placement()
+            return Placement(looked_at=())
+        room, looked_at = self.by_resources(demand), within and within.keys()
+        if sample_for and len(few := self.nodes.ring(demand, sample_for, _ALL_COMPARED + 1)) <= _ALL_COMPARED:
+            sample_for, looked_at = "", few
+        if not room[self.nodes.suitable_for(demand)].any():
+            return Placement(looked_at=looked_at)
         filters = self.surroundings.filters(demand)
+        capacity, exclusive = self._capacity(demand, filters, room)
+        if within is not None:
+            capacity = np.minimum(capacity, self.nodes.to_array(within))
         at_once = min(1 if filters.starts_its_group else count, filters.volumes.in_all)
-        taken, stepwise = self._distribute(demand, filters, at_once, within)
+        smallest = max(_SMALLEST_SAMPLE, 2 * count)
+        for size in (smallest, 8 * smallest) if sample_for and at_once == count else ():
+            sample = self.nodes.ring(demand, sample_for, size)
+            offered = np.minimum(capacity, self.nodes.to_array(dict.fromkeys(sample, count)))
+            taken, stepwise = _distribute(np.full_like(room, count), offered, count, filters, exclusive)
+            if taken.sum() == count:
+                looked_at = sample
+                break
+        else:
+            taken, stepwise = _distribute(room, capacity, at_once, filters, exclusive)
         placement = Placement(
             self.nodes.to_names(taken),
             depends_on_order=stepwise or filters.starts_its_group,
             cut_short=stepwise and count > int(taken.sum()) == distribution.MOST_STEPS,
+            looked_at=looked_at,
         )
         self.occupy(demand, placement.nodes)
         if filters.starts_its_group and placement.nodes:
@@ -140,23 +168,6 @@ class Room:
         positions, counts = self.nodes.locate(nodes)
         for resource, amount in requests:
             self.free(resource)[positions] += counts * (sign * amount)
-
-    def _distribute(
-        self, demand: Demand, filters: Filters, count: int, within: Mapping[str, int] | None
-    ) -> tuple[Counts, bool]:
-        """The pods for each node, and whether rules interact so that they were placed one at a time."""
-        room = self.by_resources(demand)
-        capacity, exclusive = self._capacity(demand, filters, room)
-        if within is not None:
-            capacity = np.minimum(capacity, self.nodes.to_array(within))
-        skews = [skew for skew in filters.skews if skew.counts_itself]
-        if len(exclusive) + len(skews) > 1:
-            return distribution.fill_stepwise(room, capacity, count, skews, exclusive), True
-        if exclusive:
-            capacity = distribution.one_per_domain(room, capacity, exclusive[0])
-        if skews:
-            return distribution.fill_spread(room, capacity, count, skews[0]), False
-        return distribution.fill(room, capacity, count), False
 
     def _capacity(self, demand: Demand, filters: Filters, room: Counts) -> tuple[Counts, list[Domains]]:
         """What each node may take, and the topologies whose domains take one pod each."""
@@ -181,3 +192,19 @@ class Room:
                 if not distribution.is_one_node_each(domains):
                     exclusive.append(domains)
         return capacity, exclusive
+
+
+def _distribute(
+    room: Counts, capacity: Counts, count: int, filters: Filters, exclusive: list[Domains]
+) -> tuple[Counts, bool]:
+    """The pods for each node, and whether rules interact so that they were placed one at a time."""
+    skews = [skew for skew in filters.skews if skew.counts_itself]
+    if len(exclusive) + len(skews) > 1:
+        skews = [skew for skew in skews if skew.may_bind(capacity)]
+    if len(exclusive) + len(skews) > 1:
+        return distribution.fill_stepwise(room, capacity, count, skews, exclusive), True
+    if exclusive:
+        capacity = distribution.one_per_domain(room, capacity, exclusive[0])
+    if skews:
+        return distribution.fill_spread(room, capacity, count, skews[0]), False
+    return distribution.fill(room, capacity, count), False

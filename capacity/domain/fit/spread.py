@@ -28,6 +28,11 @@ class Skew:
         ceiling = self._minimum(self.pods + capacity) + self.rule.max_skew
         return np.clip(ceiling - self.pods, 0, capacity)
 
+    def may_bind(self, capacity: Counts) -> bool:
+        """Whether any order of filling the nodes could run into it."""
+        added = self.domains.total(capacity)
+        return bool(((self.pods + added)[added > 0] > self._minimum(self.pods) + self.rule.max_skew).any())
+
     def _minimum(self, pods: Counts) -> int:
         counted = pods[self.eligible]
         return int(counted.min()) if len(counted) >= self.rule.min_domains else 0

@@ -32,7 +32,7 @@ class ScalerAssessment:
 
 
 def namespaces_with_scalers(snapshot: Snapshot) -> list[str]:
-    return sorted({each.namespace for kind in (kinds.HPA, kinds.VPA) for each in snapshot.all(kind)})
+    return sorted({*snapshot.namespaces_with(kinds.HPA), *snapshot.namespaces_with(kinds.VPA)})
 
 
 def review_hpas(

@@ -3,11 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
+from capacity.domain.cluster.owners import topmost_owner
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.hpa.handover import hand_back_command, hand_over_command, strategy_of
 from capacity.domain.hpa.readings import metrics_of
 from capacity.domain.hpa.review import Review
-from capacity.domain.hpa.selection import owner_of, separating_label
+from capacity.domain.hpa.selection import separating_label
 from capacity.domain.hpa.standstill import who_scales
 from capacity.domain.objects.hpas import MetricSpec
 from capacity.domain.objects.selectors import NOTHING, to_text
@@ -38,7 +39,7 @@ def report_hpa(review: Review, snapshot: Snapshot, context: str, knows_powers: b
         "selected_pods": len(selection.by_label),
         "foreign_pod_count": len(selection.foreign),
         "foreign_pods": [
-            {"name": pod.name, "owner": owner_of(pod, snapshot), "phase": pod.status.phase}
+            {"name": pod.name, "owner": topmost_owner(pod, snapshot.by_uid), "phase": pod.status.phase}
             for pod in selection.foreign[:MOST_FOREIGN_PODS]
         ],
         "unreadable_owners": selection.unreadable_owners[:20],  # With any, it falls back to labels.

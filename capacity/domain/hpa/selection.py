@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from capacity.domain.cluster.snapshot import MAX_OWNER_DEPTH, Snapshot
+from capacity.domain.cluster.owners import MAX_OWNER_DEPTH
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.targets import selector_of
 from capacity.domain.objects import kinds, selectors
 from capacity.domain.objects.documents import synthetic_uid
@@ -94,19 +95,6 @@ def select(target: Workload, pods: PodFinder, snapshot: Snapshot, now: datetime)
             selection.foreign.append(pod)
     selection.unreadable_owners = sorted(unreadable)
     return selection
-
-
-def owner_of(pod: Pod, snapshot: Snapshot) -> str | None:
-    """The last owner that can be named, as Kind/name. None for a bare pod."""
-    metadata, name = pod.metadata, None
-    for _ in range(MAX_OWNER_DEPTH):
-        if (reference := metadata.likely_controller) is None:
-            break
-        name = f"{reference.kind}/{reference.name}"
-        if (parent := snapshot.by_uid(reference.uid)) is None:
-            break
-        metadata = parent.metadata
-    return name
 
 
 def separating_label(target: Workload, selection: Selection) -> str:

@@ -90,8 +90,8 @@ def _fits_a_node(vpa: VerticalPodAutoscaler, chunk: Chunk, snapshot: Snapshot) -
 def _overhead(node: Node, daemons: Overhead, snapshot: Snapshot) -> dict[WorkloadKey, dict[str, int]]:
     """It is kept, as a recommendation that fits nowhere asks about every node in every round."""
     pods = snapshot.pods_of_node(node.name)
-    known = snapshot.derived.get(node.uid)
-    if known is None or known[0] != (pods, daemons):
-        requests = {key: dict(each.requests) for key, each in overhead_of(node, pods, daemons).items()}
-        known = snapshot.derived[node.uid] = (pods, daemons), requests
-    return known[1]
+    return snapshot.derived(
+        node,
+        (pods, daemons),
+        lambda: {key: dict(each.requests) for key, each in overhead_of(node, pods, daemons).items()},
+    )

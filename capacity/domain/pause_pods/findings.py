@@ -10,9 +10,10 @@ import msgspec
 
 from capacity.domain.admission.admitted import admit
 from capacity.domain.authoring.draft import as_yaml
-from capacity.domain.boost.owners import replicas_of, topmost_controller
+from capacity.domain.boost.owners import replicas_of
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.buffers.writers import PROVISIONING
+from capacity.domain.cluster.owners import topmost_controller
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.fit.demand import demand_of_pod
@@ -116,7 +117,7 @@ def _stands_for(group: _Group, top: ObjectRef) -> bool:
 
 
 def _top(obj: KubeObject, snapshot: Snapshot) -> ObjectRef:
-    kind, _, name = topmost_controller(obj, snapshot).partition("/")
+    kind, _, name = topmost_controller(obj, snapshot.by_uid).partition("/")
     if not name and (owner := obj.metadata.controller):
         kind, name = owner.kind, owner.name
     return ObjectRef(kind, obj.namespace, name) if name else ref(obj)

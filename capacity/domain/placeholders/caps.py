@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from capacity.domain.objects.quantity import format_milli, parse_milli
 from capacity.domain.objects.requests import Amounts
@@ -41,19 +42,26 @@ class CapLedger:
 
     def grant(self, namespace: str, requests: Amounts, count: int) -> tuple[int, str]:
         """How many of `count` placeholders the caps leave room for, and the cap that stopped the rest."""
-        charges: Counter[str] = Counter({"pods": 1000})
+        charges, tightest = {"pods": 1000}, ""
         for resource, amount in requests.items():
-            charges["memory" if resource.startswith("hugepages-") else resource] += amount
-        charges, tightest = +charges, ""
+            name = "memory" if resource.startswith("hugepages-") else resource
+            charges[name] = charges.get(name, 0) + amount
+        charged = sorted(each for each in charges.items() if each[1] > 0)
         scopes = (
             ("namespace", self._policy.namespace_cap, self._in_namespace[namespace]),
             ("cluster", self._policy.cluster_cap, self._in_cluster),
         )
         for scope, cap, used in scopes:
-            for resource, amount in sorted(charges.items()):
+            for resource, amount in charged:
                 most = cap.get(resource, cap[ANY_OTHER])
                 if (fits := (most - used[resource]) // amount) < count:
-                    count, tightest = fits, f"the {scope}'s cap of {format_milli(resource, most)} {resource}"
-        for _, _, used in scopes:
-            used.update({resource: amount * count for resource, amount in charges.items()})
+                    count, tightest = fits, _describe(scope, resource, most)
+        for _, _, used in scopes if count else ():
+            for resource, amount in charged:
+                used[resource] += amount * count
         return count, tightest
+
+
+@lru_cache(maxsize=64)
+def _describe(scope: str, resource: str, most: int) -> str:
+    return f"the {scope}'s cap of {format_milli(resource, most)} {resource}"

@@ -8,11 +8,10 @@ from itertools import count, islice
 
 from capacity.domain import names
 from capacity.domain.buffers.result import BufferResult
-from capacity.domain.buffers.status import BufferVerdict
-from capacity.domain.buffers.writers import PROVISIONING, Rivals
+from capacity.domain.buffers.writers import PROVISIONING, Rivals, Writers
+from capacity.domain.cluster.journal import Reuse
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity
-from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import Condition, find_condition, oldest_first
 from capacity.domain.objects.pods import Pod
@@ -30,18 +29,20 @@ class Injection:
     delete: list[Pod] = field(default_factory=list)
     create: list[tuple[Shape, str]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    provisioning: dict[str, Condition] = field(default_factory=dict)  # By the buffer's UID.
     is_wanted: bool = False  # Some buffer has chunks for Headroom to inject.
     replaced: dict[str, Replaced] = field(default_factory=dict)  # For the next `Restraint`.
 
 
 def plan_injection(
-    verdicts: list[BufferVerdict],
+    buffers: list[tuple[BufferResult, Writers]],
     snapshot: Snapshot,
     policy: InjectionPolicy,
     restraint: Restraint,
     now: datetime,
+    reuse: Reuse,
 ) -> Injection:
-    """Also sets each verdict's `Provisioning`. Earlier buffers come first under the caps."""
+    """Earlier buffers come first under the caps."""
     injection = Injection(
         lacks_namespace=not snapshot.get(kinds.NAMESPACE, "", names.PLACEHOLDER_NAMESPACE),
         lacks_priority_class=not snapshot.get(kinds.PRIORITY_CLASS, "", names.PLACEHOLDER_PRIORITY_CLASS),
@@ -49,32 +50,46 @@ def plan_injection(
         replaced=dict(restraint.replaced),
     )
     is_safe, ledger, existing = not injection.findings, CapLedger(policy), _by_buffer(snapshot)
-    waits = not existing and restraint.awaits_injector(any(each.writers.controller for each in verdicts), now)
-    for verdict in verdicts:
-        result = verdict.result
-        pods = existing.pop(result.buffer.uid, [])
+    waits = not existing and restraint.awaits_injector(any(each.controller for _, each in buffers), now)
+    for result, writers in buffers:
+        pods = existing.pop(uid := result.buffer.uid, [])
         if result.unreadable:
             # Not seeing a buffer's workload is no reason to give its room up, but the caps still hold.
             namespace = result.buffer.namespace
-            may_keep = policy.allows(namespace) and not verdict.writers.injector
+            may_keep = policy.allows(namespace) and not writers.injector
             for pod in sorted(_deletable(pods), key=_holding_room_first):
                 if not (may_keep and ledger.grant(namespace, spec_requests(pod.spec), 1)[0]):
                     injection.delete.append(pod)
             continue
         wanted = 0
-        if not verdict.writers.injector and not result.buffer.metadata.deletion_timestamp:
-            wanted = _decide(verdict, snapshot, policy, ledger, injection.findings, is_safe)
+        if not writers.injector and not result.buffer.metadata.deletion_timestamp:
+            chunk, grant = result.chunk, (0, "")
+            is_allowed = policy.allows(result.buffer.namespace)
+            if chunk and result.replicas and is_safe and is_allowed and not result.refusals:
+                grant = ledger.grant(result.buffer.namespace, chunk.requests, result.replicas)
+            dropped = ", ".join(not_carried_over(chunk, snapshot)) if chunk and grant[0] else ""
+            inputs = result, is_safe, is_allowed, *grant, dropped
+            condition, findings = reuse((uid, PROVISIONING), inputs, _explain, *inputs)
+            wanted = grant[0]
+            injection.findings += findings
+            if condition:
+                injection.provisioning[uid] = condition
         injection.is_wanted |= wanted > 0
         if wanted and waits:
             message = "an autoscaler is given a few seconds to show whether it injects buffers itself"
-            verdict.provisioning, wanted = Condition(PROVISIONING, "False", "AwaitingAutoscaler", message), 0
+            injection.provisioning[uid] = Condition(PROVISIONING, "False", "AwaitingAutoscaler", message)
+            wanted = 0
         # Room that a boost has borrowed comes back by itself: a placeholder for it would buy a node.
-        fit = result.ready_replicas or 0
-        wanted -= min(wanted, fit + result.on_loan) - min(wanted, fit)
+        if result.on_loan:
+            fit = result.ready_replicas or 0
+            wanted -= min(wanted, fit + result.on_loan) - min(wanted, fit)
         if wanted and result.chunk:
-            shape = shape_of(result.buffer, result.chunk, policy.image, snapshot)
+            rules = snapshot.admission_rules, policy.image, result.chunk.demand.claims and snapshot.storage
+            shape = reuse(
+                (uid, Shape), (result, rules), shape_of, result.buffer, result.chunk, policy.image, snapshot
+            )
             _converge(injection, pods, shape, wanted, _faulty(injection, result, pods, shape, snapshot, now))
-        else:
+        elif pods:
             injection.delete += _deletable(pods)
     # A pod of a wanted name is that placeholder, whatever admission did to its labels.
     coming = {name for _, name in injection.create}
@@ -115,32 +130,27 @@ def unattended_placeholders(snapshot: Snapshot) -> list[Finding]:
     ]
 
 
-def _decide(
-    verdict: BufferVerdict,
-    snapshot: Snapshot,
-    policy: InjectionPolicy,
-    ledger: CapLedger,
-    findings: list[Finding],
-    is_safe: bool,
-) -> int:
-    result = verdict.result
+def _explain(
+    result: BufferResult, is_safe: bool, is_allowed: bool, wanted: int, cap: str, dropped: str
+) -> tuple[Condition | None, list[Finding]]:
+    """Why the buffer gets this many placeholders."""
     buffer, chunk, replicas = result.buffer, result.chunk, result.replicas
+    findings: list[Finding] = []
 
-    def none(reason: str, message: str) -> int:
-        verdict.provisioning = Condition(PROVISIONING, "False", reason, message)
-        return 0
+    def none(reason: str, message: str) -> tuple[Condition, list[Finding]]:
+        return Condition(PROVISIONING, "False", reason, message), findings
 
     if chunk is None or replicas is None:
         # As upstream, a buffer that was never ready gets no such condition.
         was_injected = find_condition(buffer.status.conditions, PROVISIONING)
-        return none("NotReadyForProvisioning", result.reason) if was_injected else 0
+        return none("NotReadyForProvisioning", result.reason) if was_injected else (None, [])
     if not replicas:
         return none("BufferIsEmpty", "the buffer has no chunks")
     if result.refusals:
         return none("FailedToMakeFakePods", f"its real pods would be refused: {result.refusals[0]}")
     if not is_safe:
         return none("FailedToMakeFakePods", "the placeholders' PriorityClass is unsafe")
-    if not policy.allows(buffer.namespace):
+    if not is_allowed:
         message = f"namespace {buffer.namespace} may not hold room with placeholders"
         fix = "Ask the operator to add the namespace to HEADROOM_INJECT_NAMESPACES."
         findings.append(
@@ -148,7 +158,6 @@ def _decide(
         )
         return none("FailedToMakeFakePods", message)
 
-    wanted, cap = ledger.grant(buffer.namespace, chunk.requests, replicas)
     message = f"placeholders are asked for {wanted} of {replicas} chunks" + (f", under {cap}" if cap else "")
     if cap:
         fix = (
@@ -158,7 +167,7 @@ def _decide(
         findings.append(result.finding("placeholders-capped", Severity.WARNING, f"is capped: {message}", fix))
     if not wanted:
         return none("FailedToMakeFakePods", message)
-    if dropped := ", ".join(not_carried_over(chunk, snapshot)):
+    if dropped:
         message += f"; not carried over: {dropped}"
         findings.append(
             result.finding(
@@ -169,8 +178,7 @@ def _decide(
                 "pod's own rules, or narrow the nodes with a node selector.",
             )
         )
-    verdict.provisioning = Condition(PROVISIONING, "True", "FakePodsInjected", message)
-    return wanted
+    return Condition(PROVISIONING, "True", "FakePodsInjected", message), findings
 
 
 def _faulty(
@@ -187,7 +195,7 @@ def _faulty(
     def is_stranded(pod: Pod) -> bool:
         # By its own spec, as admission may have given it rules that the chunk lacks.
         at = nodes.index.get(pod.spec.node_name)
-        return at is not None and not nodes.suitable_for(demand_of_pod(pod))[at]
+        return at is not None and not nodes.suitable_for(snapshot.demand_of(pod))[at]
 
     faulty = [
         pod for pod in _deletable(pods) if shape.has_made(pod) and (pod.is_finished or is_stranded(pod))

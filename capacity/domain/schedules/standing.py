@@ -1,7 +1,8 @@
 """What a buffer's schedule asks for at one moment. It depends on nothing but the text and the time."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -11,8 +12,6 @@ from capacity.domain.schedules.parsing import ANNOTATION, ScheduleError, parse_s
 from capacity.domain.schedules.timetable import Change, Timetable
 
 DAYS_AHEAD = 35  # How far the next change is looked for. It reaches a monthly window.
-
-_NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,9 @@ class Standing:
 def standing_of(buffer: CapacityBuffer, controller: str, snapshot: Snapshot, now: datetime) -> Standing:
     """Of a buffer that has the annotation. `controller` names another that sizes it."""
     text = buffer.metadata.annotations[ANNOTATION]
-    known = snapshot.derived.get(buffer.uid)
-    if known is None or known[0] != text or not known[1] <= now < known[2]:
-        known = snapshot.derived[buffer.uid] = text, now, *_work_out(text, now)
-    standing: Standing = known[3]
+    # Windows open and close on the minute.
+    minute = now.replace(second=0, microsecond=0)
+    standing = snapshot.derived(buffer, minute, partial(_work_out, text, minute))
     return Standing(standing.timezone, error=standing.error, left_to=controller) if controller else standing
 
 
@@ -52,16 +50,15 @@ def report_standing(standing: Standing) -> dict[str, Any]:
     }
 
 
-def _work_out(text: str, now: datetime) -> tuple[datetime, Standing]:
-    """A time until which the standing holds, and the standing."""
+def _work_out(text: str, now: datetime) -> Standing:
     try:
         schedule = parse_schedule(text)
         timetable = Timetable(schedule, now, DAYS_AHEAD + 1)
-        window, until = timetable.window_at(now)
+        window, _ = timetable.window_at(now)
         change = next(islice(timetable.sizes_from(now), 1, None), None)
     except ScheduleError as error:
-        return _NEVER, Standing(error=str(error))
+        return Standing(error=str(error))
     except OverflowError:
-        return now, Standing(error=f"{now.date()} is too near the calendar's first or last day")
+        return Standing(error=f"{now.date()} is too near the calendar's first or last day")
     line, replicas = (window.text, window.replicas) if window else ("", None)
-    return until, Standing(schedule.zone.key, line, replicas, change)
+    return Standing(schedule.zone.key, line, replicas, change)

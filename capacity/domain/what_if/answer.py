@@ -4,13 +4,16 @@ from collections.abc import Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from capacity.domain.buffers.evaluation import place_buffers, size_buffers
+from capacity.domain.buffers.evaluation import size_buffers
+from capacity.domain.buffers.placing import place_buffers
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.writers import Rivals
+from capacity.domain.cluster.journal import Reuse
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.targets import malformed_kinds, unlisted
 from capacity.domain.fit.held_room import Holders
 from capacity.domain.fit.pending import place_pending_pods
+from capacity.domain.fit.replay import Replay
 from capacity.domain.fit.room import Room
 from capacity.domain.fit.shortfall import explain
 from capacity.domain.objects import kinds, selectors
@@ -72,7 +75,7 @@ def answer(question: Question, snapshot: Snapshot, now: datetime, rivals: Rivals
     removed = {pod.uid for change in movement.changes for pod in change.removed}
     batches, holders, rivals = movement.batches, Holders.every(snapshot, without=removed), rivals or Rivals()
     today = snapshot.room()
-    place_pending_pods(snapshot, today)
+    place_pending_pods(snapshot, Replay(today))
     result.before = _with_buffers(snapshot.room(), today, size_buffers(snapshot, now, rivals), snapshot)
     vacated = vacated_room(movement, lost, snapshot)
     place_batches(room := vacated.branch(), batches, holders)
@@ -102,10 +105,10 @@ def _with_buffers(
     removed: Set[str] = frozenset(),
 ) -> Stages:
     """Buffers get only what real pods leave."""
-    place_buffers(buffers, snapshot, rest := room.branch())
+    placed = place_buffers(buffers, snapshot, Replay(rest := room.branch()), Reuse())
     pause_pods = Holders(snapshot, (pod for uid, pod in snapshot.pause_pods.items() if uid not in removed))
     pause_pods.occupy(held := rest.branch())
-    return Stages(running, room, held, buffers)
+    return Stages(running, room, held, placed)
 
 
 def _lost_nodes(question: Question, snapshot: Snapshot) -> set[str]:

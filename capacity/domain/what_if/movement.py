@@ -203,4 +203,7 @@ def _add_new(change: Change, snapshot: Snapshot) -> None:
 
 
 def _pending_batches(pods: list[Pod], is_asked_about: bool, snapshot: Snapshot) -> list[Batch]:
-    return [Batch(Origin.PENDING, *run, is_asked_about) for run in alike_in_order(pods, snapshot)]
+    groups = alike_in_order(pods, snapshot)
+    return [
+        Batch(Origin.PENDING, first.spec, demand, count, is_asked_about) for first, demand, count in groups
+    ]

@@ -100,8 +100,7 @@ def _telling(keys: Iterable[str]) -> list[str]:
 
 
 def _topology_keys(demand: Demand) -> Iterable[str]:
-    terms = (*demand.affinity, *demand.anti_affinity, *(rule.term for rule in demand.spreads))
-    return (term.topology_key for term in terms)
+    return (term.topology_key for term in demand.terms)
 
 
 def _label_keys(rules: NodeRules) -> Iterable[str]:

@@ -1,20 +1,20 @@
 """Which workloads stand above a pod, also in a dump that leaves some of them out."""
 
-from capacity.domain.cluster.snapshot import MAX_OWNER_DEPTH, Snapshot
+from capacity.domain.cluster.owners import MAX_OWNER_DEPTH, controllers_above
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.objects.workloads import WorkloadKey, parent_name
 
 
-def controllers_of(obj: KubeObject, snapshot: Snapshot) -> list[WorkloadKey]:
-    """The nearest first."""
-    chain: list[WorkloadKey] = []
-    while (reference := obj.metadata.likely_controller) and len(chain) < MAX_OWNER_DEPTH:
-        key = WorkloadKey(obj.namespace, group_of(reference.api_version), reference.kind, reference.name)
-        chain.append(key)
-        if (parent := snapshot.by_uid(reference.uid) or snapshot.workloads.get(key)) is None:
-            deployment = key._replace(kind="Deployment", name=parent_name(key.name))
-            if key.kind == "ReplicaSet" and deployment in snapshot.workloads:
-                chain.append(deployment)
-            break
-        obj = parent
-    return chain
+def controllers_of(obj: KubeObject, snapshot: Snapshot, depth: int = MAX_OWNER_DEPTH) -> list[WorkloadKey]:
+    """The nearest first. Where a UID leads nowhere, it goes on by name."""
+    above = [*controllers_above(obj, snapshot.by_uid)]
+    chain = [
+        WorkloadKey(obj.namespace, group_of(each.api_version), each.kind, each.name) for each, _ in above
+    ]
+    if not above or above[-1][1] or len(chain) >= depth:
+        return chain
+    if namesake := snapshot.workloads.get(last := chain[-1]):
+        return chain + controllers_of(namesake, snapshot, depth - len(chain))
+    deployment = last._replace(kind="Deployment", name=parent_name(last.name))
+    return [*chain, deployment] if last.kind == "ReplicaSet" and deployment in snapshot.workloads else chain

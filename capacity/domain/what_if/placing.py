@@ -8,6 +8,7 @@ from capacity.domain.fit.demand import Demand, NodeRules, demand_of_pod, node_te
 from capacity.domain.fit.held_room import Holders
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.pending import place_pending_pods
+from capacity.domain.fit.replay import Replay
 from capacity.domain.fit.room import Room
 from capacity.domain.objects.pods import NodeSelector
 from capacity.domain.what_if.batches import Batch
@@ -31,7 +32,7 @@ def vacated_room(movement: Movement, lost: Set[str], snapshot: Snapshot) -> Room
                 removed[demand_of_pod(pod)][pod.spec.node_name] -= 1
     for demand, counts in removed.items():
         room.occupy(demand, counts)
-    place_pending_pods(snapshot, room, movement.nominated)
+    place_pending_pods(snapshot, Replay(room), movement.nominated)
     return room
 
 

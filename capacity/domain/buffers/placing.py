@@ -1,0 +1,105 @@
+"""Places the virtual pods of sized buffers."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from capacity.domain import names
+from capacity.domain.buffers.result import BufferResult, ZoneFit
+from capacity.domain.cluster.journal import Reuse
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.demand import Demand
+from capacity.domain.fit.distribution import MOST_STEPS
+from capacity.domain.fit.held_room import Holders
+from capacity.domain.fit.replay import Outcome, Replay
+from capacity.domain.fit.room import Placement, Room
+from capacity.domain.fit.shortfall import beyond_resources, explain
+from capacity.domain.objects.pods import PodSpec
+
+
+def place_buffers(
+    sized: list[BufferResult], snapshot: Snapshot, replay: Replay, reuse: Reuse
+) -> list[BufferResult]:
+    """The same with their fit. What placeholders already hold stays their buffer's, whatever its age."""
+    room, held, pause_pods = replay.room, placeholders_by_node(snapshot), Holders.pause_pods(snapshot)
+
+    def keep(demand: Demand, count: int, nodes: Counter[str]) -> Outcome:
+        return Outcome(room.place(demand, count, within=nodes))
+
+    def add(result: BufferResult, spec: PodSpec, demand: Demand, count: int) -> Outcome:
+        with pause_pods.closed_to(spec, room):
+            added = room.place(demand, count, sample_for=f"{result.buffer.namespace}/{result.buffer.name}")
+            why = beyond_resources if added.cut_short else explain
+            return Outcome(added, why(room, demand, count - added.count) if added.count < count else None)
+
+    plans = []
+    for result in sized:
+        uid, outcomes, rest = result.buffer.uid, [], []
+        nodes = held.get(uid)
+        for index, (demand, count) in enumerate(_runs(result, snapshot)):
+            if nodes:
+                outcomes.append(
+                    replay.step((uid, index, "held"), demand, (count, nodes), keep, demand, count, nodes)
+                )
+                nodes, count = (
+                    nodes - Counter(outcomes[-1].placement.nodes),
+                    count - outcomes[-1].placement.count,
+                )
+            if count:
+                rest.append(((uid, index), demand, count))
+        plans.append((result, outcomes, rest))
+
+    placed = []
+    for result, outcomes, rest in plans:
+        if result.chunk and result.size:
+            spec = result.chunk.template.spec
+            for key, demand, count in rest:
+                asked = count, spec.priority, spec.preemption_policy
+                outcomes.append(replay.step(key, demand, asked, add, result, spec, demand, count))
+            demand = result.chunk.demand
+            inputs = result, outcomes, snapshot.storage if demand.claims else room.nodes
+            result = reuse((result.buffer.uid, "fit"), inputs, _with_fit, result, demand, outcomes, room)
+        placed.append(result)
+    return placed
+
+
+def placeholders_by_node(snapshot: Snapshot) -> dict[str, Counter[str]]:
+    """By their buffer's UID."""
+    held: dict[str, Counter[str]] = defaultdict(Counter)
+    for pod in snapshot.placeholders.values():
+        if pod.spec.node_name and pod.is_active:
+            held[pod.metadata.labels[names.BUFFER_UID_LABEL]][pod.spec.node_name] += 1
+    return held
+
+
+def _runs(result: BufferResult, snapshot: Snapshot) -> list[tuple[Demand, int]]:
+    runs = result.chunk.demands(result.size.replicas, snapshot) if result.chunk and result.size else []
+    if result.refusals:
+        obstacle = f"the API server would refuse the pod: {result.refusals[0]}"
+        return [(demand._replace(obstacle=obstacle), count) for demand, count in runs]
+    return runs
+
+
+def _with_fit(result: BufferResult, demand: Demand, outcomes: list[Outcome], room: Room) -> BufferResult:
+    total = sum((each.placement for each in outcomes), Placement())
+    past_bound = [f"chunks past the first {MOST_STEPS:,} under several topology rules"]
+    return replace(
+        result,
+        placement=total,
+        shortfall=next((each.shortfall for each in reversed(outcomes) if each.shortfall), None),
+        zones=_fit_by_zone(room, demand, total),
+        unverified=result.unverified + past_bound if total.cut_short else result.unverified,
+    )
+
+
+def _fit_by_zone(room: Room, demand: Demand, placement: Placement) -> list[ZoneFit]:
+    nodes = room.nodes
+    zones = nodes.domains(names.ZONE_LABEL)
+    if demand.claims:
+        counts = zones.nodes_in_each(room.suitable_for(demand)).tolist()
+    else:
+        counts = nodes.suitable_per_domain(demand, names.ZONE_LABEL)
+    placed = [0] * len(counts)
+    for node, count in placement.nodes.items():
+        placed[zones.of_node[nodes.index[node]]] += count
+    fits = [ZoneFit(*each) for each in zip([*zones.values, ""], counts, placed, strict=True)]
+    return sorted((each for each in fits if each.zone or each.nodes), key=lambda each: each.zone)

@@ -1,0 +1,61 @@
+"""What changed in a snapshot, and the work of an earlier pass that still holds."""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Mapping
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+from capacity.domain.objects.meta import KubeObject
+
+V = TypeVar("V")
+Kept = dict[Hashable, tuple[object, Any]]
+
+_MOST_ENTRIES = 20_000  # A reader that is further behind starts over, which is no slower by then.
+
+
+class Mark(NamedTuple):
+    era: object = None
+    position: int = 0
+
+
+class Journal:
+    """Each object that came or went. One that changed is there as it was and as it is."""
+
+    def __init__(self) -> None:
+        self._entries: deque[KubeObject] = deque(maxlen=_MOST_ENTRIES)
+        self._era, self._count = object(), 0
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(self._era, self._count)
+
+    def add(self, obj: KubeObject) -> None:
+        self._entries.append(obj)
+        self._count += 1
+
+    def start_over(self) -> None:
+        """For a change that may bear on any decision."""
+        self._era = object()
+
+    def since(self, mark: Mark) -> list[KubeObject] | None:
+        """None where anything may have changed."""
+        behind = self._count - mark.position
+        if mark.era is not self._era or behind > len(self._entries):
+            return None
+        return [*islice(reversed(self._entries), behind)]
+
+
+class Reuse:
+    """Gives the earlier pass's value for equal inputs. An equal value stays the same object too."""
+
+    def __init__(self, earlier: Mapping[Hashable, tuple[object, Any]] | None = None) -> None:
+        self._earlier = earlier or {}
+        self.kept: Kept = {}
+
+    def __call__(self, key: Hashable, inputs: object, compute: Callable[..., V], *arguments: Any) -> V:
+        known = self._earlier.get(key)
+        if known is None or known[0] != inputs:
+            value = compute(*arguments)
+            known = inputs, known[1] if known and known[1] == value else value
+        self.kept[key] = known
+        return known[1]
