@@ -103,6 +103,7 @@ class Config:
     full_detail_days: int = expect.number(30, 1, 36500)
     change_log_days: int = expect.number(400, 1, 36500)
     resync_seconds: int = expect.number(600, 10)
+    poll_seconds: int = expect.number(15, 1, 45)
     take_over_from: tuple[str, ...] = expect.names()
     inject_namespaces: tuple[str, ...] = expect.all_matching(
         NAMESPACE_NAME.pattern, "namespaces separated by commas"

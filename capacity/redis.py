@@ -1,12 +1,16 @@
-from functools import cache
+import time
+from contextlib import suppress
+from functools import cache, lru_cache
 from typing import Any
 
-from redis import Redis
+from redis import Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError
 from redis.retry import Retry
 
 from capacity.config import config
+
+_DATABASE_ERROR = "headroom:database-error"
 
 
 @cache
@@ -22,6 +26,24 @@ def urgent_redis_client() -> Any:
 
 def redis_key(cluster: str, *parts: str) -> str:
     return ":".join(("headroom", f"{{{cluster}}}", *parts))
+
+
+def note_database_error(error: Exception) -> None:
+    """A full database cannot store why it fails, and still answers reads. Jobs renew the note."""
+    with suppress(RedisError):
+        # Further lines may quote a row.
+        urgent_redis_client().set(_DATABASE_ERROR, str(error).partition("\n")[0][:200], ex=10)
+
+
+def database_error() -> str:
+    return _database_error(int(time.monotonic())) if config().redis_url else ""
+
+
+@lru_cache(maxsize=1)  # Each row of a page asks.
+def _database_error(_second: int) -> str:
+    with suppress(RedisError):
+        return bytes(urgent_redis_client().get(_DATABASE_ERROR) or b"").decode()
+    return ""
 
 
 def _client(timeout: float) -> Redis:

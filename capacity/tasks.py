@@ -1,77 +1,115 @@
-"""Celery's tasks: one for each job in `capacity.engine.jobs`, and beat's, which asks for them."""
+"""Celery's tasks: one for each job in `capacity.engine.jobs`, beat's, and the web process's questions."""
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import sys
+import threading
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from celery.signals import worker_init
-from kombu.exceptions import OperationalError as BrokerError
-from redis import RedisError
+from celery.signals import celeryd_after_setup, worker_init, worker_ready, worker_shutdown
 
+from capacity.boosts.publishing import publish
 from capacity.boosts.reverts import revert
 from capacity.boosts.survey import survey
 from capacity.boosts.tracking import track_boosts
 from capacity.buffers.controller import reconcile
+from capacity.buffers.previews import PREVIEWS, prepare_preview
 from capacity.config import config
 from capacity.engine import jobs
+from capacity.engine.ownership import Run, Worker
+from capacity.engine.powers import give_up_powers, hold_powers
+from capacity.engine.questions import Questions
 from capacity.history.pruning import prune
 from capacity.hpas.controller import review_scalers
 from capacity.inventory import take_inventory
-from capacity.kube import client
 from capacity.mirror.custom_workloads import look_up
 from capacity.mirror.resync import resync
+from capacity.mirror.rows import drop_abandoned_mirrors
+from capacity.mirror.snapshots import current_snapshot
+from capacity.planning.what_if import WHAT_IFS, prepare_what_if
 from capacity.site.celery import app
-from capacity.store import connections
+from capacity.store.connections import share_connections, surviving_outages
 
-logger = logging.getLogger(__name__)
-
-_OUTAGES: tuple[type[Exception], ...] = (*connections.OUTAGES, RedisError, BrokerError)
+worker = Worker()
 
 
 @worker_init.connect
-def _keep_clusters_apart(sender: Any, **_: object) -> None:
+def _size_the_pool(sender: Any, **_: object) -> None:
     """Jobs that wait on a hung cluster take no thread and no connection from the others."""
     # Each job runs once at a time for a cluster. A thread starts only when none is idle.
-    sender.concurrency = len(jobs.JOBS) * (len(config().context) + 1)
-    connections.share_connections()
-    client.before_each_request.append(connections.release_connection)
+    sender.concurrency = len(jobs.JOBS) * (len(config().context) + 1) + WHAT_IFS.most_waiting + PREVIEWS.most_waiting
+    share_connections()
+    sys.setswitchinterval(0.001)  # A job waits this long after each query, while another computes.
+
+
+@celeryd_after_setup.connect
+def _listen_to_own_queue(instance: Any, **_: object) -> None:
+    instance.app.amqp.queues.select_add(worker.queue)
+
+
+@worker_ready.connect
+def _claim_clusters(**_: object) -> None:
+    threading.Thread(target=worker.keep_claiming, daemon=True).start()
+
+
+@worker_shutdown.connect
+def _give_clusters_up(**_: object) -> None:
+    for name, ownership in [*worker.owned.items()]:
+        give_up_powers(name, ownership)
+    worker.stop()
 
 
 @app.task(name="headroom.request_everywhere")
-def request_everywhere(job_name: str) -> None:
-    """Each cluster gets a task of its own, so that a slow one delays no other."""
-    job = next(each for each in jobs.JOBS if each.name == job_name)
+def request_everywhere(*job_names: str) -> None:
     for cluster in config().context:
-        jobs.request(job, cluster)
+        jobs.request(cluster, *(each for each in jobs.JOBS if each.name in job_names))
 
 
-def _register(
-    job: jobs.Job, work: Callable[..., None], run: Callable[..., None] = jobs.run_under_lease
-) -> None:
+@app.task(name="headroom.drop_abandoned_mirrors")
+def _drop_abandoned_mirrors() -> None:
+    with surviving_outages("Pruning"):
+        drop_abandoned_mirrors()
+
+
+def _as_owner(work: Callable[[Run], None], cluster: str) -> None:
+    if run := worker.run_for(cluster):
+        work(run)
+
+
+def _register(job: jobs.Job, work: Callable[[str], None]) -> None:
     @app.task(name=job.task_name)
-    def task(cluster_name: str) -> None:
-        with _surviving_outages(job):
-            if cluster_name in config().context:
-                run(job, cluster_name, work)
-
-    app.add_periodic_task(job.every_seconds, request_everywhere.s(job.name), name=job.name, expires=30)
+    def task(cluster: str, queue: str = jobs.SHARED_QUEUE) -> None:
+        if cluster in config().context:
+            with surviving_outages(f"The job {job.name}"):
+                worker.take_turn(job, cluster, queue, partial(work, cluster))
 
 
-@contextmanager
-def _surviving_outages(job: jobs.Job) -> Iterator[None]:
-    try:
-        yield
-    except _OUTAGES as error:
-        logger.warning("The job %s waits for the database or Redis: %s", job.name, error)
+def _register_questions(questions: Questions, prepare: Callable[[Run, Any], Callable[..., object]]) -> None:
+    @app.task(name=questions.task_name)
+    def task(cluster: str, reply_key: str, question: object) -> None:
+        with surviving_outages(f"One of the {questions.plural}"):
+            if run := worker.run_for(cluster):
+                questions.answer(reply_key, current_snapshot(run), prepare(run, question))
 
 
-_register(jobs.RESYNC, resync)
-_register(jobs.LOOK_UP, look_up)
-_register(jobs.RECONCILE, reconcile)
-_register(jobs.REVIEW_SCALERS, review_scalers)
-_register(jobs.SURVEY, survey)
-_register(jobs.REVERT, revert, jobs.run)
-_register(jobs.TRACK_BOOSTS, track_boosts)
-_register(jobs.TAKE_INVENTORY, take_inventory)
-_register(jobs.PRUNE, prune)
+for _job, _work in {
+    jobs.RESYNC: resync,
+    jobs.LOOK_UP: look_up,
+    jobs.HOLD_POWERS: hold_powers,
+    jobs.RECONCILE: reconcile,
+    jobs.PUBLISH: publish,
+    jobs.REVIEW_SCALERS: review_scalers,
+    jobs.SURVEY: survey,
+    jobs.TRACK_BOOSTS: track_boosts,
+    jobs.TAKE_INVENTORY: take_inventory,
+    jobs.PRUNE: prune,
+}.items():
+    _register(_job, partial(_as_owner, _work))
+_register(jobs.REVERT, partial(revert, worker.run_for))
+_register_questions(WHAT_IFS, prepare_what_if)
+_register_questions(PREVIEWS, prepare_preview)
+
+for _seconds in {job.every_seconds for job in jobs.JOBS}:
+    _names = [job.name for job in jobs.JOBS if job.every_seconds == _seconds]
+    app.add_periodic_task(_seconds, request_everywhere.s(*_names), name=f"every {_seconds} s", expires=30)
+app.add_periodic_task(jobs.PRUNE.every_seconds, _drop_abandoned_mirrors.s(), name="drop mirrors", expires=30)

@@ -8,12 +8,6 @@ from capacity.domain.authoring.rules import Problem
 from capacity.kube.client import KubeError
 
 
-class AuthoringError(Exception):
-    def __init__(self, status: int, code: str, message: str) -> None:
-        super().__init__(message)
-        self.status, self.code = status, code
-
-
 class InvalidError(AuthoringError):
     def __init__(self, *problems: Problem) -> None:
         super().__init__(400, "invalid", " ".join(each.message for each in problems))

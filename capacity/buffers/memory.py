@@ -1,6 +1,6 @@
-"""What Headroom remembers of a cluster's buffers and their other writers, across passes and restarts."""
+"""What Headroom remembers of a cluster's buffers, across passes and restarts."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import msgspec
 
@@ -18,28 +18,17 @@ class Memory(FrozenSlim, frozen=True):
     replaced: Replaced = Replaced()
 
 
-def known_rivals(cluster: Cluster) -> Rivals:
-    controllers = (
-        Buffer.objects.filter(cluster=cluster).exclude(controller="").values_list("uid", "controller")
-    )
-    return Rivals(config().take_over_from, cluster.injector, dict(controllers))
-
-
 def read_memories(cluster: Cluster) -> dict[str, Memory]:
     """By the buffer's UID."""
     stored = BufferMemory.objects.filter(cluster=cluster).values_list("uid", "memory")
     return {uid: msgspec.convert(data, Memory) for uid, data in stored}
 
 
-def save_memories(cluster: Cluster, before: Mapping[str, Memory], after: Mapping[str, Memory]) -> None:
-    if gone := before.keys() - after.keys():
+def save_memories(cluster: Cluster, changed: Mapping[str, Memory], gone: Collection[str]) -> None:
+    if gone:
         BufferMemory.objects.filter(cluster=cluster, uid__in=gone).delete()
     BufferMemory.objects.bulk_create(
-        [
-            BufferMemory(cluster=cluster, uid=uid, memory=to_document(each))
-            for uid, each in after.items()
-            if each != before.get(uid, Memory())
-        ],
+        [BufferMemory(cluster=cluster, uid=uid, memory=to_document(each)) for uid, each in changed.items()],
         update_conflicts=True,
         unique_fields=["cluster", "uid"],
         update_fields=["memory"],

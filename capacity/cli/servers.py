@@ -34,7 +34,8 @@ def web(**flags: str | None) -> None:
     from capacity.cli.gunicorn_server import Server
 
     bind = [address(config().host, port) for port in (config().port, config().metrics_port) if port]
-    Server(lambda: import_module("capacity.site.wsgi").application, bind=bind, threads=8).run()
+    # What-ifs and previews may keep twelve threads waiting for a worker.
+    Server(lambda: import_module("capacity.site.wsgi").application, bind=bind, threads=18).run()
 
 
 @click.command()

@@ -12,6 +12,8 @@ PLACEHOLDER_PRIORITY_CLASS = "headroom-placeholder"
 PLACEHOLDER_PRIORITY = -10  # The lowest that Cluster Autoscaler still adds nodes for.
 BUFFER_UID_LABEL = PREFIX + "buffer-uid"
 SCHEDULE_ANNOTATION = PREFIX + "schedule"
+# Every cluster has this namespace, and unlike kube-system every provider lets its users write there.
+LEASE_NAMESPACE, LEASE = "default", "kube-headroom"
 
 # The API server calls webhooks in name order: the last one sees the sidecars that the others added.
 WEBHOOK_CONFIGURATION = "zz-kube-headroom"

@@ -1,10 +1,7 @@
-"""The work that Celery does for each cluster. Requests for a job are coalesced, and one runs at a time."""
+"""The work that Celery does for each cluster, and its way to the worker that owns the cluster."""
 
 import logging
-import threading
-import time
-from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from kombu.exceptions import OperationalError
@@ -13,26 +10,22 @@ from redis import RedisError
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
-from capacity.engine import leases
-from capacity.engine.leases import HeldLease, LeaseLostError
-from capacity.models import Cluster
 from capacity.redis import redis_client, redis_key
 from capacity.site.celery import app
 
 logger = logging.getLogger(__name__)
 
+SHARED_QUEUE: str = app.conf.task_default_queue
 # A request whose task was lost holds the next one back this long.
-_REQUEST_SECONDS = 8
-_PAUSE_BETWEEN_RUNS = 0.05
-_REST_PER_CPU_SECOND, _LONGEST_REST_SECONDS = 25, 15
+_REQUEST_SECONDS = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     name: str
     every_seconds: float
     on_change_of: Collection[Kind[KubeObject]] = ()
-    gives_way: bool = False  # On a large cluster it runs less often, so that buffers and reverts stay prompt.
+    gap_seconds: float = 0  # Between the starts of two runs.
 
     @property
     def task_name(self) -> str:
@@ -40,75 +33,53 @@ class Job:
 
 
 RESYNC = Job("resync", 5)
-LOOK_UP = Job("look_up", 5, (kinds.BUFFER, kinds.HPA), gives_way=True)
+LOOK_UP = Job("look_up", 5, (kinds.BUFFER, kinds.HPA, kinds.VPA), 0.5)
+HOLD_POWERS = Job("hold_powers", 5)
 RECONCILE = Job("reconcile", 5, kinds.BY_NAME.values())
-REVIEW_SCALERS = Job("review_scalers", 5, (kinds.HPA, kinds.VPA), gives_way=True)
-SURVEY = Job("survey", 5, (kinds.WEBHOOKS,))
+PUBLISH = Job("publish", 2, gap_seconds=0.3)  # Each reconciliation asks for it too.
+REVIEW_SCALERS = Job("review_scalers", 1, (kinds.HPA, kinds.VPA), 0.2)
+SURVEY = Job("survey", 2, (kinds.WEBHOOKS,))
 REVERT = Job("revert", 1, (kinds.POD,))
-TRACK_BOOSTS = Job("track_boosts", 2, gives_way=True)
-TAKE_INVENTORY = Job("take_inventory", 2, gives_way=True)
+TRACK_BOOSTS = Job("track_boosts", 2)
+TAKE_INVENTORY = Job("take_inventory", 2)
 PRUNE = Job("prune", 300)
-JOBS = (REVERT, RESYNC, LOOK_UP, RECONCILE, REVIEW_SCALERS, SURVEY, TRACK_BOOSTS, TAKE_INVENTORY, PRUNE)
+OF_DECISIONS = (REVERT, LOOK_UP, HOLD_POWERS, RECONCILE, REVIEW_SCALERS, SURVEY, TAKE_INVENTORY)
+JOBS = (*OF_DECISIONS, PUBLISH, TRACK_BOOSTS, RESYNC, PRUNE)
 
-_running: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
+
+def route_key(cluster: str) -> str:
+    """It names the queue of the cluster's owner, while that worker lives."""
+    return redis_key(cluster, "owner")
 
 
-def request(job: Job, cluster: str) -> None:
+def owner_queue(cluster: str) -> str:
+    return bytes(redis_client().get(route_key(cluster)) or b"").decode()
+
+
+def request(cluster: str, *wanted: Job) -> None:
+    """Requests are coalesced. Without an owner only reverts run, on any worker."""
     try:
-        if redis_client().set(_request_key(job, cluster), 1, nx=True, ex=_REQUEST_SECONDS):
-            _send(job, cluster)
+        queue = owner_queue(cluster) or SHARED_QUEUE
+        for job in wanted:
+            may_run = queue != SHARED_QUEUE or job is REVERT
+            if may_run and redis_client().set(request_key(job, cluster, queue), 1, nx=True, ex=_REQUEST_SECONDS):
+                send(job, cluster, queue)
     except (RedisError, OperationalError) as error:
-        logger.debug("Could not ask for %s of %s, which beat will do: %s", job.name, cluster, error)
+        logger.debug("Could not ask for the jobs of %s, which beat will do: %s", cluster, error)
 
 
-def announce_changes(cluster: Cluster, changed: Collection[Kind[KubeObject]]) -> None:
-    for job in JOBS:
-        if any(kind in job.on_change_of for kind in changed):
-            request(job, cluster.name)
+def announce_changes(cluster: str, changed: Collection[Kind[KubeObject]]) -> None:
+    request(cluster, *(job for job in JOBS if any(kind in job.on_change_of for kind in changed)))
 
 
-def run(job: Job, cluster: str, work: Callable[[str], None]) -> None:
-    """For work that is safe beside itself in another worker. It needs no database."""
-    running = _running[job.name, cluster]
-    if not running.acquire(blocking=False):
-        return  # The run under way sees the request when it is done.
-    try:
-        redis_client().delete(_request_key(job, cluster))
-        work(cluster)
-    finally:
-        running.release()
-    _repeat_if_requested(job, cluster)
+def send(job: Job, cluster: str, queue: str) -> None:
+    app.send_task(job.task_name, [cluster, queue], queue=queue)
 
 
-def run_under_lease(job: Job, cluster_name: str, work: Callable[[Cluster, HeldLease], None]) -> None:
-    cluster = Cluster.objects.filter(name=cluster_name).first()
-    lease = cluster and leases.acquire(cluster, job.name)
-    if not (cluster and lease):
-        return  # The holder sees the request when it is done.
-    started = time.thread_time()
-    try:
-        redis_client().delete(_request_key(job, cluster_name))
-        work(cluster, lease)
-    except LeaseLostError:
-        logger.warning("Another worker took over %s of %s", job.name, cluster)
-    finally:
-        lease.release()
-    rest = min((time.thread_time() - started) * _REST_PER_CPU_SECOND, _LONGEST_REST_SECONDS)
-    if job.gives_way and rest > job.every_seconds:
-        # As if it were requested already, so that further requests are dropped for that long.
-        redis_client().set(_request_key(job, cluster_name), 1, px=int(rest * 1000))
-    else:
-        _repeat_if_requested(job, cluster_name)
+def request_key(job: Job, cluster: str, queue: str) -> str:
+    return redis_key(cluster, "requested", job.name, queue)
 
 
-def _repeat_if_requested(job: Job, cluster: str) -> None:
-    if redis_client().exists(_request_key(job, cluster)):
-        _send(job, cluster, _PAUSE_BETWEEN_RUNS)
-
-
-def _send(job: Job, cluster: str, countdown: float | None = None) -> None:
-    app.send_task(job.task_name, [cluster], countdown=countdown)
-
-
-def _request_key(job: Job, cluster: str) -> str:
-    return redis_key(cluster, "requested", job.name)
+def backlog(clusters: Iterable[str]) -> int:
+    queues = {SHARED_QUEUE, *filter(None, map(owner_queue, clusters))}
+    return sum(redis_client().llen(queue) for queue in queues)

@@ -1,18 +1,21 @@
-"""One holder at a time for each cluster's job, by the database's clock."""
+"""One watcher and one deciding worker at a time for each cluster, by the database's clock."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from math import inf
 
 from django.db import transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from capacity.models import Cluster, Lease
+from capacity.store.connections import release_connection
 
 TERM = timedelta(seconds=15)
 _RENEW_AFTER_SECONDS = 2
+_TRUSTED_SECONDS = 8  # The rest of the term is for a write that is under way.
 
 
 class LeaseLostError(Exception):
@@ -24,8 +27,11 @@ class HeldLease:
         self._row = row  # Matches nothing once the fence has risen.
         self._renewed_at = time.monotonic()
 
+    @property
+    def is_held(self) -> bool:
+        return time.monotonic() - self._renewed_at < _TRUSTED_SECONDS
+
     def keep(self) -> None:
-        """Call before a write to the cluster: the lease then outlasts the request's timeout."""
         if time.monotonic() - self._renewed_at > _RENEW_AFTER_SECONDS:
             self._renew()
 
@@ -35,13 +41,16 @@ class HeldLease:
         with transaction.atomic():
             self._renew()
             yield
+        release_connection()
 
     def release(self) -> None:
-        self._row.update(expires_at=Now() - TERM)
+        self._renewed_at = -inf
+        self._row.update(fence=F("fence") + 1, expires_at=Now() - TERM)
 
     def _renew(self) -> None:
         started = time.monotonic()
         if not self._row.update(expires_at=Now() + TERM):
+            self._renewed_at = -inf
             raise LeaseLostError
         self._renewed_at = started
 

@@ -1,113 +1,133 @@
-"""One job's writes to a cluster: under its lease, from current data, and with refusals kept as findings."""
+"""A job's writes to its cluster. Each goes and is retried by itself, so that no failure holds up another.
+
+A job says in every run which writes it still wants, and takes the results of those that are done.
+"""
 
 import logging
 import time
-from collections.abc import Callable
-from datetime import timedelta
-from typing import Self, TypeVar
-
-from django.utils import timezone
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.engine import jobs
-from capacity.engine.leases import HeldLease
+from capacity.engine.background import Background
+from capacity.engine.ownership import Run
 from capacity.kube.client import Client, KubeError, client_for
-from capacity.models import Cluster, WriteFailure
+from capacity.models.mirror import STALE_AFTER
 from capacity.store.results import save_findings
 
 logger = logging.getLogger(__name__)
-T = TypeVar("T")
 
-# What is left over waits for the next run, so that a flood of writes does not hold the results back.
-_BUDGET_SECONDS = 2
-_RETRY_AFTER = timedelta(seconds=10)
+_MOST_FOR_ONE_SUBJECT = 4  # Under way or failing, so that a refused buffer does not send all of its pods.
+_MIRROR_SECONDS = 2  # A write is not repeated before the mirror has had this long to show it.
+_REFUSED_SECONDS = 10
+_LONGEST_WAIT_SECONDS = 30
 
 
-class ClusterWriter:
-    def __init__(self, cluster: Cluster, job: jobs.Job, lease: HeldLease) -> None:
-        self._cluster, self._job, self._lease = cluster, job, lease
-        self._stored = WriteFailure.objects.filter(cluster=cluster, job=job.name)
-        self._earlier = {
-            (each.action, ObjectRef(each.kind, each.namespace, each.name)): each for each in self._stored
+class Key(NamedTuple):
+    action: str  # It completes "Headroom cannot …".
+    subject: ObjectRef
+    item: str = ""  # Tells one subject's writes apart.
+
+
+@dataclass
+class _Write:
+    future: Future[Any] | None = None
+    started_at: float = 0
+    due_at: float = 0
+    error: KubeError | None = None
+    failures: int = 0
+
+
+class Writes:
+    def __init__(self, job: jobs.Job) -> None:
+        self._job = job
+        self._writes: dict[Key, _Write] = {}
+        self._wanted: set[Key] = set()
+        self._busy: Counter[tuple[str, ObjectRef]] = Counter()
+        self._threads: dict[str, Background] = defaultdict(Background)  # By action.
+        self._findings: list[Finding] | None = None
+
+    def collect(self) -> Iterator[tuple[Key, Any]]:
+        """Begins a run: yields the results of the writes that went through since the last."""
+        for key, write in self._writes.items():
+            if write.future and write.future.done():
+                future, write.future, write.due_at = write.future, None, time.monotonic() + _MIRROR_SECONDS
+                try:
+                    result = future.result()
+                except KubeError as error:
+                    _note_failure(key, write, error)
+                else:
+                    write.error, write.failures = None, 0
+                    yield key, result
+        self._wanted = set()
+        self._busy = Counter(key[:2] for key, each in self._writes.items() if each.future or each.error)
+
+    def want(self, run: Run, key: Key, send: Callable[[Client], object]) -> None:
+        self._wanted.add(key)
+        write, now, name = self._writes.get(key) or _Write(), time.monotonic(), run.cluster.name
+        is_crowded = not write.error and self._busy[key[:2]] >= _MOST_FOR_ONE_SUBJECT
+        if write.future or now < write.due_at or is_crowded or not run.cluster.mirror_is_current:
+            return
+
+        def attempt() -> object:
+            if not run.lease.is_held or time.monotonic() - now > STALE_AFTER.total_seconds():
+                raise KubeError(409, "the decision is out of date")
+            return send(client_for(name))
+
+        self._writes[key], write.started_at = write, now
+        self._busy[key[:2]] += not write.error
+        write.future = self._threads[key.action].start(attempt, bool(write.error))
+        write.future.add_done_callback(lambda _: jobs.request(name, self._job))
+
+    def has_just_begun(self, action: str) -> bool:
+        recent = time.monotonic() - 1
+        return any(key.action == action and each.future and each.started_at > recent for key, each in self._writes.items())
+
+    def refusal(self, key: Key) -> str:
+        error = self._writes.get(key, _Write()).error
+        return str(error) if error and not error.is_outage else ""
+
+    def finish(self, run: Run, was_decided: Callable[[ObjectRef], bool] = lambda _: True) -> None:
+        """Ends a run: forgets the writes that it did not want, and keeps the failing ones as findings."""
+        self._writes = {
+            key: each
+            for key, each in self._writes.items()
+            if each.future or key in self._wanted or not was_decided(key.subject)
         }
-        self._failures: dict[tuple[str, ObjectRef], WriteFailure] = {}
-        self._deadline = time.monotonic() + _BUDGET_SECONDS
-        self._is_down = self._has_more = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, error_type: object, *_: object) -> None:
-        if error_type is None and self._failures != self._earlier:
-            with self._lease.fenced():
-                self._stored.delete()
-                WriteFailure.objects.bulk_create(self._failures.values())
-                findings = (_finding(subject, each) for (_, subject), each in self._failures.items())
-                save_findings(self._cluster, f"{self._job.name}-writes", findings)
-        if self._has_more:
-            jobs.request(self._job, self._cluster.name)
-
-    def attempt(
-        self, action: str, subject: ObjectRef, write: Callable[[Client], T], follows_up: bool = False
-    ) -> T | None:
-        """None unless the write went through. `action` completes "Headroom cannot …".
-
-        A write that `follows_up` on another is not put off, since the next run would not ask for it.
-        """
-        key = action, subject
-        failure = self._failures.get(key) or self._earlier.get(key)
-        if (failure and failure.retry_at > timezone.now()) or not (follows_up or self._may_write()):
-            if failure:
-                self._failures[key] = failure
-            return None
-        self._lease.keep()
-        try:
-            return write(client_for(self._cluster.name))
-        except KubeError as error:
-            self._is_down = error.is_outage
-            # After a conflict the mirror brings the newer object, and the decision is made again.
-            if not error.is_outage and error.status != 409 and not _is_gone(error, subject):
-                self._failures[key] = self._refused(action, subject, str(error), failure)
-            return None
-
-    def refusal(self, action: str, subject: ObjectRef) -> str:
-        """The cluster's reason, if the last such attempt was refused."""
-        failure = self._failures.get((action, subject))
-        return failure.message if failure else ""
-
-    def _may_write(self) -> bool:
-        self._has_more = time.monotonic() > self._deadline and not self._is_down
-        return self._cluster.mirror_is_current and not (self._is_down or self._has_more)
-
-    def _refused(
-        self, action: str, subject: ObjectRef, message: str, earlier: WriteFailure | None
-    ) -> WriteFailure:
-        if earlier is None:
-            logger.warning("Cannot %s for %s in %s: %s", action, subject, self._cluster, message)
-        return WriteFailure(
-            cluster=self._cluster,
-            job=self._job.name,
-            action=action,
-            kind=subject.kind,
-            namespace=subject.namespace,
-            name=subject.name,
-            message=message,
-            retry_at=timezone.now() + _RETRY_AFTER,
-        )
+        failing = {
+            key[:2]: _finding(key, each.error)
+            for key, each in self._writes.items()
+            # One lost answer is not worth a finding.
+            if each.error and (each.failures > 1 or not each.error.is_outage)
+        }
+        if (findings := [*failing.values()]) != self._findings:
+            with run.lease.fenced():
+                save_findings(run.cluster, f"{self._job.name}-writes", findings)
+            self._findings = findings
 
 
-def _is_gone(error: KubeError, subject: ObjectRef) -> bool:
-    """The object or its namespace is being deleted, and the mirror has not heard yet."""
-    return (error.status == 404 and f'"{subject.name}" not found' in str(error)) or any(
-        cause.reason == "NamespaceTerminating" for cause in error.details.causes
+def _note_failure(key: Key, write: _Write, error: KubeError) -> None:
+    is_gone = error.status == 404 and f'"{key.subject.name}" not found' in str(error)
+    # The mirror brings the newer state, and the decision is made again.
+    if error.status == 409 or is_gone or any(each.reason == "NamespaceTerminating" for each in error.details.causes):
+        write.error, write.failures = None, 0
+        return
+    if not write.error:
+        logger.warning("Cannot %s for %s: %s", key.action, key.subject, error)
+    wait = min(2**write.failures, _LONGEST_WAIT_SECONDS) if error.is_outage else _REFUSED_SECONDS
+    write.error, write.failures = error.with_traceback(None), write.failures + 1
+    write.due_at = time.monotonic() + max(wait, error.details.retry_after_seconds)
+
+
+def _finding(key: Key, error: KubeError) -> Finding:
+    fix = (
+        "Look at the API server, and at the admission webhooks that see this object."
+        if error.is_outage or error.status >= 500
+        else "Grant the RBAC rules of that power, or change what the cluster objects to."
     )
-
-
-def _finding(subject: ObjectRef, failure: WriteFailure) -> Finding:
-    return Finding(
-        "write-refused",
-        Severity.WARNING,
-        f"Headroom cannot {failure.action} for {subject}: {failure.message}",
-        "Grant the RBAC rules of that power, or change what the cluster objects to. Headroom keeps trying.",
-        (subject,),
-    )
+    message = f"Headroom cannot {key.action} for {key.subject}: {error}"
+    return Finding("write-refused", Severity.WARNING, message, f"{fix} Headroom keeps trying.", (key.subject,))

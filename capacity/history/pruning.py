@@ -8,17 +8,19 @@ from capacity.config import config
 from capacity.engine.leases import HeldLease
 from capacity.history import retention
 from capacity.history.boost_counts import count_new_boosts
-from capacity.mirror import rows as mirror
+from capacity.mirror.rows import forget_deletions
+from capacity.engine.ownership import Run
 from capacity.models import Cluster, PruningProgress
 from capacity.redis import redis_client, redis_key
 
 
-def prune(cluster: Cluster, lease: HeldLease) -> None:
+def prune(run: Run) -> None:
+    cluster, lease = run.cluster, run.lease
     # Readers have had the time since the last run to see the deletions from before it.
     earlier = redis_client().set(redis_key(cluster.name, "revision-at-pruning"), cluster.revision, get=True)
     if earlier:
         with lease.fenced():
-            mirror.forget_deletions(cluster, min(int(earlier), cluster.revision))
+            forget_deletions(cluster, min(int(earlier), cluster.revision))
     prune_history(cluster, lease, timezone.now())
 
 

@@ -1,5 +1,6 @@
 """Requests to one API server, as raw bytes: the library's typed objects cost seven times as much."""
 
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -20,14 +21,19 @@ MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 
 _CONNECT_SECONDS = 4
-_POOL_SIZE = 40  # A watch for each kind, and requests beside them.
+_POOL_SIZE = 64  # A watch for each kind, and requests beside them.
 # Files and client certificates are read again this often, and sooner after a 401.
 _RELOAD_SECONDS, _EARLIEST_RELOAD_SECONDS = 600, 2
 
 Query = Mapping[str, str | int]
 
-# A request may hang, so these let go of what other clusters' work needs.
-before_each_request: list[Callable[[], None]] = []
+# A watch may be quiet for minutes, so the kernel finds a dead connection: within 11 s.
+_KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3}
+_SOCKET_OPTIONS = [
+    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    *((socket.IPPROTO_TCP, getattr(socket, name), value) for name, value in _KEEPALIVE.items() if hasattr(socket, name)),
+]
 
 
 class StatusCause(msgspec.Struct):
@@ -107,8 +113,6 @@ class Client:
         headers: dict[str, str],
         **more: Any,
     ) -> urllib3.BaseHTTPResponse:
-        for prepare in before_each_request:
-            prepare()
         with _as_outage():
             pool, host, authorization = self._connection()
             reply = pool.request(
@@ -132,6 +136,7 @@ class Client:
                 self._credentials = load_credentials(self.context)
                 self._credentials.connection_pool_maxsize = _POOL_SIZE
                 self._pool = RESTClientObject(self._credentials).pool_manager
+                self._pool.connection_pool_kw["socket_options"] = _SOCKET_OPTIONS
                 self._loaded_at = time.monotonic()
                 self._reload_at = self._loaded_at + _RELOAD_SECONDS
             token = self._credentials.get_api_key_with_prefix("BearerToken")  # Renews one that has expired.

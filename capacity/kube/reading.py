@@ -2,7 +2,8 @@
 
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import count
 from typing import NamedTuple
 
 import msgspec
@@ -16,9 +17,8 @@ from capacity.kube.paths import api_path
 
 PAGE_SIZE = 500
 _PAGE_SECONDS, _CONFIRM_SECONDS = 60, 4
-# The server ends each watch after a short while, so a socket that is quiet for longer is dead.
-_WATCH_SECONDS, _SILENCE_SECONDS = (7, 11), 14
-_SHORTEST_WATCH_SECONDS = 1
+_GRACE_SECONDS = 4  # The server ends a watch in time, so one that lasts this much longer has hung.
+_SHORTEST_WATCH_SECONDS = 0.5
 
 
 class _Header(Slim):
@@ -51,13 +51,24 @@ class Change(NamedTuple):
     deleted: bool = False
 
 
+# Given an error and how many have come in a row, it waits to have the page asked for again, or raises.
+Patience = Callable[[KubeError, int], None]
+
+
 def list_raw(
-    client: Client, path: str, query: Query | None = None, accept: str = ""
+    client: Client, path: str, query: Query | None = None, accept: str = "", patience: Patience | None = None
 ) -> Iterator[tuple[list[msgspec.Raw], str]]:
     """Each page's items, and the version of the whole list."""
     asked: Query = {**(query or {}), "limit": PAGE_SIZE}
     while True:
-        page = decode_answer(client.get(path, asked, timeout=_PAGE_SECONDS, accept=accept), _Envelope)
+        for failures in count(1):
+            try:
+                page = decode_answer(client.get(path, asked, timeout=_PAGE_SECONDS, accept=accept), _Envelope)
+                break
+            except KubeError as error:
+                if not (patience and (error.is_outage or error.status >= 500)):
+                    raise
+                patience(error, failures)
         yield page.items or [], page.metadata.resource_version
         if not page.metadata.next_page:
             return
@@ -65,13 +76,13 @@ def list_raw(
 
 
 def list_pages(
-    client: Client, kind: Kind[KubeObject], query: Query | None = None
+    client: Client, kind: Kind[KubeObject], query: Query | None = None, patience: Patience | None = None
 ) -> Iterator[tuple[list[KubeObject], Position]]:
     """At the first of the kind's versions that is served. A 404 means that none is."""
     for version in kind.versions:
         path = api_path(kind.api_version(version), kind.plural)
         try:
-            for items, resource_version in list_raw(client, path, query):
+            for items, resource_version in list_raw(client, path, query, patience=patience):
                 yield [read_object(kind, item) for item in items], Position(path, resource_version)
             return
         except KubeError as error:
@@ -82,30 +93,25 @@ def list_pages(
                 raise
 
 
-def watch(client: Client, kind: Kind[KubeObject], position: Position) -> Iterator[list[Change]]:
-    """Changes from `position` on, without end. An empty batch says that the watch is alive."""
+def watch(
+    client: Client, kind: Kind[KubeObject], position: Position, seconds: int
+) -> Iterator[tuple[list[Change], Position]]:
+    """The changes from `position` on, for so many seconds. Each batch comes with where to go on from."""
     path, version = position
-    while True:
-        query: Query = {
-            "watch": "true",
-            "allowWatchBookmarks": "true",
-            "resourceVersion": version,
-            "timeoutSeconds": random.randint(*_WATCH_SECONDS),
-        }
-        started_at, started_from = time.monotonic(), version
-        for lines in client.stream_lines(path, query, _SILENCE_SECONDS):
-            changes = []
-            for event in (decode_answer(line, _Event) for line in lines if line):
-                if event.type == "ERROR":
-                    status = decode_answer(event.object, Status)
-                    raise KubeError(status.code, status.message, status.details)
-                version = decode_answer(event.object, _Envelope).metadata.resource_version
-                if event.type != "BOOKMARK":
-                    changes.append(Change(read_object(kind, event.object), event.type == "DELETED"))
-            yield changes
-        if version == started_from and time.monotonic() - started_at < _SHORTEST_WATCH_SECONDS:
-            raise KubeError(0, f"the watch of {kind.plural} ends as soon as it starts")
-        yield []
+    query: Query = {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": version, "timeoutSeconds": seconds}
+    started_at = time.monotonic()
+    for lines in client.stream_lines(path, query, seconds + _GRACE_SECONDS):
+        changes = []
+        for event in (decode_answer(line, _Event) for line in lines if line):
+            if event.type == "ERROR":
+                status = decode_answer(event.object, Status)
+                raise KubeError(status.code, status.message, status.details)
+            version = decode_answer(event.object, _Envelope).metadata.resource_version
+            if event.type != "BOOKMARK":
+                changes.append(Change(read_object(kind, event.object), event.type == "DELETED"))
+        yield changes, Position(path, version)
+    if version == position.resource_version and time.monotonic() - started_at < _SHORTEST_WATCH_SECONDS:
+        raise KubeError(0, f"the watch of {kind.plural} ends as soon as it starts")
 
 
 def read_object(kind: Kind[KubeObject], raw: msgspec.Raw | bytes) -> KubeObject:

@@ -14,7 +14,12 @@ from capacity.engine.leases import HeldLease
 from capacity.kube.client import Client, KubeError, client_for
 from capacity.kube.discovery import Served, discover
 from capacity.kube.reading import decode_answer, list_raw, server_version
-from capacity.mirror import rows as mirror
+from capacity.mirror.rows import delete_unlisted, row_of, write_rows
+from capacity.engine.ownership import Run
+from capacity.config import config
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
 from capacity.mirror.snapshots import current_snapshot
 from capacity.models import Cluster
 from capacity.store.upserts import digest
@@ -28,38 +33,59 @@ class _Scale(Slim):
     status: WorkloadStatus = msgspec.field(default_factory=WorkloadStatus)
 
 
-def look_up(cluster: Cluster, lease: HeldLease) -> None:
-    if not cluster.is_listed_and_current:
+class _Reading(NamedTuple):
+    asked: object
+    at: float
+    found: list[KubeObject]
+
+
+@dataclass
+class _Known:
+    served: dict[tuple[str, str], Served] = field(default_factory=dict)
+    readings: dict[CustomKind, _Reading] | None = None
+
+
+def look_up(run: Run) -> None:
+    if not run.cluster.is_listed_and_current:
         return
-    with current_snapshot(cluster) as snapshot:
+    with current_snapshot(run) as snapshot:
         wanted = custom_kinds_in_use(snapshot)
         known = {each.uid: each for each in snapshot.all(kinds.CUSTOM_WORKLOAD)}
-        if not (wanted or known or snapshot.unreadable_workloads):
-            return
-    client = client_for(cluster.name)
-    served: dict[tuple[str, str], Served] = {}
-    found: list[KubeObject] = []
+        asked = {each: (targets, snapshot.owner_kinds[each]) for each, targets in wanted.items()}
+    kept, readings = run.kept(_Known), {}
     for each, targets in wanted.items():
-        lease.keep()
+        # A target's size is acted on. Of a mere owner, only a change among its children is news.
+        seconds, now = config().poll_seconds * (1 / 4 if targets else 4), time.monotonic()
+        earlier = (kept.readings or {}).get(each)
+        if earlier and earlier.asked == asked[each] and now - earlier.at < seconds:
+            readings[each] = earlier
+            continue
         try:
-            if (each.group, each.kind) not in served:
-                served[each.group, each.kind] = discover(client, each.group, each.kind)
-            read = list(_read(client, served[each.group, each.kind], each, targets, known))
-            found += read + _unreadable(each, targets - {obj.name for obj in read}, "not_found", "")
+            if each[1:] not in kept.served:
+                kept.served[each.group, each.kind] = discover(run.client, each.group, each.kind)
+            read = [*_read(run.client, kept.served[each.group, each.kind], each, targets, known)]
+            found = [*read, *_unreadable(each, targets - {obj.name for obj in read}, "not_found", "")]
         except KubeError as error:
-            if error.status == 0 and not _answers(client):
+            kept.served.pop(each[1:], None)
+            if error.status == 0 and not _answers(run.client):
                 return  # The cluster is about to show as stale, and keeps its rows.
             state = {403: "forbidden", 404: "not_found"}.get(error.status, "failing")
-            found += _unreadable(each, {*targets, ""}, state, str(error))
+            found = _unreadable(each, {*targets, ""}, state, str(error))
+        readings[each] = _Reading(asked[each], now, found)
+    if readings != kept.readings:
+        _store(run, [obj for each in readings.values() for obj in each.found])
+        kept.readings = readings
 
+
+def _store(run: Run, found: list[KubeObject]) -> None:
     changed = False
-    with lease.fenced():
+    with run.lease.fenced():
         for kind in (kinds.CUSTOM_WORKLOAD, kinds.UNREADABLE_WORKLOAD):
-            rows = [mirror.row_of(obj) for obj in found if isinstance(obj, kind.struct)]
-            changed |= mirror.write_rows(cluster, kind, rows)
-            changed |= mirror.delete_unlisted(cluster, kind, {row.uid for row in rows})
+            rows = [row_of(obj) for obj in found if isinstance(obj, kind.struct)]
+            changed |= write_rows(run.cluster, kind, rows)
+            changed |= delete_unlisted(run.cluster, kind, {row.uid for row in rows})
     if changed:
-        jobs.announce_changes(cluster, [kinds.CUSTOM_WORKLOAD])
+        jobs.announce_changes(run.cluster.name, [kinds.CUSTOM_WORKLOAD])
 
 
 def _answers(client: Client) -> bool:

@@ -5,11 +5,14 @@ import random
 import threading
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
+from math import ceil
 from queue import Full, Queue
 from typing import NamedTuple
 
 from django.utils import timezone
 
+from capacity.config import config
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject
@@ -21,8 +24,10 @@ from capacity.mirror.rows import Row, row_of
 logger = logging.getLogger(__name__)
 
 LONGEST_BACKOFF_SECONDS = 15
-_LOOK_AGAIN_SECONDS = 5  # For a kind that is missing or forbidden.
-_PROBE_EVERY_SECONDS, _PROBE_TIMEOUT_SECONDS = 2, 4
+_PROBE_TIMEOUT_SECONDS = 4
+_CATCH_UP_SECONDS = 1
+# In polls. A kind that is missing or forbidden is asked for again, and a watch is renewed.
+_LOOK_AGAIN, _WATCH_FOR = 2, 10
 
 
 class Rows(NamedTuple):
@@ -54,7 +59,7 @@ def backoff_seconds(failures: int, retry_after: int = 0) -> float:
     return max(random.uniform(ceiling / 2, ceiling), retry_after)
 
 
-class Followers:
+class Informer:
     """Messages arrive in order, so a probe's vouches for every change that came before it."""
 
     def __init__(self, client: Client) -> None:
@@ -75,7 +80,7 @@ class Followers:
     def _probe(self) -> None:
         with suppress(_StoppedError):
             while True:
-                asked_at, wait = timezone.now(), _PROBE_EVERY_SECONDS
+                asked_at, wait = timezone.now(), min(config().poll_seconds / 3, 5)
                 try:
                     probe = Probe(asked_at, server_version(self._client, _PROBE_TIMEOUT_SECONDS))
                     self._answering.set()
@@ -84,38 +89,60 @@ class Followers:
                     if failure.status == 0:
                         self._answering.clear()
                     probe = Probe(asked_at, error=str(failure))
-                    wait = max(wait, failure.details.retry_after_seconds)
+                    wait = max(wait / 2, failure.details.retry_after_seconds)
                 self._post(probe)
                 self._pause(wait)
 
     def _follow(self, kind: Kind[KubeObject]) -> None:
-        failures = 0
+        position, failures = None, 0
         with suppress(_StoppedError):
             while True:
-                # One probe knocks on a dead server, so each kind is ready the moment that it is back.
-                while not self._answering.wait(1):
-                    self._pause(0)
-                position = None
+                self._await_server()
                 try:
-                    position = self._list(kind)
-                    for changes in watch(self._client, kind, position):
-                        failures = 0
-                        rows = [Row(obj.uid) if gone else row_of(obj) for obj, gone in changes]
-                        self._post(Rows(kind, rows))
+                    position = position or self._list(kind)
+                    # After a failure, only a short watch that ends well shows that nothing is missed.
+                    usual = ceil(random.uniform(0.8, 1.2) * _WATCH_FOR * config().poll_seconds)
+                    for changes, position in watch(self._client, kind, position, _CATCH_UP_SECONDS if failures else usual):  # noqa: B007, B020
+                        self._post(Rows(kind, [Row(obj.uid) if gone else row_of(obj) for obj, gone in changes]))
+                    if failures:
+                        self._post(Outcome(kind, SYNCED))
+                    failures = 0
                 except _StoppedError:
                     raise
                 except Exception as error:
-                    failure = self._as_failure(error, kind.plural)
-                failures += 1
-                report = report_of(failure)
-                if position and report.state == KindState.NOT_INSTALLED:
-                    # Only a list can tell, since another of the kind's versions may be served.
-                    report = KindReport(KindState.FAILING, f"{position.path} is not served")
-                self._post(Outcome(kind, report, set() if report.state == KindState.NOT_INSTALLED else None))
-                if report.state == KindState.FAILING:
-                    self._pause(backoff_seconds(failures, failure.details.retry_after_seconds))
-                else:
-                    self._pause(random.uniform(0.5, 1) * _LOOK_AGAIN_SECONDS)
+                    failure, failures = self._as_failure(error, kind.plural), failures + 1
+                    position = self._recover(kind, position, failure, failures)
+
+    def _recover(
+        self, kind: Kind[KubeObject], position: Position | None, failure: KubeError, failures: int
+    ) -> Position | None:
+        """Waits, and returns where the watch can go on from."""
+        # A restored etcd is behind the position, which the server says with a 504.
+        is_lost = any(each.reason == "ResourceVersionTooLarge" for each in failure.details.causes)
+        if position and not is_lost and (failure.is_outage or failure.status >= 500):
+            self._wait(kind, failure, failures)
+            return position
+        report = report_of(failure)
+        if position and report.state == KindState.NOT_INSTALLED:
+            # Only a list can tell, since another of the kind's versions may be served.
+            report = KindReport(KindState.FAILING, f"{position.path} is not served")
+        self._post(Outcome(kind, report, set() if report.state == KindState.NOT_INSTALLED else None))
+        is_settled = report.state != KindState.FAILING
+        self._pause(random.uniform(0.8, 1) * _LOOK_AGAIN * config().poll_seconds if is_settled else backoff_seconds(failures))
+        return None
+
+    def _wait(self, kind: Kind[KubeObject], failure: KubeError, failures: int) -> None:
+        """One broken connection is mended before anything shows it."""
+        seconds = backoff_seconds(failures, failure.details.retry_after_seconds)
+        if failures > 1 or seconds > _CATCH_UP_SECONDS or not self._answering.is_set():
+            self._post(Outcome(kind, report_of(failure)))
+        self._pause(seconds)
+        self._await_server()
+
+    def _await_server(self) -> None:
+        """One probe knocks on a dead server, so each kind is ready the moment that it is back."""
+        while not self._answering.wait(1):
+            self._pause(0)
 
     def _as_failure(self, error: Exception, what: str) -> KubeError:
         if isinstance(error, KubeError):
@@ -125,7 +152,7 @@ class Followers:
 
     def _list(self, kind: Kind[KubeObject]) -> Position:
         listed: set[str] = set()
-        for objects, position in list_pages(self._client, kind):  # noqa: B007
+        for objects, position in list_pages(self._client, kind, patience=partial(self._wait, kind)):  # noqa: B007
             listed.update(obj.uid for obj in objects)
             self._post(Rows(kind, [row_of(obj) for obj in objects]))
         self._post(Outcome(kind, SYNCED, listed))

@@ -11,8 +11,9 @@ from capacity.engine import jobs
 from capacity.engine.leases import HeldLease
 from capacity.kube.client import KubeError, client_for
 from capacity.kube.reading import list_pages, server_version
-from capacity.mirror import rows as mirror
-from capacity.mirror import watcher as watching
+from capacity.mirror import rows
+from capacity.engine.ownership import Run
+from capacity.mirror.watcher import JOB as WATCH
 from capacity.mirror.kind_states import SYNCED, KindReport, report_of, save_kind_states
 from capacity.models import Cluster, Lease
 from capacity.redis import redis_client, redis_key
@@ -22,15 +23,16 @@ class _SupersededError(Exception):
     """A watcher has started. It leaves no tombstone for what went before its own list."""
 
 
-def resync(cluster: Cluster, lease: HeldLease) -> None:
+def resync(run: Run) -> None:
+    cluster, lease = run.cluster, run.lease
     watcher = _watcher_fence(cluster)  # First, or a watcher that starts just now would go unnoticed.
     if _is_watched(cluster) and not _is_due(cluster):
         return
     started_at, reports, outage = timezone.now(), {}, ""
     try:
-        server_version(client_for(cluster.name), timeout=4)
+        server_version(run.client, timeout=4)
         for kind in kinds.WATCHED:
-            reports[kind.name] = _resync_kind(cluster, kind, lease, watcher)
+            reports[kind.name] = _resync_kind(run, kind, watcher)
     except _SupersededError:
         return
     except KubeError as error:
@@ -39,15 +41,15 @@ def resync(cluster: Cluster, lease: HeldLease) -> None:
         with lease.fenced():
             cluster.refresh_from_db()
             save_kind_states(cluster, reports, started_at, outage)
-    jobs.announce_changes(cluster, kinds.WATCHED)
+    jobs.announce_changes(cluster.name, kinds.WATCHED)
 
 
 def _is_watched(cluster: Cluster) -> bool:
-    return Lease.objects.filter(cluster=cluster, job=watching.JOB, expires_at__gt=Now()).exists()
+    return Lease.objects.filter(cluster=cluster, job=WATCH, expires_at__gt=Now()).exists()
 
 
 def _watcher_fence(cluster: Cluster) -> int:
-    leases = Lease.objects.filter(cluster=cluster, job=watching.JOB)
+    leases = Lease.objects.filter(cluster=cluster, job=WATCH)
     return leases.values_list("fence", flat=True).first() or 0
 
 
@@ -61,24 +63,25 @@ def _is_due(cluster: Cluster) -> bool:
     return is_due
 
 
-def _resync_kind(cluster: Cluster, kind: Kind[KubeObject], lease: HeldLease, watcher: int) -> KindReport:
+def _resync_kind(run: Run, kind: Kind[KubeObject], watcher: int) -> KindReport:
+    cluster, lease = run.cluster, run.lease
     cluster.refresh_from_db(fields=["revision"])
     # What the watcher writes from here on is newer than this list. Each page has objects of its own.
     revision, report = cluster.revision, SYNCED
     listed: set[str] = set()
     try:
-        for objects, _ in list_pages(client_for(cluster.name), kind):
+        for objects, _ in list_pages(run.client, kind):
             listed.update(obj.uid for obj in objects)
-            rows = [mirror.row_of(obj) for obj in objects]
+            page = [rows.row_of(obj) for obj in objects]
             with lease.fenced():
                 if _watcher_fence(cluster) != watcher:
                     raise _SupersededError
-                mirror.write_rows(cluster, kind, rows, unless_after=revision)
+                rows.write_rows(cluster, kind, page, unless_after=revision)
     except KubeError as error:
         if error.status == 0:
             raise
         report = report_of(error)
     if report.state in (KindState.SYNCED, KindState.NOT_INSTALLED):
         with lease.fenced():
-            mirror.delete_unlisted(cluster, kind, listed, unless_after=revision)
+            rows.delete_unlisted(cluster, kind, listed, unless_after=revision)
     return report

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Set
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+from datetime import timedelta
 
 from capacity.domain.objects.codec import encode
 from capacity.domain.objects.kinds import Kind
@@ -12,6 +15,7 @@ from capacity.models import Cluster, MirroredObject
 from capacity.store.upserts import digest, upsert
 
 _ANY_REVISION = 2**62
+_ABANDONED_AFTER = timedelta(days=1)
 
 
 class Row(NamedTuple):
@@ -74,3 +78,15 @@ def forget_deletions(cluster: Cluster, up_to: int) -> None:
     """A reader that is still behind revision `up_to` has to load the mirror afresh."""
     Cluster.objects.filter(pk=cluster.pk).update(pruned_revision=up_to)
     MirroredObject.objects.filter(cluster=cluster, revision__lte=up_to, digest=0).delete()
+
+
+def drop_abandoned_mirrors() -> None:
+    """Of the clusters that nothing has served for a day. Their history and their last results stay."""
+    cut = timezone.now() - _ABANDONED_AFTER
+    abandoned = Cluster.objects.exclude(synced_at__gt=cut).exclude(lease__expires_at__gt=cut)
+    for cluster in abandoned.exclude(revision=F("pruned_revision"), listed_at=None):
+        with transaction.atomic():
+            # The update locks the row, and comes to nothing if a watcher has just begun.
+            emptied = {"revision": F("revision") + 1, "pruned_revision": F("revision") + 1}
+            if abandoned.filter(pk=cluster.pk).update(**emptied, listed_at=None, kinds={}):
+                MirroredObject.objects.filter(cluster=cluster).delete()

@@ -1,7 +1,6 @@
-"""Each cluster's snapshot, kept in this process and caught up with the rows that changed."""
+"""An owned cluster's snapshot, caught up with the rows that changed."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.meta import Malformed
+from capacity.engine.ownership import Run
 from capacity.models import Cluster, MirroredObject
 from capacity.store.connections import release_connection
 
@@ -23,34 +23,30 @@ class _Cached:
     revision: int = 0
 
 
-_by_cluster: dict[tuple[int, str], _Cached] = defaultdict(_Cached)
-
-
 @contextmanager
-def current_snapshot(cluster: Cluster) -> Iterator[Snapshot]:
-    """Refreshes `cluster` to match. Other jobs wait for the block, so keep I/O out of it.
+def current_snapshot(run: Run) -> Iterator[Snapshot]:
+    """Refreshes the run's cluster to match. Other jobs wait for the block, so keep I/O out of it.
 
     Objects are replaced and never changed, so those taken from the snapshot stay valid afterwards.
     """
-    cached = _by_cluster[cluster.pk, cluster.name]
+    cached, cluster = run.kept(_Cached), run.cluster
     release_connection()
     with cached.lock:
-        cluster.refresh_from_db()
-        # A revision ahead of the database's means that a backup was restored.
-        if not cluster.pruned_revision <= cached.revision <= cluster.revision:
-            cached.snapshot, cached.revision = Snapshot(), 0
-        if cached.revision < cluster.revision:
-            # Django closes an iterator's cursor without translating the driver's errors into its own.
-            with connection.wrap_database_errors:
-                _catch_up(cluster, cached.snapshot, cached.revision)
-            cached.revision = cluster.revision
+        # A first load takes seconds, in which the cluster moves on.
+        for _ in range(1 if cached.revision else 2):
+            cluster.refresh_from_db()
+            # A revision ahead of the database's means that a backup was restored.
+            if not cluster.pruned_revision <= cached.revision <= cluster.revision:
+                cached.snapshot, cached.revision = Snapshot(), 0
+            if cached.revision < cluster.revision:
+                # Django closes an iterator's cursor without translating the driver's errors into its own.
+                with connection.wrap_database_errors:
+                    _catch_up(cluster, cached.snapshot, cached.revision)
+                cached.revision = cluster.revision
+        release_connection()
         # Custom workloads are read on demand, so that one which is absent may still exist.
         cached.snapshot.kind_states = cluster.kind_states | {kinds.CUSTOM_WORKLOAD.name: KindState.PENDING}
         yield cached.snapshot
-
-
-def forget_snapshots() -> None:
-    _by_cluster.clear()
 
 
 def _catch_up(cluster: Cluster, snapshot: Snapshot, revision: int) -> None:

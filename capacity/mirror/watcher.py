@@ -15,15 +15,17 @@ from capacity.domain.objects.meta import KubeObject
 from capacity.engine import jobs, leases
 from capacity.engine.leases import HeldLease, LeaseLostError
 from capacity.kube.client import Client
-from capacity.mirror import rows as mirror
-from capacity.mirror.informer import Followers, Message, Outcome, Probe, Rows
+from capacity.mirror.rows import Row, delete_unlisted, write_rows
+from capacity.store.connections import surviving_outages
+from capacity.mirror.informer import Informer, Message, Outcome, Probe, Rows
 from capacity.mirror.kind_states import KindReport, save_kind_states
 from capacity.models import Cluster
 
 logger = logging.getLogger(__name__)
 
 JOB = "watch"
-_GATHER_SECONDS = 0.05  # Changes that come this close together share a transaction.
+# Changes that come this close together share a transaction and a pass. People wait for those of buffers.
+_GATHER_SECONDS, _AFTER_A_BUFFER_SECONDS = 0.2, 0.005
 _MOST_ROWS_AT_ONCE = 2000
 
 
@@ -38,15 +40,14 @@ def watch_clusters(clusters: list[Cluster], stopping: threading.Event) -> None:
 def _watch(cluster: Cluster, stopping: threading.Event) -> None:
     while not stopping.is_set():
         try:
-            if lease := leases.acquire(cluster, JOB):
-                try:
-                    _Session(cluster, lease).run(stopping)
-                finally:
-                    lease.release()
+            with surviving_outages(f"The mirror of {cluster}"):
+                if lease := leases.acquire(cluster, JOB):
+                    try:
+                        _Session(cluster, lease).run(stopping)
+                    finally:
+                        lease.release()
         except LeaseLostError:
             logger.warning("Another watcher took over %s", cluster)
-        except Error as error:
-            logger.warning("The mirror of %s waits for the database: %s", cluster, error)
         except Exception:
             logger.exception("The watcher of %s starts over", cluster)
         connection.close()
@@ -57,53 +58,69 @@ class _Session:
     def __init__(self, cluster: Cluster, lease: HeldLease) -> None:
         cluster.refresh_from_db()
         self._cluster, self._lease = cluster, lease
-        self._followers = Followers(Client(cluster.name))
+        self._informer = Informer(Client(cluster.name))
         self._reports: dict[str, KindReport] = {}
         self._probe: Probe | None = None
+        self._gathered_at = 0.0
 
     def run(self, stopping: threading.Event) -> None:
-        self._followers.start()
+        self._informer.start()
         try:
             while not stopping.is_set():
-                self._lease.keep()
-                if messages := self._gather():
-                    with self._lease.fenced():
-                        changed = self._store(messages)
-                    jobs.announce_changes(self._cluster, changed)
+                messages = self._gather()
+                # The watches outlast an outage of the database, and nothing is listed again.
+                while not (self._commit(messages) or stopping.wait(2)):
+                    pass
         finally:
-            self._followers.stop()
+            self._informer.stop()
+
+    def _commit(self, messages: list[Message]) -> bool:
+        with surviving_outages(f"The mirror of {self._cluster}"):
+            self._lease.keep()
+            if messages:
+                with self._lease.fenced():
+                    changed = self._store(messages)
+                jobs.announce_changes(self._cluster.name, changed)
+            return True
+        return False
 
     def _gather(self) -> list[Message]:
         messages: list[Message] = []
         rows, deadline = 0, time.monotonic() + 0.5
         with suppress(Empty):
             while rows < _MOST_ROWS_AT_ONCE and (wait := deadline - time.monotonic()) > 0:
-                message = self._followers.messages.get(timeout=wait)
+                message = self._informer.messages.get(timeout=wait)
                 if not isinstance(message, Rows) or message.rows:
                     rows += len(message.rows) if isinstance(message, Rows) else 0
                     messages.append(message)
-                    deadline = min(deadline, time.monotonic() + _GATHER_SECONDS)
+                    is_awaited = isinstance(message, Rows) and message.kind in (kinds.BUFFER, kinds.POD_TEMPLATE)
+                    # After a quiet while there is nothing to wait for.
+                    is_first = time.monotonic() - self._gathered_at > _GATHER_SECONDS
+                    wait = _AFTER_A_BUFFER_SECONDS if is_awaited or is_first else _GATHER_SECONDS
+                    deadline = min(deadline, time.monotonic() + wait)
+        if messages:
+            self._gathered_at = time.monotonic()
         return messages
 
     def _store(self, messages: list[Message]) -> set[Kind[KubeObject]]:
         """Return the kinds whose rows or state changed."""
         cluster, changed = self._cluster, set()
-        unwritten: dict[Kind[KubeObject], list[mirror.Row]] = defaultdict(list)
+        unwritten: dict[Kind[KubeObject], list[Row]] = defaultdict(list)
         for message in messages:
             match message:
                 case Rows(kind, rows):
                     unwritten[kind] += rows
                 case Outcome(kind, report, listed):
                     if listed is not None:
-                        wrote = mirror.write_rows(cluster, kind, unwritten.pop(kind, []))
-                        if mirror.delete_unlisted(cluster, kind, listed) or wrote:
+                        wrote = write_rows(cluster, kind, unwritten.pop(kind, []))
+                        if delete_unlisted(cluster, kind, listed) or wrote:
                             changed.add(kind)
                     if self._reports.get(kind.name) != report:
                         self._reports[kind.name] = report
                         changed.add(kind)
                 case Probe():
                     self._note(message)
-        changed |= {kind for kind, rows in unwritten.items() if mirror.write_rows(cluster, kind, rows)}
+        changed |= {kind for kind, rows in unwritten.items() if write_rows(cluster, kind, rows)}
         if self._probe and not all(isinstance(message, Rows) for message in messages):
             was_current = cluster.is_listed_and_current
             save_kind_states(cluster, self._reports, self._probe.at, self._probe.error)
@@ -115,7 +132,6 @@ class _Session:
     def _note(self, probe: Probe) -> None:
         if probe.error and not (self._probe and self._probe.error):
             logger.warning("The mirror of %s is going stale: %s", self._cluster, probe.error)
-        if probe.version and probe.version != self._cluster.version:
-            self._cluster.version = probe.version
-            self._cluster.save(update_fields=["version"])
+        if probe.version:
+            Cluster.objects.filter(pk=self._cluster.pk).update(version=probe.version)
         self._probe = probe

@@ -10,7 +10,7 @@ from capacity.models.history import (
     ReplicaSample,
     Totals,
 )
-from capacity.models.mirror import BufferMemory, Cluster, Lease, MirroredObject, ScalerMemory, WriteFailure
+from capacity.models.mirror import BufferMemory, Cluster, Lease, MirroredObject, ScalerMemory
 from capacity.models.pruning import PruningProgress
 from capacity.models.results import Buffer, Finding, Hpa, Node, Vpa, Workload
 
@@ -40,5 +40,4 @@ __all__ = [
     "Totals",
     "Vpa",
     "Workload",
-    "WriteFailure",
 ]

@@ -16,6 +16,9 @@ class Change(Record):
     user = models.CharField(max_length=150, help_text="The account's name at the time.")
     before = models.JSONField(null=True, help_text="Its spec, annotations and pod shape. Null if it is new.")
     after = models.JSONField(null=True, help_text="Null if it is deleted.")
+    confirmed = models.BooleanField(
+        db_default=True, help_text="False if it is not known whether the cluster carried it out."
+    )
 
     class Meta:
         indexes = [models.Index(fields=["cluster", "namespace", "name", "at"])]

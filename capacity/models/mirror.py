@@ -7,9 +7,10 @@ from django.utils import timezone
 
 from capacity.domain.objects.kinds import WATCHED, KindState
 from capacity.models.columns import Fitted
+from capacity.redis import database_error
 
 STALE_AFTER = timedelta(seconds=12)
-RESULTS_STALE_AFTER = timedelta(seconds=45)
+RESULTS_STALE_AFTER = timedelta(seconds=30)
 
 
 class Cluster(Fitted):
@@ -30,7 +31,13 @@ class Cluster(Fitted):
 
     listed_at = models.DateTimeField(null=True, help_text="When every kind was last listed in full.")
     synced_at = models.DateTimeField(null=True, help_text="When the mirror was last known to be current.")
+    # The moments that the stored results are true of.
     reconciled_at = models.DateTimeField(null=True)
+    reviewed_at = models.DateTimeField(null=True, help_text="Of HPAs and VPAs.")
+    inventoried_at = models.DateTimeField(null=True, help_text="Of workloads and nodes.")
+    installation = models.CharField(
+        max_length=32, db_default="", help_text="Tells this Headroom from another on the same cluster."
+    )
 
     # Every change to the mirror takes the next revision, so readers fetch only what they have not seen.
     revision = models.BigIntegerField(default=0)
@@ -60,11 +67,18 @@ class Cluster(Fitted):
 
     @property
     def stale_reason(self) -> str:
-        if not self.mirror_is_current:
-            return self.error or ("the watcher is not running" if self.synced_at else "it has not synced yet")
-        if self.reconciled_at is None or timezone.now() - self.reconciled_at > RESULTS_STALE_AFTER:
+        if self.mirror_is_current and self.results_are_current:
+            return ""
+        if error := database_error():
+            return f"Headroom cannot write to its database: {error}"
+        if self.mirror_is_current:
             return "no worker has reconciled it lately"
-        return ""
+        return self.error or ("the watcher is not running" if self.synced_at else "it has not synced yet")
+
+    @property
+    def results_are_current(self) -> bool:
+        recent = timezone.now() - RESULTS_STALE_AFTER
+        return all(each and each > recent for each in (self.reconciled_at, self.reviewed_at, self.inventoried_at))
 
     @property
     def kind_states(self) -> dict[str, KindState]:
@@ -92,7 +106,7 @@ class MirroredObject(models.Model):
 
 
 class Lease(models.Model):
-    """The right to do one job for one cluster. The fence rises with each new holder."""
+    """The right to watch one cluster, or to decide for it. The fence rises with each new holder."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE)
     job = models.CharField(max_length=32)
@@ -101,19 +115,6 @@ class Lease(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "job"], name="one_lease_per_job")]
-
-
-class WriteFailure(Fitted):
-    """A write that the cluster refused and that is still wanted."""
-
-    cluster = models.ForeignKey(Cluster, models.CASCADE)
-    job = models.CharField(max_length=32)
-    action = models.CharField(max_length=64)
-    kind = models.CharField(max_length=64)
-    namespace = models.CharField(max_length=253, blank=True)
-    name = models.CharField(max_length=253)
-    message = models.TextField()
-    retry_at = models.DateTimeField()
 
 
 class ScalerMemory(Fitted):

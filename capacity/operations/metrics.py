@@ -27,8 +27,8 @@ from capacity.domain.objects.kinds import KindState
 from capacity.history.boost_counts import boosts_ever
 from capacity.mirror.clusters import managed_clusters
 from capacity.models import Boost, Buffer, Cluster, Finding, Hpa
-from capacity.redis import redis_client
-from capacity.site.celery import app
+from capacity.redis import database_error, redis_client
+from capacity.engine.jobs import backlog
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ Samples = Mapping[Any, float | None]  # By the values of their labels.
 
 def collect() -> list[Metric]:
     try:
-        stored = [*_from_database(), database_up(True)]
+        stored = [*_from_database(), database_up(not database_error())]
     except Error as error:
         logger.warning("Metrics go without the database: %s", error)
         stored = [database_up(False)]
@@ -50,7 +50,7 @@ def collect() -> list[Metric]:
 
 
 def database_up(is_up: bool) -> Metric:
-    return _gauge("database_up", "Whether the database answers.", (), {(): is_up})
+    return _gauge("database_up", "Whether the database answers and takes writes.", (), {(): is_up})
 
 
 def _from_database() -> Iterator[Metric]:
@@ -138,7 +138,7 @@ def _totals(
 
 
 def _from_redis() -> Iterator[Metric]:
-    depth = redis_client().llen(app.conf.task_default_queue)
+    depth = backlog(config().context)
     yield _gauge("queue_depth", "Tasks that wait for a worker.", (), {(): depth})
     clusters = config().context if Power.BOOST in config().allow else ()
     ready = {(name,): is_webhook_ready(name) for name in clusters}

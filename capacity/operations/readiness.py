@@ -34,8 +34,7 @@ def _reasons_to_wait(clusters: list[Cluster]) -> list[str]:
     # One cluster that cannot be reached does not hold the others back.
     if not listed or any(not cluster.listed_at and not cluster.error for cluster in clusters):
         return ["the first sync is not done"]
-    recent = timezone.now() - RESULTS_STALE_AFTER
-    if not all(cluster.reconciled_at and cluster.reconciled_at > recent for cluster in listed):
+    if not all(each.results_are_current or each.error for each in listed):
         return ["no worker has reconciled the clusters"]
     if Power.BOOST in config().allow:
         try:

@@ -17,8 +17,14 @@ app.conf.update(
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     broker_channel_error_retry=True,
-    broker_transport_options={"socket_timeout": 10, "socket_connect_timeout": 2, "max_retries": 1},
-    # Threads share each cluster's snapshot, which processes would hold once each.
+    broker_transport_options={
+        # A connection that has gone silent is replaced within about five seconds.
+        "socket_timeout": 3,
+        "health_check_interval": 2,
+        "socket_connect_timeout": 2,
+        "max_retries": 1,
+    },
+    # Threads share the snapshot of each cluster that the worker owns.
     worker_pool="threads",
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,

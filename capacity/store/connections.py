@@ -1,6 +1,16 @@
-"""A worker's threads share a few connections to PostgreSQL, however many clusters it serves."""
+"""Connections to the database, and what a background task does when it or Redis is lost."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
+from kombu.exceptions import OperationalError as BrokerError
+from redis import RedisError
+
+from capacity.redis import note_database_error
+
+logger = logging.getLogger(__name__)
 
 POOL_SIZE = 10
 # The database is down, full or read-only: these say nothing about the query.
@@ -8,7 +18,7 @@ OUTAGES: tuple[type[Exception], ...] = (OperationalError, InterfaceError, Intern
 
 
 def share_connections() -> None:
-    """Call it before this process's first query."""
+    """A worker's threads share a few, however many clusters it serves. Call it before the first query."""
     if connection.vendor == "postgresql":
         settings = connection.settings_dict  # Every thread's connection reads this one.
         settings["CONN_MAX_AGE"] = 0
@@ -21,3 +31,15 @@ def release_connection() -> None:
     """Call it before a wait that may be long. The next query takes a connection again."""
     if connection.settings_dict["OPTIONS"].get("pool") and not connection.in_atomic_block:
         connection.close()
+
+
+@contextmanager
+def surviving_outages(work: str) -> Iterator[None]:
+    try:
+        yield
+    except OUTAGES as error:
+        logger.warning("%s waits for the database: %s", work, error)
+        note_database_error(error)
+        connection.close()
+    except (RedisError, BrokerError) as error:
+        logger.warning("%s waits for Redis: %s", work, error)

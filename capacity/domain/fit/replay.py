@@ -51,7 +51,7 @@ class Replay:
     def step(
         self, key: Hashable, demand: Demand, asked: object, place: Callable[..., Outcome], *arguments: object
     ) -> Outcome:
-        """`place` takes room for such pods. `asked` is all that it goes by, beside the demand and the room."""
+        """`place` takes room for such pods. `asked` is all else that it goes by, beside the room."""
         known = self._earlier.get(key)
         if known and known.position < self._next:
             known = None

@@ -54,7 +54,7 @@ def _work_out(text: str, now: datetime) -> Standing:
     try:
         schedule = parse_schedule(text)
         timetable = Timetable(schedule, now, DAYS_AHEAD + 1)
-        window, _ = timetable.window_at(now)
+        window = timetable.window_at(now)
         change = next(islice(timetable.sizes_from(now), 1, None), None)
     except ScheduleError as error:
         return Standing(error=str(error))

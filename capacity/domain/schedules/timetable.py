@@ -35,11 +35,9 @@ class Timetable:
         self._ruled_by.append((None, left))
         self._sized[None] = left
 
-    def window_at(self, moment: datetime) -> tuple[Window | None, datetime]:
-        """The window that rules, and a time until which it does: midnight at the latest."""
+    def window_at(self, moment: datetime) -> Window | None:
         minute = self._minute(moment)
-        window, minutes = next(each for each in self._ruled_by if each[1] >> minute & 1)
-        return window, self._moment(min(_end_of_run(minutes, minute), (minute // DAY + 1) * DAY))
+        return next(window for window, minutes in self._ruled_by if minutes >> minute & 1)
 
     def sizes_from(self, moment: datetime) -> Iterator[Change]:
         """The size at that moment, then each change of it."""

@@ -1,0 +1,143 @@
+"""Each cluster has one worker that decides for it, and that alone holds it in memory."""
+
+import logging
+import secrets
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import ceil
+from typing import Any, TypeVar
+
+from capacity.config import config
+from capacity.engine import jobs, leases
+from capacity.engine.jobs import Job
+from capacity.engine.leases import HeldLease, LeaseLostError
+from capacity.kube.client import Client, client_for
+from capacity.models import Cluster
+from capacity.redis import redis_client, redis_key
+from capacity.store.connections import release_connection, surviving_outages
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+JOB = "decide"
+_ROUND_SECONDS = 2.5
+_ALIVE_SECONDS = 10
+
+
+@dataclass
+class Ownership:
+    lease: HeldLease
+    kept: dict[type, Any] = field(default_factory=dict)  # What jobs hold between their runs.
+
+
+@dataclass
+class Run:
+    """One run of a job, by the cluster's owner."""
+
+    cluster: Cluster
+    ownership: Ownership
+
+    @property
+    def lease(self) -> HeldLease:
+        return self.ownership.lease
+
+    @property
+    def client(self) -> Client:
+        """A request may hang, so this lets go of the connection that other clusters' work needs."""
+        release_connection()
+        return client_for(self.cluster.name)
+
+    def kept(self, kind: type[T]) -> T:
+        """The one of this type that lives as long as the ownership."""
+        return self.ownership.kept.get(kind) or self.ownership.kept.setdefault(kind, kind())
+
+    def request(self, *wanted: Job) -> None:
+        jobs.request(self.cluster.name, *wanted)
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.queue = f"{jobs.SHARED_QUEUE}.{secrets.token_hex(6)}"
+        self.owned: dict[str, Ownership] = {}
+        self._running: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
+        self._started_at: dict[tuple[str, str], float] = {}
+        self._stopping, self._turn = threading.Event(), threading.Lock()
+
+    def run_for(self, cluster: str) -> Run | None:
+        ownership = self.owned.get(cluster)
+        return Run(Cluster.objects.get(name=cluster), ownership) if ownership else None
+
+    def take_turn(self, job: Job, cluster: str, queue: str, work: Callable[[], None]) -> None:
+        """One run of a job at a time. The one under way sees a new request when it is done."""
+        key, requested = (job.name, cluster), jobs.request_key(job, cluster, queue)
+        if not self._running[key].acquire(blocking=False):
+            return
+        try:
+            time.sleep(max(0, self._started_at.get(key, 0) + job.gap_seconds - time.monotonic()))
+            self._started_at[key] = time.monotonic()
+            redis_client().delete(requested)
+            with suppress(LeaseLostError):  # The next round of claims says so.
+                work()
+        finally:
+            self._running[key].release()
+        if redis_client().exists(requested):
+            jobs.send(job, cluster, queue)
+
+    def keep_claiming(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                with self._turn, surviving_outages("The worker"):
+                    self.claim()
+            except Exception:
+                logger.exception("The worker could not claim its clusters")
+            release_connection()
+            # A first start should not wait a round for the watcher to register its clusters.
+            self._stopping.wait(_ROUND_SECONDS if self.owned else 0.5)
+
+    def claim(self) -> None:
+        """Keeps, takes or gives up clusters, until this worker has its share."""
+        share = ceil(round(sum(1 / self._count_workers(name) for name in config().context), 6))
+        for name in [*self.owned]:
+            self._route(name)  # First, so that reverts keep their way while the database is down.
+        for name, ownership in [*self.owned.items()]:
+            try:
+                ownership.lease.keep()
+            except LeaseLostError:
+                logger.warning("Another worker took over %s", name)
+                del self.owned[name]
+        while len(self.owned) > share:
+            self._give_up(max(self.owned))
+        free = Cluster.objects.filter(name__in={*config().context} - self.owned.keys())
+        for cluster in free if len(self.owned) < share else ():
+            if len(self.owned) < share and (lease := leases.acquire(cluster, JOB)):
+                self.owned[cluster.name] = Ownership(lease)
+                self._route(cluster.name)
+                jobs.request(cluster.name, *jobs.OF_DECISIONS)
+
+    def stop(self) -> None:
+        """The next owner need not wait for the leases to lapse."""
+        self._stopping.set()
+        with self._turn, surviving_outages("The worker's stop"):
+            for name in config().context:
+                redis_client().zrem(redis_key(name, "workers"), self.queue)
+            for name in [*self.owned]:
+                self._give_up(name)
+
+    def _count_workers(self, cluster: str) -> int:
+        """This one, and the others that have been heard from lately."""
+        key, now = redis_key(cluster, "workers"), redis_client().time()[0]
+        asked = redis_client().pipeline().zadd(key, {self.queue: now})
+        return int(asked.zremrangebyscore(key, 0, now - _ALIVE_SECONDS).zcard(key).execute()[-1])
+
+    def _route(self, cluster: str) -> None:
+        takes_over = self.owned[cluster].lease.is_held
+        if takes_over or jobs.owner_queue(cluster) in ("", self.queue):
+            redis_client().set(jobs.route_key(cluster), self.queue, ex=_ALIVE_SECONDS)
+
+    def _give_up(self, cluster: str) -> None:
+        redis_client().delete(jobs.route_key(cluster))
+        self.owned.pop(cluster).lease.release()

@@ -1,0 +1,91 @@
+"""Holds the installation's powers on a cluster, so that two installations never undo each other's work."""
+
+import socket
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from math import inf
+
+from django.utils import timezone
+
+from capacity.config import Power, config
+from capacity.domain.findings import Finding
+from capacity.domain.installation import holders
+from capacity.domain.installation.holders import Claim
+from capacity.domain.objects.meta import KubeObject
+from capacity.engine import jobs
+from capacity.engine.ownership import Ownership, Run
+from capacity.kube.client import Client, KubeError, client_for
+from capacity.kube.lease import read_lease, write_lease
+from capacity.store.results import save_findings
+
+_RENEW_SECONDS = 9
+_TRUSTED_SECONDS = holders.TERM.total_seconds() - 15  # The rest is for writes under way, and for clocks.
+
+
+@dataclass
+class _Holding:
+    powers: frozenset[str] | None = None
+    renewed_at: float = -inf
+    installation: str = ""
+    lease: KubeObject | None = None  # As last written, which saves reading it.
+    is_given_up: bool = False
+
+
+def held_powers(run: Run) -> frozenset[str] | None:
+    """None until the cluster has been asked, when a job would mistake a power for missing."""
+    if not _wanted():
+        return frozenset()
+    holding = run.kept(_Holding)
+    has_lapsed = holding.powers and time.monotonic() - holding.renewed_at > _TRUSTED_SECONDS
+    return frozenset() if has_lapsed else holding.powers
+
+
+def hold_powers(run: Run) -> None:
+    holding, started, before = run.kept(_Holding), time.monotonic(), held_powers(run)
+    if holding.is_given_up or started - holding.renewed_at < _RENEW_SECONDS:
+        return
+    holding.installation, found = run.cluster.installation, []
+    try:
+        found = _claim(run.client, holding, _wanted()) if _wanted() else []
+        holding.renewed_at = started
+    except KubeError as error:
+        # An upgrade without the new RBAC goes on as before.
+        if is_refused := error.status in (400, 403, 404, 422):
+            holding.powers, holding.renewed_at = frozenset(_wanted()), started
+        holding.powers = holding.powers or frozenset()
+        if is_refused or (not held_powers(run) and run.cluster.mirror_is_current):
+            found = [holders.not_guarded(str(error), is_refused)]
+    if held_powers(run) != before:
+        run.request(*jobs.OF_DECISIONS)
+    with run.lease.fenced():
+        save_findings(run.cluster, jobs.HOLD_POWERS.name, found)
+
+
+def give_up_powers(cluster: str, ownership: Ownership) -> None:
+    """At a stop, so that `uninstall` or another installation need not wait for the claim to lapse."""
+    if (holding := ownership.kept.get(_Holding)) and holding.lease and ownership.lease.is_held:
+        holding.is_given_up, holding.powers = True, frozenset()
+        with suppress(KubeError):
+            _claim(client_for(cluster), holding, [])
+
+
+def _wanted() -> list[Power]:
+    return [each for each in config().allow if each in holders.EXCLUSIVE_POWERS]
+
+
+def _claim(client: Client, holding: _Holding, wanted: list[Power], tries: int = 3) -> list[Finding]:
+    """Without `wanted` powers, it removes the claim."""
+    lease, holding.lease, now = holding.lease or read_lease(client), None, timezone.now()
+    others = holders.live_claims(lease.metadata.annotations, now)
+    others.pop(holding.installation, None)
+    own = Claim(now, socket.gethostname(), config().namespace, holders.free_powers(wanted, others.values()))
+    claims = others | {holding.installation: own} if wanted else others
+    try:
+        holding.lease = write_lease(client, lease, holders.with_claims(lease.metadata.annotations, claims))
+    except KubeError as error:
+        if error.status not in (404, 409) or tries == 1:
+            raise
+        return _claim(client, holding, wanted, tries - 1)
+    holding.powers = frozenset(own.powers)
+    return [*holders.held_elsewhere(wanted, others.values())]

@@ -1,0 +1,36 @@
+"""The Lease that Headroom's installations on one cluster share."""
+
+from typing import Any
+
+from capacity.domain import names
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects import codec
+from capacity.kube.client import Client, KubeError
+from capacity.kube.paths import api_path
+from capacity.kube.reading import decode_answer
+
+_LEASES = api_path("coordination.k8s.io/v1", "leases", names.LEASE_NAMESPACE)
+_PATH = f"{_LEASES}/{names.LEASE}"
+
+
+def read_lease(client: Client) -> KubeObject:
+    """Without a version where there is none yet."""
+    try:
+        return decode_answer(client.get(_PATH, timeout=4), KubeObject)
+    except KubeError as error:
+        if error.status != 404:
+            raise
+        return KubeObject()
+
+
+def write_lease(client: Client, earlier: KubeObject, annotations: dict[str, str]) -> KubeObject:
+    """A conflict if it has changed since it was `earlier`."""
+    version = earlier.metadata.resource_version
+    metadata: dict[str, Any] = {"name": names.LEASE, "labels": names.MANAGED_BY, "annotations": annotations}
+    manifest = {"metadata": metadata | {"resourceVersion": version}}
+    stored = client.write("PUT", _PATH, manifest) if version else client.write("POST", _LEASES, manifest)
+    return codec.convert(stored, KubeObject)
+
+
+def delete_lease(client: Client) -> None:
+    client.write("DELETE", _PATH)
