@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from api.throttling import Throttle
+from capacity.errors import RefusalError
 from capacity.store.connections import OUTAGES
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,9 @@ def error_body(code: str, detail: str, fields: dict[str, Any] | None = None) -> 
 def handle(error: Exception, context: dict[str, Any]) -> Response:
     if isinstance(error, OUTAGES):
         raise error  # The middleware answers, as it does for pages.
+    if isinstance(error, RefusalError):
+        headers = {"Retry-After": "5"} if error.status == 429 else {}
+        return Response(error_body(error.code, str(error)), error.status, headers=headers)
     if isinstance(error, exceptions.NotAuthenticated | exceptions.AuthenticationFailed):
         throttle = Throttle()  # DRF counts only the requests that it lets in.
         if not throttle.allow_request(context["request"], context["view"]):

@@ -37,7 +37,9 @@ worker = Worker()
 def _size_the_pool(sender: Any, **_: object) -> None:
     """Jobs that wait on a hung cluster take no thread and no connection from the others."""
     # Each job runs once at a time for a cluster. A thread starts only when none is idle.
-    sender.concurrency = len(jobs.JOBS) * (len(config().context) + 1) + WHAT_IFS.most_waiting + PREVIEWS.most_waiting
+    sender.concurrency = (
+        len(jobs.JOBS) * (len(config().context) + 1) + WHAT_IFS.most_waiting + PREVIEWS.most_waiting
+    )
     share_connections()
     sys.setswitchinterval(0.001)  # A job waits this long after each query, while another computes.
 

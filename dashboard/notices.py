@@ -7,6 +7,7 @@ from datetime import datetime
 from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject
 from capacity.models import Cluster
+from capacity.redis import database_error
 
 Kinds = Sequence[Kind[KubeObject]]
 
@@ -44,7 +45,9 @@ def notices(clusters: Sequence[Cluster], kinds: Kinds) -> list[Notice]:
 
 def _of_cluster(cluster: Cluster, kinds: Kinds) -> Iterator[Notice]:
     if reason := cluster.stale_reason:
-        if cluster.mirror_is_current:
+        if database_error():
+            advice, since = "Check the database and its disk.", cluster.synced_at
+        elif cluster.mirror_is_current:
             advice, since = "Check that Headroom's worker, beat and Redis run.", cluster.reconciled_at
         else:
             advice, since = "Check that the watcher runs and can reach the API server.", cluster.synced_at

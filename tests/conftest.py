@@ -1,5 +1,6 @@
 pytest_plugins = [
     "tests.support.browser",
+    "tests.support.engine",
     "tests.support.metrics",
     "tests.support.postgres",
     "tests.support.scripted_fixtures",

@@ -14,7 +14,18 @@ class ChangeSerializer(serializers.ModelSerializer[Change]):
 
     class Meta:
         model = Change
-        fields = ("id", "at", "cluster", "namespace", "name", "action", "user", "before", "after")
+        fields = (
+            "id",
+            "at",
+            "cluster",
+            "namespace",
+            "name",
+            "action",
+            "user",
+            "before",
+            "after",
+            "confirmed",
+        )
 
 
 class Changes(mixins.ListModelMixin, viewsets.GenericViewSet[Any]):

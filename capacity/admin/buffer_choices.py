@@ -11,7 +11,7 @@ from capacity.domain.authoring.typed import pairs_text, tolerations_text
 from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import PodTemplate
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
-from capacity.mirror.snapshots import current_snapshot
+from capacity.mirror.rows import read_objects
 from capacity.models import Buffer, Cluster, Workload
 
 
@@ -26,9 +26,10 @@ class Choices:
 
 def choices_for(user: Viewer, cluster: Cluster, namespace: str) -> Choices:
     workloads = visible(user, Workload).filter(cluster=cluster).exclude(kind__in=kinds.WITHOUT_REPLICAS)
-    with current_snapshot(cluster) as snapshot:
-        known = {each.name for each in snapshot.all(kinds.NAMESPACE) if not each.metadata.deletion_timestamp}
-        templates = snapshot.in_namespace(kinds.POD_TEMPLATE, namespace)
+    known = {
+        each.name for each in read_objects(cluster, kinds.NAMESPACE) if not each.metadata.deletion_timestamp
+    }
+    templates = read_objects(cluster, kinds.POD_TEMPLATE, namespace=namespace)
     known |= set(workloads.values_list("namespace", flat=True).distinct())  # Namespaces may be forbidden.
     known.discard(names.PLACEHOLDER_NAMESPACE)
     choices = Choices({each: each for each in sorted(known) if may_edit(user, cluster, each)})
@@ -56,8 +57,8 @@ def values_of(buffer: Buffer) -> dict[str, Any]:
     if target := spec.get("scalableRef"):
         return values | {"workload": f"{target.get('apiGroup', '')}/{target['kind']}/{target['name']}"}
     name = spec.get("podTemplateRef", {}).get("name", "")
-    with current_snapshot(buffer.cluster) as snapshot:
-        template = snapshot.get(kinds.POD_TEMPLATE, buffer.namespace, name)
+    found = read_objects(buffer.cluster, kinds.POD_TEMPLATE, namespace=buffer.namespace, name=name)
+    template = next(iter(found), None)
     is_own = name == shapes.shape_template_name(buffer.name)
     if is_own and template and shapes.is_owned(template, buffer.uid) and (shape := shapes.shape_in(template)):
         return values | {

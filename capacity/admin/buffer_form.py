@@ -6,13 +6,14 @@ from django import forms
 
 from capacity.access.visibility import Viewer, visible
 from capacity.admin.buffer_choices import Choices, choices_for, values_of
-from capacity.buffers.authoring_errors import AuthoringError, InvalidError
+from capacity.buffers.authoring_errors import InvalidError
 from capacity.domain.authoring import typed
 from capacity.domain.authoring.draft import Draft
 from capacity.domain.authoring.rules import annotation_problems
 from capacity.domain.authoring.shape import PodShape
 from capacity.domain.buffers.sizing import MAX_REPLICAS
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
+from capacity.errors import RefusalError
 from capacity.models import Buffer, Cluster
 
 _SOURCES = {"workload": "A workload", "template": "A PodTemplate", "shape": "A new pod shape"}
@@ -154,7 +155,7 @@ class BufferForm(forms.Form):
         place = {name: self.cleaned_data[name] for name in ("namespace", "name")}
         return Buffer.objects.filter(cluster=self.chosen_cluster, **place).first()
 
-    def show(self, error: AuthoringError) -> None:
+    def show(self, error: RefusalError) -> None:
         """Beside the field that it is about, where there is one."""
         if not isinstance(error, InvalidError):
             self.add_error(None, str(error))

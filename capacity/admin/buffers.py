@@ -15,11 +15,12 @@ from capacity.admin.base import ClusterFilter, ReadOnlyAdmin
 from capacity.admin.buffer_form import BufferForm
 from capacity.admin.site import site
 from capacity.buffers.authoring import Author, has_power
-from capacity.buffers.authoring_errors import AuthoringError
 from capacity.buffers.previews import last_change, preview_draft, shows
 from capacity.domain.authoring.draft import Draft, edit_version
 from capacity.domain.authoring.gitops import gitops_warning
 from capacity.domain.authoring.preview import Preview
+from capacity.engine.questions import UnansweredError
+from capacity.errors import RefusalError
 from capacity.models import Buffer, Cluster
 
 MIRROR_WAIT_SECONDS = 3.0
@@ -63,18 +64,26 @@ class BufferAdmin(ReadOnlyAdmin):
         form = BufferForm(request.user, buffer, request.POST if is_sent else None, request.GET.dict())
         saves = is_sent and "preview" not in request.GET
         preview: Preview | None = None
+        status = 200
         if form.is_valid() and (cluster := form.chosen_cluster):
             draft = form.draft()
             try:
-                preview = preview_draft(cluster, draft)
+                try:
+                    preview = preview_draft(cluster, draft)
+                except UnansweredError:
+                    if not saves:  # Saving needs no preview.
+                        raise
                 if saves:
                     author = Author(request.user, cluster, draft)
                     author.update() if buffer else author.create()
                     return self._done(request, cluster, draft, "saved")
-            except AuthoringError as error:
+            except RefusalError as error:
                 form.show(error)
+                status = error.status if isinstance(error, UnansweredError) else status
         title = f"Change {buffer.name}" if buffer else "New buffer"
-        return self._page(request, "form", title, buffer, form=form, preview=preview, saves=saves)
+        page = self._page(request, "form", title, buffer, form=form, preview=preview, saves=saves)
+        page.status_code = status
+        return page
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         buffer, refusal = self._editable(request, object_id), ""
@@ -85,7 +94,7 @@ class BufferAdmin(ReadOnlyAdmin):
             try:
                 Author(request.user, buffer.cluster, draft).delete()
                 return self._done(request, buffer.cluster, draft, "deleted")
-            except AuthoringError as error:
+            except RefusalError as error:
                 refusal = str(error)
         return self._page(
             request, "delete", f"Delete {buffer.name}", buffer, refusal=refusal, version=version

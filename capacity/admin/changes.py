@@ -10,8 +10,8 @@ from capacity.models import Change
 
 @admin.register(Change, site=site)
 class ChangeAdmin(ReadOnlyAdmin):
-    list_display = ("when", "user", "action", "name", "namespace", "cluster", "summary")
-    fields = ("when", "user", "action", "name", "namespace", "cluster", "before_and_after")
+    list_display = ("when", "user", "action", "name", "namespace", "cluster", "confirmed", "summary")
+    fields = ("when", "user", "action", "name", "namespace", "cluster", "confirmed", "before_and_after")
     list_filter = (ClusterFilter, "action")
     search_fields = ("namespace", "name", "user")
     ordering = ("-at",)

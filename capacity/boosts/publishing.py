@@ -1,42 +1,41 @@
 """Hands the webhook its view of a cluster."""
 
-import logging
 from datetime import datetime, timedelta
 
 from django.db.models import Q
-from redis import RedisError
+from django.utils import timezone
 
-from capacity.boosts.views import Part, pack_view, publish_view
-from capacity.config import config
+from capacity.boosts.views import pack_view, publish_view
+from capacity.config import Power, config
 from capacity.domain.boost.publishing import rules_of, usage_of
 from capacity.domain.boost.surroundings import Survey
-from capacity.domain.buffers.assessment import BufferAssessment
-from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import codec
+from capacity.engine.ownership import Run
+from capacity.engine.powers import held_powers
+from capacity.mirror.snapshots import Assessed, current_snapshot
 from capacity.models import Boost, Cluster
 from capacity.models.mirror import STALE_AFTER
-
-logger = logging.getLogger(__name__)
 
 _HALT_AFTER_LAST_POD = timedelta(days=1)
 
 
-def halted_workloads(cluster: Cluster, now: datetime) -> set[str]:
+def publish(run: Run) -> None:
+    cluster, powers, buffers = run.cluster, held_powers(run), run.kept(Assessed).latest
+    if powers is None or buffers is None:
+        return
+    halted = _halted_workloads(cluster, timezone.now())
+    with current_snapshot(run) as snapshot:
+        rules = rules_of(snapshot, config().boosting, codec.convert(cluster.survey, Survey), halted)
+        if Power.BOOST in config().allow - powers:
+            rules.obstacle = "this Headroom does not hold the boost power on the cluster"
+        view = pack_view(
+            snapshot.node_table, rules, usage_of(snapshot, rules, buffers.verdicts, timezone.now())
+        )
+    if cluster.synced_at and cluster.reconciled_at and run.lease.is_held:
+        publish_view(cluster.name, view, min(cluster.synced_at, cluster.reconciled_at) + STALE_AFTER)
+
+
+def _halted_workloads(cluster: Cluster, now: datetime) -> set[str]:
     recent = Q(settled_at=None) | Q(settled_at__gt=now - _HALT_AFTER_LAST_POD)
     rows = Boost.objects.filter(recent, cluster=cluster, was_infeasible=True).exclude(workload="")
     return {"/".join(each) for each in rows.values_list("namespace", "workload")}
-
-
-def build_view(
-    cluster: Cluster, snapshot: Snapshot, buffers: BufferAssessment, halted: set[str], now: datetime
-) -> dict[str, Part]:
-    rules = rules_of(snapshot, config().boosting, codec.convert(cluster.survey, Survey), halted)
-    return pack_view(snapshot.node_table, rules, usage_of(snapshot, rules, buffers.verdicts, now))
-
-
-def publish(cluster: Cluster, view: dict[str, Part]) -> None:
-    try:
-        if cluster.synced_at:
-            publish_view(cluster.name, view, cluster.synced_at + STALE_AFTER)
-    except RedisError as error:
-        logger.warning("Cannot publish the room of %s: %s", cluster, error)

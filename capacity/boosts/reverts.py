@@ -1,6 +1,7 @@
 """Takes boosts back, and rescues boosted pods that find no node. It needs no lease and no database."""
 
 import logging
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -14,13 +15,14 @@ from capacity.domain.boost.record import OPEN_LABEL
 from capacity.domain.boost.revert import Step, next_step
 from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import Pod
+from capacity.engine.ownership import Run
 from capacity.kube.client import MERGE_PATCH, Client, KubeError, client_for
 from capacity.kube.paths import path_of
 from capacity.kube.pods import reread, resize
 from capacity.kube.reading import list_pages
 from capacity.mirror.snapshots import current_snapshot
-from capacity.models import Cluster
 from capacity.redis import redis_client, redis_key
+from capacity.store.connections import release_connection
 
 logger = logging.getLogger(__name__)
 
@@ -29,12 +31,12 @@ _MOST_TRIES = 4
 _REST_AFTER_REFUSAL_SECONDS = 5
 
 
-def revert(cluster_name: str) -> None:
+def revert(run_for: Callable[[str], Run | None], cluster_name: str) -> None:
     if Power.BOOST not in config().allow:
         return
     client = client_for(cluster_name)
     try:
-        pods, recalled = _boosted_pods(client)
+        pods, recalled = _boosted_pods(run_for, client)
     except KubeError as error:
         logger.debug("Reverts in %s wait for the API server: %s", cluster_name, error)
         return
@@ -59,16 +61,16 @@ def carry_out(client: Client, pod: Pod, step: Step) -> None:
         client.write("PATCH", path_of(kinds.POD, pod.namespace, pod.name), patch, MERGE_PATCH)
 
 
-def _boosted_pods(client: Client) -> tuple[list[Pod], set[str]]:
+def _boosted_pods(run_for: Callable[[str], Run | None], client: Client) -> tuple[list[Pod], set[str]]:
     """With the UIDs of those to recall, which takes a current mirror."""
     try:
-        cluster = Cluster.objects.filter(name=client.context).first()
-        if cluster and cluster.is_listed_and_current:
-            with current_snapshot(cluster) as snapshot:
+        if (run := run_for(client.context)) and run.cluster.is_listed_and_current:
+            with current_snapshot(run) as snapshot:
                 if snapshot.can_read(kinds.POD):
                     return list(snapshot.boosted_pods.values()), boosts_to_recall(snapshot)
     except Error as error:
         logger.debug("Reverts in %s go on without the database: %s", client.context, error)
+    release_connection()
     return list_boosted_pods(client), set()
 
 

@@ -1,6 +1,9 @@
 """Asks a cluster what no watch tells: whether it can resize and grow. Keeps the webhook registered."""
 
+import time
 from contextlib import suppress
+from dataclasses import dataclass, field
+from math import inf
 
 import msgspec
 from django.utils import timezone
@@ -19,9 +22,10 @@ from capacity.domain.findings import ObjectRef
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.boosts import MutatingWebhookConfiguration
 from capacity.engine import jobs
-from capacity.engine.leases import HeldLease
-from capacity.engine.writes import ClusterWriter
-from capacity.kube.client import Client, KubeError, client_for
+from capacity.engine.ownership import Run
+from capacity.engine.powers import held_powers
+from capacity.engine.writes import Key, Writes
+from capacity.kube.client import Client, KubeError
 from capacity.kube.discovery import discover
 from capacity.kube.objects import apply, delete
 from capacity.kube.paths import api_path, path_of
@@ -29,23 +33,40 @@ from capacity.kube.reading import list_raw
 from capacity.mirror.snapshots import current_snapshot
 from capacity.models import Cluster
 
+_RESIZE_SECONDS = 600  # It changes only with the cluster's version.
 
-def survey(cluster: Cluster, lease: HeldLease) -> None:
-    if not cluster.is_listed_and_current:
+
+@dataclass
+class _Known:
+    writes: Writes = field(default_factory=lambda: Writes(jobs.SURVEY))
+    can_resize: bool = False
+    resize_asked_at: float = -inf
+    autoscaler: tuple[str, bool] = ("", False)
+    autoscaler_asked_at: float = -inf
+
+
+def survey(run: Run) -> None:
+    cluster, known, powers, now = run.cluster, run.kept(_Known), held_powers(run), time.monotonic()
+    if not cluster.is_listed_and_current or powers is None:
         return
-    with current_snapshot(cluster) as snapshot:
-        registered = snapshot.get(kinds.WEBHOOKS, "", names.WEBHOOK_CONFIGURATION)
-    client = client_for(cluster.name)
     try:
-        found = Survey("resize" in discover(client, "", "Pod").subresources, *_find_autoscaler(client))
+        if now - known.resize_asked_at > _RESIZE_SECONDS:
+            known.can_resize = "resize" in discover(run.client, "", "Pod").subresources
+            known.resize_asked_at = now
     except KubeError:
         return  # The watcher reports the outage.
-    with ClusterWriter(cluster, jobs.SURVEY, lease) as writer:
-        found.webhook_registered = Power.BOOST in config().allow and _register(writer, cluster, registered)
+    if now - known.autoscaler_asked_at > 2 * config().poll_seconds:
+        known.autoscaler, known.autoscaler_asked_at = _find_autoscaler(run.client), now
+    with current_snapshot(run) as snapshot:
+        registered = snapshot.get(kinds.WEBHOOKS, "", names.WEBHOOK_CONFIGURATION)
+    found = Survey(known.can_resize, *known.autoscaler)
+    known.writes.collect()
+    found.webhook_registered = Power.BOOST in powers and _register(run, known.writes, registered)
+    known.writes.finish(run)
     if codec.to_document(found) != cluster.survey:
-        with lease.fenced():
+        with run.lease.fenced():
             Cluster.objects.filter(pk=cluster.pk).update(survey=codec.to_document(found))
-        jobs.request(jobs.RECONCILE, cluster.name)
+        run.request(jobs.RECONCILE)
 
 
 def unregister_webhook(client: Client) -> None:
@@ -57,14 +78,12 @@ def unregister_webhook(client: Client) -> None:
             delete(client, kinds.WEBHOOKS, found)
 
 
-def _register(
-    writer: ClusterWriter, cluster: Cluster, registered: MutatingWebhookConfiguration | None
-) -> bool:
+def _register(run: Run, writes: Writes, registered: MutatingWebhookConfiguration | None) -> bool:
     """Whether the API server has it. Without a URL, whoever installed Headroom has registered it."""
     settings = config()
     if not settings.webhook_url:
         return registered is not None
-    url = settings.webhook_url.rstrip("/") + admission_path(cluster.name)
+    url = settings.webhook_url.rstrip("/") + admission_path(run.cluster.name)
     ca = (settings.webhook_cert_dir / "tls.crt").read_bytes()
     manifest = webhook_manifest(url, ca, settings.namespace, settings.trim_other_boosts)
     (wanted,) = codec.convert(manifest, MutatingWebhookConfiguration).webhooks
@@ -74,7 +93,7 @@ def _register(
     ] == [wanted]:
         return True
     subject = ObjectRef(kinds.WEBHOOKS.name, "", names.WEBHOOK_CONFIGURATION)
-    writer.attempt("register the webhook", subject, lambda to: apply(to, kinds.WEBHOOKS, manifest))
+    writes.want(run, Key("register the webhook", subject), lambda to: apply(to, kinds.WEBHOOKS, manifest))
     return False
 
 

@@ -24,7 +24,7 @@ from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import Pod
 from capacity.engine import jobs
-from capacity.engine.leases import HeldLease
+from capacity.engine.ownership import Run
 from capacity.mirror.snapshots import current_snapshot
 from capacity.models import Boost, Cluster, Event
 from capacity.models.mirror import STALE_AFTER
@@ -32,12 +32,11 @@ from capacity.store.results import save_findings
 
 _LOOK_BACK = timedelta(minutes=2)
 _NEVER_BOOSTED = (BoostState.UNBOOSTED, BoostState.PREVIEW)
-_readers: dict[str, ViewReader] = {}
 
 
-def track_boosts(cluster: Cluster, lease: HeldLease) -> None:
-    view = _readers.setdefault(cluster.name, ViewReader(cluster.name)).refresh()
-    now = timezone.now()
+def track_boosts(run: Run) -> None:
+    cluster, lease = run.cluster, run.lease
+    view, now = run.kept(ViewReader, cluster.name).refresh(), timezone.now()
     if not (view and cluster.is_listed_and_current):
         return
     may_boost, viewed_at = Power.BOOST in config().allow, view.fresh_until - STALE_AFTER
@@ -47,7 +46,7 @@ def track_boosts(cluster: Cluster, lease: HeldLease) -> None:
         *stored.filter(at__gte=now - _LOOK_BACK).values_list("uid", flat=True),
         *(row.uid for row in followed),
     }
-    with current_snapshot(cluster) as snapshot:
+    with current_snapshot(run) as snapshot:
         if not snapshot.can_read(kinds.POD):
             return
         pods = {pod.uid: pod for pod in snapshot.pods_created_since(now - _LOOK_BACK)} | snapshot.boosted_pods

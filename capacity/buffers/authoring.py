@@ -1,20 +1,21 @@
 """Writes buffers for the admin and the API: to the cluster, from where the mirror follows."""
 
 import logging
-from collections.abc import Callable
-from contextlib import nullcontext
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from capacity.access.visibility import NOT_AN_EDITOR, Viewer, is_editor, may_edit
 from capacity.buffers.authoring_errors import (
-    AuthoringError,
     InvalidError,
     awaiting_confirmation,
     conflict,
     explained,
     require_valid,
 )
-from capacity.buffers.change_log import record_change
+from capacity.buffers.change_log import Content, record_intent, settle
 from capacity.buffers.previews import preview_manifest
 from capacity.config import Power, config
 from capacity.domain.authoring import shape as shapes
@@ -26,16 +27,17 @@ from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.codec import convert, encode, to_document
 from capacity.domain.objects.documents import Manifest
 from capacity.domain.objects.pods import PodTemplate
+from capacity.errors import RefusalError
 from capacity.kube.authoring import fetch, remove, store
 from capacity.kube.client import KubeError, client_for
 from capacity.kube.discovery import served_version
 from capacity.kube.reading import read_object
-from capacity.models import Cluster
+from capacity.models import Change, Cluster
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_ATTEMPTS = 8  # A status write between the read and the write costs one.
+_RETRY_SECONDS = 10  # Any other write between the read and the write costs an attempt.
 
 
 def has_power() -> bool:
@@ -44,27 +46,25 @@ def has_power() -> bool:
 
 def require_editor(user: Viewer) -> None:
     if not is_editor(user):
-        raise AuthoringError(403, "role", NOT_AN_EDITOR)
+        raise RefusalError(403, "role", NOT_AN_EDITOR)
 
 
 def require_scope(user: Viewer, cluster: Cluster | str, namespace: str) -> None:
     require_editor(user)
     if not may_edit(user, cluster, namespace):
         where = f"the namespace {namespace} of {cluster}"
-        raise AuthoringError(403, "scope", f"This account's scope does not include {where}.")
+        raise RefusalError(403, "scope", f"This account's scope does not include {where}.")
 
 
 class Author:
-    """One editor's write to one buffer. Every failure is an `AuthoringError`."""
+    """One editor's write to one buffer. Every failure is a `RefusalError`."""
 
     def __init__(self, user: Viewer, cluster: Cluster, draft: Draft, dry_run: bool = False) -> None:
         require_scope(user, cluster, draft.namespace)
         if not has_power():
-            raise AuthoringError(
-                403, "power", "Headroom lacks the author power: start it with --allow author."
-            )
+            raise RefusalError(403, "power", "Headroom lacks the author power: start it with --allow author.")
         if cluster.name not in config().context:
-            raise AuthoringError(503, "cluster_unavailable", f"Headroom is not connected to {cluster}.")
+            raise RefusalError(503, "cluster_unavailable", f"Headroom is not connected to {cluster}.")
         self._user, self._cluster, self._draft, self._dry_run = user, cluster, draft, dry_run
         self._client = client_for(cluster.name)
 
@@ -90,31 +90,37 @@ class Author:
     def delete(self) -> None:
         def attempt(live: Manifest) -> None:
             template = self._own_template(live)
-            with nullcontext() if self._dry_run else awaiting_confirmation():
-                remove(self._client, kinds.BUFFER, live, "resourceVersion", dry_run=self._dry_run)
-            if not self._dry_run:
-                self._record(_content(live, template), None)
-                self._discard(template)
+            if self._dry_run:
+                return remove(self._client, kinds.BUFFER, live, "resourceVersion", dry_run=True)
+            with self._logged(_content(live, template), None) as change:
+                remove(self._client, kinds.BUFFER, live, "resourceVersion")
+            settle(change, None)
+            return self._discard(template)
 
         self._on_live(attempt)
 
     def _on_live(self, attempt: Callable[[Manifest], T]) -> T:
         """Read, check and write that very version; again if it moved meanwhile."""
-        draft, attempts = self._draft, _ATTEMPTS
+        draft, deadline, pause = self._draft, time.monotonic() + _RETRY_SECONDS, 0.01
         has_address = not any(address_problems(draft.namespace, draft.name))
         seen = draft.version
         with explained(draft):
             while has_address and (live := fetch(self._client, kinds.BUFFER, draft.namespace, draft.name)):
                 if seen not in ("", _version(live), live["metadata"]["resourceVersion"]):
                     raise conflict(f"The buffer {draft.name}")
-                seen, attempts = seen and _version(live), attempts - 1
+                seen = seen and _version(live)
                 try:
                     return attempt(live)
                 except KubeError as error:
-                    if error.status != 409 or "already exists" in str(error) or not attempts:
+                    if error.status != 409 or "already exists" in str(error):
                         raise
+                if time.monotonic() > deadline:
+                    raise RefusalError(
+                        429, "busy", f"Others keep writing the buffer {draft.name}. Try again."
+                    )
+                time.sleep(random.uniform(0, pause := min(2 * pause, 0.3)))
         missing = f"The cluster {self._cluster} has no buffer {draft.namespace}/{draft.name}."
-        raise AuthoringError(404, "not_found", missing)
+        raise RefusalError(404, "not_found", missing)
 
     def _write(self, live: Manifest | None, manifest: Manifest) -> Preview:
         """The buffer goes first, so that its template never exists without an owner."""
@@ -129,19 +135,19 @@ class Author:
                 client, kinds.POD_TEMPLATE, shapes.shape_manifest(shape, stored, own), dry_run=True
             )
         if not self._dry_run:
-            with awaiting_confirmation():
+            with self._logged(_content(live, own) if live else None, _content(manifest, template)) as change:
                 stored = store(client, kinds.BUFFER, manifest)
-            before = _content(live, own) if live else None
             if shape:
                 try:
                     template = store(client, kinds.POD_TEMPLATE, shapes.shape_manifest(shape, stored, own))
                 except KubeError as error:
-                    self._undo(live, stored, own, error)
+                    self._undo(live, stored, own, error, change)
+                    settle(change, change.before)
                     raise
-            self._record(before, _content(stored, template))
+            settle(change, _content(stored, template))
             if not template:
                 self._discard(own)
-        return preview_manifest(self._cluster, stored, template)
+        return preview_manifest(self._cluster, stored, template, is_written=not self._dry_run)
 
     def _own_template(self, buffer: Manifest) -> Manifest | None:
         """Another's template of that name is left alone: creating ours is then refused as a duplicate."""
@@ -161,7 +167,9 @@ class Author:
             if shape is None or self._draft.shape_version not in ("", shapes.shape_version(shape)):
                 raise conflict(f"The PodTemplate {own['metadata']['name']}")
 
-    def _undo(self, live: Manifest | None, stored: Manifest, own: Manifest | None, cause: KubeError) -> None:
+    def _undo(
+        self, live: Manifest | None, stored: Manifest, own: Manifest | None, cause: KubeError, change: Change
+    ) -> None:
         try:
             if live is None:
                 remove(self._client, kinds.BUFFER, stored)
@@ -172,11 +180,11 @@ class Author:
                 restored = {"metadata": metadata, "spec": live.get("spec", {})}
                 store(self._client, kinds.BUFFER, current | restored)
         except KubeError as error:
-            self._record(_content(live, own) if live else None, _content(stored, own))
+            settle(change, _content(stored, own))
             message = (
                 f"The buffer is saved, but its pod shape is not ({cause}). Open the buffer, and save again."
             )
-            raise AuthoringError(503, "cluster_unavailable", message) from error
+            raise RefusalError(503, "cluster_unavailable", message) from error
 
     def _discard(self, template: Manifest | None) -> None:
         try:
@@ -186,12 +194,19 @@ class Author:
             if error.status != 404:
                 logger.warning("A PodTemplate of %s stays until its buffer goes: %s", self._draft.name, error)
 
-    def _record(self, before: dict[str, Any] | None, after: dict[str, Any] | None) -> None:
-        if before != after:
-            draft = self._draft
-            record_change(
-                self._cluster, draft.namespace, draft.name, self._user.get_username(), before, after
-            )
+    @contextmanager
+    def _logged(self, before: Content, after: Content) -> Iterator[Change]:
+        """Around a real write. One that is refused leaves the log, and one without an answer stays there."""
+        draft = self._draft
+        change = record_intent(
+            self._cluster, draft.namespace, draft.name, self._user.get_username(), before, after
+        )
+        try:
+            with awaiting_confirmation():
+                yield change
+        except KubeError:
+            settle(change, before)
+            raise
 
 
 def _require_valid_spec(manifest: Manifest, live: Manifest | None) -> None:

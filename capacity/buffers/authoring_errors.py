@@ -5,10 +5,11 @@ from contextlib import contextmanager
 
 from capacity.domain.authoring.draft import Draft
 from capacity.domain.authoring.rules import Problem
+from capacity.errors import RefusalError
 from capacity.kube.client import KubeError
 
 
-class InvalidError(AuthoringError):
+class InvalidError(RefusalError):
     def __init__(self, *problems: Problem) -> None:
         super().__init__(400, "invalid", " ".join(each.message for each in problems))
         self.problems = problems
@@ -19,9 +20,9 @@ def require_valid(problems: Iterable[Problem]) -> None:
         raise InvalidError(*found)
 
 
-def conflict(what: str) -> AuthoringError:
+def conflict(what: str) -> RefusalError:
     advice = "Nothing was written: read it again, and make your change on top."
-    return AuthoringError(409, "conflict", f"{what} has changed since you read it. {advice}")
+    return RefusalError(409, "conflict", f"{what} has changed since you read it. {advice}")
 
 
 @contextmanager
@@ -43,22 +44,22 @@ def awaiting_confirmation() -> Iterator[None]:
             raise
         advice = "It may have been carried out all the same: look at the buffer before you try again."
         message = f"The cluster did not confirm the write: {error}. {advice}"
-        raise AuthoringError(503, "cluster_unavailable", message) from error
+        raise RefusalError(503, "cluster_unavailable", message) from error
 
 
-def _explain(error: KubeError, draft: Draft) -> AuthoringError:
+def _explain(error: KubeError, draft: Draft) -> RefusalError:
     reason = str(error)
     if error.is_outage or error.status >= 500:
-        return AuthoringError(503, "cluster_unavailable", f"The cluster is unavailable: {reason}.")
+        return RefusalError(503, "cluster_unavailable", f"The cluster is unavailable: {reason}.")
     if error.status == 404 and reason.startswith("namespaces "):
         return InvalidError(Problem("namespace", f"The cluster has no namespace {draft.namespace}."))
     if error.status == 404:
-        return AuthoringError(404, "not_found", f"The cluster says: {reason}.")
+        return RefusalError(404, "not_found", f"The cluster says: {reason}.")
     if error.status == 409:
         code = "duplicate" if "already exists" in reason else "conflict"
-        return AuthoringError(409, code, f"The cluster says: {reason}.")
+        return RefusalError(409, code, f"The cluster says: {reason}.")
     if error.status == 403:
-        return AuthoringError(403, "cluster_refused", f"The cluster refuses: {reason}")
+        return RefusalError(403, "cluster_refused", f"The cluster refuses: {reason}")
     problems = [
         Problem(each.field, each.message) for each in error.details.causes if each.field.startswith("spec")
     ] or [

@@ -8,25 +8,42 @@ from django.utils import timezone
 from capacity.domain.authoring.differences import differences
 from capacity.domain.objects import kinds
 from capacity.models import Change, Cluster, Event
+from capacity.store.connections import surviving_outages
 
 Content = dict[str, Any] | None
 
 
-@transaction.atomic
-def record_change(
+def record_intent(
     cluster: Cluster, namespace: str, name: str, user: str, before: Content, after: Content
-) -> None:
+) -> Change:
+    """Before the write, so that none is carried out that the log could not take."""
     actions = Change.Action
     action = actions.CHANGED if before and after else actions.CREATED if after else actions.DELETED
     place = {"cluster": cluster, "namespace": namespace, "name": name, "at": timezone.now()}
-    change = Change.objects.create(**place, action=action, user=user, before=before, after=after)
+    return Change.objects.create(
+        **place, action=action, user=user, before=before, after=after, confirmed=False
+    )
+
+
+def settle(change: Change, after: Content) -> None:
+    """With what the buffer is now known to be. Should the database fail, the intent stays as it is."""
+    with surviving_outages("The change log"), transaction.atomic():
+        if after == change.before:
+            change.delete()
+        else:
+            _confirm(change, after)
+
+
+def _confirm(change: Change, after: Content) -> None:
+    before, change.after, change.confirmed = change.before, after, True
+    change.save()
     what = "; ".join(map(str, differences(before, after))) if before and after else ""
     target = (after or before or {})["spec"].get("scalableRef")
     Event.objects.create(
-        **place,
+        **{part: getattr(change, part) for part in ("cluster", "namespace", "name", "at")},
         category=Event.Category.EDIT,
         kind=kinds.BUFFER.name,
         workload=f"{target['kind']}/{target['name']}"[:320] if target else "",
-        message=f"{action.label} by {user}{': ' if what else ''}{what}"[:1000],
+        message=f"{Change.Action(change.action).label} by {change.user}{': ' if what else ''}{what}"[:1000],
         details={"change": change.pk},
     )

@@ -1,92 +1,102 @@
-"""Sizes and places a cluster's buffers, stores the results, and writes what the powers allow."""
+"""Sizes and places a cluster's buffers, writes what the powers allow, and stores the results."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from django.utils import timezone
 
-from capacity.boosts import publishing
-from capacity.buffers.memory import Memory, known_rivals, read_memories, save_memories
-from capacity.buffers.writes import write_buffer, write_placeholders
+from capacity.buffers.writes import BufferWrites
 from capacity.config import Power, config
 from capacity.domain.boost.surroundings import Survey
 from capacity.domain.buffers.assessment import BufferAssessment, assess_buffers
-from capacity.domain.buffers.findings import condition_not_kept
-from capacity.domain.buffers.report import report_buffer, report_identity, report_malformed_buffer
+from capacity.domain.buffers.report import BufferRow, buffer_row
+from capacity.domain.buffers.status import BufferVerdict
+from capacity.domain.findings import Finding
 from capacity.domain.objects import codec, kinds
+from capacity.domain.objects.meta import Malformed
 from capacity.domain.placeholders.injection import unattended_placeholders
-from capacity.domain.placeholders.restraint import Restraint
+from capacity.domain.placeholders.restraint import Replaced, Restraint
 from capacity.engine import jobs
-from capacity.engine.leases import HeldLease
-from capacity.engine.writes import ClusterWriter
+from capacity.engine.ownership import Run
+from capacity.engine.powers import held_powers
 from capacity.history.buffers import record_buffers
-from capacity.mirror.snapshots import current_snapshot
+from capacity.mirror.clusters import known_rivals
+from capacity.mirror.snapshots import Assessed, current_snapshot
 from capacity.models import Buffer, Cluster
-from capacity.store.results import RowChanges, by_name, save_findings
+from capacity.store.results import RowChanges, save_findings
 
 
-def reconcile(cluster: Cluster, lease: HeldLease) -> None:
-    if not cluster.listed_at:
-        return  # No decision is made before the first sync.
-    halted = publishing.halted_workloads(cluster, timezone.now())
-    rivals, memories, sizes = known_rivals(cluster), read_memories(cluster), Power.RECONCILE in config().allow
-    with current_snapshot(cluster) as snapshot:
-        now = timezone.now()
-        assessment = assess_buffers(snapshot, now, rivals, config().injection, _restraint(cluster, memories))
-        if Power.INJECT not in config().allow:
-            assessment.findings += unattended_placeholders(snapshot)
-        for verdict in assessment.verdicts if sizes else ():
-            written = memories.get(verdict.result.buffer.uid, Memory()).written
-            assessment.findings += condition_not_kept(verdict, written.is_contested)
-        view = publishing.build_view(cluster, snapshot, assessment, halted, now)
+@dataclass
+class _Stored:
+    """What the database has, so that a pass writes only what differs."""
+
+    sources: Mapping[str, BufferVerdict | Malformed] | None = None  # By the row's key.
+    rows: dict[str, BufferRow] = field(default_factory=dict)
+    findings: Set[Finding] = frozenset()
+
+
+def reconcile(run: Run) -> None:
+    cluster, powers = run.cluster, held_powers(run)
+    if not cluster.is_listed_and_current or powers is None:
+        return
+    writes, assessed, stored = run.kept(BufferWrites), run.kept(Assessed), run.kept(_Stored)
+    writes.begin(run, powers)
+    if assessed.latest and stored.sources is not None:
+        controllers = {row["uid"]: row["controller"] for row in stored.rows.values() if row["controller"]}
+        rivals = replace(assessed.latest.rivals, controllers=controllers)
+    else:
+        rivals = known_rivals(cluster)
+    with current_snapshot(run) as snapshot:
+        if not cluster.mirror_is_current:
+            return
+        now, policy = timezone.now(), config().injection if Power.INJECT in powers else None
+        restraint = _restraint(cluster, writes.replaced)
+        assessed.latest = found = assess_buffers(snapshot, now, rivals, policy, restraint, assessed.latest)
+        findings = found.findings + ([] if config().injection else unattended_placeholders(snapshot))
         counts = {
             kind.plural: snapshot.count(kind) if snapshot.can_read(kind) else None
             for kind in (kinds.NODE, kinds.POD)
         }
         sees_buffers = snapshot.can_read(kinds.BUFFER)
-    lease.keep()
-    publishing.publish(cluster, view)
-    with lease.fenced():
-        if cluster.mirror_is_current and sees_buffers:
-            _store(cluster, assessment, now)
-        is_wanted = assessment.injection is not None and assessment.injection.is_wanted
+    if sees_buffers:
+        findings += writes.carry_out(run, found, now)
+    is_wanted = found.injection is not None and found.injection.is_wanted
+    with run.lease.fenced():
+        after = _store(cluster, stored, found, findings, now) if sees_buffers else stored
         Cluster.objects.filter(pk=cluster.pk).update(
             reconciled_at=now,
-            injector=assessment.rivals.injector,
+            injector=found.rivals.injector,
             first_wanted_at=cluster.first_wanted_at or (now if is_wanted else None),
             **counts,
         )
-    with ClusterWriter(cluster, jobs.RECONCILE, lease) as writer:
-        if assessment.injection:
-            write_placeholders(writer, assessment.injection)
-        if not (sees_buffers and (sizes or assessment.injection)):
-            return
-        remembered, replaced = {}, assessment.injection.replaced if assessment.injection else {}
-        for verdict in assessment.verdicts:
-            earlier = memories.get(uid := verdict.result.buffer.uid, Memory())
-            written = write_buffer(writer, verdict, sizes, earlier.written, now)
-            remembered[uid] = Memory(written, replaced.get(uid, earlier.replaced))
-    if remembered != memories:
-        with lease.fenced():
-            save_memories(cluster, memories, remembered)
+    vars(stored).update(vars(after))
+    writes.finish(run)
+    run.request(jobs.PUBLISH, *([] if cluster.inventoried_at else [jobs.TAKE_INVENTORY]))
 
 
-def _restraint(cluster: Cluster, memories: Mapping[str, Memory]) -> Restraint:
+def _restraint(cluster: Cluster, replaced: Mapping[str, Replaced]) -> Restraint:
     survey = codec.convert(cluster.survey, Survey)
     may_have_injector = bool(survey.autoscaler) or survey.can_resize is None  # Or it is not surveyed yet.
-    return Restraint(
-        may_have_injector, cluster.first_wanted_at, {uid: each.replaced for uid, each in memories.items()}
-    )
+    return Restraint(may_have_injector, cluster.first_wanted_at, replaced)
 
 
-def _store(cluster: Cluster, assessment: BufferAssessment, now: datetime) -> None:
-    reports = by_name(
-        [
-            *(report_buffer(each) | report_identity(each.result.buffer) for each in assessment.verdicts),
-            *(report_malformed_buffer(each) | report_identity(each) for each in assessment.malformed),
-        ]
-    )
-    rows = RowChanges(Buffer, cluster, reports)
-    record_buffers(cluster, reports, rows, now)
-    rows.save()
-    save_findings(cluster, jobs.RECONCILE.name, assessment.findings)
+def _store(
+    cluster: Cluster, stored: _Stored, found: BufferAssessment, findings: list[Finding], now: datetime
+) -> _Stored:
+    sources: dict[str, BufferVerdict | Malformed] = {
+        **{f"{each.result.buffer.namespace}/{each.result.buffer.name}": each for each in found.verdicts},
+        **{f"{each.namespace}/{each.name}": each for each in found.malformed},
+    }
+    earlier, is_first = stored.sources or {}, stored.sources is None
+    changed = {key: buffer_row(each) for key, each in sources.items() if earlier.get(key) is not each}
+    rows = {key: changed.get(key) or stored.rows[key] for key in sources}
+    among = {} if is_first else {"key__in": [*changed, *(earlier.keys() - sources.keys())]}
+    changes = RowChanges(Buffer, cluster, changed, **among)
+    record_buffers(cluster, rows, changes, now)
+    changes.save()
+    raised = frozenset(findings)
+    if is_first or raised != stored.findings:
+        namespaces = None if is_first else {each.namespace for each in raised ^ stored.findings}
+        save_findings(cluster, jobs.RECONCILE.name, findings, namespaces)
+    return _Stored(sources, rows, raised)

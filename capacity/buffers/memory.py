@@ -4,13 +4,11 @@ from collections.abc import Collection, Mapping
 
 import msgspec
 
-from capacity.config import config
 from capacity.domain.buffers.keeping import Written
-from capacity.domain.buffers.writers import Rivals
 from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.meta import FrozenSlim
 from capacity.domain.placeholders.restraint import Replaced
-from capacity.models import Buffer, BufferMemory, Cluster
+from capacity.models import BufferMemory, Cluster
 
 
 class Memory(FrozenSlim, frozen=True):

@@ -1,100 +1,192 @@
 """Carries an assessment out in the cluster: status, managed templates and placeholders."""
 
+from collections.abc import Set
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
+from django.utils import timezone
 
+from capacity.buffers.memory import Memory, read_memories, save_memories
+from capacity.config import Power
 from capacity.domain import names
 from capacity.domain.buffers import managed_template
+from capacity.domain.buffers.assessment import BufferAssessment
+from capacity.domain.buffers.findings import condition_not_kept
 from capacity.domain.buffers.keeping import Written, gist, news, next_write
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.status import BufferVerdict
-from capacity.domain.findings import ObjectRef, ref
+from capacity.domain.findings import Finding, ObjectRef, ref
 from capacity.domain.objects import kinds
-from capacity.domain.objects.buffers import BufferStatus
+from capacity.domain.objects.buffers import BufferStatus, CapacityBuffer
+from capacity.domain.objects.meta import Condition
 from capacity.domain.placeholders.injection import Injection
-from capacity.domain.placeholders.shape import NAMESPACE_MANIFEST, PRIORITY_CLASS_MANIFEST
-from capacity.engine.writes import ClusterWriter
+from capacity.domain.placeholders.restraint import Replaced
+from capacity.domain.placeholders.shape import NAMESPACE_MANIFEST, PRIORITY_CLASS_MANIFEST, Shape
+from capacity.engine import jobs
+from capacity.engine.ownership import Run
+from capacity.engine.writes import Key, Writes
 from capacity.kube.buffers import write_status, write_template
+from capacity.kube.client import Client
 from capacity.kube.objects import create, delete, record_event
 
-_WRITE_TEMPLATE = "write the managed PodTemplate"
+_DELETE = "delete placeholders"
 
 
-def write_buffer(
-    writer: ClusterWriter, verdict: BufferVerdict, sizes: bool, earlier: Written, now: datetime
-) -> Written:
-    """Return what to remember. Without `sizes`, only `Provisioning` is written."""
-    buffer = verdict.result.buffer
-    if buffer.metadata.deletion_timestamp:
-        return earlier
-    status = (
-        verdict.without_false_claim()
-        if verdict.writers.controller
-        else _own_status(writer, verdict, sizes, now)
-    )
-    if status is None:
-        return earlier
-    is_due, written = next_write(verdict, status, earlier, now)
-    if not is_due:
-        return written
-    if not writer.attempt("write the status", ref(buffer), lambda to: write_status(to, buffer, status)):
-        return earlier
-    if changed := news(buffer.status, status, earlier):
-        is_bad = changed.status == "False"
-        writer.attempt(
-            "record an Event",
-            ref(buffer),
-            lambda to: record_event(to, kinds.BUFFER, buffer, changed.reason, changed.message, now, is_bad),
-            follows_up=True,
+class _StatusWritten(NamedTuple):
+    buffer: CapacityBuffer
+    written: Written
+    news: Condition | None
+
+
+class BufferWrites:
+    def __init__(self) -> None:
+        self._writes = Writes(jobs.RECONCILE)
+        self._powers: Set[str] = frozenset()
+        self._memories: dict[str, Memory] = {}  # By the buffer's UID, as are the next two.
+        self._saved: dict[str, Memory] | None = None
+        # Verdicts that need no write, with their findings.
+        self._settled: dict[str, tuple[BufferVerdict, list[Finding]]] = {}
+
+    @property
+    def replaced(self) -> dict[str, Replaced]:
+        return {uid: each.replaced for uid, each in self._memories.items() if each.replaced.rounds}
+
+    def begin(self, run: Run, powers: Set[str]) -> None:
+        if self._saved is None:
+            self._saved = read_memories(run.cluster)
+            self._memories = dict(self._saved)
+        if powers != self._powers:
+            self._powers, self._settled = powers, {}
+        for key, done in self._writes.collect():
+            if isinstance(done, _StatusWritten):
+                self._remember(done.buffer.uid, written=done.written)
+                self._settled.pop(done.buffer.uid, None)
+                if done.news:
+                    event = Key("record an Event", key.subject, key.item)
+                    self._writes.want(run, event, partial(_announce, done.buffer, done.news))
+
+    def carry_out(self, run: Run, found: BufferAssessment, now: datetime) -> list[Finding]:
+        """Returns the findings about a status that Headroom cannot keep."""
+        sizes, findings, settled = Power.RECONCILE in self._powers, [], {}
+        if not (sizes or found.injection):
+            return []
+        for verdict in found.verdicts:
+            known = self._settled.get(uid := verdict.result.buffer.uid)
+            if known is None or known[0] is not verdict:
+                is_settled = self._write_status(run, verdict, sizes, now)
+                is_contested = self._memories.get(uid, Memory()).written.is_contested
+                known = verdict, [*condition_not_kept(verdict, is_contested)] if sizes else []
+                if not is_settled:
+                    findings += known[1]
+                    continue
+            settled[uid] = known
+            findings += known[1]
+        self._settled = settled
+        if found.injection:
+            for uid, replaced in found.injection.replaced.items():
+                self._remember(uid, replaced=replaced)
+            self._write_placeholders(run, found.injection)
+        for uid in self._memories.keys() - {each.result.buffer.uid for each in found.verdicts}:
+            del self._memories[uid]
+        return findings
+
+    def finish(self, run: Run) -> None:
+        self._writes.finish(run)
+        if (saved := self._saved or {}) != self._memories:
+            changed = {uid: each for uid, each in self._memories.items() if each is not saved.get(uid)}
+            with run.lease.fenced():
+                save_memories(run.cluster, changed, saved.keys() - self._memories.keys())
+            self._saved = dict(self._memories)
+
+    def _remember(self, uid: str, **parts: Written | Replaced) -> None:
+        earlier = self._memories.get(uid, Memory())
+        if (memory := msgspec.structs.replace(earlier, **parts)) != earlier:
+            self._memories[uid] = memory
+
+    def _write_status(self, run: Run, verdict: BufferVerdict, sizes: bool, now: datetime) -> bool:
+        """Says whether nothing is left to do. Without `sizes`, only `Provisioning` is written."""
+        buffer = verdict.result.buffer
+        if buffer.metadata.deletion_timestamp:
+            return True
+        status, is_whole = (
+            (verdict.without_false_claim(), True)
+            if verdict.writers.controller
+            else self._own_status(run, verdict, sizes, now)
         )
-        return msgspec.structs.replace(written, announced=gist(changed))
-    return written
+        if status is None:
+            return False
+        earlier = self._memories.get(buffer.uid, Memory()).written
+        is_due, written = next_write(verdict, status, earlier, now)
+        if not is_due:
+            self._remember(buffer.uid, written=written)
+            return is_whole and status == buffer.status and not written.restored
+        if changed := news(buffer.status, status, earlier):
+            written = msgspec.structs.replace(written, announced=gist(changed))
 
+        def send(client: Client) -> _StatusWritten:
+            write_status(client, buffer, status)
+            return _StatusWritten(buffer, written, changed)
 
-def _own_status(
-    writer: ClusterWriter, verdict: BufferVerdict, sizes: bool, now: datetime
-) -> BufferStatus | None:
-    """None until the managed template that it points at is in place."""
-    result = verdict.result
-    buffer, generation = result.buffer, None
-    if sizes and result.chunk:
-        existing, template = verdict.managed_template, result.chunk.template
+        self._writes.want(run, Key("write the status", ref(buffer), buffer.metadata.resource_version), send)
+        return False
+
+    def _own_status(
+        self, run: Run, verdict: BufferVerdict, sizes: bool, now: datetime
+    ) -> tuple[BufferStatus | None, bool]:
+        """With whether its managed template is in place. There is no status until that is known."""
+        result, existing = verdict.result, verdict.managed_template
+        if not (sizes and result.chunk):
+            return verdict.status(sizes, None, now), True
+        buffer, template = result.buffer, result.chunk.template
         if existing and managed_template.is_current(existing, buffer, template):
-            generation = existing.metadata.generation
-        else:
-            manifest = managed_template.managed_template_manifest(buffer, template)
-            write = partial(write_template, manifest=manifest, existing=existing)
-            generation = writer.attempt(_WRITE_TEMPLATE, ref(buffer), write)
+            return verdict.status(sizes, existing.metadata.generation, now), True
+        key = Key(
+            "write the managed PodTemplate",
+            ref(buffer),
+            existing.metadata.resource_version if existing else "",
+        )
+        manifest = managed_template.managed_template_manifest(buffer, template)
+        self._writes.want(run, key, partial(write_template, manifest=manifest, existing=existing))
+        if not (refusal := self._writes.refusal(key)):
+            return None, False
         # A status without its template would promise what no autoscaler can provide.
-        if refusal := writer.refusal(_WRITE_TEMPLATE, ref(buffer)):
-            verdict = replace(verdict, result=BufferResult(buffer, f"its PodTemplate is refused: {refusal}"))
-        elif generation is None:
-            return None
-    return verdict.status(sizes, generation, now)
+        refused = replace(verdict, result=BufferResult(buffer, f"its PodTemplate is refused: {refusal}"))
+        return refused.status(sizes, None, now), False
+
+    def _write_placeholders(self, run: Run, injection: Injection) -> None:
+        want = partial(self._writes.want, run)
+        namespace = ObjectRef(kinds.NAMESPACE.name, "", names.PLACEHOLDER_NAMESPACE)
+        if injection.lacks_namespace:
+            want(
+                Key("prepare placeholders", namespace),
+                partial(create, kind=kinds.NAMESPACE, manifest=NAMESPACE_MANIFEST),
+            )
+        if injection.lacks_priority_class:
+            subject = ObjectRef(kinds.PRIORITY_CLASS.name, "", names.PLACEHOLDER_PRIORITY_CLASS)
+            want(
+                Key("prepare placeholders", subject),
+                partial(create, kind=kinds.PRIORITY_CLASS, manifest=PRIORITY_CLASS_MANIFEST),
+            )
+        for pod in injection.delete:
+            of_buffer = pod.metadata.labels[names.BUFFER_UID_LABEL]
+            want(Key(_DELETE, namespace, pod.uid, of_buffer), partial(delete, kind=kinds.POD, obj=pod))
+        # Deletions come first, so that the caps hold. The end of each of these starts the next run.
+        if not (
+            injection.lacks_namespace
+            or injection.lacks_priority_class
+            or self._writes.has_just_begun(_DELETE)
+        ):
+            for shape, name in injection.create:
+                want(Key("create placeholders", ref(shape.buffer), name), partial(_create, shape, name))
 
 
-def write_placeholders(writer: ClusterWriter, injection: Injection) -> None:
-    for is_lacking, kind, manifest, name in (
-        (injection.lacks_namespace, kinds.NAMESPACE, NAMESPACE_MANIFEST, names.PLACEHOLDER_NAMESPACE),
-        (
-            injection.lacks_priority_class,
-            kinds.PRIORITY_CLASS,
-            PRIORITY_CLASS_MANIFEST,
-            names.PLACEHOLDER_PRIORITY_CLASS,
-        ),
-    ):
-        if is_lacking:
-            subject = ObjectRef(kind.name, "", name)
-            writer.attempt("prepare placeholders", subject, partial(create, kind=kind, manifest=manifest))
-    # Deletions come first, so that the caps hold at every moment.
-    namespace = ObjectRef(kinds.NAMESPACE.name, "", names.PLACEHOLDER_NAMESPACE)
-    for pod in injection.delete:
-        writer.attempt("delete placeholders", namespace, partial(delete, kind=kinds.POD, obj=pod))
-    if injection.lacks_namespace or injection.lacks_priority_class:
-        return  # Their arrival in the mirror starts the next run.
-    for shape, name in injection.create:
-        write = partial(create, kind=kinds.POD, manifest=shape.manifest(name))
-        writer.attempt("create placeholders", ref(shape.buffer), write)
+def _create(shape: Shape, name: str, client: Client) -> None:
+    create(client, kinds.POD, shape.manifest(name))
+
+
+def _announce(buffer: CapacityBuffer, changed: Condition, client: Client) -> None:
+    at = timezone.now()
+    record_event(client, kinds.BUFFER, buffer, changed.reason, changed.message, at, changed.status == "False")

@@ -26,6 +26,12 @@ def uninstall(force: bool, stop: str, **flags: object) -> None:
         if sum(map(_list_handed_over, config().context)) and not force:
             click.echo("Nothing was changed. Hand those HPAs back, or use --force.", err=True)
             sys.exit(1)
+        if sum(_list_running(context, stop) for context in config().context):
+            advice = (
+                "Stop it first. To remove only one of two, use `helm uninstall --no-hooks`, or just stop it."
+            )
+            click.echo(f"Nothing was changed. {advice}", err=True)
+            sys.exit(1)
         is_clean = [_uninstall_from(context, stop) for context in config().context]
     except KubeError as error:
         click.echo(f"headroom: the uninstall is not complete ({error}): fix that, and run it again", err=True)
@@ -48,13 +54,21 @@ def _list_handed_over(context: str) -> int:
     return len(hpas)
 
 
+def _list_running(context: str, stop: str) -> int:
+    from capacity.kube.client import client_for
+    from capacity.operations.uninstall import still_running
+
+    running = still_running(client_for(context), stop)
+    for each in running:
+        click.echo(f"{context}: {each} is still running, and would bring its work back", err=True)
+    return len(running)
+
+
 def _uninstall_from(context: str, stop: str) -> bool:
     from capacity.kube.client import client_for
-    from capacity.operations import uninstall as uninstalling
+    from capacity.operations.uninstall import uninstall
 
-    problems = uninstalling.uninstall(
-        client_for(context), stop, lambda done: click.echo(f"{context}: {done}")
-    )
+    problems = uninstall(client_for(context), stop, lambda done: click.echo(f"{context}: {done}"))
     for problem in problems:
         click.echo(f"{context}: {problem}", err=True)
     if problems:
@@ -62,6 +76,5 @@ def _uninstall_from(context: str, stop: str) -> bool:
             f"{context}: stop Headroom, and run this again with credentials that may do that.", err=True
         )
     else:
-        caveat = "" if stop else " A Headroom that still runs would bring it back."
-        click.echo(f"{context}: nothing of Headroom's work is left.{caveat}")
+        click.echo(f"{context}: nothing of Headroom's work is left.")
     return not problems

@@ -127,5 +127,7 @@ def _prepare() -> None:
     from capacity.mirror.clusters import managed_clusters, register_clusters
 
     register_clusters(config().context)
-    managed_clusters().update(listed_at=None, reconciled_at=None, error="", survey={})
+    managed_clusters().update(
+        listed_at=None, reconciled_at=None, reviewed_at=None, inventoried_at=None, error="", survey={}
+    )
     leases.release_all()

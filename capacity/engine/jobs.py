@@ -62,7 +62,9 @@ def request(cluster: str, *wanted: Job) -> None:
         queue = owner_queue(cluster) or SHARED_QUEUE
         for job in wanted:
             may_run = queue != SHARED_QUEUE or job is REVERT
-            if may_run and redis_client().set(request_key(job, cluster, queue), 1, nx=True, ex=_REQUEST_SECONDS):
+            if may_run and redis_client().set(
+                request_key(job, cluster, queue), 1, nx=True, ex=_REQUEST_SECONDS
+            ):
                 send(job, cluster, queue)
     except (RedisError, OperationalError) as error:
         logger.debug("Could not ask for the jobs of %s, which beat will do: %s", cluster, error)

@@ -51,9 +51,9 @@ class Run:
         release_connection()
         return client_for(self.cluster.name)
 
-    def kept(self, kind: type[T]) -> T:
+    def kept(self, kind: type[T], *arguments: object) -> T:
         """The one of this type that lives as long as the ownership."""
-        return self.ownership.kept.get(kind) or self.ownership.kept.setdefault(kind, kind())
+        return self.ownership.kept.get(kind) or self.ownership.kept.setdefault(kind, kind(*arguments))
 
     def request(self, *wanted: Job) -> None:
         jobs.request(self.cluster.name, *wanted)

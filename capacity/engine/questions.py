@@ -13,7 +13,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import BinaryIO, NoReturn, TypeVar
 
@@ -89,7 +89,10 @@ class Questions:
 
     def _exchange(self, cluster: str, question: object) -> bytes:
         if queue := config().redis_url and jobs.owner_queue(cluster):
-            reply_key, deadline = redis_key(cluster, "reply", secrets.token_hex(12)), time.monotonic() + self.seconds + 2
+            reply_key, deadline = (
+                redis_key(cluster, "reply", secrets.token_hex(12)),
+                time.monotonic() + self.seconds + 2,
+            )
             app.send_task(self.task_name, [cluster, reply_key, question], queue=queue, expires=self.seconds)
             while time.monotonic() < deadline:
                 if popped := redis_client().blpop([reply_key], 1):
@@ -99,10 +102,14 @@ class Questions:
         raise UnansweredError(503, "worker_unavailable", f"No worker answers for the cluster {cluster}.")
 
     def _busy(self) -> UnansweredError:
-        return UnansweredError(429, "busy", f"Too many {self.plural} are under way. Try again in a few seconds.")
+        return UnansweredError(
+            429, "busy", f"Too many {self.plural} are under way. Try again in a few seconds."
+        )
 
     def _too_slow(self) -> UnansweredError:
-        message = f"It was stopped: {self.plural} may take {self.seconds:g} s and the worker's memory at most."
+        message = (
+            f"It was stopped: {self.plural} may take {self.seconds:g} s and the worker's memory at most."
+        )
         return UnansweredError(503, "too_much_work", message)
 
 
@@ -113,14 +120,16 @@ def _refusal(error: RefusalError) -> bytes:
 def _in_child(held: AbstractContextManager[S], work: Callable[[S], object], deadline: float) -> bytes:
     """Empty if the child was killed."""
     reading, writing = os.pipe()
-    with open(reading, "rb") as pipe:
-        with open(writing, "wb") as output, held as given:
+    with os.fdopen(reading, "rb") as pipe:
+        with os.fdopen(writing, "wb") as output, held as given:
             if not (child := os.fork()):
                 _as_child(lambda: work(given), output, deadline)
         reply = pipe.read()
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if status > 0:
-        failed = UnansweredError(500, "server_error", "Headroom failed to answer; the worker's log has the cause.")
+        failed = UnansweredError(
+            500, "server_error", "Headroom failed to answer; the worker's log has the cause."
+        )
         logger.error("A question failed: %s", reply.decode())
         return _refusal(failed)
     return b"" if status else reply

@@ -6,7 +6,7 @@ A job says in every run which writes it still wants, and takes the results of th
 import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from capacity.store.results import save_findings
 
 logger = logging.getLogger(__name__)
 
-_MOST_FOR_ONE_SUBJECT = 4  # Under way or failing, so that a refused buffer does not send all of its pods.
+_MOST_FOR_ONE_SUBJECT = 8  # Under way or failing, so that a refused buffer does not send all of its pods.
 _MIRROR_SECONDS = 2  # A write is not repeated before the mirror has had this long to show it.
 _REFUSED_SECONDS = 10
 _LONGEST_WAIT_SECONDS = 30
@@ -31,6 +31,11 @@ class Key(NamedTuple):
     action: str  # It completes "Headroom cannot …".
     subject: ObjectRef
     item: str = ""  # Tells one subject's writes apart.
+    part: str = ""  # Where one subject stands for many, each has its own share of writes at a time.
+
+    @property
+    def group(self) -> tuple[str, ObjectRef, str]:
+        return self.action, self.subject, self.part
 
 
 @dataclass
@@ -47,12 +52,13 @@ class Writes:
         self._job = job
         self._writes: dict[Key, _Write] = {}
         self._wanted: set[Key] = set()
-        self._busy: Counter[tuple[str, ObjectRef]] = Counter()
+        self._busy: Counter[tuple[str, ObjectRef, str]] = Counter()
         self._threads: dict[str, Background] = defaultdict(Background)  # By action.
         self._findings: list[Finding] | None = None
 
-    def collect(self) -> Iterator[tuple[Key, Any]]:
-        """Begins a run: yields the results of the writes that went through since the last."""
+    def collect(self) -> list[tuple[Key, Any]]:
+        """Begins a run, with the results of the writes that went through since the last."""
+        done = []
         for key, write in self._writes.items():
             if write.future and write.future.done():
                 future, write.future, write.due_at = write.future, None, time.monotonic() + _MIRROR_SECONDS
@@ -62,14 +68,15 @@ class Writes:
                     _note_failure(key, write, error)
                 else:
                     write.error, write.failures = None, 0
-                    yield key, result
+                    done.append((key, result))
         self._wanted = set()
-        self._busy = Counter(key[:2] for key, each in self._writes.items() if each.future or each.error)
+        self._busy = Counter(key.group for key, each in self._writes.items() if each.future or each.error)
+        return done
 
     def want(self, run: Run, key: Key, send: Callable[[Client], object]) -> None:
         self._wanted.add(key)
         write, now, name = self._writes.get(key) or _Write(), time.monotonic(), run.cluster.name
-        is_crowded = not write.error and self._busy[key[:2]] >= _MOST_FOR_ONE_SUBJECT
+        is_crowded = not write.error and self._busy[key.group] >= _MOST_FOR_ONE_SUBJECT
         if write.future or now < write.due_at or is_crowded or not run.cluster.mirror_is_current:
             return
 
@@ -79,13 +86,16 @@ class Writes:
             return send(client_for(name))
 
         self._writes[key], write.started_at = write, now
-        self._busy[key[:2]] += not write.error
+        self._busy[key.group] += not write.error
         write.future = self._threads[key.action].start(attempt, bool(write.error))
         write.future.add_done_callback(lambda _: jobs.request(name, self._job))
 
     def has_just_begun(self, action: str) -> bool:
         recent = time.monotonic() - 1
-        return any(key.action == action and each.future and each.started_at > recent for key, each in self._writes.items())
+        return any(
+            key.action == action and each.future and each.started_at > recent
+            for key, each in self._writes.items()
+        )
 
     def refusal(self, key: Key) -> str:
         error = self._writes.get(key, _Write()).error
@@ -113,7 +123,11 @@ class Writes:
 def _note_failure(key: Key, write: _Write, error: KubeError) -> None:
     is_gone = error.status == 404 and f'"{key.subject.name}" not found' in str(error)
     # The mirror brings the newer state, and the decision is made again.
-    if error.status == 409 or is_gone or any(each.reason == "NamespaceTerminating" for each in error.details.causes):
+    if (
+        error.status == 409
+        or is_gone
+        or any(each.reason == "NamespaceTerminating" for each in error.details.causes)
+    ):
         write.error, write.failures = None, 0
         return
     if not write.error:
@@ -130,4 +144,6 @@ def _finding(key: Key, error: KubeError) -> Finding:
         else "Grant the RBAC rules of that power, or change what the cluster objects to."
     )
     message = f"Headroom cannot {key.action} for {key.subject}: {error}"
-    return Finding("write-refused", Severity.WARNING, message, f"{fix} Headroom keeps trying.", (key.subject,))
+    return Finding(
+        "write-refused", Severity.WARNING, message, f"{fix} Headroom keeps trying.", (key.subject,)
+    )

@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from capacity.config import config
+from capacity.domain.objects import kinds
 from capacity.engine.leases import HeldLease
+from capacity.engine.ownership import Run
 from capacity.history import retention
 from capacity.history.boost_counts import count_new_boosts
 from capacity.mirror.rows import forget_deletions
-from capacity.engine.ownership import Run
-from capacity.models import Cluster, PruningProgress
+from capacity.models import Cluster, MirroredObject, PruningProgress, ScalerMemory
 from capacity.redis import redis_client, redis_key
 
 
@@ -21,6 +22,9 @@ def prune(run: Run) -> None:
     if earlier:
         with lease.fenced():
             forget_deletions(cluster, min(int(earlier), cluster.revision))
+    if cluster.is_listed_and_current:
+        hpas = MirroredObject.objects.filter(cluster=cluster, kind=kinds.HPA.name).values("uid")
+        ScalerMemory.objects.filter(cluster=cluster).exclude(uid__in=hpas).delete()
     prune_history(cluster, lease, timezone.now())
 
 

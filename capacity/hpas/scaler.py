@@ -1,98 +1,138 @@
 """Scales the targets of the HPAs that are handed over, and records why."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from math import inf
+from typing import NamedTuple
 
 from django.utils import timezone
 from msgspec.structs import replace
 
 from capacity.config import config
-from capacity.domain.findings import ref
+from capacity.domain.findings import ObjectRef, ref
+from capacity.domain.hpa.assessment import ScalerAssessment
 from capacity.domain.hpa.handover import BY_LABEL, BY_OWNER
+from capacity.domain.hpa.report import HpaReport
 from capacity.domain.hpa.review import Mode, Review
-from capacity.domain.hpa.scaling import Memory, decide_scale, with_change
+from capacity.domain.hpa.scaling import Decision, Memory, decide_scale, with_change
 from capacity.domain.hpa.standstill import why_stopped
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.workloads import Workload
-from capacity.engine.leases import HeldLease
-from capacity.engine.writes import ClusterWriter
+from capacity.engine import jobs
+from capacity.engine.ownership import Run
+from capacity.engine.writes import Key, Writes
+from capacity.kube.client import Client
 from capacity.kube.objects import record_event
 from capacity.kube.scale import set_replicas
-from capacity.models import Cluster, Event, ScalerMemory
-from capacity.store.results import Report
+from capacity.models import Event, ScalerMemory
 
 _INPUTS = ("min_replicas", "max_replicas", "selected_pods", "foreign_pod_count", "proposals", "metrics")
 _STARTED = time.monotonic()
 
 
-class Scaler:
-    def __init__(self, cluster: Cluster, lease: HeldLease, writer: ClusterWriter) -> None:
-        self._cluster, self._lease, self._writer = cluster, lease, writer
-        self._stored = ScalerMemory.objects.filter(cluster=cluster)
+class _Scaled(NamedTuple):
+    review: Review
+    decision: Decision
+    before: int
+    report: HpaReport
 
-    def scale_all(self, reviews: list[Review], reports: Mapping[str, Report]) -> dict[str, str]:
-        """Return each decision's reason, by the key of its report."""
-        memories = {
-            uid: codec.convert(data, Memory) for uid, data in self._stored.values_list("uid", "memory")
-        }
-        reasons, kept = {}, {}
-        for review in reviews:
+
+class Scaler:
+    def __init__(self) -> None:
+        self._writes = Writes(jobs.REVIEW_SCALERS)
+        self._last: dict[
+            ObjectRef, tuple[float, str]
+        ] = {}  # Each scaling HPA's last decision: when, and why.
+        self._decided: set[ObjectRef] = set()  # In this run.
+
+    def begin(self, run: Run) -> None:
+        self._decided = set()
+        for _, done in self._writes.collect():
+            if isinstance(done, _Scaled):
+                self._record(run, *done)
+
+    def scale_all(
+        self,
+        run: Run,
+        found: ScalerAssessment,
+        asked_at: Mapping[tuple[str, str], float],
+        namespaces: Collection[str],
+    ) -> dict[str, str]:
+        """Return each decision's reason, by the key of its report. `found` is all of these namespaces."""
+        before, reasons = _memories(run, [each.hpa.uid for each in found.reviews]), {}
+        memories, last = dict(before), self._last
+        self._last = {subject: each for subject, each in last.items() if subject.namespace not in namespaces}
+        for review, report in zip(found.reviews, found.hpas, strict=True):
             hpa, key = review.hpa, f"{review.hpa.namespace}/{review.hpa.name}"
-            memory = self._announce(review, memories.get(hpa.uid, Memory()))
-            if review.mode == Mode.SCALING and review.target and not review.target_error:
-                if review.stopped_by or hpa.is_paused:
-                    reasons[key] = why_stopped(review)
-                else:
-                    memory, reasons[key] = self._scale(review, review.target, memory, reports[key])
-            if memory != Memory():
-                kept[hpa.uid] = memory
-        with self._lease.fenced():
-            self._stored.filter(uid__in=memories.keys() - kept.keys()).delete()
-            ScalerMemory.objects.bulk_create(
-                [
-                    ScalerMemory(cluster=self._cluster, uid=uid, memory=codec.to_document(each))
-                    for uid, each in kept.items()
-                ],
-                update_conflicts=True,
-                unique_fields=["cluster", "uid"],
-                update_fields=["memory"],
-            )
+            memories[hpa.uid] = self._announce(run, review, before[hpa.uid])
+            if review.mode != Mode.SCALING or not review.target or review.target_error:
+                continue
+            if review.stopped_by or hpa.is_paused:
+                reasons[key] = why_stopped(review)
+                continue
+            decided = last.get(ref(hpa), (-inf, "it waits for its metrics"))
+            # Each reading is acted on once, or a size that it has brought about would be raised again.
+            if asked_at.get((hpa.namespace, hpa.name), -inf) > decided[0]:
+                decision = self._decide(run, review, review.target, memories[hpa.uid], report)
+                memories[hpa.uid] = replace(memories[hpa.uid], recommendations=decision.recommendations)
+                decided = time.monotonic(), decision.reason
+            self._last[ref(hpa)], reasons[key] = decided, decided[1]
+        _remember(run, {uid: each for uid, each in memories.items() if each != before[uid]})
         return reasons
 
-    def _announce(self, review: Review, memory: Memory) -> Memory:
+    def finish(self, run: Run, namespaces: Collection[str]) -> None:
+        """With every namespace that has an HPA."""
+        self._last = {
+            subject: each for subject, each in self._last.items() if subject.namespace in namespaces
+        }
+        self._writes.finish(run, lambda subject: subject in self._decided or subject not in self._last)
+
+    def _announce(self, run: Run, review: Review, memory: Memory) -> Memory:
         strategy = BY_OWNER if review.mode == Mode.SCALING else BY_LABEL
         if strategy == (memory.strategy or BY_LABEL):
             return memory
-        news = (
-            [("StrategyChanged", f"Pod selection changed from {memory.strategy} to {strategy}")]
-            if memory.strategy
-            else []
-        )
-        if strategy == BY_OWNER:
-            news.append(
-                ("SelectionStrategyActive", f"Headroom scales {review.workload} by the pods that it owns")
+        if memory.strategy:
+            self._tell(
+                run, review, "StrategyChanged", f"Pod selection changed from {memory.strategy} to {strategy}"
             )
-        for reason, message in news:
-            self._tell(review, reason, message, {})
+        if strategy == BY_OWNER:
+            self._tell(
+                run,
+                review,
+                "SelectionStrategyActive",
+                f"Headroom scales {review.workload} by the pods that it owns",
+            )
         return Memory(strategy)
 
-    def _scale(self, review: Review, target: Workload, memory: Memory, report: Report) -> tuple[Memory, str]:
-        now, current = timezone.now(), target.desired_replicas
-        just_started = time.monotonic() - _STARTED < config().scale_down_hold_seconds
-        decision = decide_scale(review, current, memory, now, just_started)
-        memory = replace(memory, recommendations=decision.recommendations)
-        if decision.replicas != current and self._writer.attempt(
-            "scale the target", ref(review.hpa), lambda to: set_replicas(to, target, decision.replicas)
-        ):
-            memory.changes = with_change(memory.changes, now, decision.replicas - current)
-            message = (
-                f"Headroom scaled {review.workload} from {current} to {decision.replicas}: {decision.reason}"
-            )
-            inputs = {name: report[name] for name in _INPUTS} | {"from": current, "to": decision.replicas}
-            self._tell(review, "SuccessfulRescale", message, inputs)
-        return memory, decision.reason
+    def _decide(
+        self, run: Run, review: Review, target: Workload, memory: Memory, report: HpaReport
+    ) -> Decision:
+        current, just_started = (
+            target.desired_replicas,
+            time.monotonic() - _STARTED < config().scale_down_hold_seconds,
+        )
+        decision = decide_scale(review, current, memory, timezone.now(), just_started)
+        self._decided.add(ref(review.hpa))
 
-    def _tell(self, review: Review, reason: str, message: str, details: Report) -> None:
+        def send(client: Client) -> _Scaled:
+            set_replicas(client, target, decision.replicas)
+            return _Scaled(review, decision, current, report)
+
+        if decision.replicas != current:
+            self._writes.want(run, Key("scale the target", ref(review.hpa)), send)
+        return decision
+
+    def _record(self, run: Run, review: Review, decision: Decision, before: int, report: HpaReport) -> None:
+        (memory,) = _memories(run, [review.hpa.uid]).values()
+        memory.changes = with_change(memory.changes, timezone.now(), decision.replicas - before)
+        _remember(run, {review.hpa.uid: memory})
+        message = f"Headroom scaled {review.workload} from {before} to {decision.replicas}: {decision.reason}"
+        inputs = {name: value for name, value in report.items() if name in _INPUTS}
+        self._tell(
+            run, review, "SuccessfulRescale", message, **inputs, **{"from": before, "to": decision.replicas}
+        )
+
+    def _tell(self, run: Run, review: Review, reason: str, message: str, **details: object) -> None:
         """On the timeline, and as an Event in the cluster."""
         hpa, now = review.hpa, timezone.now()
         about = {
@@ -102,16 +142,29 @@ class Scaler:
             "workload": review.workload,
         }
         Event.objects.create(
-            cluster=self._cluster,
+            cluster=run.cluster,
             at=now,
             category=Event.Category.SCALING,
             message=message,
             details=details,
             **about,
         )
-        self._writer.attempt(
-            "record an Event",
-            ref(hpa),
-            lambda to: record_event(to, kinds.HPA, hpa, reason, message, now),
-            follows_up=True,
-        )
+        key = Key("record an Event", ref(hpa), f"{reason} {now}")
+        self._writes.want(run, key, lambda to: record_event(to, kinds.HPA, hpa, reason, message, now))
+
+
+def _memories(run: Run, uids: list[str]) -> dict[str, Memory]:
+    stored = dict(ScalerMemory.objects.filter(cluster=run.cluster, uid__in=uids).values_list("uid", "memory"))
+    return {uid: codec.convert(stored.get(uid, {}), Memory) for uid in uids}
+
+
+def _remember(run: Run, memories: Mapping[str, Memory]) -> None:
+    rows = [
+        ScalerMemory(cluster=run.cluster, uid=uid, memory=codec.to_document(each))
+        for uid, each in memories.items()
+    ]
+    if rows:
+        with run.lease.fenced():
+            ScalerMemory.objects.bulk_create(
+                rows, update_conflicts=True, unique_fields=["cluster", "uid"], update_fields=["memory"]
+            )

@@ -20,12 +20,11 @@ def write_status(client: Client, buffer: CapacityBuffer, status: BufferStatus) -
     return client.write("PATCH", path, patch, MERGE_PATCH)
 
 
-def write_template(client: Client, manifest: dict[str, Any], existing: PodTemplate | None) -> int:
-    """Create or replace it, and return its generation."""
+def write_template(client: Client, manifest: dict[str, Any], existing: PodTemplate | None) -> None:
+    """Create or replace it."""
     metadata = manifest["metadata"]
     if existing is None:
-        stored = client.write("POST", path_of(kinds.POD_TEMPLATE, metadata["namespace"]), manifest)
+        client.write("POST", path_of(kinds.POD_TEMPLATE, metadata["namespace"]), manifest)
     else:
         guarded = manifest | {"metadata": metadata | {"resourceVersion": existing.metadata.resource_version}}
-        stored = client.write("PUT", path_of(kinds.POD_TEMPLATE, existing.namespace, existing.name), guarded)
-    return int(stored["metadata"].get("generation", 0))
+        client.write("PUT", path_of(kinds.POD_TEMPLATE, existing.namespace, existing.name), guarded)

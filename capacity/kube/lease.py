@@ -3,8 +3,8 @@
 from typing import Any
 
 from capacity.domain import names
-from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects import codec
+from capacity.domain.objects.meta import KubeObject
 from capacity.kube.client import Client, KubeError
 from capacity.kube.paths import api_path
 from capacity.kube.reading import decode_answer

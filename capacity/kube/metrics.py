@@ -3,11 +3,12 @@
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from capacity.domain.hpa.readings import Reading, Sample
 from capacity.domain.objects import codec, selectors
 from capacity.domain.objects.hpas import MetricSpec
-from capacity.domain.objects.meta import Slim, TargetRef, Time, group_of
+from capacity.domain.objects.meta import Metadata, Slim, TargetRef, Time, group_of
 from capacity.domain.objects.metrics import PodMetrics
 from capacity.domain.objects.quantity import Quantity
 from capacity.kube.client import Client, KubeError, Query
@@ -16,6 +17,9 @@ from capacity.kube.paths import api_path
 from capacity.kube.reading import list_raw
 
 _RESOURCE, _CUSTOM, _EXTERNAL = "metrics.k8s.io", "custom.metrics.k8s.io", "external.metrics.k8s.io"
+_NO_METADATA = (
+    Metadata()
+)  # Samples are kept until the next poll, and their pods' labels would be most of them.
 
 
 class _Value(Slim):
@@ -29,24 +33,22 @@ class _Values(Slim):
 
 
 class MetricReader:
-    """For one round, in which an API that is absent or silent is asked only once."""
+    """One metric's failure says nothing about another: an adapter asks a source of its own for each."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
         self._versions: dict[str, str] = {}
-        self._unavailable: dict[str, str] = {}
+        self._plurals: dict[tuple[str, str], str] = {}
 
     def read_pods(self, namespace: str) -> tuple[dict[str, PodMetrics], str]:
         """Resource metrics by pod name, or else why there are none."""
-        if reason := self._unavailable.get(_RESOURCE):
-            return {}, reason
         found = {}
         try:
             for items, _ in list_raw(self._client, api_path(f"{_RESOURCE}/v1beta1", "pods", namespace)):
                 for item in items:
                     with suppress(msgspec.ValidationError):  # That pod has no sample.
                         metrics = codec.decode(item, PodMetrics)
-                        found[metrics.name] = metrics
+                        found[metrics.name] = replace(metrics, metadata=_NO_METADATA)
         except KubeError as error:
             return {}, self._explain(_RESOURCE, error)
         return found, ""
@@ -54,15 +56,16 @@ class MetricReader:
     def read(self, namespace: str, metric: MetricSpec, pods: selectors.Selector) -> Reading:
         """A Pods, Object or External metric."""
         group = _EXTERNAL if metric.type == "External" else _CUSTOM
-        if reason := self._unavailable.get(group):
-            return Reading(unavailable=reason)
+        version = self._versions.get(group)
         try:
-            if group not in self._versions:
-                self._versions[group] = served_versions(self._client, group)[0]
-            path, query = self._request(self._versions[group], namespace, metric, pods)
+            version = version or served_versions(self._client, group)[0]
+            self._versions[group] = version
+            path, query = self._request(version, namespace, metric, pods)
             values = codec.decode(self._client.get(path, query), _Values).items
         except KubeError as error:
-            if group not in self._versions or error.status in (0, 401, 403, 429):
+            if error.status == 404:  # The API may have gone, or moved to another version.
+                self._versions.pop(group, None)
+            if not version or error.status in (0, 401, 403, 429):
                 return Reading(unavailable=self._explain(group, error))
             return Reading(error=str(error))
         except msgspec.DecodeError as error:
@@ -74,13 +77,10 @@ class MetricReader:
         return Reading(samples)
 
     def _explain(self, group: str, error: KubeError) -> str:
-        reason = {
+        return {
             403: f"Headroom may not read {group}",
             404: f"the cluster does not serve {group}",
         }.get(error.status, f"{group} does not answer: {error}")
-        if error.status in (0, 404):
-            self._unavailable[group] = reason
-        return reason
 
     def _request(
         self, api_version: str, namespace: str, metric: MetricSpec, pods: selectors.Selector
@@ -98,5 +98,7 @@ class MetricReader:
         if described.kind == "Namespace":
             return api_path(api_version, "metrics", namespace, name), query
         group = group_of(described.api_version)
-        resource = f"{discover(self._client, group, described.kind).plural}.{group}".rstrip(".")
+        if (group, described.kind) not in self._plurals:
+            self._plurals[group, described.kind] = discover(self._client, group, described.kind).plural
+        resource = f"{self._plurals[group, described.kind]}.{group}".rstrip(".")
         return api_path(api_version, resource, namespace, described.name, name), query

@@ -1,6 +1,5 @@
 """Paged lists and watches, decoded into slim objects."""
 
-import random
 import time
 from collections.abc import Callable, Iterator
 from itertools import count
@@ -98,7 +97,12 @@ def watch(
 ) -> Iterator[tuple[list[Change], Position]]:
     """The changes from `position` on, for so many seconds. Each batch comes with where to go on from."""
     path, version = position
-    query: Query = {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": version, "timeoutSeconds": seconds}
+    query: Query = {
+        "watch": "true",
+        "allowWatchBookmarks": "true",
+        "resourceVersion": version,
+        "timeoutSeconds": seconds,
+    }
     started_at = time.monotonic()
     for lines in client.stream_lines(path, query, seconds + _GRACE_SECONDS):
         changes = []

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from django.db.models import QuerySet
 
 from capacity.config import config
+from capacity.domain.buffers.writers import Rivals
 from capacity.domain.names import slug_of
 from capacity.models import Buffer, Cluster
-from capacity.domain.buffers.writers import Rivals
 
 
 def register_clusters(names: Sequence[str]) -> list[Cluster]:

@@ -1,27 +1,25 @@
 """Mirrors the custom workloads that buffers, HPAs and VPAs refer to, and the custom owners of their pods."""
 
+import time
 from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from capacity.config import config
 from capacity.domain.cluster.custom_workloads import CustomKind, custom_kinds_in_use
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.meta import KubeObject, Metadata, Slim
 from capacity.domain.objects.workloads import UnreadableWorkload, Workload, WorkloadSpec, WorkloadStatus
 from capacity.engine import jobs
-from capacity.engine.leases import HeldLease
-from capacity.kube.client import Client, KubeError, client_for
+from capacity.engine.ownership import Run
+from capacity.kube.client import Client, KubeError
 from capacity.kube.discovery import Served, discover
 from capacity.kube.reading import decode_answer, list_raw, server_version
 from capacity.mirror.rows import delete_unlisted, row_of, write_rows
-from capacity.engine.ownership import Run
-from capacity.config import config
-import time
-from dataclasses import dataclass, field
-from typing import NamedTuple
 from capacity.mirror.snapshots import current_snapshot
-from capacity.models import Cluster
 from capacity.store.upserts import digest
 
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"

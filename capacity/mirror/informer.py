@@ -102,8 +102,12 @@ class Informer:
                     position = position or self._list(kind)
                     # After a failure, only a short watch that ends well shows that nothing is missed.
                     usual = ceil(random.uniform(0.8, 1.2) * _WATCH_FOR * config().poll_seconds)
-                    for changes, position in watch(self._client, kind, position, _CATCH_UP_SECONDS if failures else usual):  # noqa: B007, B020
-                        self._post(Rows(kind, [Row(obj.uid) if gone else row_of(obj) for obj, gone in changes]))
+                    seconds = _CATCH_UP_SECONDS if failures else usual
+                    for changes, reached in watch(self._client, kind, position, seconds):
+                        self._post(
+                            Rows(kind, [Row(obj.uid) if gone else row_of(obj) for obj, gone in changes])
+                        )
+                        position = reached
                     if failures:
                         self._post(Outcome(kind, SYNCED))
                     failures = 0
@@ -128,7 +132,11 @@ class Informer:
             report = KindReport(KindState.FAILING, f"{position.path} is not served")
         self._post(Outcome(kind, report, set() if report.state == KindState.NOT_INSTALLED else None))
         is_settled = report.state != KindState.FAILING
-        self._pause(random.uniform(0.8, 1) * _LOOK_AGAIN * config().poll_seconds if is_settled else backoff_seconds(failures))
+        self._pause(
+            random.uniform(0.8, 1) * _LOOK_AGAIN * config().poll_seconds
+            if is_settled
+            else backoff_seconds(failures)
+        )
         return None
 
     def _wait(self, kind: Kind[KubeObject], failure: KubeError, failures: int) -> None:

@@ -8,13 +8,12 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject
 from capacity.engine import jobs
-from capacity.engine.leases import HeldLease
-from capacity.kube.client import KubeError, client_for
+from capacity.engine.ownership import Run
+from capacity.kube.client import KubeError
 from capacity.kube.reading import list_pages, server_version
 from capacity.mirror import rows
-from capacity.engine.ownership import Run
-from capacity.mirror.watcher import JOB as WATCH
 from capacity.mirror.kind_states import SYNCED, KindReport, report_of, save_kind_states
+from capacity.mirror.watcher import JOB as WATCH
 from capacity.models import Cluster, Lease
 from capacity.redis import redis_client, redis_key
 

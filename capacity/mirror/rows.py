@@ -1,18 +1,20 @@
 """Writes to the mirror. Each change takes the cluster's next revision."""
 
 from collections.abc import Iterable, Set
-from typing import NamedTuple
+from datetime import timedelta
+from typing import NamedTuple, TypeVar
 
 from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
-from datetime import timedelta
 
-from capacity.domain.objects.codec import encode
+from capacity.domain.objects.codec import decode, encode
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject, Malformed
 from capacity.models import Cluster, MirroredObject
 from capacity.store.upserts import digest, upsert
+
+T = TypeVar("T", bound=KubeObject)
 
 _ANY_REVISION = 2**62
 _ABANDONED_AFTER = timedelta(days=1)
@@ -90,3 +92,11 @@ def drop_abandoned_mirrors() -> None:
             emptied = {"revision": F("revision") + 1, "pruned_revision": F("revision") + 1}
             if abandoned.filter(pk=cluster.pk).update(**emptied, listed_at=None, kinds={}):
                 MirroredObject.objects.filter(cluster=cluster).delete()
+
+
+def read_objects(cluster: Cluster, kind: Kind[T], **where: str) -> list[T]:
+    """For the web process, which has no snapshot."""
+    rows = MirroredObject.objects.filter(cluster=cluster, kind=kind.name, malformed=False, **where).exclude(
+        body=""
+    )
+    return [decode(body, kind.struct) for body in rows.order_by("name").values_list("body", flat=True)]

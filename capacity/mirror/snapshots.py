@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from django.db import connection
 
+from capacity.domain.buffers.assessment import BufferAssessment
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.kinds import KindState
@@ -21,6 +22,13 @@ class _Cached:
     lock: threading.Lock = field(default_factory=threading.Lock)
     snapshot: Snapshot = field(default_factory=Snapshot)
     revision: int = 0
+
+
+@dataclass
+class Assessed:
+    """The last reconciliation's conclusions, for the jobs that build on them."""
+
+    latest: BufferAssessment | None = None
 
 
 @contextmanager

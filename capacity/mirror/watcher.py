@@ -7,7 +7,7 @@ from collections import defaultdict
 from contextlib import suppress
 from queue import Empty
 
-from django.db import Error, connection
+from django.db import connection
 
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind
@@ -15,11 +15,11 @@ from capacity.domain.objects.meta import KubeObject
 from capacity.engine import jobs, leases
 from capacity.engine.leases import HeldLease, LeaseLostError
 from capacity.kube.client import Client
-from capacity.mirror.rows import Row, delete_unlisted, write_rows
-from capacity.store.connections import surviving_outages
 from capacity.mirror.informer import Informer, Message, Outcome, Probe, Rows
 from capacity.mirror.kind_states import KindReport, save_kind_states
+from capacity.mirror.rows import Row, delete_unlisted, write_rows
 from capacity.models import Cluster
+from capacity.store.connections import surviving_outages
 
 logger = logging.getLogger(__name__)
 
@@ -93,7 +93,10 @@ class _Session:
                 if not isinstance(message, Rows) or message.rows:
                     rows += len(message.rows) if isinstance(message, Rows) else 0
                     messages.append(message)
-                    is_awaited = isinstance(message, Rows) and message.kind in (kinds.BUFFER, kinds.POD_TEMPLATE)
+                    is_awaited = isinstance(message, Rows) and message.kind in (
+                        kinds.BUFFER,
+                        kinds.POD_TEMPLATE,
+                    )
                     # After a quiet while there is nothing to wait for.
                     is_first = time.monotonic() - self._gathered_at > _GATHER_SECONDS
                     wait = _AFTER_A_BUFFER_SECONDS if is_awaited or is_first else _GATHER_SECONDS

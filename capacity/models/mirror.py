@@ -78,7 +78,9 @@ class Cluster(Fitted):
     @property
     def results_are_current(self) -> bool:
         recent = timezone.now() - RESULTS_STALE_AFTER
-        return all(each and each > recent for each in (self.reconciled_at, self.reviewed_at, self.inventoried_at))
+        return all(
+            each and each > recent for each in (self.reconciled_at, self.reviewed_at, self.inventoried_at)
+        )
 
     @property
     def kind_states(self) -> dict[str, KindState]:

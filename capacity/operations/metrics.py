@@ -24,11 +24,11 @@ from capacity.domain.findings import Severity
 from capacity.domain.hpa.review import Mode
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import KindState
+from capacity.engine.jobs import backlog
 from capacity.history.boost_counts import boosts_ever
 from capacity.mirror.clusters import managed_clusters
 from capacity.models import Boost, Buffer, Cluster, Finding, Hpa
-from capacity.redis import database_error, redis_client
-from capacity.engine.jobs import backlog
+from capacity.redis import database_error
 
 logger = logging.getLogger(__name__)
 

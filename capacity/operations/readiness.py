@@ -3,14 +3,12 @@
 from functools import cache
 
 from django.db import Error
-from django.utils import timezone
 from redis import RedisError
 
 from capacity.boosts.views import is_webhook_ready
 from capacity.config import Power, config
 from capacity.mirror.clusters import managed_clusters
 from capacity.models import Cluster
-from capacity.models.mirror import RESULTS_STALE_AFTER
 
 
 def reasons_not_ready() -> list[str]:

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +12,7 @@ import msgspec
 from capacity.config import config
 from capacity.domain.hpa.review import Mode, mode_of
 from capacity.domain.installation import leftovers, permissions
+from capacity.domain.installation.holders import Claim, live_claims
 from capacity.domain.objects import kinds
 from capacity.domain.objects.hpas import HorizontalPodAutoscaler
 from capacity.domain.objects.kinds import Kind
@@ -19,6 +22,7 @@ from capacity.errors import HeadroomError
 from capacity.kube.buffers import write_status
 from capacity.kube.client import MERGE_PATCH, Client, KubeError
 from capacity.kube.inspection import list_all
+from capacity.kube.lease import delete_lease, read_lease
 from capacity.kube.objects import delete
 from capacity.kube.paths import api_path, path_of
 from capacity.kube.pods import reread, resize
@@ -34,6 +38,27 @@ class Removal(NamedTuple):
 
 def handed_over_hpas(client: Client) -> list[HorizontalPodAutoscaler]:
     return [hpa for hpa in list_all(client, kinds.HPA) if mode_of(hpa, may_scale=False) == Mode.HANDED_OVER]
+
+
+def still_running(client: Client, stop: str) -> list[Claim]:
+    """The installations with a power that would undo an uninstall. One that was killed is waited out."""
+
+    def claims() -> dict[str, Claim]:
+        try:
+            found = live_claims(read_lease(client).metadata.annotations, datetime.now(UTC))
+        except KubeError as error:
+            if error.status != 403:  # Without that right, no installation could have left a claim.
+                raise
+            return {}
+        return {
+            name: each for name, each in found.items() if not (stop and each.namespace == config().namespace)
+        }
+
+    first = latest = claims()
+    while latest and latest.items() <= first.items():
+        time.sleep(1)
+        latest = claims()
+    return [*latest.values()]
 
 
 def uninstall(client: Client, stop: str, tell: Callable[[str], None]) -> list[str]:
@@ -56,6 +81,8 @@ def uninstall(client: Client, stop: str, tell: Callable[[str], None]) -> list[st
     if stop:
         _stop_deployment(client, stop)
         tell(f"stop the Deployment {stop}")
+    with suppress(KubeError):  # It is absent, or may not be written: a claim lapses by itself.
+        delete_lease(client)
     # Another round finds the pods that were being admitted, and the objects that changed meanwhile.
     for rounds_left in reversed(range(_MOST_ROUNDS + 1)):
         due = [each for each in _removals(client) if each.action not in refused]

@@ -1,15 +1,29 @@
 """Answers a what-if from a cluster's mirror. It needs no power, and asks the cluster nothing."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
 from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
 from capacity.access.visibility import Viewer, is_limited_to_namespaces
-from capacity.buffers.memory import known_rivals
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.what_if.answer import answer
-from capacity.domain.what_if.question import Question
+from capacity.domain.what_if.question import Question, WhatIfError
 from capacity.domain.what_if.report import Row, report_what_if
-from capacity.mirror.snapshots import current_snapshot
+from capacity.engine.ownership import Run
+from capacity.engine.questions import Questions
+from capacity.mirror.clusters import known_rivals
 from capacity.models import Cluster
+
+WHAT_IFS = Questions("what_if", "what-ifs", most_waiting=4, seconds=25)
+
+
+class _Answered(NamedTuple):
+    report: Row | None
+    field: str = ""
+    error: str = ""
 
 
 def require_whole_clusters(user: Viewer) -> None:
@@ -18,8 +32,21 @@ def require_whole_clusters(user: Viewer) -> None:
 
 
 def ask(cluster: Cluster, question: Question) -> Row:
-    rivals = known_rivals(cluster)
-    with current_snapshot(cluster) as snapshot:
-        stale = cluster.stale  # Before the work, which may outlast the row's freshness.
-        report = report_what_if(answer(question, snapshot, timezone.now(), rivals))
-    return {"cluster": cluster.name, "stale": stale, **report}
+    stale = cluster.stale  # Before the work, which may outlast the row's freshness.
+    answered = WHAT_IFS.ask(cluster.name, question, _Answered)
+    if answered.report is None:
+        raise WhatIfError(answered.field, answered.error)
+    return {"cluster": cluster.name, "stale": stale, **answered.report}
+
+
+def prepare_what_if(run: Run, asked: object) -> Callable[[Snapshot], object]:
+    """In the worker. What it returns runs in a child process, without the database."""
+    question, rivals = msgspec.convert(asked, Question), known_rivals(run.cluster)
+
+    def work(snapshot: Snapshot) -> _Answered:
+        try:
+            return _Answered(report_what_if(answer(question, snapshot, timezone.now(), rivals)))
+        except WhatIfError as error:
+            return _Answered(None, error.field, str(error))
+
+    return work

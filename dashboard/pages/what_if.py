@@ -12,6 +12,7 @@ from capacity.domain.what_if import wording
 from capacity.domain.what_if.question import MOST_PODS, WhatIfError
 from capacity.domain.what_if.report import Row, WhatIfState
 from capacity.domain.what_if.room_by_zone import PARTS
+from capacity.engine.questions import UnansweredError
 from capacity.models import Cluster, Node
 from capacity.planning.what_if import ask, require_whole_clusters
 from dashboard import cells
@@ -49,14 +50,16 @@ class WhatIfPage(Page):
         try:
             return frame | self._answer(cluster, ask(cluster, form.question()))
         except WhatIfError as error:
-            self.is_refused = True
+            self.refused_with = 400
             return frame | {"error": error}
+        except UnansweredError as error:
+            self.refused_with = error.status
+            return frame | {"error": str(error).removesuffix(".")}
 
     def get(self, request: HttpRequest, **address: str) -> HttpResponse:
-        self.is_refused = False
+        self.refused_with = 0
         response = super().get(request, **address)
-        if self.is_refused:
-            response.status_code = 400
+        response.status_code = self.refused_with or response.status_code
         return response
 
     def _choices(self, cluster: Cluster, form: WhatIfForm) -> dict[str, Any]:

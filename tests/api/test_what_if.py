@@ -1,6 +1,5 @@
 import pytest
 
-from capacity.mirror.snapshots import forget_snapshots
 from tests.support import rows
 from tests.support.what_if import ZONE, ask, mirror, small_shop
 
@@ -8,11 +7,8 @@ WEB = "shop/Deployment/web"
 
 
 @pytest.fixture(autouse=True)
-def prod(db):
-    forget_snapshots()
+def prod(answering):
     mirror(rows.cluster(), small_shop())
-    yield
-    forget_snapshots()
 
 
 def post(client, body):

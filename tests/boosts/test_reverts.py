@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 from django.db import OperationalError
 
-from capacity.boosts import reverts as reverting
+from capacity.boosts import reverts
 from capacity.config import load
 from capacity.kube.client import KubeError
 from tests.domain.boost.boosted import marked, pod_manifest
@@ -39,12 +39,11 @@ class FailingCluster:
 @pytest.fixture
 def revert_without_database(monkeypatch):
     def run(cluster, allow="boost"):
-        no_database = Mock(**{"objects.filter.side_effect": OperationalError("it is gone")})
-        monkeypatch.setattr(reverting, "Cluster", no_database)
-        monkeypatch.setattr(reverting, "config", lambda: load({"HEADROOM_ALLOW": allow}))
-        monkeypatch.setattr(reverting, "client_for", lambda _: cluster)
-        monkeypatch.setattr(reverting, "redis_client", lambda: Mock(exists=lambda _: False))
-        reverting.revert(cluster.context)
+        no_database = Mock(side_effect=OperationalError("it is gone"))
+        monkeypatch.setattr(reverts, "config", lambda: load({"HEADROOM_ALLOW": allow}))
+        monkeypatch.setattr(reverts, "client_for", lambda _: cluster)
+        monkeypatch.setattr(reverts, "redis_client", lambda: Mock(exists=lambda _: False))
+        reverts.revert(no_database, cluster.context)
         return cluster.resized
 
     return run

@@ -9,9 +9,9 @@ from capacity.domain.boost.options import BoostSettings, Options
 from capacity.domain.boost.publishing import rules_of
 from capacity.domain.boost.surroundings import Survey
 from capacity.domain.boost.view import Usage, View, policies_of
-from capacity.engine import jobs, leases
 from capacity.models import Boost, Cluster, Event
 from tests.domain.boost.boosted import BY_VPA, at, marked, pod_manifest
+from tests.support.engine import own
 from tests.support.snapshots import snapshot_of
 
 
@@ -21,15 +21,15 @@ def track(db, monkeypatch):
     now = timezone.now()
     cluster = Cluster.objects.create(name="test", slug="test", listed_at=now, synced_at=now)
     monkeypatch.setattr(Cluster, "mirror_is_current", True)
-    lease = leases.acquire(cluster, jobs.TRACK_BOOSTS.name)
+    owner = own(cluster)
 
     def run(*pods):
         snapshot = snapshot_of(*pods)
         rules = rules_of(snapshot, BoostSettings(Options()), Survey(can_resize=True), ())
         view = View(now, snapshot.node_table, rules, policies_of(rules), Usage())
-        monkeypatch.setattr(tracking, "_readers", {"test": Mock(refresh=lambda: view)})
+        owner.ownership.kept[tracking.ViewReader] = Mock(refresh=lambda: view)
         monkeypatch.setattr(tracking, "current_snapshot", lambda _: nullcontext(snapshot))
-        tracking.track_boosts(cluster, lease)
+        tracking.track_boosts(owner)
         return Boost.objects.get()
 
     return run

@@ -2,7 +2,6 @@ import re
 
 import pytest
 
-from capacity.mirror.snapshots import forget_snapshots
 from capacity.models import Cluster
 from dashboard.pages import what_if
 from dashboard.pages.workload_choices import MOST_CHOICES
@@ -17,14 +16,12 @@ ANSWER = "2 pods short. 3 of 5 would find a node."
 
 
 @pytest.fixture(autouse=True)
-def prod(db):
-    forget_snapshots()
+def prod(answering):
     mirror(cluster := rows.cluster(), small_shop())
     rows.workload(cluster)
     for zone in "ab":
         rows.node(cluster, f"node-{zone}", zone=zone)
-    yield cluster
-    forget_snapshots()
+    return cluster
 
 
 def test_the_address_alone_gives_the_answer_and_its_picture(viewer):

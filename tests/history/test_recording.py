@@ -2,15 +2,17 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from capacity.domain.buffers.assessment import BufferAssessment
 from capacity.domain.objects.documents import read_manifest
 from capacity.engine import leases
 from capacity.history.pruning import prune_history
 from capacity.inventory import take_inventory
 from capacity.mirror import rows as mirror
-from capacity.mirror.snapshots import forget_snapshots
+from capacity.mirror.snapshots import Assessed
 from capacity.models import Cluster, NodeArrival, Observation
 from sandbox import builders
 from tests.support import manifests
+from tests.support.engine import own
 from tests.support.history import ago, arrived
 
 
@@ -21,10 +23,9 @@ def see(cluster, manifest, seconds_ago):
     mirror.write_rows(cluster, kind, [mirror.row_of(obj)])
     Cluster.objects.update(listed_at=timezone.now())
     cluster.refresh_from_db()
-    lease = leases.acquire(cluster, "take_inventory")
-    take_inventory(cluster, lease)
-    lease.release()
-    forget_snapshots()
+    run = own(cluster)
+    run.kept(Assessed).latest = BufferAssessment()
+    take_inventory(run)
     return [*NodeArrival.objects.values_list("node", "seconds", "basis")]
 
 

@@ -25,7 +25,10 @@ def test_replicas_are_recorded_when_they_change_and_when_the_workload_goes():
     states = [[*app(2), *job_pod()], app(2, cpu="2"), app(3), []]
 
     snapshots = [snapshot_of(*each) for each in states]
-    rounds = [[report_workload(each, seen) for each in named_workloads(seen)] for seen in snapshots]
+    rounds = [
+        [report_workload(each, seen) for each in named_workloads(seen.workloads.values())]
+        for seen in snapshots
+    ]
     replay(record_replicas, Workload, rounds)
 
     samples = ReplicaSample.objects.order_by("pk").values_list("workload", "replicas")

@@ -114,13 +114,11 @@ def test_a_failed_metric_is_told_from_one_out_of_sight(server, reader, reply, er
     assert error in metric["label_selector"]["error"] if error else not metric["label_selector"]["error"]
 
 
-def test_an_absent_api_is_asked_once_in_a_round(server, reader):
+def test_an_absent_api_is_named(server, reader):
     server.replies.clear()
 
-    for namespace in "ab":
-        assert reader.read_pods(namespace) == ({}, "the cluster does not serve metrics.k8s.io")
-        assert "does not serve" in evaluate(reader, "Pods", {"averageValue": "1"})[1]["not_evaluated"]
-    assert len(server.asked) == 2
+    assert reader.read_pods("a") == ({}, "the cluster does not serve metrics.k8s.io")
+    assert "does not serve" in evaluate(reader, "Pods", {"averageValue": "1"})[1]["not_evaluated"]
 
 
 def test_one_malformed_sample_spoils_no_other(server, reader):

@@ -10,10 +10,10 @@ from tests.support.manifests import buffer, pod
 from tests.support.scripted_cluster import Refusal
 
 
-def watch_pods(scripted):
+def watch_pods(scripted, seconds=60):
     client = Client(scripted.context)
     *_, (_, position) = reading.list_pages(client, kinds.POD)
-    return reading.watch(client, kinds.POD, position)
+    return (changes for changes, _ in reading.watch(client, kinds.POD, position, seconds))
 
 
 def next_names(batches):
@@ -29,19 +29,6 @@ def test_a_watch_starts_from_the_lists_version(scripted):
     assert next_names(batches) == [("listed", True)]
 
 
-def test_a_watch_that_ends_goes_on_from_its_last_bookmark(scripted):
-    batches = watch_pods(scripted)
-    scripted.bookmark("pods")
-    assert next(batches) == []
-    scripted.refuse = lambda request: Refusal(500)
-    scripted.end_watches()
-    with pytest.raises(KubeError, match="refused"):
-        next_names(batches)
-    first, second = (each.query for each in scripted.watches("pods"))
-    assert (first["resourceVersion"], second["resourceVersion"]) == ("100", "101")
-    assert first["allowWatchBookmarks"] == "true"
-
-
 def test_an_expired_version_ends_the_watch(scripted):
     batches = watch_pods(scripted)
     scripted.expire("pods")
@@ -51,7 +38,7 @@ def test_an_expired_version_ends_the_watch(scripted):
 
 
 def test_a_silent_socket_ends_the_watch(scripted, monkeypatch):
-    monkeypatch.setattr(reading, "_SILENCE_SECONDS", 0.2)
+    monkeypatch.setattr(reading, "_GRACE_SECONDS", -59.8)
     with pytest.raises(KubeError, match="does not answer"):
         next_names(watch_pods(scripted))
 

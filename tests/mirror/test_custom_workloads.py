@@ -4,13 +4,13 @@ import pytest
 from django.utils import timezone
 
 from capacity.domain.objects import kinds
-from capacity.engine import leases
 from capacity.kube.client import KubeError
 from capacity.kube.reading import read_object
-from capacity.mirror import custom_workloads as looking_up
+from capacity.mirror import custom_workloads
 from capacity.mirror import rows as mirror
-from capacity.mirror.snapshots import current_snapshot, forget_snapshots
+from capacity.mirror.snapshots import current_snapshot
 from tests.support import rows
+from tests.support.engine import own
 from tests.support.manifests import buffer
 
 SILENCE = KubeError(0, "the API server does not answer")
@@ -50,10 +50,8 @@ class Server:
 @pytest.fixture
 def look_up(db, monkeypatch):
     """The groups of the workloads that it read, and of those that it could not."""
-    forget_snapshots()
     cluster = rows.cluster(listed_at=timezone.now())
-    lease = leases.acquire(cluster, "look_up")
-    monkeypatch.setattr(looking_up.jobs, "announce_changes", lambda *_: None)
+    monkeypatch.setattr(custom_workloads.jobs, "announce_changes", lambda *_: None)
 
     def run(changes, odd_group="odd.example"):
         for name, group in (("first", odd_group), ("second", "sound.example")):
@@ -63,14 +61,13 @@ def look_up(db, monkeypatch):
             manifest["metadata"]["uid"] = name
             row = mirror.row_of(read_object(kinds.BUFFER, json.dumps(manifest).encode()))
             mirror.write_rows(cluster, kinds.BUFFER, [row])
-        monkeypatch.setattr(looking_up, "client_for", lambda _: Server(changes))
-        looking_up.look_up(cluster, lease)
-        with current_snapshot(cluster) as snapshot:
+        monkeypatch.setattr("capacity.engine.ownership.client_for", lambda _: Server(changes))
+        custom_workloads.look_up(owner := own(cluster))
+        with current_snapshot(owner) as snapshot:
             unreadable = {key.group: each.state for key, each in snapshot.unreadable_workloads.items()}
             return {key.group for key in snapshot.workloads}, unreadable
 
-    yield run
-    forget_snapshots()
+    return run
 
 
 @pytest.mark.parametrize("answer", [SILENCE, KubeError(503, "no endpoints"), [], "text"], ids=str)

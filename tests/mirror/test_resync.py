@@ -4,9 +4,10 @@ from capacity.domain.objects import kinds
 from capacity.engine import jobs, leases
 from capacity.mirror import resync as resyncing
 from capacity.mirror import rows as mirror
-from capacity.mirror import watcher as watching
+from capacity.mirror import watcher
 from capacity.mirror.clusters import register_clusters
 from capacity.models import MirroredObject
+from tests.support.engine import own
 from tests.support.manifests import pod
 from tests.support.scripted_cluster import Refusal
 
@@ -39,9 +40,8 @@ def meanwhile(monkeypatch):
 
 
 def resync(cluster):
-    lease = leases.acquire(cluster, jobs.RESYNC.name)
-    resyncing.resync(cluster, lease)
-    lease.release()
+    resyncing.resync(own(cluster))
+    cluster.refresh_from_db()
 
 
 def bodies():
@@ -63,7 +63,7 @@ def test_a_list_that_fails_midway_prunes_nothing(scripted, cluster):
 
 
 def test_what_the_watcher_writes_during_the_list_stays(cluster, meanwhile):
-    leases.acquire(cluster, watching.JOB)
+    leases.acquire(cluster, watcher.JOB)
     newer = [mirror.Row("a"), *(mirror.Row(uid, body="newer", digest=1) for uid in "bd")]
     meanwhile(lambda: mirror.write_rows(cluster, kinds.POD, newer))
     listed = bodies()["c"]
@@ -72,7 +72,7 @@ def test_what_the_watcher_writes_during_the_list_stays(cluster, meanwhile):
 
 
 def test_a_change_that_the_watcher_saw_undone_does_not_come_back(scripted, cluster, meanwhile):
-    leases.acquire(cluster, watching.JOB)
+    leases.acquire(cluster, watcher.JOB)
     before, original = bodies(), MirroredObject.objects.values_list(*mirror.Row._fields).get(uid="a")
     scripted.put("pods", pod("a", cpu=2))
     there_and_back = [mirror.Row("a", body="2 CPUs", digest=2), mirror.Row(*original)]
@@ -83,7 +83,7 @@ def test_a_change_that_the_watcher_saw_undone_does_not_come_back(scripted, clust
 
 def test_it_gives_way_to_a_watcher_that_starts(scripted, cluster, meanwhile):
     scripted.put("pods", pod("gone-before-the-watchers-list"))
-    meanwhile(lambda: leases.acquire(cluster, watching.JOB))
+    meanwhile(lambda: leases.acquire(cluster, watcher.JOB))
     resync(cluster)
     assert sorted(bodies()) == ["a", "b", "c"]
 
@@ -91,7 +91,7 @@ def test_it_gives_way_to_a_watcher_that_starts(scripted, cluster, meanwhile):
 def test_it_gives_way_to_a_watcher_that_starts_as_it_finds_none(scripted, cluster, monkeypatch):
     def is_watched(cluster, is_watched=resyncing._is_watched):
         answer = is_watched(cluster)
-        leases.acquire(cluster, watching.JOB)
+        leases.acquire(cluster, watcher.JOB)
         return answer
 
     scripted.put("pods", pod("gone-before-the-watchers-list"))

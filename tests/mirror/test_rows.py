@@ -1,24 +1,27 @@
 import json
+from datetime import timedelta
 
 import pytest
 from django.db import OperationalError, connection
+from django.utils import timezone
 
 from capacity.domain.objects import kinds
+from capacity.engine import leases
 from capacity.kube.reading import read_object
 from capacity.mirror import rows as mirror
 from capacity.mirror.clusters import register_clusters
-from capacity.mirror.snapshots import current_snapshot, forget_snapshots
-from capacity.models import MirroredObject
+from capacity.mirror.snapshots import current_snapshot
+from capacity.models import Cluster, Lease, MirroredObject, Observation
+from tests.support import rows
+from tests.support.engine import own
 from tests.support.manifests import pod
 
 
 @pytest.fixture
 def cluster(db):
-    forget_snapshots()
     [cluster] = register_clusters(["one"])
     mirror.write_rows(cluster, kinds.POD, [row(name) for name in "abc"])
-    yield cluster
-    forget_snapshots()
+    return cluster
 
 
 def row(name):
@@ -28,7 +31,8 @@ def row(name):
 
 
 def seen(cluster):
-    with current_snapshot(cluster) as snapshot:
+    cluster.run = getattr(cluster, "run", None) or own(cluster)
+    with current_snapshot(cluster.run) as snapshot:
         return "".join(name for name in "abc" if snapshot.get(kinds.POD, "default", name))
 
 
@@ -71,3 +75,22 @@ def test_a_database_that_dies_after_the_last_row_fails_as_in_any_other_query(clu
         with pytest.raises(OperationalError, match="server closed"):
             seen(cluster)
     assert seen(cluster) == "abc"
+
+
+@pytest.mark.parametrize(
+    ("hours", "is_watched", "left"), [(25, False, ""), (23, False, "abc"), (25, True, "abc")]
+)
+def test_a_mirror_that_nothing_has_served_for_a_day_is_dropped(cluster, hours, is_watched, left):
+    assert seen(cluster) == "abc"
+    then = timezone.now() - timedelta(hours=hours)
+    rows.observed(cluster, then, then)
+    Cluster.objects.update(synced_at=then, listed_at=then)
+    Lease.objects.update(expires_at=then)
+    if is_watched:  # A cluster that cannot be reached still has its watcher.
+        leases.acquire(cluster, "watch")
+    mirror.drop_abandoned_mirrors()
+    assert (seen(cluster), MirroredObject.objects.count(), Observation.objects.count()) == (
+        left,
+        len(left),
+        1,
+    )

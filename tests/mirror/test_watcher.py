@@ -2,19 +2,21 @@
 
 import threading
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
-from django.db import connection
+from django.db import OperationalError, connection
 from django.db.models import F
 
 from capacity.domain.objects import kinds
 from capacity.engine import jobs
-from capacity.mirror import informer as following
+from capacity.mirror import informer, watcher
 from capacity.mirror.clusters import register_clusters
 from capacity.mirror.informer import backoff_seconds
-from capacity.mirror.snapshots import current_snapshot, forget_snapshots
+from capacity.mirror.snapshots import current_snapshot
 from capacity.mirror.watcher import watch_clusters
 from capacity.models import Lease, MirroredObject
+from tests.support.engine import own
 from tests.support.manifests import buffer, pod
 from tests.support.scripted_cluster import Refusal
 from tests.support.waiting import eventually
@@ -24,22 +26,21 @@ from tests.support.waiting import eventually
 def cluster(scripted, transactional_db, monkeypatch):
     """Its watcher runs, and has mirrored the pods a, b and c."""
     monkeypatch.setattr(jobs, "announce_changes", lambda *_: None)
-    monkeypatch.setattr(following, "_PROBE_EVERY_SECONDS", 0.1)
-    monkeypatch.setattr(following, "_LOOK_AGAIN_SECONDS", 0.2)
+    monkeypatch.setattr(informer, "config", lambda: Mock(poll_seconds=0.3))
+    monkeypatch.setattr(informer, "_WATCH_FOR", 1000)
     scripted.page_size = 2
     for name in "abc":
         scripted.put("pods", pod(name))
     [cluster], stopping = register_clusters([scripted.context]), threading.Event()
-    watcher = threading.Thread(target=watch_clusters, args=[register_clusters([scripted.context]), stopping])
-    watcher.start()
+    thread = threading.Thread(target=watch_clusters, args=[register_clusters([scripted.context]), stopping])
+    thread.start()
     try:
         eventually(lambda: reread(cluster).mirror_is_current)
         eventually(lambda: all(scripted.watches(kind.plural) for kind in kinds.WATCHED))
         yield cluster
     finally:
         stopping.set()
-        watcher.join()
-        forget_snapshots()
+        thread.join()
         connection.close()
 
 
@@ -91,7 +92,7 @@ def test_a_403_is_forbidden_and_not_empty(scripted, cluster):
     refuse(scripted, "pods", Refusal(403))
     eventually(lambda: state_of(cluster) == "forbidden")
     assert mirrored() == ["a", "b", "c"]
-    with current_snapshot(cluster) as snapshot:
+    with current_snapshot(own(cluster)) as snapshot:
         assert not snapshot.can_read(kinds.POD)
     scripted.refuse = lambda request: None
     eventually(lambda: state_of(cluster) == "synced")
@@ -129,6 +130,46 @@ def test_a_429_is_honoured(scripted, cluster):
     assert second.at - first.at >= 2
 
 
+@pytest.mark.parametrize("refusal", [Refusal(429, retry_after=2), Refusal(500), Refusal(504)], ids=str)
+def test_a_watch_that_fails_goes_on_from_its_last_bookmark_and_lists_nothing(scripted, cluster, refusal):
+    lists, watches, refusals = len(scripted.lists("pods")), len(scripted.watches("pods")), [refusal] * 2
+    scripted.refuse = lambda request: refusals.pop() if refusals and request.plural == "pods" else None
+    scripted.bookmark("pods")
+    bookmark = str(scripted.version)
+    scripted.end_watches()
+    eventually(lambda: len(refusals) < 2)
+    scripted.put("pods", pod("meanwhile"))
+    eventually(lambda: "meanwhile" in mirrored() and state_of(cluster) == "synced")
+    first, second, third = scripted.watches("pods")[watches : watches + 3]
+    assert [each.query["resourceVersion"] for each in (first, second, third)] == [bookmark] * 3
+    assert second.at - first.at >= refusal.retry_after
+    assert len(scripted.lists("pods")) == lists
+
+
+def test_a_page_that_fails_is_asked_for_again_alone(scripted, cluster):
+    earlier, refusals = len(scripted.lists("pods")), [Refusal(429), Refusal(503)]
+    scripted.refuse = lambda request: refusals.pop() if refusals and "continue" in request.query else None
+    scripted.put("pods", pod("d"), announce=False)
+    scripted.expire("pods")
+    eventually(lambda: "d" in mirrored())
+    assert [each.query.get("continue") for each in scripted.lists("pods")[earlier:]] == [None, "2", "2", "2"]
+
+
+def test_an_outage_of_the_database_is_named_and_costs_no_list(scripted, cluster, monkeypatch):
+    lists, noted, write = len(scripted.lists("pods")), [], watcher.write_rows
+
+    def full_once(*arguments):
+        if not noted:
+            raise OperationalError("database or disk is full")
+        return write(*arguments)
+
+    monkeypatch.setattr("capacity.store.connections.note_database_error", noted.append)
+    monkeypatch.setattr(watcher, "write_rows", full_once)
+    scripted.put("pods", pod("d"))
+    eventually(lambda: "d" in mirrored())
+    assert ([*map(str, noted)], len(scripted.lists("pods"))) == (["database or disk is full"], lists)
+
+
 def test_waits_grow_to_15_seconds_and_are_spread():
     waits = [[backoff_seconds(failures) for _ in range(50)] for failures in (1, 3, 10, 10**6)]
     assert max(waits[0]) <= min(waits[1]) <= max(waits[1]) <= min(waits[2])
@@ -138,8 +179,10 @@ def test_waits_grow_to_15_seconds_and_are_spread():
 
 @pytest.mark.parametrize("is_announced", [True, False])
 def test_an_object_recreated_under_its_name_is_a_new_one(scripted, cluster, is_announced):
+    run = own(cluster)
+
     def uid_of_a():
-        with current_snapshot(cluster) as snapshot:
+        with current_snapshot(run) as snapshot:
             return snapshot.count(kinds.POD), snapshot.get(kinds.POD, "default", "a").uid
 
     assert uid_of_a() == (3, "a")

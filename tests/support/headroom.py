@@ -55,6 +55,7 @@ def environment(directory, **variables):
         if name == "HEADROOM_CACHE_DIR" or not name.startswith(_NOT_INHERITED)
     }
     defaults = {"KUBECONFIG": directory / "no-kubeconfig", "HEADROOM_DATA_DIR": directory / "default-data"}
+    defaults["HEADROOM_POLL_SECONDS"] = 2  # As often as the sandbox's HPA controller.
     return inherited | {name: str(value) for name, value in (defaults | variables).items()}
 
 

@@ -38,7 +38,8 @@ def user(name="viewer", role="viewer", **limits):
 def cluster(name="prod", states=None, **fields):
     kinds = {kind.name: {"state": (states or {}).get(kind.name, "synced")} for kind in WATCHED}
     ahead = timezone.now() + timedelta(hours=1)  # It stays current however slowly the test runs.
-    defaults = {"slug": slugify(name), "synced_at": ahead, "reconciled_at": ahead, "nodes": 3, "pods": 40}
+    defaults = {"slug": slugify(name), "synced_at": ahead, "nodes": 3, "pods": 40}
+    defaults |= dict.fromkeys(("reconciled_at", "reviewed_at", "inventoried_at"), ahead)
     return Cluster.objects.create(name=name, kinds=kinds, **defaults | fields)
 
 

@@ -7,11 +7,12 @@ from datetime import datetime, timedelta
 
 from capacity.domain.boost.burst import Reservation
 from capacity.domain.boost.decision import Candidate, choose_policy, decide
-from capacity.domain.boost.owners import Owner, topmost_controller
+from capacity.domain.boost.owners import Owner
 from capacity.domain.boost.record import BoostRecord, record_of
 from capacity.domain.boost.revert import condition_since
 from capacity.domain.boost.tracking import BoostState, explained
 from capacity.domain.boost.view import View
+from capacity.domain.cluster.owners import topmost_controller
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects.meta import oldest_first
@@ -33,7 +34,7 @@ def sightings(
         if record := record_of(pod):
             yield pod, explained(pod, record, snapshot, view.policies), None
         elif pod.namespace in view.policies.namespaces and pod.is_active:
-            workload = topmost_controller(pod, snapshot)
+            workload = topmost_controller(pod, snapshot.by_uid)
             policy = choose_policy(pod, workload, view)
             if policy and oldest_first(policy.source)[0] <= oldest_first(pod)[0]:
                 unmarked.append(Candidate(pod, policy, Owner(workload), view, ()))

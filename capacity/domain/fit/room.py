@@ -122,7 +122,8 @@ class Room:
         """
         if count <= 0 or not self.nodes:
             return Placement(looked_at=())
-        room, looked_at = self.by_resources(demand), within and within.keys()
+        room = self.by_resources(demand)
+        looked_at: Collection[str] | None = within
         if sample_for and len(few := self.nodes.ring(demand, sample_for, _ALL_COMPARED + 1)) <= _ALL_COMPARED:
             sample_for, looked_at = "", few
         if not room[self.nodes.suitable_for(demand)].any():

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 
 from capacity.domain.boost.options import Options
 from capacity.domain.boost.policies import Policies
@@ -12,18 +11,18 @@ from capacity.domain.findings import Finding
 from capacity.domain.hpa import conflicts
 from capacity.domain.hpa.findings import hpa_findings, pause_finding
 from capacity.domain.hpa.readings import Readings
-from capacity.domain.hpa.report import report_hpa
+from capacity.domain.hpa.report import HpaReport, report_hpa
 from capacity.domain.hpa.review import Review, review_hpa
 from capacity.domain.hpa.selection import PodFinder
-from capacity.domain.hpa.vpas import review_vpa
+from capacity.domain.hpa.vpas import VpaReport, review_vpa
 from capacity.domain.objects import kinds
 
 
 @dataclass
 class ScalerAssessment:
     reviews: list[Review] = field(default_factory=list)
-    hpas: list[dict[str, Any]] = field(default_factory=list)
-    vpas: list[dict[str, Any]] = field(default_factory=list)
+    hpas: list[HpaReport] = field(default_factory=list)
+    vpas: list[VpaReport] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
     def extend(self, other: "ScalerAssessment") -> None:

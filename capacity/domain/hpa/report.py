@@ -1,7 +1,7 @@
 """An HPA's review as plain data: the one shape that the database, the API and `plan` share."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypedDict
 
 from capacity.domain.cluster.owners import topmost_owner
 from capacity.domain.cluster.snapshot import Snapshot
@@ -16,7 +16,32 @@ from capacity.domain.objects.selectors import NOTHING, to_text
 MOST_FOREIGN_PODS = 1000
 
 
-def report_hpa(review: Review, snapshot: Snapshot, context: str, knows_powers: bool) -> dict[str, Any]:
+class HpaReport(TypedDict):
+    namespace: str
+    name: str
+    workload: str
+    min_replicas: int
+    max_replicas: int
+    current_replicas: int | None
+    desired_replicas: int | None
+    strategy: str
+    mode: str
+    scaled_by: str
+    reason: str
+    error: str
+    selector: str
+    selected_pods: int
+    foreign_pod_count: int
+    foreign_pods: list[dict[str, str | None]]
+    unreadable_owners: list[str]
+    suggested_label: str
+    proposals: dict[str, int | None]
+    metrics: list[dict[str, Any]]
+    stale_metrics: bool
+    patch: str
+
+
+def report_hpa(review: Review, snapshot: Snapshot, context: str, knows_powers: bool) -> HpaReport:
     hpa, target, selection = review.hpa, review.target, review.selection
     metrics = zip(
         metrics_of(hpa), review.readings, review.by_label.metrics, review.by_owner.metrics, strict=False

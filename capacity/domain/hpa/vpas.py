@@ -1,6 +1,6 @@
 """A VPA's recommendation beside its pods' requests, and whether a pod of that size could run anywhere."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 from msgspec.structs import replace
 
@@ -18,7 +18,19 @@ from capacity.domain.objects.vpas import VerticalPodAutoscaler
 from capacity.domain.objects.workloads import WorkloadKey
 
 
-def review_vpa(vpa: VerticalPodAutoscaler, snapshot: Snapshot) -> tuple[dict[str, Any], list[Finding]]:
+class VpaReport(TypedDict):
+    namespace: str
+    name: str
+    workload: str
+    mode: str
+    recommendation: dict[str, dict[str, str]]
+    requests: dict[str, dict[str, str]]
+    fits_a_node: bool | None
+    boost_policy: dict[str, Any] | None
+    error: str
+
+
+def review_vpa(vpa: VerticalPodAutoscaler, snapshot: Snapshot) -> tuple[VpaReport, list[Finding]]:
     workload, target, chunk, error, findings = str(vpa.spec.target_ref), None, None, "", []
 
     def raise_finding(code: str, predicate: str, fix: str) -> None:

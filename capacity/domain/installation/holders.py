@@ -29,7 +29,11 @@ class Claim(FrozenSlim, frozen=True):
     powers: tuple[str, ...] = ()  # Those that it holds.
 
     def __str__(self) -> str:
-        return f"the Headroom in namespace {self.namespace}" if self.namespace else f"the Headroom on {self.host}"
+        return (
+            f"the Headroom in namespace {self.namespace}"
+            if self.namespace
+            else f"the Headroom on {self.host}"
+        )
 
 
 def live_claims(annotations: Mapping[str, str], now: datetime) -> dict[str, Claim]:
@@ -58,17 +62,19 @@ def held_elsewhere(wanted: Collection[str], others: Collection[Claim]) -> Iterat
                 "power-held-elsewhere",
                 Severity.WARNING,
                 f"This Headroom does not use {', '.join(taken)} on this cluster, because {other} does",
-                "Take those powers from one of the two. This one takes over within a minute of the other's stop.",
+                "Take those powers from one of the two, or stop the other: this one then takes over.",
                 (LEASE,),
             )
 
 
 def not_guarded(cause: str, goes_on: bool) -> Finding:
-    effect = "a second Headroom on this cluster would go unnoticed" if goes_on else "it uses no power but author"
+    effect = (
+        "a second Headroom on this cluster would go unnoticed" if goes_on else "it uses no power but author"
+    )
     return Finding(
         "powers-unguarded",
         Severity.INFO if goes_on else Severity.WARNING,
         f"Headroom cannot write its Lease, so {effect}: {cause}",
-        f"Let it get, create and update the Lease {LEASE.name} in namespace {LEASE.namespace}, as the chart does.",
+        f"Let it get, create and update the Lease {LEASE.name} in namespace {LEASE.namespace}.",
         (LEASE,),
     )

@@ -1,6 +1,7 @@
 """What reading and each power need of a cluster. The chart grants exactly this, and `doctor` checks it."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 from capacity.domain import names
@@ -38,6 +39,14 @@ def needed(autoscaler_namespace: str, custom: Iterable[CustomWorkload] = ()) -> 
     scalable = [kind for kind in kinds.WORKLOADS if kind.name not in kinds.WITHOUT_SCALE]
     status = _on(kinds.BUFFER, "patch", "status")
     events = Permission("create", "", "events")
+    on_lease = partial(
+        Permission,
+        group="coordination.k8s.io",
+        resource="leases",
+        namespace=names.LEASE_NAMESPACE,
+        optional=True,
+    )
+    lease = [on_lease("create"), *(on_lease(verb, name=names.LEASE) for verb in ("get", "update", "delete"))]
     return {
         READ: [
             *(each for kind in kinds.WATCHED for each in _on(kind, "list watch", optional=kind.optional)),
@@ -51,18 +60,20 @@ def needed(autoscaler_namespace: str, custom: Iterable[CustomWorkload] = ()) -> 
             *_on(kinds.BUFFER, "get create update delete"),
             *_on(kinds.POD_TEMPLATE, "get create update delete"),
         ],
-        "reconcile": [*status, *_on(kinds.POD_TEMPLATE, "create update delete"), events],
-        "inject": [*status, *_on(kinds.POD, "create delete", namespace=names.PLACEHOLDER_NAMESPACE)],
+        "reconcile": [*status, *_on(kinds.POD_TEMPLATE, "create update delete"), events, *lease],
+        "inject": [*status, *_on(kinds.POD, "create delete", namespace=names.PLACEHOLDER_NAMESPACE), *lease],
         "boost": [
             *_on(kinds.POD, "get patch"),
             *_on(kinds.POD, "patch", "resize"),
             *(each for kind in kinds.WORKLOADS for each in _on(kind, "get")),
             *_on(kinds.WEBHOOKS, "get delete", name=names.WEBHOOK_CONFIGURATION),
+            *lease,
         ],
         "scale": [
             *(each for kind in scalable for each in _on(kind, "get update", "scale")),
             *(Permission("update", group, f"{plural}/scale", optional=True) for group, plural in custom),
             events,
+            *lease,
         ],
     }
 

@@ -1,16 +1,21 @@
 """How each node's CPU and memory are divided: used, boosted, held by buffers or pause pods, and free."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Set
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, TypedDict
+
+import msgspec
 
 from capacity.domain.boost.loans import cpu_on_loan
+from capacity.domain.buffers.result import BufferResult
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.held_room import Holders
 from capacity.domain.names import ZONE_LABEL
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import Node
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.pods import Pod
 
 RESOURCES = ("cpu", "memory")
 
@@ -21,15 +26,50 @@ class NodeState(StrEnum):
     READY = "ready"
 
 
-class PlacedBuffer(NamedTuple):
+class NodeReport(TypedDict):
     namespace: str
     name: str
-    chunk_cpu: int
-    chunk_memory: int
-    placement: Mapping[str, int]
+    zone: str
+    state: str
+    version: str
+    labels: dict[str, str]
+    taints: list[str]
+    buffers: list[dict[str, Any]]
+    pods: int | None
+    cpu: int
+    cpu_used: int | None
+    cpu_boosted: int | None
+    cpu_buffer: int | None
+    cpu_pause: int | None
+    cpu_free: int | None
+    cpu_free_percent: int | None
+    memory: int
+    memory_used: int | None
+    memory_boosted: int | None
+    memory_buffer: int | None
+    memory_pause: int | None
+    memory_free: int | None
+    memory_free_percent: int | None
 
 
-def report_nodes(snapshot: Snapshot, buffers: Iterable[PlacedBuffer]) -> Iterator[dict[str, Any]]:
+def nodes_touched(
+    changed: Iterable[KubeObject], before: list[BufferResult], after: list[BufferResult]
+) -> set[str]:
+    """By these objects, or by a buffer whose result is another than it was."""
+    same = {*map(id, before)} & {*map(id, after)}
+    moved = (each.placement.nodes for each in (*before, *after) if id(each) not in same and each.placement)
+    of_objects = (
+        each.spec.node_name if isinstance(each, Pod) else each.name
+        for each in changed
+        if isinstance(each, Pod | Node)
+    )
+    return {*of_objects}.union(*moved)
+
+
+def report_nodes(
+    snapshot: Snapshot, buffers: Iterable[BufferResult], names: Set[str]
+) -> Iterator[NodeReport]:
+    """Of those with these names."""
     nodes, used = snapshot.node_table, snapshot.occupancy.used
     knows_pods = snapshot.can_read(kinds.POD)
     boosted: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -41,27 +81,28 @@ def report_nodes(snapshot: Snapshot, buffers: Iterable[PlacedBuffer]) -> Iterato
     )
     held: defaultdict[str, Counter[str]] = defaultdict(Counter)
     chunks: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
-    for buffer in buffers:
-        for name, count in buffer.placement.items():
-            held["cpu"][name] += count * buffer.chunk_cpu
-            held["memory"][name] += count * buffer.chunk_memory
-            chunks[name].append({"namespace": buffer.namespace, "name": buffer.name, "chunks": count})
+    for result in sorted(buffers, key=lambda each: (each.buffer.namespace, each.buffer.name)):
+        if result.chunk and result.placement:
+            for name in result.placement.nodes.keys() & names:
+                count = result.placement.nodes[name]
+                for resource, amount in result.chunk.demand.requests:
+                    held[resource][name] += count * amount
+                chunks[name].append(
+                    {"namespace": result.buffer.namespace, "name": result.buffer.name, "chunks": count}
+                )
 
-    allocatable = {resource: nodes.allocatable(resource).tolist() for resource in RESOURCES}
-    for position, node in enumerate(nodes.nodes):
-        name = node.name
-        report = _describe(node) | {
+    for name in sorted(names & nodes.index.keys()):
+        position = nodes.index[name]
+        report = _describe(nodes.nodes[position]) | {
             "pods": used.get("pods", {}).get(name, 0) + paused["pods"][name] if knows_pods else None,
             "buffers": chunks[name],
         }
         for resource in RESOURCES:
-            total, requested = allocatable[resource][position], used.get(resource, {}).get(name, 0)
-            report[resource] = total
-            for part, amount in _divide(
-                total, requested, boosted[resource][name], held[resource][name], paused[resource][name]
-            ).items():
+            report[resource] = total = int(nodes.allocatable(resource)[position])
+            parts = (each[resource][name] for each in (boosted, held, paused))
+            for part, amount in _divide(total, used.get(resource, {}).get(name, 0), *parts).items():
                 report[f"{resource}_{part}"] = amount if knows_pods else None
-        yield report
+        yield msgspec.convert(report, NodeReport)
 
 
 def _divide(total: int, requested: int, boosted: int, held: int, paused: int) -> dict[str, int]:
@@ -81,6 +122,7 @@ def _divide(total: int, requested: int, boosted: int, held: int, paused: int) ->
 def _describe(node: Node) -> dict[str, Any]:
     state = NodeState.CORDONED if node.spec.unschedulable else NodeState.READY
     return {
+        "namespace": "",
         "name": node.name,
         "zone": node.metadata.labels.get(ZONE_LABEL, ""),
         "state": (state if node.is_ready else NodeState.NOT_READY).value,

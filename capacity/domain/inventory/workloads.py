@@ -1,20 +1,34 @@
 """The workloads that people name, as plain data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import TypedDict
 
 from capacity.domain.buffers.chunk import chunk_of_workload
+from capacity.domain.cluster.owners import controllers_above
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.targets import NotReadyError
 from capacity.domain.fit.demand import scheduler_units
 from capacity.domain.objects import kinds
-from capacity.domain.objects.workloads import Workload
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.workloads import Workload, WorkloadKey
 
 
-def named_workloads(snapshot: Snapshot) -> Iterator[Workload]:
+class WorkloadReport(TypedDict):
+    namespace: str
+    name: str
+    kind: str
+    api_group: str
+    workload: str
+    replicas: int | None
+    ready_replicas: int | None
+    pod_cpu: int
+    pod_memory: int
+
+
+def named_workloads(workloads: Iterable[Workload]) -> Iterator[Workload]:
     """Not the ReplicaSets and Jobs that another workload makes, nor custom owners that nothing scales."""
-    for workload in snapshot.workloads.values():
+    for workload in workloads:
         is_part = workload.kind in ("ReplicaSet", "Job") and workload.metadata.controller
         if not is_part and (
             workload.spec.template or workload.spec.replicas is not None or workload.kind == "CronJob"
@@ -22,7 +36,17 @@ def named_workloads(snapshot: Snapshot) -> Iterator[Workload]:
             yield workload
 
 
-def report_workload(workload: Workload, snapshot: Snapshot) -> dict[str, Any]:
+def workloads_touched(changed: Iterable[KubeObject], snapshot: Snapshot) -> set[WorkloadKey]:
+    """Those that came, changed or went, and those above such a workload or pod."""
+    found = (
+        each
+        for obj in changed
+        for each in (obj, *(owner for _, owner in controllers_above(obj, snapshot.by_uid)))
+    )
+    return {each.key for each in found if isinstance(each, Workload)}
+
+
+def report_workload(workload: Workload, snapshot: Snapshot) -> WorkloadReport:
     template, requests = workload.spec.template, {}
     with suppress(NotReadyError):  # It has no containers.
         requests = chunk.requests if (chunk := chunk_of_workload(workload, snapshot)) else {}

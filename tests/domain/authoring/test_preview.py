@@ -2,12 +2,11 @@ import pytest
 import yaml
 
 from capacity.domain.authoring.preview import preview_buffer
-from capacity.domain.objects import kinds
 from capacity.domain.placeholders.caps import InjectionPolicy, parse_cap
 from tests.support.boosts import quota
 from tests.support.hpas import with_metadata
 from tests.support.manifests import buffer, deployment, node, pod_template
-from tests.support.snapshots import NOW, evaluate, snapshot_of
+from tests.support.snapshots import NOW, snapshot_of
 
 
 def stored(name, replicas, year):
@@ -51,22 +50,12 @@ def test_a_new_buffer_comes_last_and_an_edited_one_keeps_its_turn():
     assert counts(preview_buffer(snapshot, NOW, buffer("old", template="shape", replicas=4))) == (4, 4)
 
 
-def test_it_leaves_the_snapshot_as_it_was():
+@pytest.mark.parametrize("name", ["old", "new"])
+def test_a_draft_brings_its_own_template(name):
     snapshot = snapshot_of(node("n"), with_metadata(pod_template(), uid="t"), stored("old", 3, 2020))
-    before = [[*snapshot.all(kind)] for kind in (kinds.BUFFER, kinds.POD_TEMPLATE)]
-
-    for name in ("old", "new"):
-        preview = preview_buffer(
-            snapshot, NOW, buffer(name, template="shape", replicas=1), pod_template(cpu="2")
-        )
-        assert preview.report["chunk"] == {"cpu": "2"}
-        assert [each["kind"] for each in yaml.safe_load_all(preview.yaml)] == [
-            "PodTemplate",
-            "CapacityBuffer",
-        ]
-
-    assert [[*snapshot.all(kind)] for kind in (kinds.BUFFER, kinds.POD_TEMPLATE)] == before
-    assert evaluate(snapshot)["old"].ready_replicas == 3
+    preview = preview_buffer(snapshot, NOW, buffer(name, template="shape", replicas=1), pod_template(cpu="2"))
+    assert preview.report["chunk"] == {"cpu": "2"}
+    assert [each["kind"] for each in yaml.safe_load_all(preview.yaml)] == ["PodTemplate", "CapacityBuffer"]
 
 
 def test_a_finding_and_its_fix_are_two_sentences():

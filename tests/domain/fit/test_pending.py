@@ -3,10 +3,12 @@
 import pytest
 
 from capacity.domain import names
+from capacity.domain.fit.room import Room
 from tests.support.manifests import buffer, node, pod, pod_template
 from tests.support.planning_ahead import PAUSE
 from tests.support.snapshots import object_of, results_of
 from tests.support.storage import disk, uses
+from tests.support.what_if import affinity
 
 SPARE = buffer(template="shape", replicas=4)
 
@@ -67,3 +69,28 @@ def test_only_a_pod_that_can_land_takes_room(objects, left):
 )
 def test_held_room_goes_only_to_a_pod_that_preempts(holder, spec, left):
     assert fitting(holder, pod(cpu=3, **spec)) == left
+
+
+def test_pods_of_one_shape_are_placed_together_whatever_their_labels_and_ages(monkeypatch):
+    placed, place = [], Room.place
+    monkeypatch.setattr(
+        Room, "place", lambda *given, **more: placed.append(given[2]) or place(*given, **more)
+    )
+    pods = [
+        pod(f"p{each:03}", cpu=f"{10 + each % 2 * 10}m", labels={"app": str(each)}) for each in range(100)
+    ]
+    assert fitting(*pods) == 2
+    assert placed == [50, 50, 4]
+
+
+@pytest.mark.parametrize("app", ["first", "second"])
+def test_each_of_them_keeps_its_own_labels_for_the_rules_of_others(app):
+    pods = [pod(name, cpu=3, labels={"app": name}) for name in ("first", "second")]
+    shy = pod_template(**affinity(app))
+    result = results_of(node("m"), node("n"), shy, SPARE, *pods)["spare"]
+    assert result.placement.nodes == {"n" if app == "first" else "m": 1}
+
+
+def test_one_that_a_running_pod_repels_is_not_placed_with_its_like():
+    pods = [pod(name, labels={"app": name}) for name in ("first", "second")]
+    assert fitting(pod("guard", nodeName="n", **affinity("second")), *pods) == 2

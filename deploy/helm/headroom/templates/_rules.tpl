@@ -64,6 +64,12 @@
 {{- end }}
 {{- end }}
 
+{{/* In the namespace default, where installations find each other. RBAC cannot limit `create` by name. */}}
+{{- define "headroom.rules.lease" -}}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [kube-headroom], verbs: [get, update, delete]}
+{{- end }}
+
 {{/* A role and its binding to the service account. With a `namespace` it is a Role. */}}
 {{- define "headroom.role" -}}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
