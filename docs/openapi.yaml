@@ -1193,6 +1193,8 @@ paths:
           - -action
           - user
           - -user
+          - confirmed
+          - -confirmed
       - in: query
         name: q
         schema:
@@ -3245,10 +3247,14 @@ components:
         after:
           nullable: true
           description: Null if it is deleted.
+        confirmed:
+          type: boolean
+          description: False if it is not known whether the cluster carried it out.
       required:
       - action
       - at
       - cluster
+      - confirmed
       - id
       - name
       - user

@@ -4,33 +4,38 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('capacity', '0002_managed_clusters'),
+        ("capacity", "0002_managed_clusters"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='change',
-            name='confirmed',
-            field=models.BooleanField(db_default=True, help_text='False if it is not known whether the cluster carried it out.'),
+            model_name="change",
+            name="confirmed",
+            field=models.BooleanField(
+                db_default=True, help_text="False if it is not known whether the cluster carried it out."
+            ),
         ),
         migrations.AddField(
-            model_name='cluster',
-            name='installation',
-            field=models.CharField(db_default='', help_text='Tells this Headroom from another on the same cluster.', max_length=32),
+            model_name="cluster",
+            name="installation",
+            field=models.CharField(
+                db_default="",
+                help_text="Tells this Headroom from another on the same cluster.",
+                max_length=32,
+            ),
         ),
         migrations.AddField(
-            model_name='cluster',
-            name='inventoried_at',
-            field=models.DateTimeField(help_text='Of workloads and nodes.', null=True),
+            model_name="cluster",
+            name="inventoried_at",
+            field=models.DateTimeField(help_text="Of workloads and nodes.", null=True),
         ),
         migrations.AddField(
-            model_name='cluster',
-            name='reviewed_at',
-            field=models.DateTimeField(help_text='Of HPAs and VPAs.', null=True),
+            model_name="cluster",
+            name="reviewed_at",
+            field=models.DateTimeField(help_text="Of HPAs and VPAs.", null=True),
         ),
         migrations.DeleteModel(
-            name='WriteFailure',
+            name="WriteFailure",
         ),
     ]

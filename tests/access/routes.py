@@ -8,7 +8,7 @@ from django.apps import apps
 from django.urls import URLResolver, get_resolver, reverse
 from django.utils import timezone
 
-from capacity.buffers.change_log import record_change
+from capacity.buffers.change_log import record_intent, settle
 from capacity.models import ProposalSample, ReplicaSample, Totals
 from tests.dashboard.scenery import misled_hpa
 from tests.support import history, rows
@@ -44,7 +44,10 @@ def fill(cluster, namespace, name):
     rows.event(cluster, **place, at=at)
     loan = {"state": "active", "on_loan_cpu": 1500, "seconds_to_ready": 3}
     rows.boost(cluster, name, namespace, **of, **loan, at=at)
-    record_change(cluster, namespace, name, "author", None, {"spec": {"replicas": 4}, "annotations": {}})
+    settle(
+        record_intent(cluster, namespace, name, "author", None, {"spec": {"replicas": 4}, "annotations": {}}),
+        {"spec": {"replicas": 4}, "annotations": {}},
+    )
     ReplicaSample.objects.create(cluster=cluster, namespace=namespace, at=at, replicas=3, **of)
     ProposalSample.objects.create(cluster=cluster, at=at, label_selector=9, **place, **of)
     for resolution in Totals.RESOLUTIONS:

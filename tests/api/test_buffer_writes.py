@@ -1,6 +1,7 @@
 """Writes that end before a real cluster is needed. tests/e2e/test_authoring.py has the others."""
 
 import pytest
+from django.db import OperationalError, connection
 
 from capacity.config import config
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
@@ -106,4 +107,40 @@ def test_a_write_whose_answer_is_lost_is_not_said_to_have_failed(post, scripted,
     status, error = post(query)
 
     assert (status, "may have been carried out" in error["detail"]) == (503, is_in_doubt)
-    assert not Change.objects.exists()
+    assert [each.confirmed for each in Change.objects.all()] == [False] * is_in_doubt
+
+
+def test_a_write_that_the_log_cannot_take_is_not_sent(post, scripted, client):
+    def full(execute, sql, *more):
+        if sql.startswith('INSERT INTO "capacity_change"'):
+            raise OperationalError("database or disk is full")
+        return execute(sql, *more)
+
+    client.raise_request_exception = False
+    with connection.execute_wrapper(full):
+        status, error = post()
+
+    assert (status, error["code"]) == (503, "database_unavailable")
+    assert "POST" not in [request.method for request in scripted.requests]
+
+
+def test_a_write_is_logged_and_answered_while_no_worker_runs(post, scripted):
+    scripted.takes_writes = True
+
+    status, written = post()
+
+    assert (status, written["state"], written["spec"]["replicas"]) == (201, "unknown", 1)
+    assert [(each.action, each.confirmed) for each in Change.objects.all()] == [("created", True)]
+
+
+def test_a_patch_without_a_version_outlasts_other_writers(post, scripted, client):
+    scripted.takes_writes, conflicts = True, [Refusal(409, "modified")] * 10
+    post()
+    scripted.refuse = lambda request: conflicts.pop() if conflicts and request.method == "PUT" else None
+
+    reply = client.patch(
+        "/api/v1/buffers/scripted/shop/spare/", {"spec": {"replicas": 2}}, "application/json"
+    )
+
+    assert (reply.status_code, reply.json()["spec"]["replicas"], conflicts) == (200, 2, [])
+    assert Change.objects.count() == 2

@@ -6,7 +6,7 @@ import pytest
 from django.utils.html import escape
 
 from capacity.domain.buffers.assessment import assess_buffers
-from capacity.domain.buffers.report import report_buffer
+from capacity.domain.buffers.report import buffer_row
 from capacity.domain.inventory.nodes import report_nodes
 from capacity.models import Buffer, Finding, Node
 from capacity.store.results import RowChanges, by_name, save_findings
@@ -26,13 +26,14 @@ def store(db):
     def run(*manifests, now=NOW):
         snapshot = snapshot_of(node("a", cpu=32), pod_template(), *manifests)
         assessment = assess_buffers(snapshot, now)
-        reports = (
-            report_buffer(each) | {"annotations": each.result.buffer.metadata.annotations}
-            for each in assessment.verdicts
-        )
+        reports = map(buffer_row, assessment.verdicts)
         buffers = RowChanges(Buffer, cluster, by_name(reports))
         buffers.save()
-        RowChanges(Node, cluster, {each["name"]: each for each in report_nodes(snapshot, [])}).save()
+        RowChanges(
+            Node,
+            cluster,
+            {each["name"]: each for each in report_nodes(snapshot, [], {*snapshot.node_table.names})},
+        ).save()
         save_findings(cluster, "reconcile", assessment.findings)
         return [*buffers.changed]
 

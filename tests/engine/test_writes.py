@@ -1,34 +1,106 @@
+"""Reconciliation's writes, against an API server that fails on cue."""
+
+import threading
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
+from capacity.buffers import controller
+from capacity.buffers.controller import reconcile
 from capacity.domain.findings import ObjectRef
-from capacity.engine import jobs, leases
-from capacity.engine.writes import ClusterWriter
-from capacity.mirror.clusters import register_clusters
+from capacity.domain.placeholders.shape import NAMESPACE_MANIFEST, PRIORITY_CLASS_MANIFEST
+from capacity.engine import jobs
+from capacity.engine.writes import Key, Writes
+from capacity.models import Buffer, Cluster
 from capacity.models.mirror import STALE_AFTER
+from tests.support.engine import findings
+from tests.support.manifests import buffer, node, pod_template
+from tests.support.scripted_cluster import Refusal
+from tests.support.waiting import eventually
+
+KEY = Key("write", ObjectRef("Pod", "default", "pod"))
 
 
 @pytest.fixture
-def cluster(db):
-    return register_clusters(["one"])[0]
+def passes(run, sync, scripted):
+    """Reconciles two buffers until the condition holds."""
+    spare = (buffer(name, template="shape", replicas=2) for name in ("bad", "good"))
+    sync(node("n", cpu=64), pod_template(), NAMESPACE_MANIFEST, PRIORITY_CLASS_MANIFEST, *spare)
+
+    def until(condition):
+        eventually(lambda: sync() or reconcile(run) or condition())
+
+    return until
 
 
-def write(cluster, lease):
-    with ClusterWriter(cluster, jobs.RECONCILE, lease) as writer:
-        return writer.attempt("write", ObjectRef("Pod", "default", "pod"), lambda client: "written")
+def sizes(scripted):
+    return [each.get("status", {}).get("replicas") for each in scripted.objects["capacitybuffers"].values()]
 
 
-@pytest.mark.parametrize(("age", "outcome"), [(timedelta(0), "written"), (STALE_AFTER, None)])
-def test_nothing_is_written_from_stale_data(cluster, age, outcome):
-    cluster.synced_at = timezone.now() - age
-    assert write(cluster, leases.acquire(cluster, "reconcile")) == outcome
+def posts(scripted):
+    return [each for each in [*scripted.requests] if (each.method, each.plural) == ("POST", "pods")]
 
 
-def test_nothing_is_written_under_a_lost_lease(cluster, monkeypatch):
-    monkeypatch.setattr(leases, "_RENEW_AFTER_SECONDS", -1)
-    cluster.synced_at, lease = timezone.now(), leases.acquire(cluster, "reconcile")
-    leases.release_all()
-    with pytest.raises(leases.LeaseLostError):
-        write(cluster, lease)
+def test_placeholders_that_time_out_hold_up_no_status_and_get_a_finding(scripted, passes, skip_time):
+    scripted.refuse = lambda request: Refusal(504, "timed out") if request.plural == "pods" else None
+    passes(lambda: sizes(scripted) == [2, 2])
+    passes(lambda: skip_time(1) or len(findings("write-refused")) == 2)
+    assert (
+        findings("write-refused")[0]
+        == "Headroom cannot create placeholders for CapacityBuffer/bad: timed out"
+    )
+    scripted.refuse = lambda request: None
+    passes(lambda: skip_time(5) or (len(scripted.objects["pods"]) == 4 and not findings("write-refused")))
+
+
+def test_a_write_that_hangs_holds_up_no_other(scripted, passes):
+    released = threading.Event()
+    scripted.refuse = lambda request: None if "/bad/" not in request.path else released.wait(60) and None
+    try:
+        passes(lambda: sizes(scripted) == [None, 2] and len(scripted.objects["pods"]) == 4)
+        assert len([each for each in [*scripted.requests] if "/bad/" in each.path]) == 1
+    finally:
+        released.set()
+
+
+def test_a_refused_buffer_does_not_send_all_of_its_placeholders(scripted, sync, passes):
+    scripted.refuse = lambda request: Refusal(403) if request.plural == "pods" else None
+    sync(buffer("bad", template="shape", replicas=50), buffer("good", template="shape", replicas=0))
+    passes(lambda: findings("write-refused") and sizes(scripted) == [50, 0])
+    assert len(posts(scripted)) == 8
+
+
+def test_a_slow_pass_stores_its_results_with_the_time_that_they_are_true_of(
+    run, passes, skip_time, monkeypatch
+):
+    def slow(*given, assess=controller.assess_buffers):
+        skip_time(40)
+        return assess(*given)
+
+    monkeypatch.setattr(controller, "assess_buffers", slow)
+    Cluster.objects.update(synced_at=timezone.now(), reconciled_at=None)
+    passes(lambda: True)
+    assert [each.replicas for each in Buffer.objects.all()] == [2, 2]
+    Cluster.objects.update(synced_at=timezone.now())
+    assert Cluster.objects.get().stale_reason == "no worker has reconciled it lately"
+
+
+def test_a_pass_on_a_stale_mirror_does_not_make_old_results_fresh(passes):
+    then = timezone.now() - timedelta(minutes=1)
+    Cluster.objects.update(synced_at=then, reconciled_at=then)
+    passes(lambda: True)
+    assert Cluster.objects.get().reconciled_at == then
+
+
+@pytest.mark.parametrize("fault", ["", "stale", "lease"])
+def test_nothing_is_written_from_stale_data_or_under_a_lost_lease(run, requested, fault):
+    if fault == "stale":
+        run.cluster.synced_at = timezone.now() - STALE_AFTER
+    elif fault == "lease":
+        run.lease.release()
+    writes, sent = Writes(jobs.RECONCILE), []
+    requested.clear()
+    writes.want(run, KEY, sent.append)
+    eventually(lambda: requested or fault == "stale")
+    assert len(sent) == len(writes.collect()) == (not fault)

@@ -7,13 +7,14 @@ from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from capacity import redis
 from capacity.boosts.views import mark_webhook_ready
 from capacity.engine import jobs, leases
 from capacity.history.pruning import prune_history
 from capacity.local.processes import Processes
 from capacity.local.redis_server import start_redis
 from capacity.models import Boost
-from capacity.redis import redis_client
+from capacity.redis import note_database_error, redis_client
 from capacity.site.celery import app
 from capacity.webhook import timing
 from capacity.webhook.app import Webhook
@@ -94,6 +95,15 @@ def test_a_quota_shows_as_the_size_before_it_and_an_external_buffer_has_no_metri
     assert found["buffer_chunks_before_quota", "web", "prod", "shop"] == 10
     assert found["buffer_chunks_within_quota", "web", "prod", "shop"] == 0
     assert not [key for key in found if "theirs" in key]
+
+
+def test_a_database_that_answers_but_takes_no_writes_is_down_and_named_as_the_cause(scrape, skip_time):
+    cluster = rows.stale_cluster()
+    note_database_error(OperationalError("database or disk is full\nDETAIL: a row"))
+    skip_time(1)
+    assert samples(scrape())["database_up",] == 0
+    assert cluster.stale_reason == "Headroom cannot write to its database: database or disk is full"
+    redis._database_error.cache_clear()
 
 
 def test_a_name_stays_a_label(scrape, configure):

@@ -4,6 +4,8 @@ import pytest
 from django.urls import reverse
 from django.utils import timezone
 
+from capacity.domain.buffers.report import buffer_row
+from capacity.domain.objects.meta import Malformed, Metadata
 from capacity.mirror.clusters import register_clusters
 from capacity.models import Buffer, Cluster, Event
 from capacity.store.results import RowChanges, by_name
@@ -28,7 +30,7 @@ def cluster(db):
     ids=["nul", "long", "integer", "big-integer", "json"],
 )
 def test_one_odd_value_stops_no_row(cluster, field, given, stored):
-    shared = PLAIN | {"namespace": "default", "state": "healthy", "ready": True}
+    shared = buffer_row(Malformed(Metadata(namespace="default"))) | PLAIN
     reports = by_name([shared | {"name": "odd", field: given}, shared | {"name": "plain"}])
     RowChanges(Buffer, cluster, reports).save()
     assert dict(Buffer.objects.values_list("name", field)) == {"odd": stored, "plain": PLAIN[field]}

@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from capacity.config import config, variable
 from capacity.local.processes import Processes
 from capacity.local.redis_server import start_redis
-from capacity.redis import redis_client
+from capacity.redis import redis_client, urgent_redis_client
 
 
 @pytest.fixture
@@ -16,6 +16,7 @@ def configure(monkeypatch):
     def forget():
         config.cache_clear()
         redis_client.cache_clear()
+        urgent_redis_client.cache_clear()
 
     def apply(**settings):
         for name, value in settings.items():

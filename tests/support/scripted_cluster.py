@@ -20,6 +20,7 @@ class Request(NamedTuple):
     query: dict
     token: str
     at: float
+    path: str = ""
 
 
 class Refusal(NamedTuple):
@@ -41,6 +42,7 @@ class ScriptedCluster:
         self.answering = threading.Event()
         self.answering.set()
         self.ends_watches_at_once = False
+        self.takes_writes = False
         self._events = defaultdict(list)
         self._changed = threading.Condition()
         self._watch_round = 0
@@ -115,6 +117,25 @@ class ScriptedCluster:
             metadata = {"resourceVersion": str(self.version), "continue": str(end) * (end < len(items))}
             return {"metadata": metadata, "items": items[start:end]}
 
+    def serve_object(self, request, body):
+        """The answer and its status. Only a Lease's version is checked."""
+        address = request.path.rpartition("/namespaces/")[2].split("/")[1:]
+        plural, name, *_ = *address, body and body.get("metadata", {}).get("name"), None
+        stored = self.objects[plural].get(name)
+        if request.method != "POST" and not stored:
+            return {"message": "not found"}, 404
+        if request.method == "GET":
+            return stored, 200
+        version = stored["metadata"]["resourceVersion"] if stored else ""
+        if plural == "leases" and body["metadata"]["resourceVersion"] != version:
+            return {"message": "modified"}, 409
+        if request.method == "PATCH":
+            body = stored | {
+                "status": {key: each for key, each in body["status"].items() if each is not None}
+            }
+        self.put(plural, body)
+        return self.objects[plural][name], 200
+
     def events(self, request, watch_round):
         seen = int(request.query.get("resourceVersion") or 0)
         deadline = request.at + int(request.query.get("timeoutSeconds", 10))
@@ -143,16 +164,20 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         cluster, url = self.server.cluster, urlsplit(self.path)
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")
         plural, query = url.path.rpartition("/")[2], dict(parse_qsl(url.query))
         watch_round = cluster._watch_round
-        cluster.requests.append(request := Request(self.command, plural, query, token, time.monotonic()))
+        cluster.requests.append(
+            request := Request(self.command, plural, query, token, time.monotonic(), url.path)
+        )
         cluster.answering.wait()
         if refusal := cluster.refuse(request):
             self._reply({"message": refusal.message}, refusal.code, refusal.retry_after)
         elif plural == "version":
             self._reply({"gitVersion": "v1.34.0"})
+        elif cluster.takes_writes and (body or plural not in _PLURALS):
+            self._reply(*cluster.serve_object(request, json.loads(body) if body else None))
         elif plural not in _PLURALS or self.command != "GET":
             self._reply({"message": "not served"}, 404)
         elif "watch" in query:

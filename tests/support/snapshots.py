@@ -1,10 +1,13 @@
 """Snapshots and decisions straight from manifests, with no cluster or database."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from capacity.domain.buffers.assessment import assess_buffers
 from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.room import Placement
 from capacity.domain.objects.documents import read_manifest
+from tests.support.manifests import buffer, pod_template
 
 NOW = datetime(2026, 3, 2, 9, tzinfo=UTC)
 
@@ -24,3 +27,9 @@ def evaluate(snapshot):
 
 def results_of(*manifests):
     return evaluate(snapshot_of(*manifests))
+
+
+def placed(nodes):
+    """The result of a buffer whose chunks of 500m are on these nodes, whether or not they fit."""
+    result = results_of(pod_template(cpu="500m"), buffer(template="shape", replicas=1))["spare"]
+    return replace(result, placement=Placement(nodes))

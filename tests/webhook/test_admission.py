@@ -135,3 +135,38 @@ def test_a_second_admission_changes_nothing(cluster, publish):
     admitter = Admitter(cluster)
     publish([admitter], vpa())
     assert admit(admitter, cpu=2, annotations={ANNOTATION: json.dumps(admit(admitter))}) is None
+
+
+@pytest.mark.parametrize(("replicas", "target"), [(None, ("StatefulSet", "db")), (1, ("Database", "main"))])
+def test_an_operators_new_stateful_set_has_the_owner_that_the_snapshot_would_give(
+    cluster, publish, api, replicas, target
+):
+    """The operator's object counts only if it is scalable."""
+    above = {
+        "apiVersion": "example.com/v1",
+        "kind": "Database",
+        "name": "main",
+        "uid": "main",
+        "controller": True,
+    }
+    database = {
+        "apiVersion": "example.com/v1",
+        "kind": "Database",
+        "metadata": {"name": "main", "uid": "main"},
+    }
+    stateful_set = deployment("db") | {"kind": "StatefulSet"}
+    stateful_set["metadata"] |= {"uid": "db", "ownerReferences": [above]}
+    api.get = lambda *_, **__: json.dumps(stateful_set).encode()
+    policy, admitter = vpa(factor=2), Admitter(cluster)
+    policy["spec"]["targetRef"] = {
+        "apiVersion": "example.com/v1" if replicas else "apps/v1",
+        "kind": target[0],
+        "name": target[1],
+    }
+    publish([admitter], policy, database | {"spec": {"replicas": replicas}})
+    pod = app_pod(cpu="1")
+    pod["metadata"]["ownerReferences"] = [
+        above | {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "db"}
+    ]
+    patch = admitter.admit("default", msgspec.Raw(json.dumps(pod)), False)
+    assert request_of(json.loads(patch[-1]["value"][ANNOTATION])) == 2000

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -130,9 +130,12 @@ def workload_key(namespace: str, ref: ScalableRef) -> WorkloadKey:
 def chunk_of_workload(workload: Workload, snapshot: Snapshot, from_pods: bool = True) -> Chunk | None:
     """One more of its pods: like the newest that it owns, or else like its template."""
     newest = snapshot.newest_pod(workload) if from_pods else None
-    make = partial(_chunk_like, newest, workload, snapshot)
-    chunk = snapshot.derived(workload, (newest, snapshot.admission_rules), make)
-    return chunk if chunk is None or chunk.admitted.is_lasting else make()
+    return snapshot.derived(
+        workload,
+        (newest, snapshot.admission_rules),
+        lambda: _chunk_like(newest, workload, snapshot),
+        holds=lambda chunk: chunk is None or chunk.admitted.is_lasting,
+    )
 
 
 def _chunk_like(newest: Pod | None, workload: Workload, snapshot: Snapshot) -> Chunk | None:

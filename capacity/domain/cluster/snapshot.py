@@ -144,10 +144,16 @@ class Snapshot:
             memos[key] = compute()
         return cast(V, memos[key])
 
-    def derived(self, obj: KubeObject, inputs: object, compute: Callable[[], V]) -> V:
-        """One value for each object, which is kept while the object and these inputs stay as they are."""
+    def derived(
+        self,
+        obj: KubeObject,
+        inputs: object,
+        compute: Callable[[], V],
+        holds: Callable[[V], object] = lambda _: True,
+    ) -> V:
+        """One value for each object, kept while it `holds` and the object and these inputs stay equal."""
         known = self._derived.get(obj.uid)
-        if known is None or known[0] != (obj, inputs):
+        if known is None or known[0] != (obj, inputs) or not holds(known[1]):
             known = self._derived[obj.uid] = (obj, inputs), compute()
         return cast(V, known[1])
 

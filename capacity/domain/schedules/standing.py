@@ -1,8 +1,7 @@
 """What a buffer's schedule asks for at one moment. It depends on nothing but the text and the time."""
 
 from dataclasses import dataclass
-from datetime import datetime
-from functools import partial
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
@@ -12,6 +11,8 @@ from capacity.domain.schedules.parsing import ANNOTATION, ScheduleError, parse_s
 from capacity.domain.schedules.timetable import Change, Timetable
 
 DAYS_AHEAD = 35  # How far the next change is looked for. It reaches a monthly window.
+
+_NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,9 @@ class Standing:
 def standing_of(buffer: CapacityBuffer, controller: str, snapshot: Snapshot, now: datetime) -> Standing:
     """Of a buffer that has the annotation. `controller` names another that sizes it."""
     text = buffer.metadata.annotations[ANNOTATION]
-    # Windows open and close on the minute.
-    minute = now.replace(second=0, microsecond=0)
-    standing = snapshot.derived(buffer, minute, partial(_work_out, text, minute))
+    *_, standing = snapshot.derived(
+        buffer, None, lambda: (now, *_work_out(text, now)), holds=lambda known: known[0] <= now < known[1]
+    )
     return Standing(standing.timezone, error=standing.error, left_to=controller) if controller else standing
 
 
@@ -50,15 +51,16 @@ def report_standing(standing: Standing) -> dict[str, Any]:
     }
 
 
-def _work_out(text: str, now: datetime) -> Standing:
+def _work_out(text: str, now: datetime) -> tuple[datetime, Standing]:
+    """A time until which the standing holds, and the standing."""
     try:
         schedule = parse_schedule(text)
         timetable = Timetable(schedule, now, DAYS_AHEAD + 1)
-        window = timetable.window_at(now)
+        window, until = timetable.window_at(now)
         change = next(islice(timetable.sizes_from(now), 1, None), None)
     except ScheduleError as error:
-        return Standing(error=str(error))
+        return _NEVER, Standing(error=str(error))
     except OverflowError:
-        return Standing(error=f"{now.date()} is too near the calendar's first or last day")
+        return now, Standing(error=f"{now.date()} is too near the calendar's first or last day")
     line, replicas = (window.text, window.replicas) if window else ("", None)
-    return Standing(schedule.zone.key, line, replicas, change)
+    return until, Standing(schedule.zone.key, line, replicas, change)

@@ -35,9 +35,11 @@ class Timetable:
         self._ruled_by.append((None, left))
         self._sized[None] = left
 
-    def window_at(self, moment: datetime) -> Window | None:
+    def window_at(self, moment: datetime) -> tuple[Window | None, datetime]:
+        """The window that rules, and a time until which it does: midnight at the latest."""
         minute = self._minute(moment)
-        return next(window for window, minutes in self._ruled_by if minutes >> minute & 1)
+        window, minutes = next(each for each in self._ruled_by if each[1] >> minute & 1)
+        return window, self._moment(min(_end_of_run(minutes, minute), (minute // DAY + 1) * DAY))
 
     def sizes_from(self, moment: datetime) -> Iterator[Change]:
         """The size at that moment, then each change of it."""

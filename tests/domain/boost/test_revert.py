@@ -181,7 +181,7 @@ def test_no_forged_record_raises_anything_or_stops_a_job():
             0 <= each.request <= before[name].request
             for name, each in cpus_of(spec_before_boost(pod)).items()
         )
-        assert room_without_loans(snapshot).free("cpu")[0] <= 4000
+        assert room_without_loans(snapshot)[0].free("cpu")[0] <= 4000
         stored = [
             each.workload for each in overdue_findings(snapshot, Policies([], [], Options()), at(10**6))
         ]

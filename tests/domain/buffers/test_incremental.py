@@ -71,7 +71,7 @@ class Cluster:
         manifest = buffer(
             self.name(5), self.pick(*NAMESPACES), template=self.name(2), replicas=self.pick(0, 1, 1, 2, 3)
         )
-        schedule = self.pick(*[{}] * 9, {names.SCHEDULE_ANNOTATION: "09:05-09:20 replicas=4"})
+        schedule = self.pick(*[{}] * 9, {names.SCHEDULE_ANNOTATION: "timezone: UTC; 5 9 * * * for 10m: 4"})
         manifest["metadata"] |= {
             "creationTimestamp": f"202{self.pick(0, 1)}-01-01T00:00:00Z",
             "annotations": schedule,

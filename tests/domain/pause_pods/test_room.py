@@ -1,12 +1,12 @@
 import pytest
 
-from capacity.domain.inventory.nodes import PlacedBuffer, report_nodes
+from capacity.domain.inventory.nodes import report_nodes
 from capacity.domain.objects import kinds
 from tests.domain.boost.admitting import admit, granted, view_of
 from tests.support.boosts import vpa
 from tests.support.manifests import buffer, container, node, pod, pod_template
 from tests.support.planning_ahead import PAUSE, pause_pod, priority_class
-from tests.support.snapshots import evaluate, object_of, results_of, snapshot_of
+from tests.support.snapshots import evaluate, object_of, placed, results_of, snapshot_of
 
 NODE = node("a", cpu=4)
 FOUR_CHUNKS = (NODE, pod_template(), buffer(template="shape", replicas=4))
@@ -64,7 +64,7 @@ def test_the_snapshot_follows_a_class_and_a_pod_that_come_and_go():
 @pytest.mark.parametrize(("chunks", "held", "free"), [(0, 2000, 1000), (1, 2500, 500), (6, 3000, 0)])
 def test_a_node_shows_their_room_as_held_and_no_core_twice(chunks, held, free):
     snapshot = snapshot_of(NODE, pod(nodeName="a"), pause_pod(nodeName="a"))
-    (report,) = report_nodes(snapshot, [PlacedBuffer("shop", "web", 500, 0, {"a": chunks})])
+    (report,) = report_nodes(snapshot, [placed({"a": chunks})], {"a"})
 
     assert [report[f"cpu_{part}"] for part in ("used", "pause", "buffer", "free")] == [1000, 2000, held, free]
     assert report["pods"] == 2
