@@ -5,11 +5,12 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks import placing, running, syncing, workers
+from benchmarks import deciding, placing, running, syncing, workers
 from benchmarks.seeding import PODS_PER_NODE, Size, seeded_sandbox
 
-_OF_A_RUNNING_HEADROOM = {"idle", "pages", "latency", "admission"}
-_PARTS = ("placing", "sync", *sorted(_OF_A_RUNNING_HEADROOM), "workers")
+_OF_A_RUNNING_HEADROOM = {"pages", "latency", "postgres", "admission"}
+_OF_THE_FULL_CLUSTER = {"sync", *_OF_A_RUNNING_HEADROOM, "placing"}
+_PARTS = ("deciding", "idle", *sorted(_OF_THE_FULL_CLUSTER), "workers")
 
 
 @click.command()
@@ -22,17 +23,21 @@ def main(parts: tuple[str, ...], nodes: int, rounds: int) -> None:
     print(f"{nodes:,} nodes, {nodes * PODS_PER_NODE:,} pods; {os.cpu_count()} cores, {platform.machine()}")
     with TemporaryDirectory(prefix="headroom-bench-") as name:
         directory = Path(name)
-        if "placing" in chosen:
-            placing.run(size, directory / "placing", rounds)
-        if chosen == {"placing"}:
+        if "deciding" in chosen:
+            deciding.run(size, rounds)
+        if "idle" in chosen:
+            running.idle(directory / "idle")
+        if chosen <= {"deciding", "idle"}:
             return
         with seeded_sandbox(directory / "tenth-cluster", small) as tenth:
-            if chosen - {"placing", "workers"}:
+            if chosen & _OF_THE_FULL_CLUSTER:
                 with seeded_sandbox(directory / "full-cluster", size) as full:
                     if "sync" in chosen:
                         syncing.run(full, tenth, directory / "sync", rounds)
                     if chosen & _OF_A_RUNNING_HEADROOM:
-                        running.run(full, tenth, size, directory, chosen)
+                        running.run(full, tenth, size, directory, chosen & _OF_A_RUNNING_HEADROOM)
+                    if "placing" in chosen:
+                        placing.run(full, directory / "placing", rounds)
             if "workers" in chosen:
                 workers.run(tenth, small, directory / "workers", rounds)
 

@@ -4,7 +4,9 @@ import secrets
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -23,6 +25,7 @@ from tests.support import boosts
 BASELINE = "baseline"
 _BOOSTED = "boosted"
 _BURST, _BLOCKS = 1000, 4
+_AT_ONCE = 16
 
 
 def run(box: Sandbox, directory: Path, start_relist: Callable[[], None]) -> None:
@@ -35,16 +38,25 @@ def run(box: Sandbox, directory: Path, start_relist: Callable[[], None]) -> None
             boosted = _Creator(box, _BOOSTED, "app")
             wait_until(lambda each=boosted: each.outcome_of_dry_run() == "full", "the policy to apply", 120)
             prepare()
-            noop, ours, passed = interleaved(_BURST, baseline, boosted, unmatched)
+            blocks = interleaved(
+                _BLOCKS, *(partial(_at_once, each) for each in (baseline, boosted, unmatched))
+            )
+            noop, ours, passed = ([each for block in side for each in block] for side in blocks)
             _report(f"Boosted pod / no-op, in {name}", ours, noop, "at most 2x")
             _report(f"Unmatched pod / no-op, in {name}", passed, noop, "at most 1.2x")
-            report(f"Pods boosted in full, in {name}", f"{boosted.boosted} of {_BURST}")
+            report(f"Pods boosted in full, in {name}", f"{boosted.outcomes.count('full')} of {_BURST}")
             _clear(box)
         noop, ours = interleaved(
             200, lambda: _Creator(box, BASELINE, "app", 1)(), lambda: _Creator(box, _BOOSTED, "app", 1)()
         )
         _report("Boosted pod of an unknown owner / no-op", ours, noop, "")
         _clear(box)
+
+
+def _at_once(create: Callable[[], float]) -> list[float]:
+    """One block of a burst. A ReplicaSet's controller too sends its pods side by side."""
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return list(pool.map(lambda _: create(), range(_BURST // _BLOCKS)))
 
 
 def _report(name: str, ours: list[float], theirs: list[float], target: str) -> None:
@@ -65,13 +77,13 @@ class _Creator:
         self._box, self._namespace, self._template = box, namespace, shapes.template(10, app)
         name = f"{app}-{secrets.token_hex(4)}"
         self._owner = box.api.create(shapes.workload("ReplicaSet", name, self._template, replicas, namespace))
-        self.boosted = 0
+        self.outcomes: list[str] = []
 
     def __call__(self) -> float:
         pod, started = self._pod(), time.perf_counter()
         created = self._box.api.request("POST", f"/api/v1/namespaces/{self._namespace}/pods", pod)
         seconds = time.perf_counter() - started
-        self.boosted += _outcome(created) == "full"
+        self.outcomes.append(_outcome(created))
         return seconds
 
     def outcome_of_dry_run(self) -> str:

@@ -1,5 +1,6 @@
 """Ratios with their spread, and the processes that are measured."""
 
+import os
 import subprocess
 import sys
 import time
@@ -10,6 +11,8 @@ from statistics import median, quantiles
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
+
+DEFAULTS = {"HEADROOM_POLL_SECONDS": ""}  # The tests' environment polls faster than Headroom does by default.
 
 # A child's peak memory starts at its parent's, so a small process is the parent.
 _LAUNCHER = """
@@ -52,6 +55,11 @@ def cost_of(argv: Sequence[str | Path], output: Path, env: dict[str, str] | None
 
 def peak_megabytes(pid: int) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def p99(samples: Sequence[float]) -> float:

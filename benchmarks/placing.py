@@ -1,70 +1,89 @@
 """Placing pods, beside the time that kube-scheduler reports for its own algorithm."""
 
+import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import urllib3
 
-from benchmarks import shapes
+from benchmarks import busy, shapes
 from benchmarks.measuring import report_ratio, timed
-from benchmarks.seeding import Size, seeded_sandbox
 from benchmarks.shapes import Manifest
+from capacity.config import config
 from capacity.domain.cluster.snapshot import Snapshot
-from capacity.domain.fit.demand import demand_of_pod
-from capacity.domain.objects import codec
+from capacity.domain.fit.pending import place_pending_pods
+from capacity.domain.fit.replay import Replay
+from capacity.domain.names import PLACEHOLDER_NAMESPACE
+from capacity.domain.objects import kinds
 from capacity.domain.objects.documents import read_manifest
-from capacity.domain.objects.pods import Pod
+from capacity.kube.client import Client
+from capacity.kube.reading import list_pages
 from capacity.local.processes import free_port, wait_until
 from sandbox.cluster import Sandbox
 
-_VARIANTS = (
-    ("plain", lambda app: {}, "at least 100x"),
-    ("spread", shapes.spread, "at least 20x"),
-    ("anti-affinity", shapes.anti_affinity, "at least 20x"),
-)
 _METRIC = "scheduler_scheduling_algorithm_duration_seconds"
+_PODS, _WORKLOADS = 1000, 200
 
 
-def run(size: Size, directory: Path, rounds: int) -> None:
-    count = size.nodes * 2 // 5
-    with seeded_sandbox(directory, size, with_pods=False) as box:
-        port = free_port()
-        box.start_scheduler(
-            "--bind-address=127.0.0.1",
-            f"--secure-port={port}",
-            f"--cert-dir={directory}",
-            "--authorization-always-allow-paths=/metrics",
+def run(box: Sandbox, directory: Path, rounds: int) -> None:
+    """On the filled cluster. It starts a scheduler there, so it comes last."""
+    snapshot = _snapshot_of(box)
+    port = free_port()
+    box.start_scheduler(
+        "--bind-address=127.0.0.1",
+        f"--secure-port={port}",
+        f"--cert-dir={directory}",
+        "--authorization-always-allow-paths=/metrics",
+    )
+    metrics = partial(_algorithm_time, port, directory / "kube-scheduler.crt")
+    box.api.create(shapes.pod("first", "default", shapes.template(0, "first")))
+    wait_until(lambda: "nodeName" in box.api.get("Pod", "first")["spec"], "the scheduler", 600)
+    ours, theirs = [], []
+    for turn in range(rounds):
+        apps = (index % _WORKLOADS for index in range(_PODS))
+        pods = [
+            shapes.pod(f"mixed-{turn}-{index}", "default", shapes.template(app % 40, f"mixed-{turn}-{app}"))
+            for index, app in enumerate(apps)
+        ]
+        ours.append(_place(snapshot, pods))
+        seconds, scheduled = metrics()
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(box.api.create, pods))
+        wait_until(lambda goal=scheduled + _PODS: metrics()[1] >= goal, "the pods to be scheduled", 900)
+        theirs.append(metrics()[0] - seconds)
+        box.api.request("DELETE", "/api/v1/namespaces/default/pods", {"gracePeriodSeconds": 0})
+    report_ratio(
+        f"kube-scheduler / Headroom, {_PODS:,} pods of {_WORKLOADS} workloads", theirs, ours, "s", ""
+    )
+
+
+def _snapshot_of(box: Sandbox) -> Snapshot:
+    """Pods that wait for a node would add to both sides' work, so they go first."""
+    for namespace in (busy.NAMESPACE, PLACEHOLDER_NAMESPACE):
+        box.api.request("DELETE", f"/api/v1/namespaces/{namespace}/pods", {"gracePeriodSeconds": 0})
+    with patch.dict(os.environ, HEADROOM_KUBECONFIG=str(box.kubeconfig)):
+        config.cache_clear()
+        client = Client(box.context)
+        return Snapshot(
+            (kind, obj)
+            for kind in (kinds.NODE, kinds.POD)
+            for page, _ in list_pages(client, kind)
+            for obj in page
         )
-        metrics = partial(_algorithm_time, port, directory / "kube-scheduler.crt")
-        wait_until(metrics, "the scheduler", 120)
-        for name, rule, target in _VARIANTS:
-            ours, theirs = [], []
-            for turn in range(rounds):
-                app = f"{name}-{turn}"
-                template = shapes.template(10, app)
-                template["spec"] |= rule(app)
-                pods = [shapes.pod(f"{app}-{index}", "default", template) for index in range(count)]
-                ours.append(_place(box, pods))
-                seconds, scheduled = metrics()
-                with ThreadPoolExecutor(4) as pool:
-                    list(pool.map(box.api.create, pods))
-                wait_until(
-                    lambda goal=scheduled + count: metrics()[1] >= goal, "the pods to be scheduled", 900
-                )
-                theirs.append(metrics()[0] - seconds)
-            report_ratio(f"kube-scheduler / Headroom, {count:,} pods, {name}", theirs, ours, "s", target)
 
 
-def _place(box: Sandbox, pods: list[Manifest]) -> float:
-    """On a fresh snapshot, so that the time includes the node table and every mask."""
-    snapshot = Snapshot(filter(None, map(read_manifest, box.api.list("Node") + box.api.list("Pod"))))
-    pod = codec.convert(pods[0], Pod)
+def _place(snapshot: Snapshot, manifests: list[Manifest]) -> float:
+    """After a change to a node, so that the time includes the node table and every mask."""
+    snapshot.put(kinds.NODE, next(snapshot.all(kinds.NODE)))
+    pods = [read_manifest(each)[1] for each in manifests]
 
     def place() -> None:
-        assert snapshot.room().place(demand_of_pod(pod), len(pods)).count == len(pods)
+        place_pending_pods(snapshot, replay := Replay(snapshot.room()), pods)
+        assert sum(step.outcome.placement.count for step in replay.steps.values()) == len(pods)
 
     return timed(place)
 

@@ -1,10 +1,9 @@
 """A whole Headroom at work: when idle, under change, and as its pages see it."""
 
+import json
 import re
 import sqlite3
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -13,17 +12,17 @@ from statistics import median
 import requests
 from redis import Redis
 
-from benchmarks import admitting
-from benchmarks.churn import churning
-from benchmarks.measuring import interleaved, p99, peak_megabytes, report, report_ratio, timed
+from benchmarks import admitting, busy, latency
+from benchmarks.measuring import DEFAULTS, interleaved, peak_megabytes, report, report_ratio, timed
 from benchmarks.seeding import Size
 from capacity.domain.objects import kinds
 from capacity.local.processes import Processes, wait_until
 from capacity.local.redis_server import start_redis
 from capacity.redis import redis_key
 from sandbox.cluster import Sandbox
-from sandbox.watch import Watch
+from tests.support import manifests
 from tests.support.headroom import Headroom
+from tests.support.postgres import Postgres
 from tests.support.sandbox import count_writes
 
 _WORKLOAD = "/workloads/{cluster}/team-000/Deployment/svc-0003/"
@@ -37,30 +36,42 @@ _WHAT_IFS = {
     "a workload grows": "/what-if/?workload=team-000/Deployment/svc-0003&replicas=300",
     "a zone is lost": "/what-if/?zone=zone-a",
 }
-_IDLE_SECONDS = 15
-_PROBES = 100
+_IDLE_SECONDS = 180  # Longer than any watch lasts.
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "rules": [{"level": "Metadata", "omitStages": ["ResponseStarted", "ResponseComplete"]}],
+}
+_POWERS = "reconcile,inject,boost"
 
 
 def run(full: Sandbox, tenth: Sandbox, size: Size, directory: Path, parts: set[str]) -> None:
+    busy.prepare(full)
+    if "postgres" in parts:
+        with Postgres() as server:
+            env = DEFAULTS | {"HEADROOM_DATABASE_URL": server.url}
+            with Headroom(directory / "postgres", full, allow=_POWERS, env=env) as headroom:
+                _wait_for_statuses(full)
+                latency.to_status(headroom, full, size, "on PostgreSQL")
+    if parts == {"postgres"}:
+        return
     with Processes() as services:
         redis = start_redis(services)
-        env = {"HEADROOM_REDIS_URL": redis, "HEADROOM_NAMESPACE": admitting.BASELINE}
-        with Headroom(directory / "full", full, allow="reconcile,boost", env=env) as headroom:
+        env = DEFAULTS | {"HEADROOM_REDIS_URL": redis, "HEADROOM_NAMESPACE": admitting.BASELINE}
+        with Headroom(directory / "full", full, allow=_POWERS, env=env) as headroom:
             _wait_for_statuses(full)
-            if "idle" in parts:
-                _idle(headroom, full)
             if "pages" in parts:
-                with Headroom(directory / "tenth", tenth, allow="reconcile,boost") as small:
+                with Headroom(directory / "tenth", tenth, allow="reconcile,boost", env=DEFAULTS) as small:
                     _wait_for_statuses(tenth)
                     _pages(headroom, small)
             if "latency" in parts:
-                _latency(headroom, full, size)
+                among_all = latency.to_status(headroom, full, size, "on SQLite")
+                latency.to_pages(headroom, full, size)
             if "admission" in parts:
-                make_resync_due = partial(
-                    Redis.from_url(redis).set, redis_key(full.context, "resynced-at"), 0
-                )
-                admitting.run(full, directory, lambda: _start_relist(headroom, make_resync_due))
+                admitting.run(full, directory, partial(_start_relist, full, Redis.from_url(redis)))
             _memory(headroom)
+            if "latency" in parts:
+                latency.among_few(headroom, full, size, among_all)
 
 
 def query(headroom: Headroom, sql: str) -> float:
@@ -76,21 +87,38 @@ def _wait_for_statuses(box: Sandbox) -> None:
     wait_until(are_written, "every buffer's status", 600)
 
 
-def _idle(headroom: Headroom, box: Sandbox) -> None:
-    def counters() -> tuple[int, float]:
-        writes = count_writes(box, "events", *(kind.plural for kind in kinds.WATCHED))
-        return writes, query(headroom, "SELECT revision FROM capacity_cluster")
+def idle(directory: Path) -> None:
+    """With every power, on a cluster that has a buffer and no HPA, whose metrics would be polled."""
 
-    # The statuses come back through the mirror, and are reconciled once more.
-    runs = "SELECT fence FROM capacity_lease WHERE job = 'reconcile'"
-    settled = query(headroom, runs) + 3
-    wait_until(lambda: query(headroom, runs) >= settled, "three reconciliations", 120)
-    before = counters()
-    time.sleep(_IDLE_SECONDS)
-    writes, revisions = (after - earlier for after, earlier in zip(counters(), before, strict=True))
-    report(
-        f"An idle cluster, for {_IDLE_SECONDS} s", f"{writes} writes to it, {revisions} to the mirror", "none"
-    )
+    def counters() -> tuple[int, int, float]:
+        writes = count_writes(box, "events", *(kind.plural for kind in kinds.WATCHED))
+        return (
+            audit.read_text().count('"userAgent":"headroom"'),
+            writes,
+            query(headroom, "SELECT revision FROM capacity_cluster"),
+        )
+
+    directory.mkdir()
+    audit, policy = directory / "audit.log", directory / "audit.json"
+    policy.write_text(json.dumps(_AUDIT_POLICY))
+    flags = [f"--audit-policy-file={policy}", f"--audit-log-path={audit}"]
+    with Sandbox(directory / "cluster", controllers=False, api_flags=flags) as box:
+        for each in (
+            manifests.node("n"),
+            manifests.pod_template(),
+            manifests.buffer(template="shape", replicas=1),
+        ):
+            box.api.create(each)
+        with Headroom(directory, box, allow="all", env=DEFAULTS) as headroom:
+            _wait_for_statuses(box)
+            time.sleep(10)
+            before = counters()
+            time.sleep(_IDLE_SECONDS)
+            asked, writes, revisions = (
+                after - earlier for after, earlier in zip(counters(), before, strict=True)
+            )
+    report("Requests of an idle Headroom", f"{asked * 60 / _IDLE_SECONDS:.0f} a minute", "under 60")
+    report("Its writes, but for its Lease", f"{writes} to the cluster, {revisions} to the mirror", "none")
 
 
 def _pages(*both: Headroom) -> None:
@@ -121,37 +149,9 @@ def _signed_in(headroom: Headroom) -> requests.Session:
     return session
 
 
-def _latency(headroom: Headroom, box: Sandbox, size: Size) -> None:
-    """A buffer is resized, and the clock stops when both its status and the API show it."""
-
-    def probe(app: int) -> float:
-        name, namespace = size.app(app), size.namespace(app)
-        replicas = buffers.objects[f"{namespace}/{name}"]["status"]["replicas"] + 1
-        time.sleep(app * 0.618 % 1)  # Or every change would come just as a reconciliation ends.
-        box.api.patch("CapacityBuffer", name, {"spec": {"replicas": replicas}}, namespace)
-
-        def is_shown() -> bool:
-            stored = buffers.objects[f"{namespace}/{name}"]
-            path = f"buffers/{box.context}/{namespace}/{name}/"
-            return stored["status"]["replicas"] == replicas and headroom.get(path)["replicas"] == replicas
-
-        return timed(lambda: wait_until(is_shown, "the new size", 120))
-
-    headroom.token()
-    with Watch(box.api, "CapacityBuffer", lambda key: None) as buffers:
-        wait_until(lambda: buffers.objects, "the list of buffers", 60)
-        with churning(box, size, 100) as changes, ThreadPoolExecutor(4) as pool:
-            seconds = list(pool.map(probe, size.buffered[:_PROBES]))
-    rate = len(changes) / (changes[-1] - changes[0])
-    name = f"Change to status and API, at {rate:.0f} pod changes a second"
-    report(name, f"median {median(seconds):.2f} s, p99 {p99(seconds):.2f} s, of {len(seconds)}", "about 1 s")
-
-
-def _start_relist(headroom: Headroom, make_due: Callable[[], object]) -> None:
-    runs = "SELECT fence FROM capacity_lease WHERE job = 'resync'"
-    make_due()
-    before = query(headroom, runs)
-    wait_until(lambda: query(headroom, runs) > before, "the relist to begin", 60)
+def _start_relist(box: Sandbox, redis: Redis) -> None:
+    redis.set(key := redis_key(box.context, "resynced-at"), 0)
+    wait_until(lambda: float(redis.get(key)), "the relist to begin", 60)
 
 
 def _memory(headroom: Headroom) -> None:

@@ -46,7 +46,7 @@ class Size(NamedTuple):
 
 
 @contextmanager
-def seeded_sandbox(directory: Path, size: Size, with_pods: bool = True) -> Iterator[Sandbox]:
+def seeded_sandbox(directory: Path, size: Size) -> Iterator[Sandbox]:
     with Sandbox(directory, context=f"nodes-{size.nodes}", controllers=False) as box:
         etcd, rng = Etcd(box), random.Random(1)
         nodes = [
@@ -56,8 +56,7 @@ def seeded_sandbox(directory: Path, size: Size, with_pods: bool = True) -> Itera
             (each := nodes[index % len(nodes)]).copy({NODE: f"node-{index:04}", each.uid: new_uid(rng)})
             for index in range(size.nodes)
         )
-        if with_pods:
-            _seed_workloads(box, etcd, size, rng)
+        _seed_workloads(box, etcd, size, rng)
         yield box
 
 

@@ -19,15 +19,16 @@ from sandbox.cluster import Sandbox
 from tests.support.headroom import EXECUTABLE, environment, run_headroom
 
 _RECONCILE = """
+from capacity.buffers.controller import reconcile
+from capacity.engine import leases, ownership
 from capacity.models import Cluster
-from capacity.engine import jobs
-from capacity.buffers import controller as reconciling
 from django.utils import timezone
 import time
-cluster = Cluster.objects.get()
 Cluster.objects.update(synced_at=timezone.now() + timezone.timedelta(hours=1))
+leases.release_all()
+cluster = Cluster.objects.get()
 started = time.perf_counter()
-jobs.run_under_lease(jobs.RECONCILE, cluster.name, reconciling.reconcile)
+reconcile(ownership.Run(cluster, ownership.Ownership(leases.acquire(cluster, ownership.JOB))))
 assert cluster.buffer_set.exists()
 print(time.perf_counter() - started)
 """

@@ -37,6 +37,7 @@ class Sandbox:
         hpa_sync_seconds: float = 2,
         qps: int = 1000,
         controllers: bool = True,
+        api_flags: Sequence[str] = (),
     ) -> None:
         """`crds` replaces Headroom's own CRDs. `qps` is the scheduler's and the controllers' rate limit.
 
@@ -52,6 +53,7 @@ class Sandbox:
         self._hpa_sync_seconds = hpa_sync_seconds
         self._qps = qps
         self._controllers = controllers
+        self._api_flags = api_flags
 
     def __enter__(self) -> Self:
         self._programs = {name: find_program(name) for name in COMPONENTS}
@@ -144,6 +146,7 @@ class Sandbox:
             # Managed clusters run these.
             "--enable-admission-plugins=ExtendedResourceToleration,PodNodeSelector",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            *self._api_flags,
         )
         self.api = Api(url, token, ca_file)
         self._wait_for(self.api.is_ready, "the sandbox's API server")

@@ -24,7 +24,7 @@ from tests.support import manifests
 from tests.support.waiting import eventually
 
 EXECUTABLE = Path(sys.executable).with_name("headroom")
-START_SECONDS = 120
+START_SECONDS = 180
 LOG_LINES_SHOWN = 150
 
 _NOT_INHERITED = ("HEADROOM_", "DJANGO_", "KUBE", "PYTHONPATH", "PYTHONUNBUFFERED", "PYTHONDONTWRITE")

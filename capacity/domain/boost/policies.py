@@ -8,7 +8,7 @@ from capacity.domain.boost.options import Options, PolicyError, read_options
 from capacity.domain.boost.record import Booster
 from capacity.domain.boost.validation import check_startup_cpu_boost, check_vpa
 from capacity.domain.findings import ref
-from capacity.domain.objects import selectors
+from capacity.domain.objects import kinds, selectors
 from capacity.domain.objects.boosts import StartupCPUBoost
 from capacity.domain.objects.meta import OwnerReference, oldest_first
 from capacity.domain.objects.selectors import Selector
@@ -66,6 +66,10 @@ class Policies:
         self._targets = {
             (namespace, target.partition("/")[2]): target for namespace, target in self._by_target
         }
+        built_in = tuple(f"{kind.name}/" for kind in kinds.WORKLOADS)
+        self._custom = {
+            namespace: each for namespace, each in self._by_target if not each.startswith(built_in)
+        }
         self._cron_jobs = {
             namespace: each for namespace, each in self._by_target if each.startswith("CronJob/")
         }
@@ -91,4 +95,5 @@ class Policies:
         names = (owner.name, parent_name(owner.name))
         by_name = next(filter(None, (self._targets.get((namespace, name)) for name in names)), "")
         # `kubectl create job --from` lets a CronJob's Job have any name.
-        return by_name or (self._cron_jobs.get(namespace, "") if owner.kind == "Job" else "")
+        # So may what an operator makes.
+        return by_name or (self._cron_jobs if owner.kind == "Job" else self._custom).get(namespace, "")

@@ -1,0 +1,73 @@
+"""The two hardest decisions, in this process and without a cluster."""
+
+import random
+from datetime import UTC, datetime
+from functools import partial
+from statistics import median
+
+from benchmarks import shapes
+from benchmarks.measuring import report, timed
+from benchmarks.seeding import Size
+from capacity.domain.buffers.assessment import assess_buffers
+from capacity.domain.objects.documents import read_manifest
+from sandbox import builders
+from tests.support import manifests
+from tests.support.snapshots import snapshot_of
+from tests.support.what_if import HOSTNAME, affinity, ask, running, spread
+
+
+def run(size: Size, rounds: int) -> None:
+    _what_if(rounds)
+    _pending(size, rounds)
+
+
+def _what_if(rounds: int) -> None:
+    nodes = [builders.node(f"node-{each}", cpu=32, zone=shapes.ZONES[each % 3]) for each in range(300)]
+    spreads = (
+        spread("web")["topologySpreadConstraints"] + spread("web", HOSTNAME)["topologySpreadConstraints"]
+    )
+    objects = [*nodes, *running("web", "node-0", topologySpreadConstraints=spreads, **affinity("web"))]
+
+    def answer(snapshot: object) -> None:
+        assert ask(snapshot, "shop/Deployment/web=3000")["more_nodes"]["nodes"] == 2700
+
+    seconds = [timed(partial(answer, snapshot_of(*objects))) for _ in range(rounds)]
+    report("What if: 3,000 replicas under three rules, 300 nodes", f"{median(seconds):.2f} s", "under 1 s")
+
+
+def _pending(size: Size, rounds: int) -> None:
+    """Each pending pod has labels of its own, and one of 40 shapes. Those of a lost zone fit nowhere."""
+    rng, now = random.Random(1), datetime.now(UTC)
+    nodes = [
+        builders.node(
+            f"node-{each}", cpu=32, memory="128Gi", zone=shapes.ZONES[each % 2], labels={"pool": "general"}
+        )
+        for each in range(size.nodes)
+    ]
+    buffers = [
+        each
+        for app in size.buffered
+        for name, namespace in [(size.app(app), size.namespace(app))]
+        for each in (
+            manifests.pod_template(name, namespace) | {"template": shapes.template(rng.randrange(40), name)},
+            manifests.buffer(name, namespace, template=name, replicas=6),
+        )
+    ]
+    snapshot = snapshot_of(*nodes, *buffers)
+    alone = median(timed(lambda: assess_buffers(snapshot, now)) for _ in range(rounds))
+    for index in range(2000):
+        template = shapes.template(rng.randrange(40), f"lost-{index}")
+        if index % 4 == 0:
+            template["spec"]["nodeSelector"] = {builders.ZONE: shapes.ZONES[2]}
+        snapshot.put(*read_manifest(shapes.pod(f"lost-{index}", size.namespace(index), template)))
+    beside = median(timed(lambda: assess_buffers(snapshot, now)) for _ in range(rounds))
+    earlier = assess_buffers(snapshot, now)
+    snapshot.put(
+        *read_manifest(
+            shapes.pod("new", "default", shapes.template(0))
+            | {"spec": shapes.template(0)["spec"] | {"nodeName": "node-1"}}
+        )
+    )
+    again = median(timed(lambda: assess_buffers(snapshot, now, earlier=earlier)) for _ in range(rounds))
+    report("A full pass, without and with 2,000 pending pods", f"{alone:.2f} s, {beside:.2f} s")
+    report("The next pass with them, after a pod has come", f"{again:.2f} s")
