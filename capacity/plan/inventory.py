@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects.cluster import Node, NodeStatus, ResourceQuota
 from capacity.domain.objects.documents import synthetic_uid
 from capacity.domain.objects.kinds import Kind
@@ -14,7 +15,8 @@ Identity = tuple[str, str, str, str]  # Group, kind, namespace and name.
 
 class Inventory:
     def __init__(self) -> None:
-        self.objects: dict[Identity, tuple[Kind[KubeObject], KubeObject]] = {}
+        self.snapshot = Snapshot()
+        self._objects: dict[Identity, KubeObject] = {}
         self._identities: dict[str, Identity] = {}  # By UID.
         self._stated: set[Identity] = set()
 
@@ -31,9 +33,10 @@ class Inventory:
         if self._identities.setdefault(obj.uid, identity) != identity:
             # A dumped object that was copied and renamed is a new one.
             obj.metadata.uid, obj.metadata.creation_timestamp = synthetic_uid(*identity), None
-        if (earlier := self.objects.get(identity)) and obj.uid == synthetic_uid(*identity):
-            _keep_what_the_cluster_set(earlier[1], obj)
-        self.objects[identity] = kind, obj
+        if (earlier := self._objects.get(identity)) and obj.uid == synthetic_uid(*identity):
+            _keep_what_the_cluster_set(earlier, obj)
+        self._objects[identity] = obj
+        self.snapshot.put(kind, obj)
 
 
 def _keep_what_the_cluster_set(live: KubeObject, applied: KubeObject) -> None:

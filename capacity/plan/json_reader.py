@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate
 
 import msgspec
 
@@ -12,8 +11,7 @@ from capacity.plan.text import InputError
 
 _SPACE = re.compile(rb"\s*")
 _OFFSET = re.compile(r" \(byte (\d+)\)")
-# An opening bracket becomes 1 and a closing one -1, as signed bytes.
-_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_STEPS = bytes.maketrans(b"[{]}", b"(())")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
@@ -35,21 +33,28 @@ def read_json(name: str, data: bytes) -> Iterator[Entry]:
         line += data.count(b"\n", start, space.end())
         start = space.end()
         try:
-            _raw(view[start:])
-            end = len(data)
+            end = end_of_value(view, start)
         except msgspec.DecodeError as error:
             offset = _OFFSET.search(str(error))
-            end = start + int(offset[1]) if offset else len(data)
-            if "trailing characters" not in str(error):
-                line += data.count(b"\n", start, end)
-                raise InputError(f"{name}:{line}", _OFFSET.sub("", _explain(error))) from error
-            end -= 1
+            line += data.count(b"\n", start, start + int(offset[1]) if offset else len(data))
+            raise InputError(f"{name}:{line}", _OFFSET.sub("", _explain(error))) from error
         except RecursionError:
             raise InputError(f"{name}:{line}", limits.TOO_DEEP) from None
         yield Entry(f"{name}:{line}", view[start:end])
         if end < len(data):
             line += data.count(b"\n", start, end)
         start = end
+
+
+def end_of_value(view: memoryview, start: int) -> int:
+    """Where whatever follows the value at `start` begins."""
+    try:
+        _raw(view[start:])
+    except msgspec.DecodeError as error:
+        if "trailing characters" in str(error) and (offset := _OFFSET.search(str(error))):
+            return start + int(offset[1]) - 1
+        raise
+    return len(view)
 
 
 def open_lists(entry: Entry, depth: int = 0) -> Iterator[tuple[Entry, TypeMeta]]:
@@ -92,8 +97,10 @@ def _check_limits(entry: Entry) -> None:
         text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = text.translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
     outside_strings = b"".join(marks.split(b'"')[::2])
-    if max(accumulate(memoryview(outside_strings).cast("b")), default=0) > limits.MAX_DEPTH:
-        raise InputError(entry.place, limits.TOO_DEEP)
+    for _ in range(limits.MAX_DEPTH):
+        if not (outside_strings := outside_strings.replace(b"()", b"")):  # The innermost level.
+            return
+    raise InputError(entry.place, limits.TOO_DEEP)
 
 
 def _explain(error: msgspec.DecodeError) -> str:

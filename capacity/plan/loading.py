@@ -5,6 +5,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from mmap import mmap
 
 import msgspec
 
@@ -16,6 +17,7 @@ from capacity.domain.objects.hpas import HorizontalPodAutoscaler
 from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.plan import admission, keda, limits
+from capacity.plan.dump_reader import read_dump
 from capacity.plan.entries import Entry, TypeMeta
 from capacity.plan.inventory import Inventory
 from capacity.plan.json_reader import open_lists, read_json
@@ -59,15 +61,15 @@ def load(arguments: Iterable[str]) -> Loaded:
         if hpa.is_paused:  # KEDA deletes even an HPA that the input has.
             inventory.apply(kinds.HPA, hpa)
 
-    snapshot = Snapshot(inventory.objects.values())
+    snapshot = inventory.snapshot
     if not snapshot.count(kinds.NODE):
         snapshot.kind_states = {kinds.NODE.name: KindState.PENDING}  # So the fit is unknown, not zero.
     return Loaded(snapshot, count, [finding for each in findings.values() for finding in each])
 
 
-def _objects_in(name: str, data: bytes) -> Iterator[tuple[Entry, TypeMeta]]:
+def _objects_in(name: str, data: bytes | mmap) -> Iterator[tuple[Entry, TypeMeta]]:
     try:
-        for entry in _documents_in(name, data):
+        for entry in (isinstance(data, mmap) and read_dump(name, data)) or _documents_in(name, data[:]):
             yield from open_lists(entry)
     except UnicodeError as error:
         raise InputError(name, f"this is not UTF-8 or UTF-16 text: {error}") from error

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from io import BytesIO
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,7 +17,7 @@ _STDIN = "standard input"
 _BLOCK_BYTES = 2**20
 
 
-def read_sources(arguments: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+def read_sources(arguments: Iterable[str]) -> Iterator[tuple[str, bytes | mmap]]:
     """Each file's name and content, one at a time, in the order given."""
     for argument in arguments:
         if not argument:
@@ -46,11 +47,13 @@ def _manifests_in(folder: str) -> list[Path]:
     return sorted(found)
 
 
-def _read_file(path: Path) -> bytes:
+def _read_file(path: Path) -> bytes | mmap:
     if path.stat().st_size > limits.MAX_FILE_BYTES:
         raise InputError(str(path), limits.TOO_LARGE)
     with path.open("rb") as stream:
-        return stream.read() if path.is_file() else _read_stream(str(path), stream)
+        if path.is_file() and path.stat().st_size:
+            return mmap(stream.fileno(), 0, access=ACCESS_READ)
+        return _read_stream(str(path), stream)
 
 
 def _read_stream(name: str, stream: BinaryIO) -> bytes:

@@ -1,7 +1,8 @@
 import pytest
 
 from tests.support import rows
-from tests.support.what_if import ZONE, ask, mirror, small_shop
+from tests.support.engine import mirror
+from tests.support.what_if import ZONE, ask, small_shop
 
 WEB = "shop/Deployment/web"
 

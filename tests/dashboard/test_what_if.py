@@ -8,8 +8,9 @@ from dashboard.pages.workload_choices import MOST_CHOICES
 from tests.dashboard.test_accessibility import serious
 from tests.support import rows
 from tests.support.browser import sign_in
+from tests.support.engine import mirror
 from tests.support.manifests import node
-from tests.support.what_if import mirror, running, small_shop
+from tests.support.what_if import running, small_shop
 
 ASKED = "/what-if/?workload=shop/Deployment/web&replicas=6&zone=a"
 ANSWER = "2 pods short. 3 of 5 would find a node."

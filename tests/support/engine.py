@@ -9,8 +9,10 @@ from django.utils import timezone
 
 from capacity.buffers.previews import PREVIEWS, prepare_preview
 from capacity.domain.objects import codec
+from capacity.domain.objects.documents import read_manifest
 from capacity.engine import jobs, leases, ownership, questions
 from capacity.engine.ownership import Ownership, Run
+from capacity.mirror.rows import row_of, write_rows
 from capacity.mirror.snapshots import current_snapshot
 from capacity.models import Cluster, Finding, Lease
 from capacity.planning.what_if import WHAT_IFS, prepare_what_if
@@ -20,6 +22,11 @@ def own(cluster):
     """A run by a new owner, which knows nothing yet."""
     Lease.objects.filter(cluster=cluster, job=ownership.JOB).delete()
     return Run(Cluster.objects.get(pk=cluster.pk), Ownership(leases.acquire(cluster, ownership.JOB)))
+
+
+def mirror(cluster, manifests):
+    for kind, obj in map(read_manifest, manifests):
+        write_rows(cluster, kind, [row_of(obj)])
 
 
 def findings(code):

@@ -1,10 +1,8 @@
 """Workloads with their pods, as a cluster would hold them, and what-ifs about them."""
 
-from capacity.domain.objects.documents import read_manifest
 from capacity.domain.what_if.answer import answer
 from capacity.domain.what_if.question import read_question
 from capacity.domain.what_if.report import report_what_if
-from capacity.mirror.rows import row_of, write_rows
 from tests.support.manifests import buffer, deployment, node, pod
 from tests.support.snapshots import NOW, snapshot_of
 
@@ -58,8 +56,3 @@ def small_shop():
         *running("web", "node-a", "node-b"),
         buffer("spare", "shop", deployment="web", replicas=4),
     ]
-
-
-def mirror(cluster, manifests):
-    for kind, obj in map(read_manifest, manifests):
-        write_rows(cluster, kind, [row_of(obj)])

@@ -47,9 +47,11 @@ def place_pending_pods(
     for (first, demand, own), *others in _by_shape(alike_in_order(waiting, snapshot), room, holders):
         count = own + sum(each.pods for each in others)
         asked = count, first.spec.priority, first.spec.preemption_policy
-        nodes = Counter(replay.step(first.uid, demand, asked, place, first, demand, count).placement.nodes)
+        nodes = replay.step(first.uid, demand, asked, place, first, demand, count).placement.nodes
+        if not (others and nodes):
+            continue
         # They were all placed under the first one's labels, and other pods' rules must see their own.
-        slots = iter(theirs := [*nodes.elements()][own:])
+        slots = iter(theirs := [*Counter(nodes).elements()][own:])
         shares = [(each.first.uid, each.demand, Counter(islice(slots, each.pods))) for each in others]
         lent = {node: -count for node, count in Counter(theirs).items()}
         for uid, labelled, share in [(first.uid, demand, lent), *shares]:

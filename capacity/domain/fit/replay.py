@@ -3,10 +3,12 @@
 The outcome is the one that working it out again would give, so no answer depends on history.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import NamedTuple
 
 from capacity.domain.fit.demand import Demand, Term, demand_of_pod
+from capacity.domain.fit.occupancy import PerNode
 from capacity.domain.fit.room import Placement, Room
 from capacity.domain.fit.shortfall import Shortfall
 from capacity.domain.objects.cluster import Node
@@ -35,7 +37,10 @@ class Replay:
     def __init__(
         self, room: Room, earlier: Steps | None = None, changed: Collection[KubeObject] = ()
     ) -> None:
-        """`changed` has every object that came, changed or went since the `earlier` steps were taken."""
+        """`changed` has every object that came, changed or went since the `earlier` steps were taken.
+
+        With those, the room is fit only for its steps: it leaves out what none of them needs.
+        """
         self.room = room
         self.steps: Steps = {}
         self._earlier = {} if any(isinstance(each, Node) for each in changed) else earlier or {}
@@ -44,6 +49,7 @@ class Replay:
         self._nodes: set[str] = set()
         self._pods_of: set[str] = set()
         self._repelled: set[str] = set()
+        self._unshown: dict[str, list[tuple[Demand, PerNode]]] = defaultdict(list)  # By namespace.
         for pod in changed if self._earlier else ():
             if isinstance(pod, Pod):
                 self._touch(demand_of_pod(pod), {pod.spec.node_name, pod.status.nominated_node_name} - {""})
@@ -61,8 +67,9 @@ class Replay:
             self._next = known.position + 1
         if known and (known.demand, known.asked) == (demand, asked) and self._is_untouched(known):
             outcome = known.outcome
-            self.room.occupy(demand, outcome.placement.nodes)
+            self._take_again(demand, outcome.placement.nodes)
         else:
+            self._show_pods_to(demand)
             outcome = place(*arguments)
             nodes = outcome.placement.nodes
             if self._earlier and not (
@@ -73,6 +80,24 @@ class Replay:
                     self._touch(known.demand, known.outcome.placement.nodes)
         self.steps[key] = Step(len(self.steps), demand, asked, outcome)
         return outcome
+
+    def _take_again(self, demand: Demand, nodes: PerNode) -> None:
+        """Only its resources at once. The rest is most of the work, and few later steps ask for it."""
+        index, namespace = self.room.nodes.index, demand.identity.namespace
+        for resource, amount in demand.requests:
+            free = self.room.free(resource).data  # For a few nodes this is far quicker than numpy.
+            for node, count in nodes.items():
+                free[index[node]] -= amount * count
+        is_seen_elsewhere = demand.anti_affinity and {*_namespaces(demand.anti_affinity)} != {namespace}
+        self._unshown[_EVERY_NAMESPACE if demand.ports or is_seen_elsewhere else namespace].append(
+            (demand, nodes)
+        )
+
+    def _show_pods_to(self, demand: Demand) -> None:
+        seen = {demand.identity.namespace, *_namespaces(demand.terms)}
+        for namespace in [*self._unshown] if _EVERY_NAMESPACE in seen else (*seen, _EVERY_NAMESPACE):
+            for earlier, nodes in self._unshown.pop(namespace, ()):
+                self.room.occupy(earlier._replace(requests=()), nodes)
 
     def _touch(self, demand: Demand, nodes: Collection[str]) -> None:
         if nodes:

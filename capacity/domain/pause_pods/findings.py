@@ -42,8 +42,9 @@ class _Group(NamedTuple):
 
 
 def pause_pod_findings(snapshot: Snapshot, verdicts: Sequence[BufferVerdict]) -> Iterator[Finding]:
-    by_name = {(each.result.buffer.namespace, each.result.buffer.name): each for each in verdicts}
-    for group in _groups(snapshot):
+    groups = [*_groups(snapshot)]
+    by_name = {(each.result.buffer.namespace, each.result.buffer.name): each for each in verdicts if groups}
+    for group in groups:
         requests = spec_requests(admit(group.template, group.subject.namespace, snapshot).spec)
         if group.replicas and any(requests.values()):
             yield _finding(group, requests, snapshot, by_name)

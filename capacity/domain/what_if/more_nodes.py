@@ -59,7 +59,7 @@ class _Estimate:
 
     def __init__(self, room: Room, batches: Sequence[Batch], pools: Sequence[Pool]) -> None:
         empty = _with_added(room, dict.fromkeys(pools, 1), NodeTable(()))
-        positions = [empty.nodes.index[pool.node().name] for pool in pools]
+        positions = [empty.nodes.index[pool.nodes(1)[0].name] for pool in pools]
         self.helped: list[Batch] = []
         self._shares: list[dict[Pool, float]] = []  # Nodes for each batch that is asked about.
         pods: Counter[Shape] = Counter()
@@ -152,7 +152,7 @@ class _Search:
 
 
 def _with_added(room: Room, added: Mapping[Pool, int], nodes: NodeTable) -> Room:
-    new = (pool.node(number) for pool, count in added.items() for number in range(count))
+    new = (node for pool, count in added.items() for node in pool.nodes(count))
     larger = room.branch(NodeTable((*nodes.nodes, *new)))
     for pool, count in added.items():
         on_each = dict.fromkeys(_names(pool, count), 1)
@@ -162,4 +162,4 @@ def _with_added(room: Room, added: Mapping[Pool, int], nodes: NodeTable) -> Room
 
 
 def _names(pool: Pool, count: int) -> list[str]:
-    return [pool.node(number).name for number in range(count)]
+    return [node.name for node in pool.nodes(count)]

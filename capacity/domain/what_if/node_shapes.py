@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -44,8 +44,12 @@ class Pool:
     model: Node
     overhead: tuple[Demand, ...]  # The pods that come with each node.
 
-    def node(self, number: int = 0) -> Node:
-        return _copy_of(self.model, number)
+    _copies: list[Node] = field(default_factory=list, compare=False)
+
+    def nodes(self, count: int) -> list[Node]:
+        """Each is made once, as a search asks for thousands of them again and again."""
+        self._copies.extend(_copy_of(self.model, number) for number in range(len(self._copies), count))
+        return self._copies[:count]
 
 
 def pools_of(

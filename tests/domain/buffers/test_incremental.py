@@ -13,7 +13,7 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.documents import read_manifest
 from capacity.domain.placeholders.caps import InjectionPolicy, parse_cap
 from tests.domain.boost.boosted import marked, pod_manifest
-from tests.support.manifests import buffer, node, pod, pod_template
+from tests.support.manifests import buffer, container, node, pod, pod_template
 from tests.support.planning_ahead import PAUSE
 from tests.support.snapshots import NOW, object_of
 from tests.support.storage import attach_limit, own_volume, storage_class
@@ -56,6 +56,8 @@ class Cluster:
         others = self.pick(
             *[{}] * 8, {"nodeSelector": {ZONE: "z"}}, {"preemptionPolicy": "Never"}, {"priority": 5}
         )
+        ports = self.pick(*[[]] * 9, [{"hostPort": 80}])
+        others |= {"containers": [container(ports=ports)]} if ports else {}
         return {"cpu": self.pick("500m", "1", "2"), "labels": {"app": self.pick(*APPS)}, **rules, **others}
 
     def node(self, name=None):
@@ -90,8 +92,8 @@ class Cluster:
             labels = {names.BUFFER_UID_LABEL: self.pick(*owners).uid}
             self.put(pod(self.name(9), names.PLACEHOLDER_NAMESPACE, labels=labels, nodeName=on))
         else:
-            container = {"name": "c", "image": PAUSE, "resources": {"requests": {"cpu": "1"}}}
-            self.put(pod(self.name(4), "spare", nodeName=on, priority=-1, containers=[container]))
+            pauses = {"name": "c", "image": PAUSE, "resources": {"requests": {"cpu": "1"}}}
+            self.put(pod(self.name(4), "spare", nodeName=on, priority=-1, containers=[pauses]))
 
     def boost(self):
         manifest = pod_manifest(marked(), self.name(3))
