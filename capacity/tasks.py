@@ -80,7 +80,7 @@ def _as_owner(work: Callable[[Run], None], cluster: str) -> None:
 
 def _register(job: jobs.Job, work: Callable[[str], None]) -> None:
     @app.task(name=job.task_name)
-    def task(cluster: str, queue: str = jobs.SHARED_QUEUE) -> None:
+    def task(cluster: str, queue: str) -> None:
         if cluster in config().context:
             with surviving_outages(f"The job {job.name}"):
                 worker.take_turn(job, cluster, queue, partial(work, cluster))

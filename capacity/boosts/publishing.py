@@ -1,5 +1,6 @@
 """Hands the webhook its view of a cluster."""
 
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from django.db.models import Q
@@ -9,7 +10,10 @@ from capacity.boosts.views import pack_view, publish_view
 from capacity.config import Power, config
 from capacity.domain.boost.publishing import rules_of, usage_of
 from capacity.domain.boost.surroundings import Survey
+from capacity.domain.cluster.journal import Mark
+from capacity.domain.fit.replay import Replay, Steps
 from capacity.domain.objects import codec
+from capacity.domain.pause_pods.room import room_for_boosts
 from capacity.engine.ownership import Run
 from capacity.engine.powers import held_powers
 from capacity.mirror.snapshots import Assessed, current_snapshot
@@ -19,18 +23,28 @@ from capacity.models.mirror import STALE_AFTER
 _HALT_AFTER_LAST_POD = timedelta(days=1)
 
 
+@dataclass
+class _Last:
+    mark: Mark = field(default_factory=Mark)
+    steps: Steps = field(default_factory=dict)
+
+
 def publish(run: Run) -> None:
     cluster, powers, buffers = run.cluster, held_powers(run), run.kept(Assessed).latest
     if powers is None or buffers is None:
         return
     halted = _halted_workloads(cluster, timezone.now())
     with current_snapshot(run) as snapshot:
+        last = run.kept(_Last)
+        changed = snapshot.journal.since(last.mark)
+        replay = Replay(room_for_boosts(snapshot), None if changed is None else last.steps, changed or ())
         rules = rules_of(snapshot, config().boosting, codec.convert(cluster.survey, Survey), halted)
         if Power.BOOST in config().allow - powers:
             rules.obstacle = "this Headroom does not hold the boost power on the cluster"
         view = pack_view(
-            snapshot.node_table, rules, usage_of(snapshot, rules, buffers.verdicts, timezone.now())
+            snapshot.node_table, rules, usage_of(snapshot, rules, buffers.verdicts, timezone.now(), replay)
         )
+        last.mark, last.steps = snapshot.journal.mark, replay.steps
     if cluster.synced_at and cluster.reconciled_at and run.lease.is_held:
         publish_view(cluster.name, view, min(cluster.synced_at, cluster.reconciled_at) + STALE_AFTER)
 

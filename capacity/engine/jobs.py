@@ -33,10 +33,10 @@ class Job:
 
 
 RESYNC = Job("resync", 5)
-LOOK_UP = Job("look_up", 5, (kinds.BUFFER, kinds.HPA, kinds.VPA), 0.5)
+LOOK_UP = Job("look_up", 5, (kinds.BUFFER, kinds.HPA, kinds.VPA), 1)
 HOLD_POWERS = Job("hold_powers", 5)
 RECONCILE = Job("reconcile", 5, kinds.BY_NAME.values())
-PUBLISH = Job("publish", 2, gap_seconds=0.3)  # Each reconciliation asks for it too.
+PUBLISH = Job("publish", 2, gap_seconds=0.5)  # Each reconciliation asks for it too.
 REVIEW_SCALERS = Job("review_scalers", 1, (kinds.HPA, kinds.VPA), 0.2)
 SURVEY = Job("survey", 2, (kinds.WEBHOOKS,))
 REVERT = Job("revert", 1, (kinds.POD,))

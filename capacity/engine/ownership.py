@@ -1,5 +1,6 @@
 """Each cluster has one worker that decides for it, and that alone holds it in memory."""
 
+import gc
 import logging
 import secrets
 import threading
@@ -23,7 +24,7 @@ from capacity.store.connections import release_connection, surviving_outages
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
-JOB = "decide"
+JOB = "reconcile"
 _ROUND_SECONDS = 2.5
 _ALIVE_SECONDS = 10
 
@@ -108,7 +109,7 @@ class Worker:
                 ownership.lease.keep()
             except LeaseLostError:
                 logger.warning("Another worker took over %s", name)
-                del self.owned[name]
+                self._forget(name)
         while len(self.owned) > share:
             self._give_up(max(self.owned))
         free = Cluster.objects.filter(name__in={*config().context} - self.owned.keys())
@@ -140,4 +141,9 @@ class Worker:
 
     def _give_up(self, cluster: str) -> None:
         redis_client().delete(jobs.route_key(cluster))
-        self.owned.pop(cluster).lease.release()
+        self.owned[cluster].lease.release()
+        self._forget(cluster)
+
+    def _forget(self, cluster: str) -> None:
+        del self.owned[cluster]
+        gc.unfreeze()  # Its snapshot was set aside from collection.

@@ -1,5 +1,6 @@
 """An owned cluster's snapshot, caught up with the rows that changed."""
 
+import gc
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,10 +47,15 @@ def current_snapshot(run: Run) -> Iterator[Snapshot]:
             # A revision ahead of the database's means that a backup was restored.
             if not cluster.pruned_revision <= cached.revision <= cluster.revision:
                 cached.snapshot, cached.revision = Snapshot(), 0
+                gc.unfreeze()
             if cached.revision < cluster.revision:
                 # Django closes an iterator's cursor without translating the driver's errors into its own.
                 with connection.wrap_database_errors:
                     _catch_up(cluster, cached.snapshot, cached.revision)
+                if not cached.revision:
+                    # Each full collection would walk the snapshot, and so Python would make them too rarely.
+                    gc.collect()
+                    gc.freeze()
                 cached.revision = cluster.revision
         release_connection()
         # Custom workloads are read on demand, so that one which is absent may still exist.

@@ -131,7 +131,7 @@ def test_without_the_database_boosts_go_on_and_pages_say_why(headroom, api, sess
 @pytest.mark.parametrize("twin", [1, pytest.param(2, marks=slow)])
 def test_twins_take_over_from_killed_processes(headroom, sandbox, twin):
     killed = [f"{kind}-{twin}" for kind in ("watch", "worker", "beat")]
-    busy = "SELECT 1 FROM capacity_lease WHERE job = 'decide' AND expires_at > now()"
+    busy = "SELECT 1 FROM capacity_lease WHERE job = 'reconcile' AND expires_at > now()"
     eventually(lambda: headroom.postgres.query(busy))
     for name in killed:
         kill(headroom.processes[name])

@@ -1,6 +1,5 @@
 """Builds the webhook's view from a snapshot."""
 
-from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 
@@ -67,7 +66,14 @@ def _upper_owners(snapshot: Snapshot, namespaces: set[str]) -> dict[str, Workloa
     return found
 
 
-def usage_of(snapshot: Snapshot, rules: Rules, buffers: Sequence[BufferVerdict], now: datetime) -> Usage:
+def usage_of(
+    snapshot: Snapshot,
+    rules: Rules,
+    buffers: Sequence[BufferVerdict],
+    now: datetime,
+    replay: Replay | None = None,
+) -> Usage:
+    """`replay` is on the room for boosts, and saves placing the pending pods again."""
     namespaces = {each.namespace for each in (*rules.vpas, *rules.boosts)}
     if not namespaces:
         return Usage()
@@ -85,10 +91,10 @@ def usage_of(snapshot: Snapshot, rules: Rules, buffers: Sequence[BufferVerdict],
                 reserved.add(pod.uid)
     usage.settled.sort()
 
-    room, pending = room_for_boosts(snapshot), pending_with_pause_pods(snapshot)
+    replay, pending = replay or Replay(room_for_boosts(snapshot)), pending_with_pause_pods(snapshot)
     unreserved = [pod for uid, pod in pending.items() if uid not in reserved]
-    place_pending_pods(snapshot, Replay(room), unreserved, Holders(snapshot, snapshot.placeholders.values()))
-    _add_room(usage, room, buffers, namespaces)
+    place_pending_pods(snapshot, replay, unreserved, Holders(snapshot, snapshot.placeholders.values()))
+    _add_room(usage, replay.room, buffers, namespaces)
     usage.quotas = {each: found for each in namespaces if (found := snapshot.in_namespace(kinds.QUOTA, each))}
 
     covered = list(_covered_workloads(snapshot, rules))
@@ -114,23 +120,21 @@ def _obstacle(snapshot: Snapshot, settings: BoostSettings, survey: Survey) -> st
 
 
 def _add_room(usage: Usage, room: Room, buffers: Sequence[BufferVerdict], namespaces: set[str]) -> None:
-    held: dict[str, Counter[str]] = defaultdict(Counter)
+    known = room.nodes.index.keys()
     for verdict in buffers:
         result = verdict.result
         if not (result.chunk and result.placement):
             continue
         requests, nodes = result.chunk.demand.requests, result.placement.nodes
-        for resource, amount in requests:
-            totals = held[resource]
-            for node, count in nodes.items():
-                totals[node] += amount * count
+        # A node may have gone since the buffers were placed.
+        room.take(
+            requests, nodes if nodes.keys() <= known else {each: nodes[each] for each in nodes.keys() & known}
+        )
         if result.buffer.namespace in namespaces:
             entry = HeldRoom(
                 result.buffer.name, result.workload, requests, nodes, bool(verdict.running_placeholders)
             )
             usage.buffers.setdefault(result.buffer.namespace, []).append(entry)
-    for resource, totals in held.items():
-        room.release(((resource, -1),), totals)
     usage.free = usage.with_free(room).free
 
 

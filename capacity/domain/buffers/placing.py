@@ -10,10 +10,9 @@ from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.distribution import MOST_STEPS
 from capacity.domain.fit.held_room import Holders
-from capacity.domain.fit.replay import Outcome, Replay
+from capacity.domain.fit.replay import Outcome, Replay, Request
 from capacity.domain.fit.room import Placement, Room
 from capacity.domain.fit.shortfall import beyond_resources, explain
-from capacity.domain.objects.pods import PodSpec
 
 
 def place_buffers(
@@ -22,42 +21,42 @@ def place_buffers(
     """The same with their fit. What placeholders already hold stays their buffer's, whatever its age."""
     room, held, pause_pods = replay.room, placeholders_by_node(snapshot), Holders.pause_pods(snapshot)
 
-    def keep(demand: Demand, count: int, nodes: Counter[str]) -> Outcome:
-        return Outcome(room.place(demand, count, within=nodes))
+    def keep(request: Request) -> Outcome:
+        return Outcome(room.place(request.demand, request.pods, within=request.more))
 
-    def add(result: BufferResult, spec: PodSpec, demand: Demand, count: int) -> Outcome:
+    def add(request: Request) -> Outcome:
+        demand, count, (name, spec) = request
         with pause_pods.closed_to(spec, room):
-            added = room.place(demand, count, sample_for=f"{result.buffer.namespace}/{result.buffer.name}")
+            added = room.place(demand, count, sample_for=name)
             why = beyond_resources if added.cut_short else explain
             return Outcome(added, why(room, demand, count - added.count) if added.count < count else None)
 
     plans = []
     for result in sized:
-        uid, outcomes, rest = result.buffer.uid, [], []
-        nodes = held.get(uid)
-        for index, (demand, count) in enumerate(_runs(result, snapshot)):
-            if nodes:
-                outcomes.append(
-                    replay.step((uid, index, "held"), demand, (count, nodes), keep, demand, count, nodes)
-                )
-                nodes, count = (
-                    nodes - Counter(outcomes[-1].placement.nodes),
-                    count - outcomes[-1].placement.count,
-                )
-            if count:
-                rest.append(((uid, index), demand, count))
-        plans.append((result, outcomes, rest))
+        uid, outcomes = result.buffer.metadata.uid, []
+        is_of_claims = result.chunk and result.chunk.demand.claims
+        requests = (
+            _requests(result, snapshot)
+            if is_of_claims
+            else reuse((uid, Request), (result,), _requests, result, snapshot)
+        )
+        if nodes := held.get(uid):
+            requests = [*requests]
+            for index, request in enumerate(requests):
+                outcomes.append(replay.step((uid, index, "held"), request._replace(more=nodes), keep))
+                nodes = nodes - Counter(outcomes[-1].placement.nodes)
+                requests[index] = request._replace(pods=request.pods - outcomes[-1].placement.count)
+        plans.append((result, uid, requests, outcomes))
 
-    placed = []
-    for result, outcomes, rest in plans:
-        if result.chunk and result.size:
-            spec = result.chunk.template.spec
-            for key, demand, count in rest:
-                asked = count, spec.priority, spec.preemption_policy
-                outcomes.append(replay.step(key, demand, asked, add, result, spec, demand, count))
-            demand = result.chunk.demand
-            inputs = result, outcomes, snapshot.storage if demand.claims else room.nodes
-            result = reuse((result.buffer.uid, "fit"), inputs, _with_fit, result, demand, outcomes, room)
+    placed, has_pause_pods = [], bool(pause_pods.occupancy.used)
+    for result, uid, requests, outcomes in plans:
+        if (chunk := result.chunk) and result.size:
+            beside = pause_pods.in_the_way_of(chunk.template.spec) if has_pause_pods else None
+            for index, request in enumerate(requests):
+                if request.pods:
+                    outcomes.append(replay.step((uid, index), request, add, beside))
+            inputs = result, outcomes, snapshot.storage if chunk.demand.claims else room.nodes
+            result = reuse((uid, "fit"), inputs, _with_fit, result, chunk.demand, outcomes, room)
         placed.append(result)
     return placed
 
@@ -71,12 +70,13 @@ def placeholders_by_node(snapshot: Snapshot) -> dict[str, Counter[str]]:
     return held
 
 
-def _runs(result: BufferResult, snapshot: Snapshot) -> list[tuple[Demand, int]]:
-    runs = result.chunk.demands(result.size.replicas, snapshot) if result.chunk and result.size else []
-    if result.refusals:
-        obstacle = f"the API server would refuse the pod: {result.refusals[0]}"
-        return [(demand._replace(obstacle=obstacle), count) for demand, count in runs]
-    return runs
+def _requests(result: BufferResult, snapshot: Snapshot) -> list[Request]:
+    if not (result.chunk and result.size):
+        return []
+    obstacle = f"the API server would refuse the pod: {result.refusals[0]}" if result.refusals else ""
+    more = f"{result.buffer.namespace}/{result.buffer.name}", result.chunk.template.spec
+    runs = result.chunk.demands(result.size.replicas, snapshot)
+    return [Request(demand._replace(obstacle=obstacle), count, more) for demand, count in runs]
 
 
 def _with_fit(result: BufferResult, demand: Demand, outcomes: list[Outcome], room: Room) -> BufferResult:

@@ -45,9 +45,10 @@ class Holders:
 
     def closed_to(self, spec: PodSpec, room: Room) -> AbstractContextManager[None]:
         """Meanwhile, those that such a pod could not displace take their room."""
-        return room.holding(
-            self._at(frozenset(each for each in self._by_priority if not spec.can_preempt(each)))
-        )
+        return room.holding(self.in_the_way_of(spec))
+
+    def in_the_way_of(self, spec: PodSpec) -> Occupancy:
+        return self._at(frozenset([each for each in self._by_priority if not spec.can_preempt(each)]))
 
     def place(
         self, room: Room, spec: PodSpec, demand: Demand, count: int, sample_for: str = ""

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit import unverified
 from capacity.domain.fit.demand import Claim, Demand, NewClaim
 from capacity.domain.fit.held_room import Holders
-from capacity.domain.fit.occupancy import Occupancy, PerNode
-from capacity.domain.fit.replay import Outcome, Replay
+from capacity.domain.fit.occupancy import Occupancy
+from capacity.domain.fit.replay import Outcome, Replay, Request
 from capacity.domain.fit.room import Placement, Room
 from capacity.domain.names import FARGATE_SCHEDULER
 from capacity.domain.objects import kinds
@@ -36,18 +37,23 @@ def place_pending_pods(
         else:
             waiting.append(pod)
 
-    def place(first: Pod, demand: Demand, count: int) -> Outcome:
-        free, held = holders.place(room, first.spec, demand, count, f"{first.namespace}/{first.name}")
-        return Outcome(free if free.count == count else free + held)
+    def place(first: Pod, request: Request) -> Outcome:
+        free, held = holders.place(
+            room, first.spec, request.demand, request.pods, f"{first.namespace}/{first.name}"
+        )
+        return Outcome(free if free.count == request.pods else free + held)
 
-    def label(demand: Demand, nodes: PerNode) -> Outcome:
-        room.occupy(demand, nodes)
-        return Outcome(Placement(nodes, looked_at=()))
+    def label(request: Request) -> Outcome:
+        room.occupy(request.demand, request.more)
+        return Outcome(Placement(request.more, looked_at=()))
 
     for (first, demand, own), *others in _by_shape(alike_in_order(waiting, snapshot), room, holders):
-        count = own + sum(each.pods for each in others)
-        asked = count, first.spec.priority, first.spec.preemption_policy
-        nodes = replay.step(first.uid, demand, asked, place, first, demand, count).placement.nodes
+        request = Request(
+            demand,
+            own + sum(each.pods for each in others),
+            (first.spec.priority, first.spec.preemption_policy),
+        )
+        nodes = replay.step(first.uid, request, partial(place, first), holders.occupancy).placement.nodes
         if not (others and nodes):
             continue
         # They were all placed under the first one's labels, and other pods' rules must see their own.
@@ -56,8 +62,7 @@ def place_pending_pods(
         lent = {node: -count for node, count in Counter(theirs).items()}
         for uid, labelled, share in [(first.uid, demand, lent), *shares]:
             if share:
-                only_labels = Demand(labelled.identity, ())
-                replay.step((uid, "labels"), only_labels, share, label, only_labels, share)
+                replay.step((uid, "labels"), Request(Demand(labelled.identity, ()), 0, share), label)
 
 
 def alike_in_order(pods: Iterable[Pod], snapshot: Snapshot) -> list[Alike]:

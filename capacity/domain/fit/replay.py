@@ -5,11 +5,11 @@ The outcome is the one that working it out again would give, so no answer depend
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from capacity.domain.fit.demand import Demand, Term, demand_of_pod
-from capacity.domain.fit.occupancy import PerNode
-from capacity.domain.fit.room import Placement, Room
+from capacity.domain.fit.demand import Demand, Identity, Term, demand_of_pod
+from capacity.domain.fit.occupancy import Occupancy, PerNode
+from capacity.domain.fit.room import Placement, Room, Sample
 from capacity.domain.fit.shortfall import Shortfall
 from capacity.domain.objects.cluster import Node
 from capacity.domain.objects.meta import KubeObject
@@ -23,10 +23,17 @@ class Outcome(NamedTuple):
     shortfall: Shortfall | None = None
 
 
+class Request(NamedTuple):
+    """All that a step goes by, beside the room."""
+
+    demand: Demand
+    pods: int
+    more: Any = None
+
+
 class Step(NamedTuple):
     position: int
-    demand: Demand
-    asked: object
+    request: Request
     outcome: Outcome
 
 
@@ -39,59 +46,55 @@ class Replay:
     ) -> None:
         """`changed` has every object that came, changed or went since the `earlier` steps were taken.
 
-        With those, the room is fit only for its steps: it leaves out what none of them needs.
+        With those, the room ends up with the right resources, but not with every pod's labels and ports.
         """
         self.room = room
         self.steps: Steps = {}
-        self._earlier = {} if any(isinstance(each, Node) for each in changed) else earlier or {}
+        self._earlier = earlier or {}
         self._in_order, self._next = [*self._earlier.values()], 0
-        # Where the room may be other than it was at this point of the last pass.
-        self._nodes: set[str] = set()
-        self._pods_of: set[str] = set()
-        self._repelled: set[str] = set()
         self._unshown: dict[str, list[tuple[Demand, PerNode]]] = defaultdict(list)  # By namespace.
+        # Where the room may be other than it was at this point of the last pass.
+        self._nodes = {each.name for each in changed if isinstance(each, Node)}
+        self._has_other_nodes = bool(self._nodes)
+        self._pods: dict[str, set[Identity]] = defaultdict(set)  # These two are by namespace.
+        self._repellers: dict[str, set[Term]] = defaultdict(set)
         for pod in changed if self._earlier else ():
             if isinstance(pod, Pod):
                 self._touch(demand_of_pod(pod), {pod.spec.node_name, pod.status.nominated_node_name} - {""})
 
     def step(
-        self, key: Hashable, demand: Demand, asked: object, place: Callable[..., Outcome], *arguments: object
+        self,
+        key: Hashable,
+        request: Request,
+        place: Callable[[Request], Outcome],
+        beside: Occupancy | None = None,
     ) -> Outcome:
-        """`place` takes room for such pods. `asked` is all else that it goes by, beside the room."""
-        known = self._earlier.get(key)
+        """`place` takes the room. While it tries a sample of nodes, it counts the pods `beside` too."""
+        known, demand = self._earlier.get(key), request.demand
         if known and known.position < self._next:
             known = None
         if known:
             for gone in self._in_order[self._next : known.position]:
-                self._touch(gone.demand, gone.outcome.placement.nodes)
+                self._touch(gone.request.demand, gone.outcome.placement.nodes)
             self._next = known.position + 1
-        if known and (known.demand, known.asked) == (demand, asked) and self._is_untouched(known):
+        if known and known.request == request and self._still_holds(demand, known.outcome.placement, beside):
             outcome = known.outcome
-            self._take_again(demand, outcome.placement.nodes)
+            # The rest of a pod is most of the work, and few later steps ask for it.
+            self.room.take(demand.requests, outcome.placement.nodes)
+            namespace = demand.identity.namespace
+            if demand.ports or (demand.anti_affinity and {*_namespaces(demand.anti_affinity)} != {namespace}):
+                namespace = _EVERY_NAMESPACE
+            self._unshown[namespace].append((demand, outcome.placement.nodes))
         else:
-            self._show_pods_to(demand)
-            outcome = place(*arguments)
-            nodes = outcome.placement.nodes
-            if self._earlier and not (
-                known and (known.demand, known.outcome.placement.nodes) == (demand, nodes)
-            ):
-                self._touch(demand, nodes)
-                if known:
-                    self._touch(known.demand, known.outcome.placement.nodes)
-        self.steps[key] = Step(len(self.steps), demand, asked, outcome)
+            if demand.requests:
+                self._show_pods_to(demand)
+            outcome = place(request)
+            before = (known.request.demand, known.outcome.placement.nodes) if known else (demand, {})
+            if self._earlier and before != (demand, outcome.placement.nodes):
+                self._touch(*before)
+                self._touch(demand, outcome.placement.nodes)
+        self.steps[key] = Step(len(self.steps), request, outcome)
         return outcome
-
-    def _take_again(self, demand: Demand, nodes: PerNode) -> None:
-        """Only its resources at once. The rest is most of the work, and few later steps ask for it."""
-        index, namespace = self.room.nodes.index, demand.identity.namespace
-        for resource, amount in demand.requests:
-            free = self.room.free(resource).data  # For a few nodes this is far quicker than numpy.
-            for node, count in nodes.items():
-                free[index[node]] -= amount * count
-        is_seen_elsewhere = demand.anti_affinity and {*_namespaces(demand.anti_affinity)} != {namespace}
-        self._unshown[_EVERY_NAMESPACE if demand.ports or is_seen_elsewhere else namespace].append(
-            (demand, nodes)
-        )
 
     def _show_pods_to(self, demand: Demand) -> None:
         seen = {demand.identity.namespace, *_namespaces(demand.terms)}
@@ -102,18 +105,52 @@ class Replay:
     def _touch(self, demand: Demand, nodes: Collection[str]) -> None:
         if nodes:
             self._nodes.update(nodes)
-            self._pods_of.update((demand.identity.namespace, _EVERY_NAMESPACE))
-            self._repelled.update(_namespaces(demand.anti_affinity))
+            for namespace in (demand.identity.namespace, _EVERY_NAMESPACE):
+                self._pods[namespace].add(demand.identity)
+            for term in demand.anti_affinity:
+                for namespace in _namespaces([term]):
+                    self._repellers[namespace].add(term)
 
-    def _is_untouched(self, step: Step) -> bool:
-        demand, placement = step.demand, step.outcome.placement
+    def _still_holds(self, demand: Demand, placement: Placement, beside: Occupancy | None) -> bool:
         if demand.claims or placement.cut_short:
             return False
-        if self._nodes and (placement.looked_at is None or not self._nodes.isdisjoint(placement.looked_at)):
+        if not self._nodes:
+            return True
+        looked_at, sample = placement.looked_at, placement.sample
+        if self._has_other_nodes and not (sample and self._is_same_sample(demand, sample)):
             return False
-        return self._repelled.isdisjoint((demand.identity.namespace, _EVERY_NAMESPACE)) and not (
-            (terms := demand.terms) and self._pods_of.intersection(_namespaces(terms))
+        is_touched = looked_at is None or not self._nodes.isdisjoint(looked_at)
+        if is_touched and (demand.ports or not (sample and self._holds_as_many(demand, sample, beside))):
+            return False
+        identity, selects = demand.identity, self.room.surroundings.selects
+        for namespace in (identity.namespace, _EVERY_NAMESPACE):
+            if namespace in self._repellers and any(
+                selects(term, identity) for term in self._repellers[namespace]
+            ):
+                return False
+        for term in demand.terms:
+            if any(selects(term, pod) for name in _namespaces([term]) for pod in self._pods.get(name, ())):
+                return False
+        return True
+
+    def _is_same_sample(self, demand: Demand, sample: Sample) -> bool:
+        name = sample.picked_by
+        return (
+            bool(name)
+            and self.room.has_many_nodes_for(demand)
+            and self.room.nodes.ring(demand, name, len(sample.most)) == [*sample.most]
         )
+
+    def _holds_as_many(self, demand: Demand, sample: Sample, beside: Occupancy | None) -> bool:
+        used = beside.used if beside else {}
+        for node in self._nodes.intersection(sample.holds):
+            at, holds = self.room.nodes.index[node], sample.most[node]
+            for resource, amount in demand.requests:
+                free = int(self.room.free(resource)[at]) - used.get(resource, {}).get(node, 0)
+                holds = min(holds, max(free // amount, 0))
+            if holds != sample.holds[node]:
+                return False
+        return True
 
 
 def _namespaces(terms: Iterable[Term]) -> Iterable[str]:

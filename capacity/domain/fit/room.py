@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,15 @@ from capacity.domain.fit.storage import Storage
 
 # kube-scheduler too compares every suitable node only up to this many. Beyond, it takes a sample.
 _ALL_COMPARED = 100
-_SMALLEST_SAMPLE = 12
+_SMALLEST_SAMPLE, _MOST_FOR_A_SAMPLED_NODE = 12, 2
+
+
+class Sample(NamedTuple):
+    """The nodes that pods were dealt out to in turn. Of each, it mattered only how many it could take."""
+
+    holds: dict[str, int]
+    most: Mapping[str, int]  # No node took more, so more room on it would change nothing.
+    picked_by: str = ""  # The name that picked these, if no rule looked beyond them.
 
 
 @dataclass
@@ -26,6 +35,7 @@ class Placement:
     cut_short: bool = False  # Placing stopped at its bound on work, so more may fit.
     # The only nodes whose room had a say, where those are few.
     looked_at: Collection[str] | None = field(default=None, compare=False)
+    sample: Sample | None = field(default=None, compare=False)
 
     @property
     def count(self) -> int:
@@ -104,6 +114,9 @@ class Room:
             suitable = suitable & self.nodes.matching(rules)
         return suitable
 
+    def has_many_nodes_for(self, demand: Demand) -> bool:
+        return len(self.nodes.ring(demand, "", _ALL_COMPARED + 1)) > _ALL_COMPARED
+
     def by_resources(self, demand: Demand) -> Counts:
         """How many such pods each node's free resources hold."""
         counts = np.full(len(self.nodes), MOST_PER_NODE, np.int64)
@@ -120,34 +133,35 @@ class Room:
         have many nodes to choose from are dealt out to a few that the name picks, so that they stay there
         while the rest of the cluster changes.
         """
-        if count <= 0 or not self.nodes:
+        if count <= 0 or not self.nodes or within == {}:
             return Placement(looked_at=())
         room = self.by_resources(demand)
         looked_at: Collection[str] | None = within
-        if sample_for and len(few := self.nodes.ring(demand, sample_for, _ALL_COMPARED + 1)) <= _ALL_COMPARED:
-            sample_for, looked_at = "", few
+        if sample_for and not self.has_many_nodes_for(demand):
+            sample_for, looked_at = "", self.nodes.ring(demand, sample_for, _ALL_COMPARED)
         if not room[self.nodes.suitable_for(demand)].any():
             return Placement(looked_at=looked_at)
         filters = self.surroundings.filters(demand)
         capacity, exclusive = self._capacity(demand, filters, room)
-        if within is not None:
-            capacity = np.minimum(capacity, self.nodes.to_array(within))
         at_once = min(1 if filters.starts_its_group else count, filters.volumes.in_all)
-        smallest = max(_SMALLEST_SAMPLE, 2 * count)
-        for size in (smallest, 8 * smallest) if sample_for and at_once == count else ():
-            sample = self.nodes.ring(demand, sample_for, size)
-            offered = np.minimum(capacity, self.nodes.to_array(dict.fromkeys(sample, count)))
+        for most in self._samples(demand, count, within, sample_for) if at_once == count else ():
+            offered = np.minimum(capacity, self.nodes.to_array(most))
             taken, stepwise = _distribute(np.full_like(room, count), offered, count, filters, exclusive)
             if taken.sum() == count:
-                looked_at = sample
+                is_plain = len(most) == _sample_size(count) and not (filters.neighbours or filters.skews)
+                holds = {name: min(int(room[self.nodes.index[name]]), each) for name, each in most.items()}
+                looked_at, sample = most, Sample(holds, most, sample_for if is_plain else "")
                 break
         else:
-            taken, stepwise = _distribute(room, capacity, at_once, filters, exclusive)
+            if within is not None:
+                capacity = np.minimum(capacity, self.nodes.to_array(within))
+            (taken, stepwise), sample = _distribute(room, capacity, at_once, filters, exclusive), None
         placement = Placement(
             self.nodes.to_names(taken),
             depends_on_order=stepwise or filters.starts_its_group,
             cut_short=stepwise and count > int(taken.sum()) == distribution.MOST_STEPS,
             looked_at=looked_at,
+            sample=sample,
         )
         self.occupy(demand, placement.nodes)
         if filters.starts_its_group and placement.nodes:
@@ -164,6 +178,24 @@ class Room:
                 for key, taken in volumes.taken_by(demand.claims, nodes):
                     self._placed.add_volumes(key, taken)
             self._placed.add(demand, nodes)
+
+    def take(self, requests: Iterable[tuple[str, int]], nodes: Mapping[str, int]) -> None:
+        """Only the resources of pods that are known to fit. For a few nodes it is quicker than numpy."""
+        index = self.nodes.index
+        for resource, amount in requests:
+            free = self.free(resource).data
+            for node, count in nodes.items():
+                free[index[node]] -= amount * count
+
+    def _samples(
+        self, demand: Demand, count: int, within: Mapping[str, int] | None, name: str
+    ) -> Iterator[dict[str, int]]:
+        """Sets of nodes to try in turn, each with the most that it may take."""
+        if within and sum(within.values()) == count:
+            yield {node: most for node, most in within.items() if node in self.nodes.index}
+        elif name:
+            for size in (_sample_size(count), 8 * _sample_size(count)):
+                yield dict.fromkeys(self.nodes.ring(demand, name, size), _MOST_FOR_A_SAMPLED_NODE)
 
     def _add(self, requests: Iterable[tuple[str, int]], nodes: Mapping[str, int], sign: int) -> None:
         positions, counts = self.nodes.locate(nodes)
@@ -193,6 +225,10 @@ class Room:
                 if not distribution.is_one_node_each(domains):
                     exclusive.append(domains)
         return capacity, exclusive
+
+
+def _sample_size(count: int) -> int:
+    return max(_SMALLEST_SAMPLE, 2 * count)
 
 
 def _distribute(

@@ -55,9 +55,21 @@ class NodeReport(TypedDict):
 def nodes_touched(
     changed: Iterable[KubeObject], before: list[BufferResult], after: list[BufferResult]
 ) -> set[str]:
-    """By these objects, or by a buffer whose result is another than it was."""
-    same = {*map(id, before)} & {*map(id, after)}
-    moved = (each.placement.nodes for each in (*before, *after) if id(each) not in same and each.placement)
+    """By these objects, or by a buffer whose chunks have moved or changed."""
+    old, new = (
+        {
+            each.buffer.uid: (each.placement.nodes, each.chunk.demand.requests)
+            for each in results
+            if each.placement and each.chunk
+        }
+        for results in (before, after)
+    )
+    moved = (
+        held[0]
+        for one, other in ((old, new), (new, old))
+        for uid, held in one.items()
+        if other.get(uid) != held
+    )
     of_objects = (
         each.spec.node_name if isinstance(each, Pod) else each.name
         for each in changed
