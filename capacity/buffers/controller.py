@@ -1,6 +1,6 @@
 """Sizes and places a cluster's buffers, writes what the powers allow, and stores the results."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -33,7 +33,7 @@ class _Stored:
 
     sources: Mapping[str, BufferVerdict | Malformed] | None = None  # By the row's key.
     rows: dict[str, BufferRow] = field(default_factory=dict)
-    findings: Set[Finding] = frozenset()
+    findings: list[Finding] = field(default_factory=list)
 
 
 def reconcile(run: Run) -> None:
@@ -95,8 +95,7 @@ def _store(
     changes = RowChanges(Buffer, cluster, changed, **among)
     record_buffers(cluster, rows, changes, now)
     changes.save()
-    raised = frozenset(findings)
-    if is_first or raised != stored.findings:
-        namespaces = None if is_first else {each.namespace for each in raised ^ stored.findings}
+    if is_first or findings != stored.findings:
+        namespaces = None if is_first else {each.namespace for each in {*findings} ^ {*stored.findings}}
         save_findings(cluster, jobs.RECONCILE.name, findings, namespaces)
-    return _Stored(sources, rows, raised)
+    return _Stored(sources, rows, findings)

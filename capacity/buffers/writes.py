@@ -130,7 +130,12 @@ class BufferWrites:
             write_status(client, buffer, status)
             return _StatusWritten(buffer, written, changed)
 
-        self._writes.want(run, Key("write the status", ref(buffer), buffer.metadata.resource_version), send)
+        self._writes.want(
+            run,
+            Key("write the status", ref(buffer), buffer.metadata.resource_version),
+            send,
+            is_mirrored=True,
+        )
         return False
 
     def _own_status(

@@ -25,7 +25,8 @@ class Job:
     name: str
     every_seconds: float
     on_change_of: Collection[Kind[KubeObject]] = ()
-    gap_seconds: float = 0  # Between the starts of two runs.
+    # Where its runs are costly, they start up to this far apart, so that buffers and reverts stay prompt.
+    gap_seconds: float = 0
 
     @property
     def task_name(self) -> str:
@@ -33,11 +34,11 @@ class Job:
 
 
 RESYNC = Job("resync", 5)
-LOOK_UP = Job("look_up", 5, (kinds.BUFFER, kinds.HPA, kinds.VPA), 1)
+LOOK_UP = Job("look_up", 5, (kinds.BUFFER, kinds.HPA, kinds.VPA), 3)
 HOLD_POWERS = Job("hold_powers", 5)
 RECONCILE = Job("reconcile", 5, kinds.BY_NAME.values())
-PUBLISH = Job("publish", 2, gap_seconds=0.5)  # Each reconciliation asks for it too.
-REVIEW_SCALERS = Job("review_scalers", 1, (kinds.HPA, kinds.VPA), 0.2)
+PUBLISH = Job("publish", 2, gap_seconds=1)  # Each reconciliation asks for it too.
+REVIEW_SCALERS = Job("review_scalers", 1, (kinds.HPA, kinds.VPA), 0.5)
 SURVEY = Job("survey", 2, (kinds.WEBHOOKS,))
 REVERT = Job("revert", 1, (kinds.POD,))
 TRACK_BOOSTS = Job("track_boosts", 2)

@@ -27,6 +27,7 @@ T = TypeVar("T")
 JOB = "reconcile"
 _ROUND_SECONDS = 2.5
 _ALIVE_SECONDS = 10
+_GAP_PER_CPU_SECOND = 30
 
 
 @dataclass
@@ -65,7 +66,7 @@ class Worker:
         self.queue = f"{jobs.SHARED_QUEUE}.{secrets.token_hex(6)}"
         self.owned: dict[str, Ownership] = {}
         self._running: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
-        self._started_at: dict[tuple[str, str], float] = {}
+        self._next_at: dict[tuple[str, str], float] = {}
         self._stopping, self._turn = threading.Event(), threading.Lock()
 
     def run_for(self, cluster: str) -> Run | None:
@@ -78,11 +79,14 @@ class Worker:
         if not self._running[key].acquire(blocking=False):
             return
         try:
-            time.sleep(max(0, self._started_at.get(key, 0) + job.gap_seconds - time.monotonic()))
-            self._started_at[key] = time.monotonic()
+            time.sleep(max(0, self._next_at.get(key, 0) - time.monotonic()))
+            started, cpu = time.monotonic(), time.thread_time()
             redis_client().delete(requested)
             with suppress(LeaseLostError):  # The next round of claims says so.
                 work()
+            self._next_at[key] = started + min(
+                job.gap_seconds, _GAP_PER_CPU_SECOND * (time.thread_time() - cpu)
+            )
         finally:
             self._running[key].release()
         if redis_client().exists(requested):

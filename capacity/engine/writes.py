@@ -73,7 +73,8 @@ class Writes:
         self._busy = Counter(key.group for key, each in self._writes.items() if each.future or each.error)
         return done
 
-    def want(self, run: Run, key: Key, send: Callable[[Client], object]) -> None:
+    def want(self, run: Run, key: Key, send: Callable[[Client], object], is_mirrored: bool = False) -> None:
+        """The end of the write starts the job again, unless it `is_mirrored`, and the watcher does that."""
         self._wanted.add(key)
         write, now, name = self._writes.get(key) or _Write(), time.monotonic(), run.cluster.name
         is_crowded = not write.error and self._busy[key.group] >= _MOST_FOR_ONE_SUBJECT
@@ -88,7 +89,9 @@ class Writes:
         self._writes[key], write.started_at = write, now
         self._busy[key.group] += not write.error
         write.future = self._threads[key.action].start(attempt, bool(write.error))
-        write.future.add_done_callback(lambda _: jobs.request(name, self._job))
+        write.future.add_done_callback(
+            lambda done: None if is_mirrored and not done.exception() else jobs.request(name, self._job)
+        )
 
     def has_just_begun(self, action: str) -> bool:
         recent = time.monotonic() - 1

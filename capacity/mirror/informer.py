@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from capacity.config import config
 from capacity.domain.objects import kinds
+from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject
 from capacity.kube.client import Client, KubeError
@@ -33,6 +34,7 @@ _LOOK_AGAIN, _WATCH_FOR = 2, 10
 class Rows(NamedTuple):
     kind: Kind[KubeObject]
     rows: list[Row]
+    is_awaited: bool = False  # Somebody has edited a buffer, and waits for its status.
 
 
 class Outcome(NamedTuple):
@@ -57,6 +59,12 @@ class _StoppedError(Exception):
 def backoff_seconds(failures: int, retry_after: int = 0) -> float:
     ceiling = min(0.25 * 2 ** min(failures, 10), LONGEST_BACKOFF_SECONDS)
     return max(random.uniform(ceiling / 2, ceiling), retry_after)
+
+
+def _lacks_its_status(obj: KubeObject) -> bool:
+    return isinstance(obj, CapacityBuffer) and not any(
+        each.observed_generation == obj.metadata.generation for each in obj.status.conditions
+    )
 
 
 class Informer:
@@ -104,9 +112,8 @@ class Informer:
                     usual = ceil(random.uniform(0.8, 1.2) * _WATCH_FOR * config().poll_seconds)
                     seconds = _CATCH_UP_SECONDS if failures else usual
                     for changes, reached in watch(self._client, kind, position, seconds):
-                        self._post(
-                            Rows(kind, [Row(obj.uid) if gone else row_of(obj) for obj, gone in changes])
-                        )
+                        rows = [Row(obj.uid) if gone else row_of(obj) for obj, gone in changes]
+                        self._post(Rows(kind, rows, any(_lacks_its_status(obj) for obj, _ in changes)))
                         position = reached
                     if failures:
                         self._post(Outcome(kind, SYNCED))

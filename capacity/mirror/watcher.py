@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 JOB = "watch"
 # Changes that come this close together share a transaction and a pass. People wait for those of buffers.
-_GATHER_SECONDS, _AFTER_A_BUFFER_SECONDS = 0.2, 0.005
+_GATHER_SECONDS, _AFTER_A_BUFFER_SECONDS = 0.3, 0.005
 _MOST_ROWS_AT_ONCE = 2000
 
 
@@ -93,10 +93,7 @@ class _Session:
                 if not isinstance(message, Rows) or message.rows:
                     rows += len(message.rows) if isinstance(message, Rows) else 0
                     messages.append(message)
-                    is_awaited = isinstance(message, Rows) and message.kind in (
-                        kinds.BUFFER,
-                        kinds.POD_TEMPLATE,
-                    )
+                    is_awaited = isinstance(message, Rows) and message.is_awaited
                     # After a quiet while there is nothing to wait for.
                     is_first = time.monotonic() - self._gathered_at > _GATHER_SECONDS
                     wait = _AFTER_A_BUFFER_SECONDS if is_awaited or is_first else _GATHER_SECONDS

@@ -93,7 +93,7 @@ def usage_of(
 
     replay, pending = replay or Replay(room_for_boosts(snapshot)), pending_with_pause_pods(snapshot)
     unreserved = [pod for uid, pod in pending.items() if uid not in reserved]
-    place_pending_pods(snapshot, replay, unreserved, Holders(snapshot, snapshot.placeholders.values()))
+    place_pending_pods(snapshot, replay, unreserved, snapshot.of_holders(Holders.placeholders))
     _add_room(usage, replay.room, buffers, namespaces)
     usage.quotas = {each: found for each in namespaces if (found := snapshot.in_namespace(kinds.QUOTA, each))}
 

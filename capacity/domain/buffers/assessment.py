@@ -90,7 +90,7 @@ def assess_buffers(
         found.injection = plan_injection(buffers, snapshot, inject, restraint or Restraint(), now, reuse)
         found.findings += remembered_injector(rivals) + found.injection.findings
         provisioning = found.injection.provisioning
-    held = placeholders_by_node(snapshot)
+    held = snapshot.of_holders(placeholders_by_node)
     for result, each in zip(results, unplaced, strict=True):
         uid = result.buffer.uid
         parts = (

@@ -12,7 +12,7 @@ from capacity.domain.cluster.journal import Journal
 from capacity.domain.cluster.owners import MAX_OWNER_DEPTH
 from capacity.domain.cluster.siblings import Siblings
 from capacity.domain.fit.demand import Demand, demand_of_pod
-from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.fit.nodes import Counts, NodeTable
 from capacity.domain.fit.occupancy import Occupancy
 from capacity.domain.fit.room import Room
 from capacity.domain.fit.storage import Storage
@@ -66,6 +66,8 @@ class Snapshot:
         self._node_table: NodeTable | None = None
         self._namespace_labels: dict[str, dict[str, str]] | None = None
         self._storage: Storage | None = None
+        self._free: dict[str, Counts] = {}  # It goes with the node table.
+        self._of_holders: dict[object, Any] = {}
         self._newest_child: dict[str, Pod | None] = {}  # By the owner's UID.
         self._memos: dict[str, dict[object, Any]] = {}  # By namespace.
         for kind, obj in objects:
@@ -157,6 +159,12 @@ class Snapshot:
             known = self._derived[obj.uid] = (obj, inputs), compute()
         return cast(V, known[1])
 
+    def of_holders(self, compute: Callable[["Snapshot"], V]) -> V:
+        """Kept until a placeholder or a pause pod changes. Callers share it, and must not change it."""
+        if compute not in self._of_holders:
+            self._of_holders[compute] = compute(self)
+        return cast(V, self._of_holders[compute])
+
     def demand_of(self, pod: Pod) -> Demand:
         known = self._demands.get(pod.uid)
         return known if known and self._by_uid[pod.uid] is pod else demand_of_pod(pod)
@@ -217,7 +225,10 @@ class Snapshot:
 
     def room(self) -> Room:
         """The room that bound pods leave. Placeholders and pause pods take none: real pods displace them."""
-        return Room(self.node_table, self.occupancy, self.namespace_labels, storage=self.storage)
+        nodes, used = self.node_table, self.occupancy.used
+        for resource in used.keys() - self._free.keys():
+            self._free[resource] = nodes.allocatable(resource) - nodes.to_array(used[resource])
+        return Room(nodes, self.occupancy, self.namespace_labels, self._free, storage=self.storage)
 
     def _index(self, kind: Kind[KubeObject], obj: KubeObject, present: bool) -> None:
         if isinstance(obj, Pod):
@@ -253,11 +264,12 @@ class Snapshot:
         elif isinstance(obj, UnreadableWorkload):
             _mark(self.unreadable_workloads, obj.key, obj, present)
         elif kind is kinds.NODE:
-            self._node_table = self._storage = None
+            self._node_table, self._storage, self._free = None, None, {}
         elif kind in kinds.STORAGE:
             self._storage = None
         elif kind in _ADMISSION_KINDS:
             self.admission_rules, self._memos, self._namespace_labels = object(), {}, None
+            self._of_holders = {}
             self.journal.start_over()
             for pod in [*self._awaiting_priority.values()]:
                 if pod.spec.priority_class_name == obj.name:
@@ -275,18 +287,29 @@ class Snapshot:
             _mark(self.boosted_pods, pod.uid, pod, present)
         if (pauses := only_pauses(pod)) and pod.spec.priority is None:
             _mark(self._awaiting_priority, pod.uid, pod, present)
+        if pod.is_placeholder or pauses:
+            self._of_holders = {}
         if pod.is_placeholder:
             _mark(self.placeholders, pod.uid, pod, present)
         elif pauses and (self._is_spare(pod) if present else pod.uid in self.pause_pods):
             _mark(self.pause_pods, pod.uid, pod, present)
         elif pod.spec.node_name and not pod.is_finished:
             self.occupancy.add(demand, {pod.spec.node_name: 1 if present else -1})
+            self._count_in_free(demand, pod.spec.node_name, 1 if present else -1)
             return
         elif pod.is_active:
             _mark(self.pending_pods, pod.uid, pod, present)
         else:
             return
         _mark(self._demands, pod.uid, demand, present)
+
+    def _count_in_free(self, demand: Demand, node: str, pods: int) -> None:
+        if self._free and (at := self.node_table.index.get(node)) is not None:
+            for resource, amount in demand.requests:
+                if amount > 2**44:  # Thousands of these would overflow, which building it anew takes care of.
+                    self._free.pop(resource, None)
+                elif resource in self._free:
+                    self._free[resource][at] -= amount * pods
 
     def _is_spare(self, pod: Pod) -> bool:
         # What a boost lends is counted as part of the used room, so a boosted pod stays there until it ends.

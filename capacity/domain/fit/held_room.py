@@ -31,6 +31,10 @@ class Holders:
         return cls(snapshot, (pod for pod in pods if pod.uid not in without))
 
     @classmethod
+    def placeholders(cls, snapshot: Snapshot) -> "Holders":
+        return cls(snapshot, snapshot.placeholders.values())
+
+    @classmethod
     def pause_pods(cls, snapshot: Snapshot) -> "Holders":
         return cls(snapshot, snapshot.pause_pods.values())
 

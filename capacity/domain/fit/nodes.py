@@ -5,12 +5,14 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from itertools import repeat
 from typing import Any, Generic, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 from capacity.domain.fit.demand import Demand, NodeRules, NodeTerm, scheduler_units
+from capacity.domain.fit.occupancy import Occupancy
 from capacity.domain.objects.cluster import Node, Taint
 from capacity.domain.objects.pods import Toleration
 from capacity.domain.objects.selectors import Requirement, Selector
@@ -80,6 +82,7 @@ class NodeTable:
             lambda key: {value: at for at, value in enumerate(self.domains(key).values)}
         )
         self._suitable = _Cache(self._find_suitable)
+        self._used_by: WeakKeyDictionary[Occupancy, dict[str, Counts]] = WeakKeyDictionary()
         self._rings = _Cache(self._ring)
         self._suitable_per_domain = _Cache(self._count_suitable)
 
@@ -98,6 +101,12 @@ class NodeTable:
         for positions, counts in map(self.locate, by_node_name):
             array[positions] += counts
         return array
+
+    def used_by(self, pods: Occupancy) -> dict[str, Counts]:
+        """By resource, of pods that never change."""
+        if pods not in self._used_by:
+            self._used_by[pods] = {resource: self.to_array(used) for resource, used in pods.used.items()}
+        return self._used_by[pods]
 
     def locate(self, by_node_name: Mapping[str, int]) -> tuple[Counts, Counts]:
         """The positions of the known nodes among these, and their counts."""

@@ -29,7 +29,7 @@ def place_pending_pods(
     snapshot: Snapshot, replay: Replay, pods: Iterable[Pod] | None = None, holders: Holders | None = None
 ) -> None:
     """`pods` replaces the snapshot's, and `holders` its placeholders and pause pods."""
-    room, waiting, holders = replay.room, [], holders or Holders.every(snapshot)
+    room, waiting, holders = replay.room, [], holders or snapshot.of_holders(Holders.every)
     for pod in snapshot.pending_pods.values() if pods is None else pods:
         if pod.status.nominated_node_name in room.nodes.index:
             # The scheduler holds this node for it while the pods that it preempted leave.

@@ -64,7 +64,6 @@ class Room:
         self._placed = Occupancy()
         self._free = {resource: amounts.copy() for resource, amounts in (free or {}).items()}
         self.surroundings = Surroundings(nodes, (*self._given, self._placed), namespace_labels, storage)
-        self._held: dict[Occupancy, dict[str, Counts]] = {}
 
     def branch(self, nodes: NodeTable | None = None) -> "Room":
         """Another scratch copy that has the pods placed so far, on these nodes. Place no more on this one."""
@@ -74,16 +73,15 @@ class Room:
 
     @contextmanager
     def holding(self, pods: Occupancy) -> Iterator[None]:
-        """Meanwhile, these pods take their room too. They must not change while the room lives."""
-        if pods not in self._held:
-            self._held[pods] = {resource: self.nodes.to_array(used) for resource, used in pods.used.items()}
+        """Meanwhile, these pods take their room too. They must never change."""
+        held = self.nodes.used_by(pods)
         layers = self.surroundings.layers
-        for resource, used in self._held[pods].items():
+        for resource, used in held.items():
             self.free(resource)[:] -= used
         self.surroundings.layers = (*layers, pods) if pods.used else layers
         yield
         self.surroundings.layers = layers
-        for resource, used in self._held[pods].items():
+        for resource, used in held.items():
             self.free(resource)[:] += used
 
     def free(self, resource: str) -> Counts:

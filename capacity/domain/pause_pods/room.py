@@ -9,7 +9,7 @@ from capacity.domain.objects.pods import Pod
 def room_for_boosts(snapshot: Snapshot) -> Room:
     """A boost leaves pause pods where they are: an evicted one would bring a node."""
     room = snapshot.room()
-    Holders.pause_pods(snapshot).occupy(room)
+    snapshot.of_holders(Holders.pause_pods).occupy(room)
     return room
 
 

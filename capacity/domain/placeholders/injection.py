@@ -49,7 +49,11 @@ def plan_injection(
         findings=_unsafe_priority_class(snapshot),
         replaced=dict(restraint.replaced),
     )
-    is_safe, ledger, existing = not injection.findings, CapLedger(policy), _by_buffer(snapshot)
+    is_safe, ledger, existing = (
+        not injection.findings,
+        CapLedger(policy),
+        dict(snapshot.of_holders(_by_buffer)),
+    )
     waits = not existing and restraint.awaits_injector(any(each.controller for _, each in buffers), now)
     for result, writers in buffers:
         pods = existing.pop(uid := result.buffer.uid, [])
@@ -88,7 +92,13 @@ def plan_injection(
             shape = reuse(
                 (uid, Shape), (result, rules), shape_of, result.buffer, result.chunk, policy.image, snapshot
             )
-            _converge(injection, pods, shape, wanted, _faulty(injection, result, pods, shape, snapshot, now))
+            faulty = reuse((uid, Pod), (pods, shape, snapshot.node_table), _faulty, pods, shape, snapshot)
+            replaced = _to_replace(injection, result, faulty, shape, now)
+            delete, create = reuse(
+                (uid, Injection), (pods, shape, wanted, replaced), _converge, pods, shape, wanted, replaced
+            )
+            injection.delete += delete
+            injection.create += create
         elif pods:
             injection.delete += _deletable(pods)
     # A pod of a wanted name is that placeholder, whatever admission did to its labels.
@@ -181,27 +191,25 @@ def _explain(
     return Condition(PROVISIONING, "True", "FakePodsInjected", message), findings
 
 
-def _faulty(
-    injection: Injection,
-    result: BufferResult,
-    pods: list[Pod],
-    shape: Shape,
-    snapshot: Snapshot,
-    now: datetime,
-) -> set[str]:
-    """The UIDs of those to replace: they have ended, or their node was cordoned, tainted or relabelled."""
-    nodes, uid = snapshot.node_table, result.buffer.uid
+def _faulty(pods: list[Pod], shape: Shape, snapshot: Snapshot) -> list[Pod]:
+    """They have ended, or their node was cordoned, tainted or relabelled."""
+    nodes = snapshot.node_table
 
     def is_stranded(pod: Pod) -> bool:
         # By its own spec, as admission may have given it rules that the chunk lacks.
         at = nodes.index.get(pod.spec.node_name)
         return at is not None and not nodes.suitable_for(snapshot.demand_of(pod))[at]
 
-    faulty = [
-        pod for pod in _deletable(pods) if shape.has_made(pod) and (pod.is_finished or is_stranded(pod))
-    ]
+    return [pod for pod in _deletable(pods) if shape.has_made(pod) and (pod.is_finished or is_stranded(pod))]
+
+
+def _to_replace(
+    injection: Injection, result: BufferResult, faulty: list[Pod], shape: Shape, now: datetime
+) -> set[str]:
+    """By their UIDs."""
     if not faulty:
         return set()
+    uid = result.buffer.uid
     may, injection.replaced[uid] = may_replace(
         faulty, shape.digest, injection.replaced.get(uid, Replaced()), now
     )
@@ -219,13 +227,16 @@ def _faulty(
     return set()
 
 
-def _converge(injection: Injection, pods: list[Pod], shape: Shape, wanted: int, faulty: set[str]) -> None:
+def _converge(
+    pods: list[Pod], shape: Shape, wanted: int, faulty: set[str]
+) -> tuple[list[Pod], list[tuple[Shape, str]]]:
+    """Those to delete, and those to create."""
     usable = [pod for pod in _deletable(pods) if shape.has_made(pod) and pod.uid not in faulty]
     kept = sorted(usable, key=_holding_room_first)[:wanted]
     kept_uids, taken = {pod.uid for pod in kept}, {pod.name for pod in pods}
-    injection.delete += _deletable(pod for pod in pods if pod.uid not in kept_uids)
+    surplus = _deletable(pod for pod in pods if pod.uid not in kept_uids)
     free = (name for name in map(shape.pod_name, count(1)) if name not in taken)
-    injection.create += [(shape, name) for name in islice(free, wanted - len(kept))]
+    return surplus, [(shape, name) for name in islice(free, wanted - len(kept))]
 
 
 def _holding_room_first(pod: Pod) -> tuple[bool, object]:
