@@ -1,5 +1,6 @@
 """`plan`: Headroom's decisions from files, with no cluster, database or Redis."""
 
+import gc
 import json
 from datetime import UTC, datetime
 
@@ -83,6 +84,9 @@ def plan(
 
     try:
         question = read_question(scale, hpa_max, without_nodes) if scale or hpa_max or without_nodes else None
+        gc.set_threshold(
+            100_000
+        )  # Nearly all that is loaded stays, and collecting would walk it again and again.
         loaded = load(files)
         result = decide(loaded, now, question)
     except WhatIfError as error:

@@ -93,6 +93,9 @@ def _check_limits(entry: Entry) -> None:
     if len(entry.json) > limits.MAX_OBJECT_BYTES:
         raise InputError(entry.place, limits.OBJECT_TOO_LARGE)
     text = bytes(entry.json)
+    # Most objects have too few brackets to go that deep. Of the empty ones, only one can be on the way.
+    if text.count(b"{") + text.count(b"[") - text.count(b"{}") < limits.MAX_DEPTH:
+        return
     if b"\\" in text:
         text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = text.translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")

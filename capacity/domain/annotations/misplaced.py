@@ -34,6 +34,9 @@ class Misplaced:
         self._carriers: SetIndex[tuple[str, str], str] = SetIndex()
 
     def mark(self, obj: KubeObject, present: bool) -> None:
+        metadata = obj.metadata
+        if isinstance(obj, Pod) and not metadata.annotations and _HOMES.keys().isdisjoint(metadata.labels):
+            return
         for mistake in _mistakes(obj):
             owner = obj.metadata.likely_controller if isinstance(obj, Pod) else None
             self._carriers.mark((f"pods of {owner.uid}" if owner else obj.uid, mistake.key), obj.uid, present)

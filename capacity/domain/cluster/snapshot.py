@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 from capacity.domain.annotations.misplaced import Misplaced
@@ -233,28 +234,29 @@ class Snapshot:
     def _index(self, kind: Kind[KubeObject], obj: KubeObject, present: bool) -> None:
         if isinstance(obj, Pod):
             self._index_pod(obj, present)
-        _mark(self._by_uid, obj.uid, obj, present)
+        uid, namespace = obj.metadata.uid, obj.metadata.namespace
+        _mark(self._by_uid, uid, obj, present)
         self.journal.add(obj)
         self.misplaced.mark(obj, present)
         namespaces = self._by_name[kind.name]
-        in_namespace = namespaces.setdefault(obj.namespace, {})
+        in_namespace = namespaces.setdefault(namespace, {})
         _mark(in_namespace, _name_within(kind, obj), obj, present)
         if not in_namespace:
             del namespaces[obj.namespace]
         for owner in obj.metadata.owner_references:
-            self._children.mark(owner.uid, obj.uid, present)
+            self._children.mark(owner.uid, uid, present)
             self._newest_child.pop(owner.uid, None)
             if kind is not kinds.POD:
                 self._other_children.mark(owner.uid, obj.uid, present)
-            if not self._children[owner.uid]:
+            if not present and not self._children[owner.uid]:
                 self._siblings.forget(owner.uid)
-            if isinstance(obj, Pod | Workload):
-                owner_kind = obj.namespace, group_of(owner.api_version), owner.kind
+            if isinstance(obj, (Pod, Workload)):
+                owner_kind = namespace, group_of(owner.api_version), owner.kind
                 self.owner_kinds[owner_kind] += 1 if present else -1
                 if not self.owner_kinds[owner_kind]:
                     del self.owner_kinds[owner_kind]
 
-        if self._memos and isinstance(obj, Pod | Workload):
+        if self._memos and isinstance(obj, (Pod, Workload)):
             self._memos.pop(obj.namespace, None)
             self._memos.pop("", None)
         if isinstance(obj, Workload):
@@ -279,7 +281,7 @@ class Snapshot:
         demand = self._siblings.adopt(pod)
         if created := pod.metadata.creation_timestamp:
             self._pods_by_minute.mark(_minute(created), pod.uid, present)
-        if any(is_extended(resource) for resource, _ in demand.requests):
+        if _has_devices(demand.requests):
             _mark(self.pods_with_devices, pod.uid, pod, present)
         if pod.goes_with_its_node and pod.is_active:
             self._node_pods.mark(pod.spec.node_name, pod.uid, present)
@@ -314,6 +316,11 @@ class Snapshot:
     def _is_spare(self, pod: Pod) -> bool:
         # What a boost lends is counted as part of the used room, so a boosted pod stays there until it ends.
         return self.priority_of(pod.spec) < 0 and not pod.is_finished and pod.uid not in self.boosted_pods
+
+
+@lru_cache(maxsize=1024)
+def _has_devices(requests: tuple[tuple[str, int], ...]) -> bool:
+    return any(is_extended(resource) for resource, _ in requests)
 
 
 def _minute(moment: datetime) -> int:
