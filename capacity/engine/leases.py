@@ -68,4 +68,4 @@ def acquire(cluster: Cluster, job: str) -> HeldLease | None:
 
 def release_all() -> None:
     """For a start that knows that no other process uses the database."""
-    Lease.objects.update(fence=F("fence") + 1, expires_at=Now() - TERM)
+    Lease.objects.filter(expires_at__gt=Now()).update(fence=F("fence") + 1, expires_at=Now() - TERM)

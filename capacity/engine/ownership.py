@@ -105,7 +105,8 @@ class Worker:
 
     def claim(self) -> None:
         """Keeps, takes or gives up clusters, until this worker has its share."""
-        share = ceil(round(sum(1 / self._count_workers(name) for name in config().context), 6))
+        workers = {name: self._count_workers(name) for name in config().context}
+        share = ceil(round(sum(1 / count for count in workers.values()), 6))
         for name in [*self.owned]:
             self._route(name)  # First, so that reverts keep their way while the database is down.
         for name, ownership in [*self.owned.items()]:
@@ -115,9 +116,10 @@ class Worker:
                 logger.warning("Another worker took over %s", name)
                 self._forget(name)
         while len(self.owned) > share:
-            self._give_up(max(self.owned))
+            self._give_up(max(self.owned, key=lambda name: (workers[name], name)))
         free = Cluster.objects.filter(name__in={*config().context} - self.owned.keys())
-        for cluster in free if len(self.owned) < share else ():
+        # Workers may be given different clusters, so those with the fewest to take them come first.
+        for cluster in sorted(free, key=lambda each: workers[each.name]) if len(self.owned) < share else ():
             if len(self.owned) < share and (lease := leases.acquire(cluster, JOB)):
                 self.owned[cluster.name] = Ownership(lease)
                 self._route(cluster.name)

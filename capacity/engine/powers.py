@@ -1,5 +1,6 @@
 """Holds the installation's powers on a cluster, so that two installations never undo each other's work."""
 
+import secrets
 import socket
 import time
 from contextlib import suppress
@@ -45,6 +46,10 @@ def hold_powers(run: Run) -> None:
     holding, started, before = run.kept(_Holding), time.monotonic(), held_powers(run)
     if holding.is_given_up or started - holding.renewed_at < _RENEW_SECONDS:
         return
+    if not run.cluster.installation:
+        run.cluster.installation = secrets.token_hex(8)
+        with run.lease.fenced():
+            run.cluster.save(update_fields=["installation"])
     holding.installation, found = run.cluster.installation, []
     try:
         found = _claim(run.client, holding, _wanted()) if _wanted() else []

@@ -32,6 +32,8 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 S = TypeVar("S")
 
+_forking = threading.Lock()  # A child that inherited another's pipe would keep it from ending.
+
 
 class UnansweredError(RefusalError):
     """It says nothing about the question."""
@@ -119,11 +121,12 @@ def _refusal(error: RefusalError) -> bytes:
 
 def _in_child(held: AbstractContextManager[S], work: Callable[[S], object], deadline: float) -> bytes:
     """Empty if the child was killed."""
-    reading, writing = os.pipe()
-    with os.fdopen(reading, "rb") as pipe:
-        with os.fdopen(writing, "wb") as output, held as given:
+    with held as given, _forking:
+        reading, writing = os.pipe()
+        with os.fdopen(writing, "wb") as output:
             if not (child := os.fork()):
                 _as_child(lambda: work(given), output, deadline)
+    with os.fdopen(reading, "rb") as pipe:
         reply = pipe.read()
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if status > 0:
@@ -140,7 +143,7 @@ def _as_child(work: Callable[[], object], output: BinaryIO, deadline: float) -> 
     status = 1
     try:
         gc.freeze()  # The parent's garbage may own a connection.
-        os.nice(19)
+        os.nice(5)
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, max(deadline - time.monotonic(), 0.001))
         try:

@@ -1,4 +1,3 @@
-import secrets
 from collections.abc import Sequence
 
 from django.db.models import QuerySet
@@ -12,10 +11,10 @@ from capacity.models import Buffer, Cluster
 def register_clusters(names: Sequence[str]) -> list[Cluster]:
     """A cluster that is left out keeps its results and its history, and shows as stale."""
     powers = sorted(config().allow)
-    for name in names:
-        Cluster.objects.update_or_create(name=name, defaults={"slug": slug_of(name), "powers": powers})
-        Cluster.objects.filter(name=name, installation="").update(installation=secrets.token_hex(8))
-    return [Cluster.objects.get(name=name) for name in names]
+    return [
+        Cluster.objects.update_or_create(name=name, defaults={"slug": slug_of(name), "powers": powers})[0]
+        for name in names
+    ]
 
 
 def managed_clusters() -> QuerySet[Cluster]:

@@ -52,3 +52,11 @@ def test_the_clusters_of_a_worker_that_is_gone_go_to_another(stops_cleanly):
 def test_without_an_owner_only_reverts_run(sent):
     jobs.request("a", *jobs.JOBS)
     assert sent == [(jobs.REVERT, "a", jobs.SHARED_QUEUE)]
+
+
+def test_a_cluster_that_only_one_worker_was_given_is_served(configure):
+    configure(context="a,b")
+    Worker()._count_workers("a")
+    Worker()._count_workers("b")
+    configure(context=",".join(NAMES))
+    assert settled(Worker()) == [["a", "c", "d"]]

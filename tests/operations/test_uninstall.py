@@ -1,4 +1,4 @@
-"""`uninstall` and `doctor` on what `up` leaves behind. tests/e2e/test_chart.py covers the chart's way."""
+"""`uninstall` and `doctor` on what `up` leaves behind. tests/install/test_chart.py covers the chart's way."""
 
 import pytest
 
@@ -56,7 +56,7 @@ def test_forced_it_removes_its_own_work_and_no_one_elses(sandbox, tmp_path):
     (command,) = [line.strip() for line in done.stdout.splitlines() if "kubectl" in line]
     assert command.startswith(f"KUBECONFIG={sandbox.kubeconfig} kubectl -n default patch hpa app")
     assert command.endswith(" --context=sandbox")
-    assert done.stdout.endswith("A Headroom that still runs would bring it back.\n")
+    assert done.stdout.endswith("nothing of Headroom's work is left.\n")
     states = [state_of(api, name) for name in ("ours", "theirs", "garbled")]
     assert states == [("1", {}), ("2", VPA_MARK), ("1", {})]
     assert not api.list("Pod", names.PLACEHOLDER_NAMESPACE)

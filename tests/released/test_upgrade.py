@@ -35,6 +35,7 @@ def rows(database, table):
 def test_every_row_is_there_after_the_migrations(database, tmp_path):
     listed = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
     tables = [name for (name,) in listed if name.startswith(("capacity_", "knox_", "auth_user"))]
+    tables.remove("capacity_writefailure")  # Its rows are only the times at which to retry writes.
     before = {table: rows(database, table) for table in tables}
 
     done = run_headroom(tmp_path, "manage", "migrate", env={"HEADROOM_DATA_DIR": tmp_path})

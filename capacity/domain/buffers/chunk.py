@@ -34,12 +34,9 @@ class Chunk:
     template: Template  # As the API server would admit it.
     source: str
     admitted: Admitted
+    requests: Amounts
     workload: Workload | None = None
     workload_replicas: int | None = None
-
-    @cached_property
-    def requests(self) -> Amounts:
-        return spec_requests(self.template.spec)
 
     @cached_property
     def demand(self) -> Demand:
@@ -191,4 +188,12 @@ def _chunk(
     # A virtual pod has no node and no deadline, so `Terminating` quotas never apply to it.
     spec = replace(template.spec, node_name="", active_deadline_seconds=None)
     admitted = admit(replace(template, spec=spec), namespace, snapshot, like)
-    return Chunk(namespace, replace(template, spec=admitted.spec), source, admitted, workload, replicas)
+    return Chunk(
+        namespace,
+        replace(template, spec=admitted.spec),
+        source,
+        admitted,
+        spec_requests(admitted.spec),
+        workload,
+        replicas,
+    )

@@ -13,6 +13,6 @@ metadata:
 {{- $rules := `- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [get]}` }}
 {{- include "headroom.role" (dict "root" . "name" "read" "namespace" .Values.autoscalerNamespace "rules" $rules) }}
 
-{{- if without (include "headroom.powers" . | splitList "," | compact) "author" }}
-{{- include "headroom.role" (dict "root" . "name" "lease" "namespace" "default" "rules" (include "headroom.rules.lease" .)) }}
+{{- range $power := without (include "headroom.powers" . | splitList "," | compact) "author" }}
+{{- include "headroom.role" (dict "root" $ "name" $power "namespace" "default" "rules" (include "headroom.rules.lease" $)) }}
 {{- end }}
