@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
-from capacity.buffers.change_log import record_change
+from capacity.buffers.change_log import record_intent, settle
 from capacity.models import Change
 from tests.dashboard.test_accessibility import COLOURS_ONLY, serious
 from tests.support import rows
@@ -64,7 +64,10 @@ def test_a_slow_preview_catches_up_and_one_that_times_out_says_so(admin, live_se
 
 
 def test_the_change_log_is_in_the_viewers_zone(admin, live_server, cluster):
-    record_change(cluster, "shop", "web", "editor", {"spec": {"replicas": 2}}, {"spec": {"replicas": 4}})
+    settle(
+        record_intent(cluster, "shop", "web", "editor", {"spec": {"replicas": 2}}, {"spec": {"replicas": 4}}),
+        {"spec": {"replicas": 4}},
+    )
     Change.objects.update(at=datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC))
     admin.goto(f"{live_server.url}/admin/capacity/change/")
     expect(admin.locator("#result_list time")).to_contain_text("2 Jan, 12:04:05")  # The browser is in Tokyo.
@@ -72,7 +75,10 @@ def test_the_change_log_is_in_the_viewers_zone(admin, live_server, cluster):
 
 def test_every_kind_of_page_is_accessible_in_both_themes_and_fits_a_phone(admin, live_server, cluster):
     buffer = rows.buffer(cluster, labels={"kustomize.toolkit.fluxcd.io/name": "apps"})
-    record_change(cluster, "shop", "web", "editor", {"spec": {"replicas": 2}}, {"spec": {"replicas": 4}})
+    settle(
+        record_intent(cluster, "shop", "web", "editor", {"spec": {"replicas": 2}}, {"spec": {"replicas": 4}}),
+        {"spec": {"replicas": 4}},
+    )
     faults = {}
 
     def check(name):

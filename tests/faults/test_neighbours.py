@@ -19,7 +19,7 @@ pytestmark = pytest.mark.sandbox
 
 
 class Relay:
-    """To a port on loopback. After `go_silent`, the connections of that moment stay open and pass nothing on."""
+    """To a port on loopback. `go_silent` leaves the present connections open, passing nothing on."""
 
     def __init__(self, port):
         self._target, self._era = ("127.0.0.1", port), 0
