@@ -1,12 +1,12 @@
 import pytest
 
-from capacity.buffers.change_log import record_change
+from capacity.buffers.change_log import record_intent
 from capacity.models import Change, Workload
 from tests.support import rows
 
 
 def change(cluster, name="web"):
-    record_change(cluster, "shop", name, "editor", {"spec": {"replicas": 2}}, {"spec": {"replicas": "<i>3"}})
+    record_intent(cluster, "shop", name, "editor", {"spec": {"replicas": 2}}, {"spec": {"replicas": "<i>3"}})
     return Change.objects.latest("id")
 
 
