@@ -160,4 +160,5 @@ def _memory(headroom: Headroom) -> None:
         name = Path(f"/proc/{pid}/cmdline").read_text().rstrip("\0").rpartition("\0")[2]
         peaks[name] = max(peaks.get(name, 0), peak_megabytes(pid))
     for name, peak in sorted(peaks.items()):
-        report(f"Peak memory of {name}", f"{peak:.0f} MB", "at most 600 MB")
+        if name.isalpha():  # Headroom's own processes, and not Redis.
+            report(f"Peak memory of {name}", f"{peak:.0f} MB", "at most 450 MB")

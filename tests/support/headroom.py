@@ -6,13 +6,17 @@ def headroom(sandbox, tmp_path_factory):
         yield running
 """
 
+import atexit
 import os
 import re
 import secrets
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -72,6 +76,15 @@ def run_headroom(directory, *args, executable=EXECUTABLE, env=None):
     )
 
 
+@cache
+def _migrated_data():
+    """Migrating takes seconds, so it is done once. tests/install starts from nothing."""
+    folder = Path(tempfile.mkdtemp(prefix="headroom-migrated-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    run_headroom(folder, "manage", "migrate").check_returncode()
+    return folder / "default-data"
+
+
 class Headroom:
     """`headroom up` against the sandboxes, or `headroom demo` given none. Entering waits for /readyz."""
 
@@ -101,6 +114,8 @@ class Headroom:
     def start(self, wait=True, env=None):
         """Start it, or start it again on the same port and data. `env` adds variables for this run."""
         self.directory.mkdir(parents=True, exist_ok=True)
+        if self.executable == EXECUTABLE and not self.data_dir.exists():
+            shutil.copytree(_migrated_data(), self.data_dir)
         command = ["up", *self._cluster_flags()] if self.sandboxes else ["demo"]
         flags = ["--port", self.port, "--data-dir", self.data_dir, *self._args]
         self.log.touch()

@@ -161,3 +161,18 @@ def test_a_pod_far_from_a_buffer_does_not_place_it_again(monkeypatch):
     found = assess_buffers(snapshot, NOW, earlier=earlier)
     assert on not in found.verdicts[0].result.placement.nodes
     assert 1 <= len(placed) <= 4
+
+
+def test_a_pod_that_its_rules_select_moves_a_buffer_from_afar():
+    nodes = [node(f"n{each}", zone="xy"[each % 2]) for each in range(200)]
+    objects = [*nodes, pod_template(**affinity("db", ZONE)), buffer(template="shape", replicas=1)]
+    snapshot = Snapshot(map(read_manifest, objects))
+    earlier = assess_buffers(snapshot, NOW)
+    (step,) = earlier.steps["today"].values()
+    (on,) = step.outcome.placement.nodes
+    same_zone = {f"n{each}" for each in range(int(on[1:]) % 2, 200, 2)}
+    far = min(same_zone - {*step.outcome.placement.looked_at})
+    snapshot.put(*read_manifest(pod("db", labels={"app": "db"}, nodeName=far)))
+    found = assess_buffers(snapshot, NOW, earlier=earlier)
+    assert found.verdicts == assess_buffers(snapshot, NOW).verdicts
+    assert same_zone.isdisjoint(found.verdicts[0].result.placement.nodes)
