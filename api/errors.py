@@ -35,7 +35,7 @@ def handle(error: Exception, context: dict[str, Any]) -> Response:
     if isinstance(error, OUTAGES):
         raise error  # The middleware answers, as it does for pages.
     if isinstance(error, RefusalError):
-        headers = {"Retry-After": "5"} if error.status == 429 else {}
+        headers = {"Retry-After": "5"} if error.status == 429 or error.code == "worker_unavailable" else {}
         return Response(error_body(error.code, str(error)), error.status, headers=headers)
     if isinstance(error, exceptions.NotAuthenticated | exceptions.AuthenticationFailed):
         throttle = Throttle()  # DRF counts only the requests that it lets in.

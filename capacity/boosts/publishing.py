@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from capacity.boosts.views import pack_view, publish_view
 from capacity.config import Power, config
+from capacity.domain.boost.findings import NOT_THE_HOLDER
 from capacity.domain.boost.publishing import rules_of, usage_of
 from capacity.domain.boost.surroundings import Survey
 from capacity.domain.cluster.journal import Mark
@@ -40,7 +41,7 @@ def publish(run: Run) -> None:
         replay = Replay(room_for_boosts(snapshot), None if changed is None else last.steps, changed or ())
         rules = rules_of(snapshot, config().boosting, codec.convert(cluster.survey, Survey), halted)
         if Power.BOOST in config().allow - powers:
-            rules.obstacle = "this Headroom does not hold the boost power on the cluster"
+            rules.obstacle = NOT_THE_HOLDER
         view = pack_view(
             snapshot.node_table, rules, usage_of(snapshot, rules, buffers.verdicts, timezone.now(), replay)
         )

@@ -23,7 +23,7 @@ from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.boosts import MutatingWebhookConfiguration
 from capacity.engine import jobs
 from capacity.engine.ownership import Run
-from capacity.engine.powers import held_powers
+from capacity.engine.powers import held_powers, powers_elsewhere
 from capacity.engine.writes import Key, Writes
 from capacity.kube.client import Client, KubeError
 from capacity.kube.discovery import discover
@@ -61,7 +61,10 @@ def survey(run: Run) -> None:
         registered = snapshot.get(kinds.WEBHOOKS, "", names.WEBHOOK_CONFIGURATION)
     found = Survey(known.can_resize, *known.autoscaler)
     known.writes.collect()
-    found.webhook_registered = Power.BOOST in powers and _register(run, known.writes, registered)
+    if Power.BOOST in powers:
+        found.webhook_registered = _register(run, known.writes, registered)
+    else:  # A standby is as ready as it can be while the holder's is there.
+        found.webhook_registered = Power.BOOST in powers_elsewhere(run) and registered is not None
     known.writes.finish(run)
     if codec.to_document(found) != cluster.survey:
         with run.lease.fenced():

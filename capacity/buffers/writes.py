@@ -155,7 +155,7 @@ class BufferWrites:
         )
         manifest = managed_template.managed_template_manifest(buffer, template)
         self._writes.want(run, key, partial(write_template, manifest=manifest, existing=existing))
-        if not (refusal := self._writes.refusal(key)):
+        if not (refusal := self._writes.failure(key)):
             return None, False
         # A status without its template would promise what no autoscaler can provide.
         refused = replace(verdict, result=BufferResult(buffer, f"its PodTemplate is refused: {refusal}"))

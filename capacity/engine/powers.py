@@ -27,6 +27,7 @@ _TRUSTED_SECONDS = holders.TERM.total_seconds() - 15  # The rest is for writes u
 @dataclass
 class _Holding:
     powers: frozenset[str] | None = None
+    elsewhere: frozenset[str] = frozenset()
     renewed_at: float = -inf
     installation: str = ""
     lease: KubeObject | None = None  # As last written, which saves reading it.
@@ -40,6 +41,12 @@ def held_powers(run: Run) -> frozenset[str] | None:
     holding = run.kept(_Holding)
     has_lapsed = holding.powers and time.monotonic() - holding.renewed_at > _TRUSTED_SECONDS
     return frozenset() if has_lapsed else holding.powers
+
+
+def powers_elsewhere(run: Run) -> frozenset[str]:
+    """Those that another installation was last seen to hold."""
+    holding = run.kept(_Holding)
+    return holding.elsewhere if time.monotonic() - holding.renewed_at < _TRUSTED_SECONDS else frozenset()
 
 
 def hold_powers(run: Run) -> None:
@@ -57,7 +64,7 @@ def hold_powers(run: Run) -> None:
     except KubeError as error:
         # An upgrade without the new RBAC goes on as before.
         if is_refused := error.status in (400, 403, 404, 422):
-            holding.powers, holding.renewed_at = frozenset(_wanted()), started
+            holding.powers, holding.elsewhere, holding.renewed_at = frozenset(_wanted()), frozenset(), started
         holding.powers = holding.powers or frozenset()
         if is_refused or (not held_powers(run) and run.cluster.mirror_is_current):
             found = [holders.not_guarded(str(error), is_refused)]
@@ -84,7 +91,12 @@ def _claim(client: Client, holding: _Holding, wanted: list[Power], tries: int = 
     lease, holding.lease, now = holding.lease or read_lease(client), None, timezone.now()
     others = holders.live_claims(lease.metadata.annotations, now)
     others.pop(holding.installation, None)
-    own = Claim(now, socket.gethostname(), config().namespace, holders.free_powers(wanted, others.values()))
+    own = Claim(
+        now,
+        f"{socket.gethostname()}:{config().port}",
+        config().namespace,
+        holders.free_powers(wanted, others.values()),
+    )
     claims = others | {holding.installation: own} if wanted else others
     try:
         holding.lease = write_lease(client, lease, holders.with_claims(lease.metadata.annotations, claims))
@@ -92,5 +104,5 @@ def _claim(client: Client, holding: _Holding, wanted: list[Power], tries: int = 
         if error.status not in (404, 409) or tries == 1:
             raise
         return _claim(client, holding, wanted, tries - 1)
-    holding.powers = frozenset(own.powers)
+    holding.powers, holding.elsewhere = frozenset(own.powers), frozenset(wanted) - {*own.powers}
     return [*holders.held_elsewhere(wanted, others.values())]

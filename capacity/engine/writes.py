@@ -46,6 +46,11 @@ class _Write:
     error: KubeError | None = None
     failures: int = 0
 
+    @property
+    def lasting_error(self) -> KubeError | None:
+        """One lost answer is not worth telling."""
+        return self.error if self.error and (self.failures > 1 or not self.error.is_outage) else None
+
 
 class Writes:
     def __init__(self, job: jobs.Job) -> None:
@@ -100,9 +105,8 @@ class Writes:
             for key, each in self._writes.items()
         )
 
-    def refusal(self, key: Key) -> str:
-        error = self._writes.get(key, _Write()).error
-        return str(error) if error and not error.is_outage else ""
+    def failure(self, key: Key) -> KubeError | None:
+        return self._writes.get(key, _Write()).lasting_error
 
     def finish(self, run: Run, was_decided: Callable[[ObjectRef], bool] = lambda _: True) -> None:
         """Ends a run: forgets the writes that it did not want, and keeps the failing ones as findings."""
@@ -112,10 +116,9 @@ class Writes:
             if each.future or key in self._wanted or not was_decided(key.subject)
         }
         failing = {
-            key[:2]: _finding(key, each.error)
+            key[:2]: _finding(key, each.lasting_error)
             for key, each in self._writes.items()
-            # One lost answer is not worth a finding.
-            if each.error and (each.failures > 1 or not each.error.is_outage)
+            if each.lasting_error
         }
         if (findings := [*failing.values()]) != self._findings:
             with run.lease.fenced():

@@ -15,13 +15,13 @@ from capacity.domain.cluster.targets import NotReadyError, selector_of
 from capacity.domain.hpa.assessment import ScalerAssessment, assess_scalers, namespaces_with_scalers
 from capacity.domain.hpa.findings import standing_still
 from capacity.domain.hpa.readings import metrics_of
-from capacity.domain.hpa.review import find_target
+from capacity.domain.hpa.review import Mode, find_target
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.pods import Pod, PodTemplate
 from capacity.engine import jobs
 from capacity.engine.ownership import Run
-from capacity.engine.powers import held_powers
+from capacity.engine.powers import held_powers, powers_elsewhere
 from capacity.history.replicas import record_proposals
 from capacity.hpas.polling import Poller, Queries, Query
 from capacity.hpas.scaler import Scaler
@@ -54,7 +54,7 @@ def review_scalers(run: Run) -> None:
         return
     poller, scaler, started = run.kept(Poller, cluster.name), run.kept(Scaler), timezone.now()
     scaler.begin(run)
-    namespaces, changed = _follow_changes(run, known, Power.SCALE in powers)
+    namespaces, changed = _follow_changes(run, known, Power.SCALE in powers | powers_elsewhere(run))
     for name in poller.advance({query for each in namespaces.values() for query in each.queries.values()}):
         namespaces[name].is_due = True
     # Pods change all the time, and a namespace with no metric to poll must follow them too.
@@ -141,7 +141,15 @@ def _review_some(run: Run, namespaces: dict[str, _Namespace], due: list[str], ma
                 asked_at[name, hpa] = min(asked_at.get((name, hpa), inf), poller.asked_at(query))
         may_scale = may_scale and snapshot.can_read(kinds.HPA)
     found.findings += [each for review in found.reviews for each in standing_still(review, context)]
-    decisions = run.kept(Scaler).scale_all(run, found, asked_at, done) if may_scale else {}
+    if may_scale and Power.SCALE in (held_powers(run) or ()):
+        decisions = run.kept(Scaler).scale_all(run, found, asked_at, done)
+    else:
+        scaled = by_name(each for each in found.hpas if each["mode"] == Mode.SCALING)
+        decisions = (
+            dict.fromkeys(scaled, "another installation of Headroom holds the scale power, and decides")
+            if may_scale
+            else {}
+        )
     with run.lease.fenced():
         _store(run, found, decisions, {*done})
     for name in done:

@@ -15,7 +15,7 @@ from capacity.domain.hpa.handover import BY_LABEL, BY_OWNER
 from capacity.domain.hpa.report import HpaReport
 from capacity.domain.hpa.review import Mode, Review
 from capacity.domain.hpa.scaling import Decision, Memory, decide_scale, with_change
-from capacity.domain.hpa.standstill import why_stopped
+from capacity.domain.hpa.standstill import ScaledBy, why_stopped
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.workloads import Workload
 from capacity.engine import jobs
@@ -27,6 +27,7 @@ from capacity.kube.scale import set_replicas
 from capacity.models import Event, ScalerMemory
 
 _INPUTS = ("min_replicas", "max_replicas", "selected_pods", "foreign_pod_count", "proposals", "metrics")
+_SCALE = "scale the target"
 _STARTED = time.monotonic()
 
 
@@ -58,7 +59,10 @@ class Scaler:
         asked_at: Mapping[tuple[str, str], float],
         namespaces: Collection[str],
     ) -> dict[str, str]:
-        """Return each decision's reason, by the key of its report. `found` is all of these namespaces."""
+        """Return each decision's reason, by the key of its report. `found` is all of these namespaces.
+
+        The report of an HPA whose target cannot be written is changed to say so.
+        """
         before, reasons = _memories(run, [each.hpa.uid for each in found.reviews]), {}
         memories, last = dict(before), self._last
         self._last = {subject: each for subject, each in last.items() if subject.namespace not in namespaces}
@@ -77,6 +81,11 @@ class Scaler:
                 memories[hpa.uid] = replace(memories[hpa.uid], recommendations=decision.recommendations)
                 decided = time.monotonic(), decision.reason
             self._last[ref(hpa)], reasons[key] = decided, decided[1]
+            if error := self._writes.failure(Key(_SCALE, ref(hpa))):
+                report["scaled_by"], report["reason"] = (
+                    ScaledBy.NOBODY.value,
+                    f"Headroom cannot {_SCALE}: {error}",
+                )
         _remember(run, {uid: each for uid, each in memories.items() if each != before[uid]})
         return reasons
 
@@ -119,7 +128,7 @@ class Scaler:
             return _Scaled(review, decision, current, report)
 
         if decision.replicas != current:
-            self._writes.want(run, Key("scale the target", ref(review.hpa)), send)
+            self._writes.want(run, Key(_SCALE, ref(review.hpa)), send)
         return decision
 
     def _record(self, run: Run, review: Review, decision: Decision, before: int, report: HpaReport) -> None:

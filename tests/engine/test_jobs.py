@@ -1,6 +1,7 @@
 """The jobs beside reconciliation, called in this process."""
 
 import threading
+from unittest.mock import Mock
 
 import pytest
 
@@ -9,6 +10,7 @@ from capacity.domain.hpa.readings import Reading, Sample
 from capacity.hpas import scaler
 from capacity.hpas.controller import review_scalers
 from capacity.inventory import take_inventory
+from capacity.kube.client import KubeError
 from capacity.kube.metrics import MetricReader
 from capacity.models import Cluster, Event, Hpa, Node, Workload
 from tests.support.engine import own
@@ -75,6 +77,13 @@ def test_a_reading_scales_once_and_a_removed_hpa_leaves_no_row(run, sync, script
     scripted.delete("horizontalpodautoscalers", "app")
     sync()
     assert proposals(run) == {}
+
+
+def test_an_hpa_whose_target_cannot_be_written_is_scaled_by_nobody(run, sync, asked, skip_time, monkeypatch):
+    monkeypatch.setattr(scaler, "set_replicas", Mock(side_effect=KubeError(403, "forbidden")))
+    sync(deployment(replicas=2), handed_over(metrics=QUEUE))
+    eventually(lambda: skip_time(5) or (proposals(run) and Hpa.objects.get().scaled_by == "nobody"))
+    assert Hpa.objects.get().reason == "Headroom cannot scale the target: forbidden"
 
 
 def test_the_inventory_follows_changes_as_a_new_one_would(run, sync, scripted):

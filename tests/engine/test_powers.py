@@ -7,11 +7,15 @@ from django.utils import timezone
 
 from capacity.buffers.controller import reconcile
 from capacity.engine.powers import give_up_powers, held_powers, hold_powers
+from capacity.hpas.controller import review_scalers
 from capacity.kube.client import client_for
+from capacity.models import Hpa
 from capacity.operations import uninstall
 from tests.support.engine import findings, own
-from tests.support.manifests import buffer, node, pod_template
+from tests.support.hpas import handed_over
+from tests.support.manifests import buffer, deployment, node, pod_template
 from tests.support.scripted_cluster import Refusal
+from tests.support.waiting import eventually
 
 ALL = {"reconcile", "inject", "boost", "scale"}
 
@@ -38,6 +42,15 @@ def test_the_second_takes_no_power_writes_nothing_and_says_why(run, scripted, sy
     assert "does not use boost, inject, reconcile, scale" in findings("power-held-elsewhere")[0]
     assert not findings("placeholders-unattended")
     assert {each.plural for each in scripted.requests} == {"leases", "kube-headroom"}
+
+
+def test_the_second_raises_no_alarm_about_what_the_first_does(sync, start):
+    sync(deployment(), handed_over())
+    second = start()
+    eventually(lambda: review_scalers(second) or Hpa.objects.exists())
+    row = Hpa.objects.get()
+    assert (row.mode, "another installation" in row.decision) == ("scaling", True)
+    assert not [each for each in findings("hpa-stands-still") if "power" in each]
 
 
 def test_each_power_has_a_holder_of_its_own(run, start, configure, skip_time):

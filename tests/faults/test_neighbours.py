@@ -59,7 +59,7 @@ def first(sandbox, kubelet, relay, tmp_path_factory):
     for manifest in (node("only", cpu=16), pod_template(), buffer(template="shape", replicas=2)):
         sandbox.api.create(manifest)
     env = {"HEADROOM_REDIS_URL": relay.url}
-    with Headroom(tmp_path_factory.mktemp("first"), sandbox, allow="reconcile,inject", env=env) as running:
+    with Headroom(tmp_path_factory.mktemp("first"), sandbox, allow="all", env=env) as running:
         running.wait_for_buffer("default", "spare", placeholders=2)
         yield running
 
@@ -80,7 +80,7 @@ def test_a_second_installation_waits_its_turn_and_uninstall_waits_for_both(sandb
         count_writes(sandbox, "pods", verb="POST"),
         {"HEADROOM_PAUSE_IMAGE": "registry.example/pause:2"},
     )
-    with Headroom(tmp_path, sandbox, allow="reconcile,inject", env=env) as second:
+    with Headroom(tmp_path, sandbox, allow="all", env=env) as second:
         eventually(lambda: second.results("findings/", code="power-held-elsewhere"))
         refused = second.run("uninstall", "--kubeconfig", sandbox.kubeconfig)
         assert (refused.returncode, "is still running" in refused.stderr) == (1, True)

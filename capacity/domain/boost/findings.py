@@ -17,6 +17,7 @@ from capacity.domain.objects.vpas import VerticalPodAutoscaler
 # The VPA's updater looks only once a minute.
 _PATIENCE = {Booster.VPA: timedelta(seconds=150)}
 _USUAL_PATIENCE = timedelta(seconds=30)
+NOT_THE_HOLDER = "this Headroom does not hold the boost power on the cluster"  # Another finding says why.
 OVERDUE = "boost-overdue"
 
 
@@ -61,7 +62,11 @@ def overdue_findings(snapshot: Snapshot, policies: Policies, now: datetime) -> I
 
 
 def obstacle_findings(rules: Rules) -> Iterator[Finding]:
-    if rules.obstacle and rules.survey.can_resize is not None and (rules.vpas or rules.boosts):
+    if (
+        rules.obstacle not in ("", NOT_THE_HOLDER)
+        and rules.survey.can_resize is not None
+        and (rules.vpas or rules.boosts)
+    ):
         if rules.settings.paused:
             severity, fix = Severity.INFO, "Unset HEADROOM_BOOST_PAUSED. Reverts go on meanwhile."
         elif not rules.survey.can_resize:
