@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from benchmarks import shapes
 from benchmarks.churn import churning
 from benchmarks.seeding import Size, create_namespace
-from capacity.domain.names import PLACEHOLDER_NAMESPACE
+from capacity.domain.names import BUFFER_UID_LABEL, PLACEHOLDER_NAMESPACE
 from capacity.local.processes import wait_until
 from sandbox.api import ApiError
 from sandbox.cluster import Sandbox
@@ -34,8 +34,14 @@ def prepare(box: Sandbox) -> None:
 
 def bind_placeholders(box: Sandbox, headroom: Headroom) -> int:
     """Each goes where its buffer has a chunk."""
-    wait_until(lambda: len(box.api.list("Pod", PLACEHOLDER_NAMESPACE)) >= 80, "the placeholders", 300)
-    pods, places = box.api.list("Pod", PLACEHOLDER_NAMESPACE), {}
+    buffers = {each["metadata"]["uid"] for each in box.api.list("CapacityBuffer")}
+
+    def placeholders() -> list[shapes.Manifest]:
+        found = box.api.list("Pod", PLACEHOLDER_NAMESPACE)
+        return [each for each in found if each["metadata"]["labels"][BUFFER_UID_LABEL] in buffers]
+
+    wait_until(lambda: len(placeholders()) >= 80, "the placeholders", 300)
+    pods, places = placeholders(), {}
     for pod in (each for each in pods if "nodeName" not in each["spec"]):
         buffer = pod["metadata"]["annotations"]["kube-headroom.io/buffer"]
         if buffer not in places:

@@ -7,6 +7,7 @@ import pytest
 
 from capacity.buffers.controller import reconcile
 from capacity.domain.hpa.readings import Reading, Sample
+from capacity.engine.powers import hold_powers
 from capacity.hpas import scaler
 from capacity.hpas.controller import review_scalers
 from capacity.inventory import take_inventory
@@ -43,6 +44,7 @@ def asked(monkeypatch):
 
 
 def proposals(run):
+    hold_powers(run)
     review_scalers(run)
     return {each.name: each.proposals["owner_reference"] for each in Hpa.objects.all()}
 

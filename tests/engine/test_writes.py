@@ -11,6 +11,7 @@ from capacity.buffers.controller import reconcile
 from capacity.domain.findings import ObjectRef
 from capacity.domain.placeholders.shape import NAMESPACE_MANIFEST, PRIORITY_CLASS_MANIFEST
 from capacity.engine import jobs
+from capacity.engine.powers import hold_powers
 from capacity.engine.writes import Key, Writes
 from capacity.models import Buffer, Cluster
 from capacity.models.mirror import STALE_AFTER
@@ -29,7 +30,7 @@ def passes(run, sync, scripted):
     sync(node("n", cpu=64), pod_template(), NAMESPACE_MANIFEST, PRIORITY_CLASS_MANIFEST, *spare)
 
     def until(condition):
-        eventually(lambda: sync() or reconcile(run) or condition())
+        eventually(lambda: sync() or hold_powers(run) or reconcile(run) or condition())
 
     return until
 

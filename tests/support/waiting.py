@@ -1,12 +1,12 @@
-import time
+from time import monotonic, sleep  # By name, so that `skip_time` does not use up a wait.
 
 
 def eventually(check, timeout=30):
     """Call `check` until it returns something true without an AssertionError, and return that."""
     __tracebackhide__ = True
-    deadline = time.monotonic() + timeout
+    deadline = monotonic() + timeout
     while True:
-        is_last_try = time.monotonic() >= deadline
+        is_last_try = monotonic() >= deadline
         try:
             value = check()
         except AssertionError:
@@ -17,4 +17,4 @@ def eventually(check, timeout=30):
                 return value
             if is_last_try:
                 raise AssertionError(f"the check still returned {value!r} after {timeout} s")
-        time.sleep(0.1)
+        sleep(0.1)
