@@ -3,10 +3,10 @@
 from typing import Any
 
 from rest_framework import serializers
-from rest_framework.exceptions import APIException, ValidationError
+from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 
-from capacity.services.authoring_errors import AuthoringError, InvalidError
+from capacity.buffers.authoring_errors import InvalidError
 
 
 class BufferEditSerializer(serializers.Serializer[Any]):
@@ -59,8 +59,4 @@ def as_api_error(error: Exception) -> Exception:
         for problem in error.problems:
             fields.setdefault(problem.field, []).append(problem.message)
         return ValidationError(fields)
-    if isinstance(error, AuthoringError):
-        refusal = APIException(str(error), error.code)
-        refusal.status_code = error.status
-        return refusal
     return error

@@ -15,12 +15,12 @@ import platformdirs
 from capacity import config_fields as expect
 from capacity.domain.boost import options
 from capacity.domain.boost.record import LONGEST_SECONDS, Booster
-from capacity.domain.grants import Grant, parse_grants
 from capacity.domain.history.idle import Prices
+from capacity.domain.installation.grants import Grant, parse_grants
 from capacity.domain.names import NAMESPACE_NAME
+from capacity.domain.objects.quantity import parse_milli
+from capacity.domain.objects.requests import Amounts
 from capacity.domain.placeholders import caps
-from capacity.domain.quantity import parse_milli
-from capacity.domain.requests import Amounts
 from capacity.errors import HeadroomError
 
 _PREFIX = "HEADROOM_"
@@ -103,6 +103,7 @@ class Config:
     full_detail_days: int = expect.number(30, 1, 36500)
     change_log_days: int = expect.number(400, 1, 36500)
     resync_seconds: int = expect.number(600, 10)
+    poll_seconds: int = expect.number(15, 1, 20)
     take_over_from: tuple[str, ...] = expect.names()
     inject_namespaces: tuple[str, ...] = expect.all_matching(
         NAMESPACE_NAME.pattern, "namespaces separated by commas"

@@ -34,7 +34,8 @@ def web(**flags: str | None) -> None:
     from capacity.cli.gunicorn_server import Server
 
     bind = [address(config().host, port) for port in (config().port, config().metrics_port) if port]
-    Server(lambda: import_module("capacity.site.wsgi").application, bind=bind, threads=8).run()
+    # What-ifs and previews may keep twelve threads waiting for a worker.
+    Server(lambda: import_module("capacity.site.wsgi").application, bind=bind, threads=18).run()
 
 
 @click.command()
@@ -76,8 +77,8 @@ def watch() -> None:
     choose_mode(production=True)
     choose_clusters()
     start_django()
-    from capacity.services.watching import watch_clusters
-    from capacity.store.clusters import register_clusters
+    from capacity.mirror.clusters import register_clusters
+    from capacity.mirror.watcher import watch_clusters
 
     _require_redis()
     watch_clusters(register_clusters(config().context), _stop_on_signals())

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import TypedDict
 
 from capacity.domain.objects.meta import KubeObject
 
@@ -52,7 +52,18 @@ def most_severe_first(finding: Finding) -> tuple[int, str, str, str, str]:
     return finding.severity.rank, subject.namespace, subject.name, finding.code, finding.message
 
 
-def report_finding(finding: Finding) -> dict[str, Any]:
+class FindingReport(TypedDict):
+    namespace: str
+    code: str
+    severity: str
+    message: str
+    fix: str
+    manifest: str
+    workload: str
+    objects: list[dict[str, str]]
+
+
+def report_finding(finding: Finding) -> FindingReport:
     return {
         "namespace": finding.namespace,
         "code": finding.code,

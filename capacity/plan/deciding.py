@@ -1,5 +1,6 @@
 """Decide: from a snapshot to the rows that the API would serve."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -67,5 +68,5 @@ def decide(loaded: Loaded, now: datetime, question: Question | None = None) -> P
     )
 
 
-def _without_cluster(row: Row) -> Row:
+def _without_cluster(row: Mapping[str, Any]) -> Row:
     return {"cluster": None, **row}

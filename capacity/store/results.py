@@ -1,34 +1,38 @@
 """Stores what a job concluded. A row is written only when it changes."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, TypeVar
 
 from django.db.models import Field, JSONField
 
 from capacity.domain import findings
 from capacity.domain.objects.codec import encode
 from capacity.models import Cluster, Finding
-from capacity.models.fitting import fitters_of
+from capacity.models.columns import fitters_of
 from capacity.models.results import Result
 from capacity.store.upserts import digest, upsert
 
-Report = dict[str, Any]
+Report = Mapping[str, Any]
+R = TypeVar("R", bound=Report)
 
 _NOT_REPORTED = ("id", "cluster", "key", "digest")
 
 
-def by_name(reports: Iterable[Report]) -> dict[str, Report]:
+def by_name(reports: Iterable[R]) -> dict[str, R]:
     return {f"{report['namespace']}/{report['name']}": report for report in reports}
 
 
 class RowChanges:
-    """The difference between a cluster's stored rows and the reports, by key, that should replace them."""
+    """The difference between stored rows and the reports, by key, that should replace them.
+
+    `among` narrows the cluster's rows to those that the reports cover.
+    """
 
     def __init__(
-        self, model: type[Result], cluster: Cluster, reports: Mapping[str, Report], **scope: str
+        self, model: type[Result], cluster: Cluster, reports: Mapping[str, Report], **among: object
     ) -> None:
-        self._model, self._cluster, self._scope = model, cluster, scope
-        self.stored = model._default_manager.filter(cluster=cluster, **scope)
+        self._model, self._cluster = model, cluster
+        self.stored = model._default_manager.filter(cluster=cluster, **among)
         before = dict(self.stored.values_list("key", "digest"))
         self._digests = {key: digest(encode(report)) for key, report in reports.items()}
         self.changed = {
@@ -38,17 +42,19 @@ class RowChanges:
 
     def before(self, *fields: str) -> dict[str, Report]:
         """These fields of the rows that are about to change or go, by key."""
-        rows = self.stored.filter(key__in=[*self.changed, *self.removed]).values("key", *fields)
-        return {row["key"]: row for row in rows}
+        rows = self._model._default_manager.filter(
+            cluster=self._cluster, key__in=[*self.changed, *self.removed]
+        )
+        return {row["key"]: row for row in rows.values("key", *fields)}
 
     def save(self) -> None:
         if self.removed:
             self.stored.filter(key__in=self.removed).delete()
         # Thousands of rows can change at once, and making model instances would be most of the work.
         fields = [each for each in self._model._meta.concrete_fields if each.name not in _NOT_REPORTED]
-        columns = [(each.name, each.get_default(), _preparer(each)) for each in fields]
+        columns = [(each.name, _preparer(each)) for each in fields]
         rows = [
-            (self._cluster.pk, key, self._digests[key], *_values(report | self._scope, columns))
+            (self._cluster.pk, key, self._digests[key], *[prepare(report[name]) for name, prepare in columns])
             for key, report in self.changed.items()
         ]
         upsert(
@@ -58,10 +64,6 @@ class RowChanges:
             rows,
             "true",
         )
-
-
-def _values(report: Report, columns: list[tuple[str, object, Callable[[Any], Any]]]) -> list[object]:
-    return [prepare(report.get(name, default)) for name, default, prepare in columns]
 
 
 def _preparer(field: "Field[Any, Any]") -> Callable[[Any], Any]:
@@ -74,14 +76,18 @@ def _preparer(field: "Field[Any, Any]") -> Callable[[Any], Any]:
     return as_json if isinstance(field, JSONField) else fit
 
 
-def save_findings(cluster: Cluster, job: str, found: Iterable[findings.Finding]) -> None:
-    """Replace the findings that this job raised before."""
+def save_findings(
+    cluster: Cluster, job: str, found: Iterable[findings.Finding], namespaces: Collection[str] | None = None
+) -> None:
+    """Replace the findings that this job raised before, in these namespaces or else in all."""
     reports = {}
     for finding in found:
-        report, subject = findings.report_finding(finding), finding.objects[0]
-        key = f"{job}/{finding.code}/{digest(encode(report['objects']))}"
-        while key in reports:  # One object can have the same fault twice.
-            key = f"{job}/{digest(key.encode())}"
-        report["involved"] = report.pop("objects")
-        reports[key] = report | {"rank": finding.severity.rank, "kind": subject.kind, "name": subject.name}
-    RowChanges(Finding, cluster, reports, job=job).save()
+        if namespaces is None or finding.namespace in namespaces:
+            report, subject = findings.report_finding(finding), finding.objects[0]
+            key = f"{job}/{finding.code}/{digest(encode(report['objects']))}"
+            while key in reports:  # One object can have the same fault twice.
+                key = f"{job}/{digest(key.encode())}"
+            about = {"kind": subject.kind, "name": subject.name, "involved": report["objects"]}
+            reports[key] = {**report, **about, "rank": finding.severity.rank, "job": job}
+    among = {} if namespaces is None else {"namespace__in": namespaces}
+    RowChanges(Finding, cluster, reports, job=job, **among).save()

@@ -1,14 +1,13 @@
 import pytest
 
-from capacity.domain.documents import read_manifest
-from capacity.store.mirror import row_of, write_rows
-from capacity.store.snapshots import forget_snapshots
+from capacity.domain.objects.documents import read_manifest
+from capacity.mirror.rows import row_of, write_rows
 from tests.support import rows
 from tests.support.manifests import deployment, node, pod_template
 
 
 @pytest.fixture
-def cluster(db):
+def cluster(answering):
     """One node of four cores. Shop has a Deployment and a PodTemplate, and bank a Deployment."""
     made = rows.cluster()
     workloads = [deployment("web", "shop", replicas=10), deployment("vault", "bank")]
@@ -16,9 +15,7 @@ def cluster(db):
         write_rows(made, kind, [row_of(obj)])
     rows.workload(made, api_group="apps")
     rows.workload(made, "vault", "bank", api_group="apps")
-    forget_snapshots()
-    yield made
-    forget_snapshots()
+    return made
 
 
 @pytest.fixture

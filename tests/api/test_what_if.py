@@ -1,18 +1,15 @@
 import pytest
 
-from capacity.store.snapshots import forget_snapshots
 from tests.support import rows
-from tests.support.what_if import ZONE, ask, mirror, small_shop
+from tests.support.engine import mirror
+from tests.support.what_if import ZONE, ask, small_shop
 
 WEB = "shop/Deployment/web"
 
 
 @pytest.fixture(autouse=True)
-def prod(db):
-    forget_snapshots()
+def prod(answering):
     mirror(rows.cluster(), small_shop())
-    yield
-    forget_snapshots()
 
 
 def post(client, body):

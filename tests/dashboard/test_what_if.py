@@ -3,28 +3,26 @@ import re
 import pytest
 
 from capacity.models import Cluster
-from capacity.store.snapshots import forget_snapshots
 from dashboard.pages import what_if
 from dashboard.pages.workload_choices import MOST_CHOICES
 from tests.dashboard.test_accessibility import serious
 from tests.support import rows
 from tests.support.browser import sign_in
+from tests.support.engine import mirror
 from tests.support.manifests import node
-from tests.support.what_if import mirror, running, small_shop
+from tests.support.what_if import running, small_shop
 
 ASKED = "/what-if/?workload=shop/Deployment/web&replicas=6&zone=a"
 ANSWER = "2 pods short. 3 of 5 would find a node."
 
 
 @pytest.fixture(autouse=True)
-def prod(db):
-    forget_snapshots()
+def prod(answering):
     mirror(cluster := rows.cluster(), small_shop())
     rows.workload(cluster)
     for zone in "ab":
         rows.node(cluster, f"node-{zone}", zone=zone)
-    yield cluster
-    forget_snapshots()
+    return cluster
 
 
 def test_the_address_alone_gives_the_answer_and_its_picture(viewer):

@@ -9,8 +9,8 @@ import pytest
 import urllib3
 from redis import Redis
 
-from capacity.sandbox.files import OWN_CRDS
 from capacity.store.connections import POOL_SIZE
+from sandbox.files import OWN_CRDS
 from tests.faults.checks import HEALING_SECONDS, admitted_cpu, assert_healed, lasting_rows, stale_clusters
 from tests.support.boosts import record_on
 from tests.support.manifests import buffer, pod
@@ -251,7 +251,7 @@ def test_two_hung_clusters_hold_neither_the_third_nor_connections(headroom, sand
         assert_stale_within_15_seconds(headroom, {"east", "west"})
         assert_follows(headroom, sandbox, "beside-hung-clusters")
         [(connections,)] = headroom.postgres.query("SELECT sum(numbackends) FROM pg_stat_database")
-        assert connections <= 2 * (POOL_SIZE + 8 + 4) + 1  # Workers, web threads, watchers and this query.
+        assert connections <= 2 * (POOL_SIZE + 18 + 4) + 1  # Workers, web threads, watchers and this query.
     finally:
         for cluster in others:
             cluster.answering.set()

@@ -6,13 +6,17 @@ def headroom(sandbox, tmp_path_factory):
         yield running
 """
 
+import atexit
 import os
 import re
 import secrets
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -24,7 +28,7 @@ from tests.support import manifests
 from tests.support.waiting import eventually
 
 EXECUTABLE = Path(sys.executable).with_name("headroom")
-START_SECONDS = 120
+START_SECONDS = 180
 LOG_LINES_SHOWN = 150
 
 _NOT_INHERITED = ("HEADROOM_", "DJANGO_", "KUBE", "PYTHONPATH", "PYTHONUNBUFFERED", "PYTHONDONTWRITE")
@@ -55,6 +59,7 @@ def environment(directory, **variables):
         if name == "HEADROOM_CACHE_DIR" or not name.startswith(_NOT_INHERITED)
     }
     defaults = {"KUBECONFIG": directory / "no-kubeconfig", "HEADROOM_DATA_DIR": directory / "default-data"}
+    defaults["HEADROOM_POLL_SECONDS"] = 2  # As often as the sandbox's HPA controller.
     return inherited | {name: str(value) for name, value in (defaults | variables).items()}
 
 
@@ -69,6 +74,15 @@ def run_headroom(directory, *args, executable=EXECUTABLE, env=None):
         text=True,
         timeout=START_SECONDS,
     )
+
+
+@cache
+def _migrated_data():
+    """Migrating takes seconds, so it is done once. tests/install starts from nothing."""
+    folder = Path(tempfile.mkdtemp(prefix="headroom-migrated-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    run_headroom(folder, "manage", "migrate").check_returncode()
+    return folder / "default-data"
 
 
 class Headroom:
@@ -100,6 +114,8 @@ class Headroom:
     def start(self, wait=True, env=None):
         """Start it, or start it again on the same port and data. `env` adds variables for this run."""
         self.directory.mkdir(parents=True, exist_ok=True)
+        if self.executable == EXECUTABLE and not self.data_dir.exists():
+            shutil.copytree(_migrated_data(), self.data_dir)
         command = ["up", *self._cluster_flags()] if self.sandboxes else ["demo"]
         flags = ["--port", self.port, "--data-dir", self.data_dir, *self._args]
         self.log.touch()

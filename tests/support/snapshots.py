@@ -1,12 +1,13 @@
 """Snapshots and decisions straight from manifests, with no cluster or database."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
-from capacity.domain.buffers.evaluation import place_buffers, size_buffers
-from capacity.domain.buffers.writers import Rivals
-from capacity.domain.documents import read_manifest
-from capacity.domain.pending import place_pending_pods
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.buffers.assessment import assess_buffers
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.room import Placement
+from capacity.domain.objects.documents import read_manifest
+from tests.support.manifests import buffer, pod_template
 
 NOW = datetime(2026, 3, 2, 9, tzinfo=UTC)
 
@@ -21,12 +22,14 @@ def snapshot_of(*manifests):
 
 def evaluate(snapshot):
     """Every buffer's result by name, sized and placed."""
-    results = size_buffers(snapshot, NOW, Rivals())
-    room = snapshot.room()
-    place_pending_pods(snapshot, room)
-    place_buffers(results, snapshot, room)
-    return {result.buffer.name: result for result in results}
+    return {each.result.buffer.name: each.result for each in assess_buffers(snapshot, NOW).verdicts}
 
 
 def results_of(*manifests):
     return evaluate(snapshot_of(*manifests))
+
+
+def placed(nodes):
+    """The result of a buffer whose chunks of 500m are on these nodes, whether or not they fit."""
+    result = results_of(pod_template(cpu="500m"), buffer(template="shape", replicas=1))["spare"]
+    return replace(result, placement=Placement(nodes))

@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Iterator
 from itertools import product
 
-from capacity.domain import names, quotas
+from capacity.domain import names
+from capacity.domain.admission import quotas
 from capacity.domain.admission.defaults import limit_range_items, node_selectors_of, tolerations_in
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import NewClaim
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import LimitRangeItem, Namespace
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.pods import PodSpec, Toleration
-from capacity.domain.quantity import millis
-from capacity.domain.requests import Amounts, spec_limits, spec_requests
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.quantity import millis
+from capacity.domain.objects.requests import Amounts, spec_limits, spec_requests
 
 
 def pod_refusals(

@@ -8,17 +8,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from capacity.domain import selectors
 from capacity.domain.admission.defaults import with_defaults, with_node_selector, with_tolerations
 from capacity.domain.admission.devices import toleration_for
 from capacity.domain.admission.known_injectors import INJECTORS, Injector
 from capacity.domain.admission.witnesses import Witness, template_behind, witnesses_everywhere, witnesses_in
-from capacity.domain.objects import kinds
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.objects import kinds, selectors
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Container, Pod, PodSpec, Requirements, Template
-from capacity.domain.quantity import QuantityError, is_extended, quantity
-from capacity.domain.selectors import Selector
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.quantity import QuantityError, is_extended, quantity
+from capacity.domain.objects.selectors import Selector
 
 # These add variables, volumes or readiness gates, or change the CPU in ways that Headroom follows itself.
 _HARMLESS = (
@@ -45,6 +44,7 @@ class Mutation:
     spec: PodSpec
     unverified: list[str] = field(default_factory=list)
     is_learnt: bool = False  # It depends on other pods, and not on the rules alone.
+    is_local: bool = True  # Those pods are all of its own namespace.
 
 
 def mutate(template: Template, namespace: str, snapshot: Snapshot, like: Pod | None) -> Mutation:
@@ -126,6 +126,7 @@ def _learn(
         if webhook.is_selective:
             is_shown = bool(alike) and _saw(webhook, alike[0].pod)
         else:
+            mutation.is_local &= bool(alike)
             is_shown = bool(alike) or _adds_nothing_elsewhere(webhook, snapshot)
         if not is_shown:
             mutation.unverified.append(_unshown(webhook))

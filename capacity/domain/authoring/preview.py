@@ -1,32 +1,29 @@
 """What a buffer would do, by the same assessment that reconciliation makes."""
 
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from msgspec.structs import replace
 
 from capacity.domain.authoring.draft import as_yaml
 from capacity.domain.authoring.gitops import gitops_warning
-from capacity.domain.buffers.assessment import assess_buffers
-from capacity.domain.buffers.report import report_buffer, report_identity
+from capacity.domain.buffers.assessment import BufferAssessment, assess_buffers
+from capacity.domain.buffers.report import BufferRow, buffer_row
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.writers import Rivals
-from capacity.domain.documents import Manifest, read_manifest
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import ref
 from capacity.domain.objects import kinds
-from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.documents import Manifest, read_manifest
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.placeholders.caps import InjectionPolicy
 from capacity.domain.schedules.week import Week, coming_week
-from capacity.domain.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
 class Preview:
-    report: dict[str, Any]  # The fields of its row.
+    report: BufferRow
     limited_by: str
     findings: list[str]
     gitops: str
@@ -44,8 +41,9 @@ def preview_buffer(
     rivals: Rivals | None = None,
     inject: InjectionPolicy | None = None,
     removed_annotations: Collection[str] = (),
+    earlier: BufferAssessment | None = None,
 ) -> Preview:
-    """The snapshot is as it was afterwards. The caller keeps others from reading it meanwhile."""
+    """It puts the draft into the snapshot, which must be a copy that nothing else uses."""
     buffer = _read(manifest)
     stored = snapshot.get(kinds.BUFFER, buffer.namespace, buffer.name)
     if stored and not manifest["metadata"].get("uid"):
@@ -54,14 +52,13 @@ def preview_buffer(
             key: text for key, text in stored.metadata.annotations.items() if key not in removed_annotations
         }
         buffer.metadata = replace(stored.metadata, annotations=kept | buffer.metadata.annotations)
-    with ExitStack() as stack:
-        stack.enter_context(_in_place(snapshot, kinds.BUFFER, buffer))
-        if template:
-            stack.enter_context(_in_place(snapshot, kinds.POD_TEMPLATE, _read(template)))
-        assessment = assess_buffers(snapshot, now, rivals, inject)
-    verdict = next(each for each in assessment.verdicts if each.result.buffer is buffer)
+    snapshot.put(kinds.BUFFER, buffer)
+    if template:
+        snapshot.put(kinds.POD_TEMPLATE, _read(template))
+    assessment = assess_buffers(snapshot, now, rivals, inject, earlier=earlier)
+    verdict = next(each for each in assessment.verdicts if each.result.buffer.uid == buffer.uid)
     metadata = buffer.metadata
-    report = report_buffer(verdict) | report_identity(buffer)
+    report = buffer_row(verdict)
     return Preview(
         report,
         _limited_by(verdict.result),
@@ -81,22 +78,6 @@ def _read(manifest: Manifest) -> KubeObject:
     found = read_manifest(manifest)
     assert found, "buffers and PodTemplates are kinds that decisions read"
     return found[1]
-
-
-@contextmanager
-def _in_place(snapshot: Snapshot, kind: Kind[KubeObject], obj: KubeObject) -> Iterator[None]:
-    """Copying a large cluster's indexes for each keystroke would cost more than the assessment."""
-    displaced = [
-        snapshot.get(kind, obj.namespace, obj.name),
-        snapshot.malformed.get(obj.uid, (kind, None))[1],
-    ]
-    snapshot.put(kind, obj)
-    try:
-        yield
-    finally:
-        snapshot.remove(kind, obj.uid)
-        for each in filter(None, displaced):
-            snapshot.put(kind, each)
 
 
 def _limited_by(result: BufferResult) -> str:

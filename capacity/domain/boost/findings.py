@@ -1,22 +1,23 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from capacity.domain.annotations.misspellings import misspelt_annotations
 from capacity.domain.boost.options import ANNOTATIONS, Options
 from capacity.domain.boost.policies import Policies, read_policy, winning_vpas
 from capacity.domain.boost.record import Booster, open_record
 from capacity.domain.boost.tracking import explained, overdue_since, printable
 from capacity.domain.boost.view import Rules
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
-from capacity.domain.misspellings import misspelt_annotations
 from capacity.domain.objects import kinds
 from capacity.domain.objects.boosts import StartupCPUBoost
+from capacity.domain.objects.requests import pending_resize
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
-from capacity.domain.requests import pending_resize
-from capacity.domain.snapshot import Snapshot
 
 # The VPA's updater looks only once a minute.
 _PATIENCE = {Booster.VPA: timedelta(seconds=150)}
 _USUAL_PATIENCE = timedelta(seconds=30)
+NOT_THE_HOLDER = "this Headroom does not hold the boost power on the cluster"  # Another finding says why.
 OVERDUE = "boost-overdue"
 
 
@@ -61,7 +62,11 @@ def overdue_findings(snapshot: Snapshot, policies: Policies, now: datetime) -> I
 
 
 def obstacle_findings(rules: Rules) -> Iterator[Finding]:
-    if rules.obstacle and rules.survey.can_resize is not None and (rules.vpas or rules.boosts):
+    if (
+        rules.obstacle not in ("", NOT_THE_HOLDER)
+        and rules.survey.can_resize is not None
+        and (rules.vpas or rules.boosts)
+    ):
         if rules.settings.paused:
             severity, fix = Severity.INFO, "Unset HEADROOM_BOOST_PAUSED. Reverts go on meanwhile."
         elif not rules.survey.can_resize:

@@ -8,7 +8,6 @@ from typing import Any
 from capacity.domain.boost.bounds import pod_cpu
 from capacity.domain.boost.cpu import with_cpus
 from capacity.domain.boost.loans import cpu_on_loan
-from capacity.domain.boost.owners import topmost_controller
 from capacity.domain.boost.policies import Policies
 from capacity.domain.boost.record import Booster, BoostRecord, Outcome, open_record
 from capacity.domain.boost.revert import (
@@ -19,11 +18,12 @@ from capacity.domain.boost.revert import (
     still_boosted,
     with_revert_rule,
 )
+from capacity.domain.cluster.owners import topmost_controller
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.requests import pending_resize
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
-from capacity.domain.requests import pending_resize
-from capacity.domain.snapshot import Snapshot
 
 # A pod that is not Ready by then tells nothing about startup times.
 _LONGEST_START = timedelta(hours=1)
@@ -57,7 +57,7 @@ def explained(pod: Pod, record: BoostRecord, snapshot: Snapshot, policies: Polic
     """Another booster's marks name neither the workload nor the rule, so the live policy has to."""
     if record.policy or record.booster == Booster.HEADROOM:
         return record
-    record.workload = topmost_controller(pod, snapshot)
+    record.workload = topmost_controller(pod, snapshot.by_uid)
     for policy in policies.matching(pod.namespace, pod.metadata.labels, record.workload):
         if policy.upstream == record.booster and not policy.error:
             record = with_revert_rule(record, policy)

@@ -4,20 +4,19 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from operator import is_
 
 from msgspec.structs import replace
 
 from capacity.domain.admission.admitted import Admitted, admit
 from capacity.domain.boost.record import labels_before_boost, spec_before_boost
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.cluster.targets import NotReadyError, find_workload, require_readable
 from capacity.domain.fit.demand import Claim, Demand, NewClaim, demand_of_spec
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer, ScalableRef
 from capacity.domain.objects.pods import Pod, Template, TemplateMetadata
+from capacity.domain.objects.requests import Amounts, spec_requests
 from capacity.domain.objects.workloads import Workload, WorkloadKey
-from capacity.domain.requests import Amounts, spec_requests
-from capacity.domain.snapshot import Snapshot
-from capacity.domain.targets import NotReadyError, find_workload, require_readable
 
 # Upstream names the core group `core` when it reads a template, and leaves it empty to read a scale.
 _HAS_TEMPLATE = {
@@ -35,12 +34,9 @@ class Chunk:
     template: Template  # As the API server would admit it.
     source: str
     admitted: Admitted
+    requests: Amounts
     workload: Workload | None = None
     workload_replicas: int | None = None
-
-    @cached_property
-    def requests(self) -> Amounts:
-        return spec_requests(self.template.spec)
 
     @cached_property
     def demand(self) -> Demand:
@@ -131,14 +127,12 @@ def workload_key(namespace: str, ref: ScalableRef) -> WorkloadKey:
 def chunk_of_workload(workload: Workload, snapshot: Snapshot, from_pods: bool = True) -> Chunk | None:
     """One more of its pods: like the newest that it owns, or else like its template."""
     newest = snapshot.newest_pod(workload) if from_pods else None
-    # Objects are replaced and never changed, so the same objects give the same chunk.
-    inputs, known = (workload, newest, snapshot.admission_rules), snapshot.derived.get(workload.uid)
-    if known and all(map(is_, inputs, known[0])):
-        return known[1]
-    chunk = _chunk_like(newest, workload, snapshot)
-    if chunk is None or chunk.admitted.is_lasting:
-        snapshot.derived[workload.uid] = inputs, chunk
-    return chunk
+    return snapshot.derived(
+        workload,
+        (newest, snapshot.admission_rules),
+        lambda: _chunk_like(newest, workload, snapshot),
+        holds=lambda chunk: chunk is None or chunk.admitted.is_lasting,
+    )
 
 
 def _chunk_like(newest: Pod | None, workload: Workload, snapshot: Snapshot) -> Chunk | None:
@@ -194,4 +188,12 @@ def _chunk(
     # A virtual pod has no node and no deadline, so `Terminating` quotas never apply to it.
     spec = replace(template.spec, node_name="", active_deadline_seconds=None)
     admitted = admit(replace(template, spec=spec), namespace, snapshot, like)
-    return Chunk(namespace, replace(template, spec=admitted.spec), source, admitted, workload, replicas)
+    return Chunk(
+        namespace,
+        replace(template, spec=admitted.spec),
+        source,
+        admitted,
+        spec_requests(admitted.spec),
+        workload,
+        replicas,
+    )

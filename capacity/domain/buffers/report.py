@@ -1,7 +1,7 @@
 """A buffer's result as plain data: the one shape that the database, the API and `plan` share."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
@@ -12,12 +12,51 @@ from capacity.domain.buffers.writers import Writers
 from capacity.domain.fit.demand import scheduler_units
 from capacity.domain.objects.buffers import BufferMetadata, CapacityBuffer
 from capacity.domain.objects.codec import to_document
-from capacity.domain.objects.meta import KubeObject, Malformed
-from capacity.domain.quantity import format_amounts
+from capacity.domain.objects.meta import Malformed
+from capacity.domain.objects.quantity import format_amounts
 from capacity.domain.schedules.standing import report_standing
 
 
-def report_buffer(verdict: BufferVerdict) -> dict[str, Any]:
+class BufferReport(TypedDict):
+    namespace: str
+    name: str
+    state: str
+    ready: bool
+    reason: str
+    replicas: int | None
+    ready_replicas: int | None
+    limited_by_quota: bool
+    workload: str
+    source: str
+    chunk: dict[str, str]
+    chunk_cpu: int  # Millicores.
+    chunk_memory: int  # Bytes.
+    sizing: dict[str, Any] | None
+    schedule: dict[str, Any] | None
+    shortfall: list[dict[str, Any]]
+    shortfall_kind: str
+    shortfall_message: str
+    zones: list[dict[str, Any]]
+    unverified: list[str]
+    depends_on_order: bool
+    placement: dict[str, int]  # Virtual pods by node name.
+    placeholders: int
+    on_loan: int  # Chunks that would fit if no pod were boosted.
+    controller: str  # Another controller that sizes it.
+    injector: str  # An autoscaler that injects it.
+    spec: dict[str, Any]
+    conditions: list[dict[str, Any]]
+
+
+class BufferRow(BufferReport):
+    """With what it takes to edit the buffer."""
+
+    uid: str
+    labels: dict[str, str]
+    annotations: dict[str, str]
+
+
+def report_buffer(verdict: BufferVerdict) -> BufferReport:
     result = verdict.result
     buffer, chunk, shortfall = result.buffer, result.chunk, result.shortfall
     requests = chunk.requests if chunk else {}
@@ -33,8 +72,8 @@ def report_buffer(verdict: BufferVerdict) -> dict[str, Any]:
         "workload": result.workload,
         "source": chunk.source if chunk else "",
         "chunk": format_amounts(requests),
-        "chunk_cpu": scheduler_units("cpu", requests.get("cpu", 0)),  # Millicores.
-        "chunk_memory": scheduler_units("memory", requests.get("memory", 0)),  # Bytes.
+        "chunk_cpu": scheduler_units("cpu", requests.get("cpu", 0)),
+        "chunk_memory": scheduler_units("memory", requests.get("memory", 0)),
         "sizing": _sizing(result),
         "schedule": report_standing(result.schedule) if result.schedule else None,
         "shortfall": [dict(vars(cause)) for cause in shortfall.causes] if shortfall else [],
@@ -43,26 +82,27 @@ def report_buffer(verdict: BufferVerdict) -> dict[str, Any]:
         "zones": [dict(vars(zone)) for zone in result.zones],
         "unverified": result.unverified,
         "depends_on_order": bool(result.placement and result.placement.depends_on_order),
-        "placement": result.placement.nodes if result.placement else {},  # Virtual pods by node name.
+        "placement": result.placement.nodes if result.placement else {},
         "placeholders": verdict.running_placeholders,
-        "on_loan": result.on_loan,  # Chunks that would fit if no pod were boosted.
-        "controller": verdict.writers.controller,  # Another controller that sizes it.
-        "injector": verdict.writers.injector,  # An autoscaler that injects it.
+        "on_loan": result.on_loan,
+        "controller": verdict.writers.controller,
+        "injector": verdict.writers.injector,
         "spec": to_document(buffer.spec),
         "conditions": condition_documents(verdict.conditions),
     }
 
 
-def report_malformed_buffer(malformed: Malformed) -> dict[str, Any]:
-    buffer = CapacityBuffer(BufferMetadata(malformed.name, namespace=malformed.namespace))
-    return report_buffer(
-        BufferVerdict(BufferResult(buffer, f"it is malformed: {malformed.error}"), Writers())
-    )
-
-
-def report_identity(buffer: KubeObject) -> dict[str, Any]:
-    """What a row needs besides its report, for the buffer to be edited."""
-    return {"uid": buffer.uid, "labels": buffer.metadata.labels, "annotations": buffer.metadata.annotations}
+def buffer_row(found: BufferVerdict | Malformed) -> BufferRow:
+    metadata = found.metadata if isinstance(found, Malformed) else found.result.buffer.metadata
+    if isinstance(found, Malformed):
+        buffer = CapacityBuffer(BufferMetadata(found.name, namespace=found.namespace))
+        found = BufferVerdict(BufferResult(buffer, f"it is malformed: {found.error}"), Writers())
+    return {
+        **report_buffer(found),
+        "uid": metadata.uid,
+        "labels": metadata.labels,
+        "annotations": metadata.annotations,
+    }
 
 
 def virtual_pods(

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from capacity.domain import names, selectors
+from capacity.domain import names
+from capacity.domain.objects import selectors
 from capacity.domain.objects.meta import LabelSelector
 from capacity.domain.objects.pods import (
     Affinity,
@@ -14,8 +15,8 @@ from capacity.domain.objects.pods import (
     PodSpec,
     Toleration,
 )
-from capacity.domain.requests import Amounts, pod_requests, spec_requests
-from capacity.domain.selectors import Requirement, Selector
+from capacity.domain.objects.requests import Amounts, pod_requests, spec_requests
+from capacity.domain.objects.selectors import Requirement, Selector
 
 # Far above any node, and low enough that sums stay inside int64.
 _LARGEST_AMOUNT = 2**52
@@ -121,6 +122,12 @@ class Demand(NamedTuple):
     spreads: tuple[Spread, ...] = ()
     claims: tuple[Claim | NewClaim, ...] = ()
     obstacle: str = ""  # Why no node can take it, where that is known before any is looked at.
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """Those of all its rules about other pods."""
+        terms = self.affinity + self.anti_affinity
+        return terms + tuple(rule.term for rule in self.spreads) if self.spreads else terms
 
     @property
     def cpu(self) -> int:

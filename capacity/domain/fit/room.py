@@ -1,8 +1,9 @@
 """A scratch copy of the cluster's free room, on which pods are placed one group after another."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,18 @@ from capacity.domain.fit.nodes import MOST_PER_NODE, Counts, Domains, Mask, Node
 from capacity.domain.fit.occupancy import Occupancy, PerNode
 from capacity.domain.fit.storage import Storage
 
+# kube-scheduler too compares every suitable node only up to this many. Beyond, it takes a sample.
+_ALL_COMPARED = 100
+_SMALLEST_SAMPLE, _MOST_FOR_A_SAMPLED_NODE = 12, 2
+
+
+class Sample(NamedTuple):
+    """The nodes that pods were dealt out to in turn. Of each, it mattered only how many it could take."""
+
+    holds: dict[str, int]
+    most: Mapping[str, int]  # No node took more, so more room on it would change nothing.
+    picked_by: str = ""  # The name that picked these, if no rule looked beyond them.
+
 
 @dataclass
 class Placement:
@@ -20,6 +33,9 @@ class Placement:
     # Another order of placement, which the scheduler may take, could fit another number.
     depends_on_order: bool = False
     cut_short: bool = False  # Placing stopped at its bound on work, so more may fit.
+    # The only nodes whose room had a say, where those are few.
+    looked_at: Collection[str] | None = field(default=None, compare=False)
+    sample: Sample | None = field(default=None, compare=False)
 
     @property
     def count(self) -> int:
@@ -48,7 +64,6 @@ class Room:
         self._placed = Occupancy()
         self._free = {resource: amounts.copy() for resource, amounts in (free or {}).items()}
         self.surroundings = Surroundings(nodes, (*self._given, self._placed), namespace_labels, storage)
-        self._held: dict[Occupancy, dict[str, Counts]] = {}
 
     def branch(self, nodes: NodeTable | None = None) -> "Room":
         """Another scratch copy that has the pods placed so far, on these nodes. Place no more on this one."""
@@ -58,16 +73,15 @@ class Room:
 
     @contextmanager
     def holding(self, pods: Occupancy) -> Iterator[None]:
-        """Meanwhile, these pods take their room too. They must not change while the room lives."""
-        if pods not in self._held:
-            self._held[pods] = {resource: self.nodes.to_array(used) for resource, used in pods.used.items()}
+        """Meanwhile, these pods take their room too. They must never change."""
+        held = self.nodes.used_by(pods)
         layers = self.surroundings.layers
-        for resource, used in self._held[pods].items():
+        for resource, used in held.items():
             self.free(resource)[:] -= used
         self.surroundings.layers = (*layers, pods) if pods.used else layers
         yield
         self.surroundings.layers = layers
-        for resource, used in self._held[pods].items():
+        for resource, used in held.items():
             self.free(resource)[:] += used
 
     def free(self, resource: str) -> Counts:
@@ -98,6 +112,9 @@ class Room:
             suitable = suitable & self.nodes.matching(rules)
         return suitable
 
+    def has_many_nodes_for(self, demand: Demand) -> bool:
+        return len(self.nodes.ring(demand, "", _ALL_COMPARED + 1)) > _ALL_COMPARED
+
     def by_resources(self, demand: Demand) -> Counts:
         """How many such pods each node's free resources hold."""
         counts = np.full(len(self.nodes), MOST_PER_NODE, np.int64)
@@ -105,20 +122,44 @@ class Room:
             np.minimum(counts, self.free(resource) // amount, out=counts)
         return np.maximum(counts, 0, out=counts)
 
-    def place(self, demand: Demand, count: int, within: Mapping[str, int] | None = None) -> Placement:
-        """Place as many of `count` pods as fit, and take their room.
+    def place(
+        self, demand: Demand, count: int, within: Mapping[str, int] | None = None, sample_for: str = ""
+    ) -> Placement:
+        """Place as many of `count` pods as fit, each on the roomiest node, and take their room.
 
-        With `within`, a node takes at most the number given for it.
+        With `within`, a node takes at most the number given for it. With a name to `sample_for`, pods that
+        have many nodes to choose from are dealt out to a few that the name picks, so that they stay there
+        while the rest of the cluster changes.
         """
-        if count <= 0 or not self.nodes:
-            return Placement()
+        if count <= 0 or not self.nodes or within == {}:
+            return Placement(looked_at=())
+        room = self.by_resources(demand)
+        looked_at: Collection[str] | None = within
+        if sample_for and not self.has_many_nodes_for(demand):
+            sample_for, looked_at = "", self.nodes.ring(demand, sample_for, _ALL_COMPARED)
+        if not room[self.nodes.suitable_for(demand)].any():
+            return Placement(looked_at=looked_at)
         filters = self.surroundings.filters(demand)
+        capacity, exclusive = self._capacity(demand, filters, room)
         at_once = min(1 if filters.starts_its_group else count, filters.volumes.in_all)
-        taken, stepwise = self._distribute(demand, filters, at_once, within)
+        for most in self._samples(demand, count, within, sample_for) if at_once == count else ():
+            offered = np.minimum(capacity, self.nodes.to_array(most))
+            taken, stepwise = _distribute(np.full_like(room, count), offered, count, filters, exclusive)
+            if taken.sum() == count:
+                is_plain = len(most) == _sample_size(count) and not (filters.neighbours or filters.skews)
+                holds = {name: min(int(room[self.nodes.index[name]]), each) for name, each in most.items()}
+                looked_at, sample = most, Sample(holds, most, sample_for if is_plain else "")
+                break
+        else:
+            if within is not None:
+                capacity = np.minimum(capacity, self.nodes.to_array(within))
+            (taken, stepwise), sample = _distribute(room, capacity, at_once, filters, exclusive), None
         placement = Placement(
             self.nodes.to_names(taken),
             depends_on_order=stepwise or filters.starts_its_group,
             cut_short=stepwise and count > int(taken.sum()) == distribution.MOST_STEPS,
+            looked_at=looked_at,
+            sample=sample,
         )
         self.occupy(demand, placement.nodes)
         if filters.starts_its_group and placement.nodes:
@@ -136,27 +177,28 @@ class Room:
                     self._placed.add_volumes(key, taken)
             self._placed.add(demand, nodes)
 
+    def take(self, requests: Iterable[tuple[str, int]], nodes: Mapping[str, int]) -> None:
+        """Only the resources of pods that are known to fit. For a few nodes it is quicker than numpy."""
+        index = self.nodes.index
+        for resource, amount in requests:
+            free = self.free(resource).data
+            for node, count in nodes.items():
+                free[index[node]] -= amount * count
+
+    def _samples(
+        self, demand: Demand, count: int, within: Mapping[str, int] | None, name: str
+    ) -> Iterator[dict[str, int]]:
+        """Sets of nodes to try in turn, each with the most that it may take."""
+        if within and sum(within.values()) == count:
+            yield {node: most for node, most in within.items() if node in self.nodes.index}
+        elif name:
+            for size in (_sample_size(count), 8 * _sample_size(count)):
+                yield dict.fromkeys(self.nodes.ring(demand, name, size), _MOST_FOR_A_SAMPLED_NODE)
+
     def _add(self, requests: Iterable[tuple[str, int]], nodes: Mapping[str, int], sign: int) -> None:
         positions, counts = self.nodes.locate(nodes)
         for resource, amount in requests:
             self.free(resource)[positions] += counts * (sign * amount)
-
-    def _distribute(
-        self, demand: Demand, filters: Filters, count: int, within: Mapping[str, int] | None
-    ) -> tuple[Counts, bool]:
-        """The pods for each node, and whether rules interact so that they were placed one at a time."""
-        room = self.by_resources(demand)
-        capacity, exclusive = self._capacity(demand, filters, room)
-        if within is not None:
-            capacity = np.minimum(capacity, self.nodes.to_array(within))
-        skews = [skew for skew in filters.skews if skew.counts_itself]
-        if len(exclusive) + len(skews) > 1:
-            return distribution.fill_stepwise(room, capacity, count, skews, exclusive), True
-        if exclusive:
-            capacity = distribution.one_per_domain(room, capacity, exclusive[0])
-        if skews:
-            return distribution.fill_spread(room, capacity, count, skews[0]), False
-        return distribution.fill(room, capacity, count), False
 
     def _capacity(self, demand: Demand, filters: Filters, room: Counts) -> tuple[Counts, list[Domains]]:
         """What each node may take, and the topologies whose domains take one pod each."""
@@ -181,3 +223,23 @@ class Room:
                 if not distribution.is_one_node_each(domains):
                     exclusive.append(domains)
         return capacity, exclusive
+
+
+def _sample_size(count: int) -> int:
+    return max(_SMALLEST_SAMPLE, 2 * count)
+
+
+def _distribute(
+    room: Counts, capacity: Counts, count: int, filters: Filters, exclusive: list[Domains]
+) -> tuple[Counts, bool]:
+    """The pods for each node, and whether rules interact so that they were placed one at a time."""
+    skews = [skew for skew in filters.skews if skew.counts_itself]
+    if len(exclusive) + len(skews) > 1:
+        skews = [skew for skew in skews if skew.may_bind(capacity)]
+    if len(exclusive) + len(skews) > 1:
+        return distribution.fill_stepwise(room, capacity, count, skews, exclusive), True
+    if exclusive:
+        capacity = distribution.one_per_domain(room, capacity, exclusive[0])
+    if skews:
+        return distribution.fill_spread(room, capacity, count, skews[0]), False
+    return distribution.fill(room, capacity, count), False

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator
 
+from capacity.domain.annotations.misspellings import misspelt_annotations
+from capacity.domain.cluster.owners import topmost_owner
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.cluster.targets import BadSelectorError, CannotReadError
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.hpa.handover import (
     ANNOTATIONS,
@@ -17,12 +21,9 @@ from capacity.domain.hpa.handover import (
 from capacity.domain.hpa.readings import metrics_of
 from capacity.domain.hpa.replicas import containers_without_request
 from capacity.domain.hpa.review import Mode, Outcome, Review
-from capacity.domain.hpa.selection import owner_of, separating_label
+from capacity.domain.hpa.selection import separating_label
 from capacity.domain.hpa.standstill import why_stopped
-from capacity.domain.misspellings import misspelt_annotations
 from capacity.domain.phrases import counted, first_few
-from capacity.domain.snapshot import Snapshot
-from capacity.domain.targets import BadSelectorError, CannotReadError
 
 _MOST_OBJECTS = 20
 
@@ -115,7 +116,9 @@ def _foreign_pods(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
     foreign, by_label, by_owner = review.selection.foreign, review.by_label, review.by_owner
     if not (foreign and review.target):
         return
-    named = first_few([f"{pod.name} ({owner_of(pod, snapshot) or 'no owner'})" for pod in foreign])
+    named = first_few(
+        [f"{pod.name} ({topmost_owner(pod, snapshot.by_uid) or 'no owner'})" for pod in foreign]
+    )
     is_harmful = by_label.replicas != by_owner.replicas or bool(by_label.error)
     severity = Severity.CRITICAL if is_harmful else Severity.WARNING
     fix = "Take the selector's labels off those pods"

@@ -1,21 +1,47 @@
 """An HPA's review as plain data: the one shape that the database, the API and `plan` share."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypedDict
 
+from capacity.domain.cluster.owners import topmost_owner
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.hpa.handover import hand_back_command, hand_over_command, strategy_of
 from capacity.domain.hpa.readings import metrics_of
 from capacity.domain.hpa.review import Review
-from capacity.domain.hpa.selection import owner_of, separating_label
+from capacity.domain.hpa.selection import separating_label
 from capacity.domain.hpa.standstill import who_scales
 from capacity.domain.objects.hpas import MetricSpec
-from capacity.domain.selectors import NOTHING, to_text
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.selectors import NOTHING, to_text
 
 MOST_FOREIGN_PODS = 1000
 
 
-def report_hpa(review: Review, snapshot: Snapshot, context: str, knows_powers: bool) -> dict[str, Any]:
+class HpaReport(TypedDict):
+    namespace: str
+    name: str
+    workload: str
+    min_replicas: int
+    max_replicas: int
+    current_replicas: int | None
+    desired_replicas: int | None
+    strategy: str
+    mode: str
+    scaled_by: str
+    reason: str
+    error: str
+    selector: str
+    selected_pods: int
+    foreign_pod_count: int
+    foreign_pods: list[dict[str, str | None]]
+    unreadable_owners: list[str]
+    suggested_label: str
+    proposals: dict[str, int | None]
+    metrics: list[dict[str, Any]]
+    stale_metrics: bool
+    patch: str
+
+
+def report_hpa(review: Review, snapshot: Snapshot, context: str, knows_powers: bool) -> HpaReport:
     hpa, target, selection = review.hpa, review.target, review.selection
     metrics = zip(
         metrics_of(hpa), review.readings, review.by_label.metrics, review.by_owner.metrics, strict=False
@@ -38,7 +64,7 @@ def report_hpa(review: Review, snapshot: Snapshot, context: str, knows_powers: b
         "selected_pods": len(selection.by_label),
         "foreign_pod_count": len(selection.foreign),
         "foreign_pods": [
-            {"name": pod.name, "owner": owner_of(pod, snapshot), "phase": pod.status.phase}
+            {"name": pod.name, "owner": topmost_owner(pod, snapshot.by_uid), "phase": pod.status.phase}
             for pod in selection.foreign[:MOST_FOREIGN_PODS]
         ],
         "unreadable_owners": selection.unreadable_owners[:20],  # With any, it falls back to labels.

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from capacity.domain import selectors
-from capacity.domain.documents import synthetic_uid
-from capacity.domain.objects import kinds
+from capacity.domain.cluster.owners import MAX_OWNER_DEPTH
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.cluster.targets import selector_of
+from capacity.domain.objects import kinds, selectors
+from capacity.domain.objects.documents import synthetic_uid
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.meta import OwnerReference, group_of
 from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.selectors import Selector
 from capacity.domain.objects.workloads import Workload, WorkloadKey
-from capacity.domain.selectors import Selector
-from capacity.domain.snapshot import MAX_OWNER_DEPTH, Snapshot
-from capacity.domain.targets import selector_of
 
 # A pod can reach the mirror a moment before its owner does.
 _OWNER_LAG = timedelta(seconds=10)
@@ -95,19 +95,6 @@ def select(target: Workload, pods: PodFinder, snapshot: Snapshot, now: datetime)
             selection.foreign.append(pod)
     selection.unreadable_owners = sorted(unreadable)
     return selection
-
-
-def owner_of(pod: Pod, snapshot: Snapshot) -> str | None:
-    """The last owner that can be named, as Kind/name. None for a bare pod."""
-    metadata, name = pod.metadata, None
-    for _ in range(MAX_OWNER_DEPTH):
-        if (reference := metadata.likely_controller) is None:
-            break
-        name = f"{reference.kind}/{reference.name}"
-        if (parent := snapshot.by_uid(reference.uid)) is None:
-            break
-        metadata = parent.metadata
-    return name
 
 
 def separating_label(target: Workload, selection: Selection) -> str:

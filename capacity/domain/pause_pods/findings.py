@@ -10,20 +10,21 @@ import msgspec
 
 from capacity.domain.admission.admitted import admit
 from capacity.domain.authoring.draft import as_yaml
-from capacity.domain.boost.owners import replicas_of, topmost_controller
+from capacity.domain.boost.owners import replicas_of
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.buffers.writers import PROVISIONING
+from capacity.domain.cluster.owners import topmost_controller
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
 from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects import kinds
 from capacity.domain.objects.codec import encode
 from capacity.domain.objects.meta import KubeObject, find_condition
 from capacity.domain.objects.pods import Named, Pod, Template, TemplateMetadata
+from capacity.domain.objects.quantity import format_amounts
+from capacity.domain.objects.requests import Amounts, spec_requests
 from capacity.domain.objects.workloads import parent_name
 from capacity.domain.phrases import counted
-from capacity.domain.quantity import format_amounts
-from capacity.domain.requests import Amounts, spec_requests
-from capacity.domain.snapshot import Snapshot
 
 CODE = "pause-pods"
 
@@ -41,8 +42,9 @@ class _Group(NamedTuple):
 
 
 def pause_pod_findings(snapshot: Snapshot, verdicts: Sequence[BufferVerdict]) -> Iterator[Finding]:
-    by_name = {(each.result.buffer.namespace, each.result.buffer.name): each for each in verdicts}
-    for group in _groups(snapshot):
+    groups = [*_groups(snapshot)]
+    by_name = {(each.result.buffer.namespace, each.result.buffer.name): each for each in verdicts if groups}
+    for group in groups:
         requests = spec_requests(admit(group.template, group.subject.namespace, snapshot).spec)
         if group.replicas and any(requests.values()):
             yield _finding(group, requests, snapshot, by_name)
@@ -116,7 +118,7 @@ def _stands_for(group: _Group, top: ObjectRef) -> bool:
 
 
 def _top(obj: KubeObject, snapshot: Snapshot) -> ObjectRef:
-    kind, _, name = topmost_controller(obj, snapshot).partition("/")
+    kind, _, name = topmost_controller(obj, snapshot.by_uid).partition("/")
     if not name and (owner := obj.metadata.controller):
         kind, name = owner.kind, owner.name
     return ObjectRef(kind, obj.namespace, name) if name else ref(obj)

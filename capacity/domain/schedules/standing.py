@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.schedules.parsing import ANNOTATION, ScheduleError, parse_schedule
 from capacity.domain.schedules.timetable import Change, Timetable
-from capacity.domain.snapshot import Snapshot
 
 DAYS_AHEAD = 35  # How far the next change is looked for. It reaches a monthly window.
 
@@ -32,10 +32,9 @@ class Standing:
 def standing_of(buffer: CapacityBuffer, controller: str, snapshot: Snapshot, now: datetime) -> Standing:
     """Of a buffer that has the annotation. `controller` names another that sizes it."""
     text = buffer.metadata.annotations[ANNOTATION]
-    known = snapshot.derived.get(buffer.uid)
-    if known is None or known[0] != text or not known[1] <= now < known[2]:
-        known = snapshot.derived[buffer.uid] = text, now, *_work_out(text, now)
-    standing: Standing = known[3]
+    *_, standing = snapshot.derived(
+        buffer, None, lambda: (now, *_work_out(text, now)), holds=lambda known: known[0] <= now < known[1]
+    )
     return Standing(standing.timezone, error=standing.error, left_to=controller) if controller else standing
 
 

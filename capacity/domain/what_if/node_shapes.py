@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from capacity.domain import selectors
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import Demand, NodeRules
+from capacity.domain.fit.node_overhead import daemon_demands, overhead_of
 from capacity.domain.names import HOSTNAME_LABEL, ZONE_LABEL
-from capacity.domain.node_overhead import daemon_demands, overhead_of
+from capacity.domain.objects import selectors
 from capacity.domain.objects.cluster import Node, NodeSpec, Taint
-from capacity.domain.selectors import Selector
-from capacity.domain.snapshot import Snapshot
+from capacity.domain.objects.selectors import Selector
 
 _INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
 # These say how one node is doing, and a new one has none.
@@ -44,8 +44,12 @@ class Pool:
     model: Node
     overhead: tuple[Demand, ...]  # The pods that come with each node.
 
-    def node(self, number: int = 0) -> Node:
-        return _copy_of(self.model, number)
+    _copies: list[Node] = field(default_factory=list, compare=False)
+
+    def nodes(self, count: int) -> list[Node]:
+        """Each is made once, as a search asks for thousands of them again and again."""
+        self._copies.extend(_copy_of(self.model, number) for number in range(len(self._copies), count))
+        return self._copies[:count]
 
 
 def pools_of(
@@ -100,8 +104,7 @@ def _telling(keys: Iterable[str]) -> list[str]:
 
 
 def _topology_keys(demand: Demand) -> Iterable[str]:
-    terms = (*demand.affinity, *demand.anti_affinity, *(rule.term for rule in demand.spreads))
-    return (term.topology_key for term in terms)
+    return (term.topology_key for term in demand.terms)
 
 
 def _label_keys(rules: NodeRules) -> Iterable[str]:

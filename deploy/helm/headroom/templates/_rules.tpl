@@ -1,4 +1,4 @@
-{{/* The cluster-wide rules of each power. A test holds them equal to capacity/domain/permissions.py. */}}
+{{/* The cluster-wide rules of each power. A test holds them equal to capacity/domain/installation/permissions.py. */}}
 
 {{- define "headroom.rules.read" -}}
 - apiGroups: [""]
@@ -62,6 +62,12 @@
 {{- range .Values.rbac.customWorkloads }}
 - {apiGroups: [{{ .group }}], resources: [{{ .resource }}/scale], verbs: [update]}
 {{- end }}
+{{- end }}
+
+{{/* In the namespace default, where installations find each other. RBAC cannot limit `create` by name. */}}
+{{- define "headroom.rules.lease" -}}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [kube-headroom], verbs: [get, update, delete]}
 {{- end }}
 
 {{/* A role and its binding to the service account. With a `namespace` it is a Role. */}}

@@ -12,3 +12,7 @@ metadata:
 
 {{- $rules := `- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [get]}` }}
 {{- include "headroom.role" (dict "root" . "name" "read" "namespace" .Values.autoscalerNamespace "rules" $rules) }}
+
+{{- range $power := without (include "headroom.powers" . | splitList "," | compact) "author" }}
+{{- include "headroom.role" (dict "root" $ "name" $power "namespace" "default" "rules" (include "headroom.rules.lease" $)) }}
+{{- end }}

@@ -1,0 +1,115 @@
+"""Asks a cluster what no watch tells: whether it can resize and grow. Keeps the webhook registered."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import inf
+
+import msgspec
+from django.utils import timezone
+from msgspec.structs import replace
+
+from capacity.config import Power, config
+from capacity.domain import names
+from capacity.domain.boost.registration import admission_path, webhook_manifest
+from capacity.domain.boost.surroundings import (
+    NodePool,
+    Survey,
+    cluster_autoscaler_can_grow,
+    karpenter_can_grow,
+)
+from capacity.domain.findings import ObjectRef
+from capacity.domain.objects import codec, kinds
+from capacity.domain.objects.boosts import MutatingWebhookConfiguration
+from capacity.engine import jobs
+from capacity.engine.ownership import Run
+from capacity.engine.powers import held_powers, powers_elsewhere
+from capacity.engine.writes import Key, Writes
+from capacity.kube.client import Client, KubeError
+from capacity.kube.discovery import discover
+from capacity.kube.objects import apply, delete
+from capacity.kube.paths import api_path, path_of
+from capacity.kube.reading import list_raw
+from capacity.mirror.snapshots import current_snapshot
+from capacity.models import Cluster
+
+_RESIZE_SECONDS = 600  # It changes only with the cluster's version.
+
+
+@dataclass
+class _Known:
+    writes: Writes = field(default_factory=lambda: Writes(jobs.SURVEY))
+    can_resize: bool = False
+    resize_asked_at: float = -inf
+    autoscaler: tuple[str, bool] = ("", False)
+    autoscaler_asked_at: float = -inf
+
+
+def survey(run: Run) -> None:
+    cluster, known, powers, now = run.cluster, run.kept(_Known), held_powers(run), time.monotonic()
+    if not cluster.is_listed_and_current or powers is None:
+        return
+    try:
+        if now - known.resize_asked_at > _RESIZE_SECONDS:
+            known.can_resize = "resize" in discover(run.client, "", "Pod").subresources
+            known.resize_asked_at = now
+    except KubeError:
+        return  # The watcher reports the outage.
+    if now - known.autoscaler_asked_at > 2 * config().poll_seconds:
+        known.autoscaler, known.autoscaler_asked_at = _find_autoscaler(run.client), now
+    with current_snapshot(run) as snapshot:
+        registered = snapshot.get(kinds.WEBHOOKS, "", names.WEBHOOK_CONFIGURATION)
+    found = Survey(known.can_resize, *known.autoscaler)
+    known.writes.collect()
+    if Power.BOOST in powers:
+        found.webhook_registered = _register(run, known.writes, registered)
+    else:  # A standby is as ready as it can be while the holder's is there.
+        found.webhook_registered = Power.BOOST in powers_elsewhere(run) and registered is not None
+    known.writes.finish(run)
+    if codec.to_document(found) != cluster.survey:
+        with run.lease.fenced():
+            Cluster.objects.filter(pk=cluster.pk).update(survey=codec.to_document(found))
+        run.request(jobs.RECONCILE)
+
+
+def unregister_webhook(client: Client) -> None:
+    with suppress(KubeError):
+        raw = client.get(path_of(kinds.WEBHOOKS, "", names.WEBHOOK_CONFIGURATION), timeout=2)
+        found = codec.decode(raw, MutatingWebhookConfiguration)
+        # Another Headroom may have registered its own since.
+        if any(each.client_config.url.startswith(config().webhook_url) for each in found.webhooks):
+            delete(client, kinds.WEBHOOKS, found)
+
+
+def _register(run: Run, writes: Writes, registered: MutatingWebhookConfiguration | None) -> bool:
+    """Whether the API server has it. Without a URL, whoever installed Headroom has registered it."""
+    settings = config()
+    if not settings.webhook_url:
+        return registered is not None
+    url = settings.webhook_url.rstrip("/") + admission_path(run.cluster.name)
+    ca = (settings.webhook_cert_dir / "tls.crt").read_bytes()
+    manifest = webhook_manifest(url, ca, settings.namespace, settings.trim_other_boosts)
+    (wanted,) = codec.convert(manifest, MutatingWebhookConfiguration).webhooks
+    # Some platforms rewrite the selector, and would do so again after every correction.
+    if registered and [
+        replace(each, namespace_selector=wanted.namespace_selector) for each in registered.webhooks
+    ] == [wanted]:
+        return True
+    subject = ObjectRef(kinds.WEBHOOKS.name, "", names.WEBHOOK_CONFIGURATION)
+    writes.want(run, Key("register the webhook", subject), lambda to: apply(to, kinds.WEBHOOKS, manifest))
+    return False
+
+
+def _find_autoscaler(client: Client) -> tuple[str, bool]:
+    """Its name, and whether it can still add a node. One that may not be read counts as none."""
+    found: dict[str, bool | None] = {}
+    with suppress(KubeError):
+        path = api_path("v1", "configmaps", config().autoscaler_namespace, names.AUTOSCALER_STATUS)
+        status = msgspec.json.decode(client.get(path)).get("data", {}).get("status", "")
+        found["Cluster Autoscaler"] = cluster_autoscaler_can_grow(status, timezone.now())
+    with suppress(KubeError, msgspec.ValidationError):
+        pages = list_raw(client, api_path("karpenter.sh/v1", "nodepools"))
+        found["Karpenter"] = karpenter_can_grow(
+            [codec.decode(item, NodePool) for items, _ in pages for item in items]
+        )
+    return " and ".join(name for name, grows in found.items() if grows is not None), any(found.values())

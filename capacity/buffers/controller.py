@@ -1,0 +1,101 @@
+"""Sizes and places a cluster's buffers, writes what the powers allow, and stores the results."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from django.utils import timezone
+
+from capacity.buffers.writes import BufferWrites
+from capacity.config import Power, config
+from capacity.domain.boost.surroundings import Survey
+from capacity.domain.buffers.assessment import BufferAssessment, assess_buffers
+from capacity.domain.buffers.report import BufferRow, buffer_row
+from capacity.domain.buffers.status import BufferVerdict
+from capacity.domain.findings import Finding
+from capacity.domain.objects import codec, kinds
+from capacity.domain.objects.meta import Malformed
+from capacity.domain.placeholders.injection import unattended_placeholders
+from capacity.domain.placeholders.restraint import Replaced, Restraint
+from capacity.engine import jobs
+from capacity.engine.ownership import Run
+from capacity.engine.powers import held_powers
+from capacity.history.buffers import record_buffers
+from capacity.mirror.clusters import known_rivals
+from capacity.mirror.snapshots import Assessed, current_snapshot
+from capacity.models import Buffer, Cluster
+from capacity.store.results import RowChanges, save_findings
+
+
+@dataclass
+class _Stored:
+    """What the database has, so that a pass writes only what differs."""
+
+    sources: Mapping[str, BufferVerdict | Malformed] | None = None  # By the row's key.
+    rows: dict[str, BufferRow] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def reconcile(run: Run) -> None:
+    cluster, powers = run.cluster, held_powers(run)
+    if not cluster.is_listed_and_current or powers is None:
+        return
+    writes, assessed, stored = run.kept(BufferWrites), run.kept(Assessed), run.kept(_Stored)
+    writes.begin(run, powers)
+    if assessed.latest and stored.sources is not None:
+        controllers = {row["uid"]: row["controller"] for row in stored.rows.values() if row["controller"]}
+        rivals = replace(assessed.latest.rivals, controllers=controllers)
+    else:
+        rivals = known_rivals(cluster)
+    with current_snapshot(run) as snapshot:
+        if not cluster.mirror_is_current:
+            return
+        now, policy = timezone.now(), config().injection if Power.INJECT in powers else None
+        restraint = _restraint(cluster, writes.replaced)
+        assessed.latest = found = assess_buffers(snapshot, now, rivals, policy, restraint, assessed.latest)
+        findings = found.findings + ([] if config().injection else unattended_placeholders(snapshot))
+        counts = {
+            kind.plural: snapshot.count(kind) if snapshot.can_read(kind) else None
+            for kind in (kinds.NODE, kinds.POD)
+        }
+        sees_buffers = snapshot.can_read(kinds.BUFFER)
+    if sees_buffers:
+        findings += writes.carry_out(run, found, now)
+    is_wanted = found.injection is not None and found.injection.is_wanted
+    with run.lease.fenced():
+        after = _store(cluster, stored, found, findings, now) if sees_buffers else stored
+        Cluster.objects.filter(pk=cluster.pk).update(
+            reconciled_at=now,
+            injector=found.rivals.injector,
+            first_wanted_at=cluster.first_wanted_at or (now if is_wanted else None),
+            **counts,
+        )
+    vars(stored).update(vars(after))
+    writes.finish(run)
+    run.request(jobs.PUBLISH, *([] if cluster.inventoried_at else [jobs.TAKE_INVENTORY]))
+
+
+def _restraint(cluster: Cluster, replaced: Mapping[str, Replaced]) -> Restraint:
+    survey = codec.convert(cluster.survey, Survey)
+    may_have_injector = bool(survey.autoscaler) or survey.can_resize is None  # Or it is not surveyed yet.
+    return Restraint(may_have_injector, cluster.first_wanted_at, replaced)
+
+
+def _store(
+    cluster: Cluster, stored: _Stored, found: BufferAssessment, findings: list[Finding], now: datetime
+) -> _Stored:
+    sources: dict[str, BufferVerdict | Malformed] = {
+        **{f"{each.result.buffer.namespace}/{each.result.buffer.name}": each for each in found.verdicts},
+        **{f"{each.namespace}/{each.name}": each for each in found.malformed},
+    }
+    earlier, is_first = stored.sources or {}, stored.sources is None
+    changed = {key: buffer_row(each) for key, each in sources.items() if earlier.get(key) is not each}
+    rows = {key: changed.get(key) or stored.rows[key] for key in sources}
+    among = {} if is_first else {"key__in": [*changed, *(earlier.keys() - sources.keys())]}
+    changes = RowChanges(Buffer, cluster, changed, **among)
+    record_buffers(cluster, rows, changes, now)
+    changes.save()
+    if is_first or findings != stored.findings:
+        namespaces = None if is_first else {each.namespace for each in {*findings} ^ {*stored.findings}}
+        save_findings(cluster, jobs.RECONCILE.name, findings, namespaces)
+    return _Stored(sources, rows, findings)

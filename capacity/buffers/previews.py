@@ -1,0 +1,117 @@
+"""Buffers that the mirror does not hold yet: drafts, and those that were written a moment ago."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from datetime import timedelta
+from typing import NamedTuple
+
+import msgspec
+from django.utils import timezone
+
+from capacity.access.visibility import Viewer, visible
+from capacity.buffers.authoring_errors import require_valid
+from capacity.config import config
+from capacity.domain.authoring.draft import Draft, own_annotations
+from capacity.domain.authoring.preview import Preview, preview_buffer
+from capacity.domain.authoring.rules import document_problems
+from capacity.domain.authoring.shape import shape_manifest
+from capacity.domain.buffers.report import BufferRow
+from capacity.domain.buffers.result import BufferState
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.objects import kinds
+from capacity.domain.objects.buffers import BufferSpec
+from capacity.domain.objects.codec import convert, to_document
+from capacity.domain.objects.documents import Manifest, ManifestError
+from capacity.domain.objects.kinds import KindState
+from capacity.engine.ownership import Run
+from capacity.engine.questions import Questions, UnansweredError
+from capacity.kube.authoring import fetch
+from capacity.kube.client import KubeError, client_for
+from capacity.mirror.clusters import known_rivals
+from capacity.mirror.snapshots import Assessed
+from capacity.models import Buffer, Change, Cluster
+
+# For so long after a write, a row that disagrees with it is checked against the cluster.
+_CATCHING_UP = timedelta(minutes=1)
+
+PREVIEWS = Questions("preview", "previews", most_waiting=8, seconds=10)
+
+
+class _Asked(NamedTuple):
+    manifest: Manifest
+    template: Manifest | None
+    removed_annotations: list[str]
+
+
+def preview_draft(cluster: Cluster, draft: Draft) -> Preview:
+    """It needs no power, and asks the cluster nothing."""
+    require_valid(draft.problems())
+    manifest = draft.applied_to(None)
+    require_valid(document_problems(manifest["spec"]))
+    template = shape_manifest(draft.shape, manifest) if draft.shape else None
+    removed = [key for key, value in draft.annotations.items() if value is None]
+    return preview_manifest(cluster, manifest, template, removed)
+
+
+def preview_manifest(
+    cluster: Cluster,
+    manifest: Manifest,
+    template: Manifest | None = None,
+    removed_annotations: Collection[str] = (),
+    is_written: bool = False,
+) -> Preview:
+    """A buffer that `is_written` is shown even where no worker answers, with its state unknown."""
+    unknown = Snapshot()
+    unknown.kind_states = dict.fromkeys(kinds.BY_NAME, KindState.PENDING)
+    blank = preview_buffer(unknown, timezone.now(), manifest, template)  # It raises for a malformed one.
+    try:
+        return PREVIEWS.ask(cluster.name, _Asked(manifest, template, [*removed_annotations]), Preview)
+    except UnansweredError as error:
+        if not is_written:
+            raise
+        report: BufferRow = {
+            **blank.report,
+            "state": BufferState.UNKNOWN.value,
+            "reason": str(error),
+            "conditions": [],
+        }
+        return replace(blank, report=report, findings=[], stale=str(error))
+
+
+def prepare_preview(run: Run, question: object) -> Callable[[Snapshot], Preview]:
+    """In the worker. What it returns runs in a child process, without the database."""
+    manifest, template, removed = msgspec.convert(question, _Asked)
+    earlier, stale = run.kept(Assessed).latest, run.cluster.stale_reason
+    rivals, policy = known_rivals(run.cluster), config().injection
+    return lambda snapshot: preview_buffer(
+        snapshot, timezone.now(), manifest, template, stale, rivals, policy, removed, earlier
+    )
+
+
+def row_of(cluster: Cluster, preview: Preview) -> Buffer:
+    """Never saved: reconciliation alone writes rows, and the history that goes with them."""
+    return Buffer(cluster=cluster, **preview.report)
+
+
+def last_change(user: Viewer, cluster_slug: str, namespace: str, name: str) -> Change | None:
+    recent = visible(user, Change).filter(at__gt=timezone.now() - _CATCHING_UP)
+    return recent.filter(cluster__slug=cluster_slug, namespace=namespace, name=name).order_by("id").last()
+
+
+def shows(row: Buffer | None, change: Change) -> bool:
+    if row is None or change.after is None:
+        return row is None and change.after is None
+    spec = to_document(convert(change.after["spec"], BufferSpec))
+    return (row.spec, own_annotations(row.annotations)) == (spec, change.after["annotations"])
+
+
+def caught_up(row: Buffer | None, change: Change | None) -> Buffer | None:
+    """The row or, while it lags behind the change, what it is about to be."""
+    if change is None or shows(row, change):
+        return row
+    cluster = change.cluster
+    try:
+        live = fetch(client_for(cluster.name), kinds.BUFFER, change.namespace, change.name)
+        return row_of(cluster, preview_manifest(cluster, live, is_written=True)) if live else None
+    except (KubeError, ManifestError):
+        return row

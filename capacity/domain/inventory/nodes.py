@@ -1,0 +1,144 @@
+"""How each node's CPU and memory are divided: used, boosted, held by buffers or pause pods, and free."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Set
+from enum import StrEnum
+from typing import Any, TypedDict
+
+import msgspec
+
+from capacity.domain.boost.loans import cpu_on_loan
+from capacity.domain.buffers.result import BufferResult
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.held_room import Holders
+from capacity.domain.names import ZONE_LABEL
+from capacity.domain.objects import kinds
+from capacity.domain.objects.cluster import Node
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.pods import Pod
+
+RESOURCES = ("cpu", "memory")
+
+
+class NodeState(StrEnum):
+    NOT_READY = "not_ready"
+    CORDONED = "cordoned"
+    READY = "ready"
+
+
+class NodeReport(TypedDict):
+    namespace: str
+    name: str
+    zone: str
+    state: str
+    version: str
+    labels: dict[str, str]
+    taints: list[str]
+    buffers: list[dict[str, Any]]
+    pods: int | None
+    cpu: int
+    cpu_used: int | None
+    cpu_boosted: int | None
+    cpu_buffer: int | None
+    cpu_pause: int | None
+    cpu_free: int | None
+    cpu_free_percent: int | None
+    memory: int
+    memory_used: int | None
+    memory_boosted: int | None
+    memory_buffer: int | None
+    memory_pause: int | None
+    memory_free: int | None
+    memory_free_percent: int | None
+
+
+def nodes_touched(
+    changed: Iterable[KubeObject], before: list[BufferResult], after: list[BufferResult]
+) -> set[str]:
+    """By these objects, or by a buffer whose chunks have moved or changed."""
+    old, new = (
+        {
+            each.buffer.uid: (each.placement.nodes, each.chunk.demand.requests)
+            for each in results
+            if each.placement and each.chunk
+        }
+        for results in (before, after)
+    )
+    moved = (
+        held[0]
+        for one, other in ((old, new), (new, old))
+        for uid, held in one.items()
+        if other.get(uid) != held
+    )
+    of_objects = (
+        each.spec.node_name if isinstance(each, Pod) else each.name
+        for each in changed
+        if isinstance(each, Pod | Node)
+    )
+    return {*of_objects}.union(*moved)
+
+
+def report_nodes(
+    snapshot: Snapshot, buffers: Iterable[BufferResult], names: Set[str]
+) -> Iterator[NodeReport]:
+    """Of those with these names."""
+    nodes, used = snapshot.node_table, snapshot.occupancy.used
+    knows_pods = snapshot.can_read(kinds.POD)
+    boosted: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for pod in snapshot.boosted_pods.values():
+        if not pod.is_finished:
+            boosted["cpu"][pod.spec.node_name] += cpu_on_loan(pod)
+    paused: defaultdict[str, Counter[str]] = defaultdict(
+        Counter, {name: Counter(each) for name, each in Holders.pause_pods(snapshot).occupancy.used.items()}
+    )
+    held: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    chunks: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+    for result in sorted(buffers, key=lambda each: (each.buffer.namespace, each.buffer.name)):
+        if result.chunk and result.placement:
+            for name in result.placement.nodes.keys() & names:
+                count = result.placement.nodes[name]
+                for resource, amount in result.chunk.demand.requests:
+                    held[resource][name] += count * amount
+                chunks[name].append(
+                    {"namespace": result.buffer.namespace, "name": result.buffer.name, "chunks": count}
+                )
+
+    for name in sorted(names & nodes.index.keys()):
+        position = nodes.index[name]
+        report = _describe(nodes.nodes[position]) | {
+            "pods": used.get("pods", {}).get(name, 0) + paused["pods"][name] if knows_pods else None,
+            "buffers": chunks[name],
+        }
+        for resource in RESOURCES:
+            report[resource] = total = int(nodes.allocatable(resource)[position])
+            parts = (each[resource][name] for each in (boosted, held, paused))
+            for part, amount in _divide(total, used.get(resource, {}).get(name, 0), *parts).items():
+                report[f"{resource}_{part}"] = amount if knows_pods else None
+        yield msgspec.convert(report, NodeReport)
+
+
+def _divide(total: int, requested: int, boosted: int, held: int, paused: int) -> dict[str, int]:
+    room = max(total - requested, 0)
+    # Chunks may lie in pause pods' room, and a placement may be a moment older than the pods that took it.
+    held = min(held + paused, room)
+    return {
+        "used": min(requested - boosted, 2**63 - 1),
+        "boosted": boosted,
+        "buffer": held,
+        "pause": min(paused, room),
+        "free": room - held,
+        "free_percent": 100 * (room - held) // total if total else 0,
+    }
+
+
+def _describe(node: Node) -> dict[str, Any]:
+    state = NodeState.CORDONED if node.spec.unschedulable else NodeState.READY
+    return {
+        "namespace": "",
+        "name": node.name,
+        "zone": node.metadata.labels.get(ZONE_LABEL, ""),
+        "state": (state if node.is_ready else NodeState.NOT_READY).value,
+        "version": node.status.node_info.kubelet_version,
+        "labels": node.metadata.labels,
+        "taints": [f"{each.key}={each.value}".rstrip("=") + f":{each.effect}" for each in node.spec.taints],
+    }

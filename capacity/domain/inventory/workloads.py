@@ -1,0 +1,65 @@
+"""The workloads that people name, as plain data."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import TypedDict
+
+from capacity.domain.buffers.chunk import chunk_of_workload
+from capacity.domain.cluster.owners import controllers_above
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.cluster.targets import NotReadyError
+from capacity.domain.fit.demand import scheduler_units
+from capacity.domain.objects import kinds
+from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.workloads import Workload, WorkloadKey
+
+
+class WorkloadReport(TypedDict):
+    namespace: str
+    name: str
+    kind: str
+    api_group: str
+    workload: str
+    replicas: int | None
+    ready_replicas: int | None
+    pod_cpu: int
+    pod_memory: int
+
+
+def named_workloads(workloads: Iterable[Workload]) -> Iterator[Workload]:
+    """Not the ReplicaSets and Jobs that another workload makes, nor custom owners that nothing scales."""
+    for workload in workloads:
+        is_part = workload.kind in ("ReplicaSet", "Job") and workload.metadata.controller
+        if not is_part and (
+            workload.spec.template or workload.spec.replicas is not None or workload.kind == "CronJob"
+        ):
+            yield workload
+
+
+def workloads_touched(changed: Iterable[KubeObject], snapshot: Snapshot) -> set[WorkloadKey]:
+    """Those that came, changed or went, and those above such a workload or pod."""
+    found = (
+        each
+        for obj in changed
+        for each in (obj, *(owner for _, owner in controllers_above(obj, snapshot.by_uid)))
+    )
+    return {each.key for each in found if isinstance(each, Workload)}
+
+
+def report_workload(workload: Workload, snapshot: Snapshot) -> WorkloadReport:
+    template, requests = workload.spec.template, {}
+    with suppress(NotReadyError):  # It has no containers.
+        requests = chunk.requests if (chunk := chunk_of_workload(workload, snapshot)) else {}
+    # A scale subresource, all that is read of a custom kind, has neither a template nor readiness.
+    counts_ready = template and workload.status and workload.kind not in kinds.WITHOUT_SCALE
+    return {
+        "namespace": workload.namespace,
+        "name": workload.name,
+        "kind": workload.kind,
+        "api_group": workload.key.group,
+        "workload": str(workload.key),
+        "replicas": None if workload.kind in kinds.WITHOUT_REPLICAS else workload.desired_replicas,
+        "ready_replicas": workload.status.ready_replicas if counts_ready and workload.status else None,
+        "pod_cpu": scheduler_units("cpu", requests.get("cpu", 0)),
+        "pod_memory": scheduler_units("memory", requests.get("memory", 0)),
+    }

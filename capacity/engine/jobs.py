@@ -1,0 +1,88 @@
+"""The work that Celery does for each cluster, and its way to the worker that owns the cluster."""
+
+import logging
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from capacity.domain.objects import kinds
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject
+from capacity.redis import redis_client, redis_key
+from capacity.site.celery import app
+
+logger = logging.getLogger(__name__)
+
+SHARED_QUEUE: str = app.conf.task_default_queue
+# A request whose task was lost holds the next one back this long.
+_REQUEST_SECONDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    name: str
+    every_seconds: float
+    on_change_of: Collection[Kind[KubeObject]] = ()
+    # Where its runs are costly, they start up to this far apart, so that buffers and reverts stay prompt.
+    gap_seconds: float = 0
+
+    @property
+    def task_name(self) -> str:
+        return f"headroom.{self.name}"
+
+
+RESYNC = Job("resync", 5)
+LOOK_UP = Job("look_up", 5, (kinds.BUFFER, kinds.HPA, kinds.VPA), 3)
+HOLD_POWERS = Job("hold_powers", 5)
+RECONCILE = Job("reconcile", 5, kinds.BY_NAME.values())
+PUBLISH = Job("publish", 2, gap_seconds=1)  # Each reconciliation asks for it too.
+REVIEW_SCALERS = Job("review_scalers", 1, (kinds.HPA, kinds.VPA), 0.5)
+SURVEY = Job("survey", 2, (kinds.WEBHOOKS,))
+REVERT = Job("revert", 1, (kinds.POD,))
+TRACK_BOOSTS = Job("track_boosts", 2)
+TAKE_INVENTORY = Job("take_inventory", 2)
+PRUNE = Job("prune", 300)
+OF_DECISIONS = (REVERT, LOOK_UP, HOLD_POWERS, RECONCILE, REVIEW_SCALERS, SURVEY, TAKE_INVENTORY)
+JOBS = (*OF_DECISIONS, PUBLISH, TRACK_BOOSTS, RESYNC, PRUNE)
+
+
+def route_key(cluster: str) -> str:
+    """It names the queue of the cluster's owner, while that worker lives."""
+    return redis_key(cluster, "owner")
+
+
+def owner_queue(cluster: str) -> str:
+    return bytes(redis_client().get(route_key(cluster)) or b"").decode()
+
+
+def request(cluster: str, *wanted: Job) -> None:
+    """Requests are coalesced. Without an owner only reverts run, on any worker."""
+    try:
+        queue = owner_queue(cluster) or SHARED_QUEUE
+        for job in wanted:
+            may_run = queue != SHARED_QUEUE or job is REVERT
+            if may_run and redis_client().set(
+                request_key(job, cluster, queue), 1, nx=True, ex=_REQUEST_SECONDS
+            ):
+                send(job, cluster, queue)
+    except (RedisError, OperationalError) as error:
+        logger.debug("Could not ask for the jobs of %s, which beat will do: %s", cluster, error)
+
+
+def announce_changes(cluster: str, changed: Collection[Kind[KubeObject]]) -> None:
+    request(cluster, *(job for job in JOBS if any(kind in job.on_change_of for kind in changed)))
+
+
+def send(job: Job, cluster: str, queue: str) -> None:
+    app.send_task(job.task_name, [cluster, queue], queue=queue)
+
+
+def request_key(job: Job, cluster: str, queue: str) -> str:
+    return redis_key(cluster, "requested", job.name, queue)
+
+
+def backlog(clusters: Iterable[str]) -> int:
+    queues = {SHARED_QUEUE, *filter(None, map(owner_queue, clusters))}
+    return sum(redis_client().llen(queue) for queue in queues)

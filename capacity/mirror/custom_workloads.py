@@ -1,0 +1,130 @@
+"""Mirrors the custom workloads that buffers, HPAs and VPAs refer to, and the custom owners of their pods."""
+
+import time
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from capacity.config import config
+from capacity.domain.cluster.custom_workloads import CustomKind, custom_kinds_in_use
+from capacity.domain.objects import codec, kinds
+from capacity.domain.objects.meta import KubeObject, Metadata, Slim
+from capacity.domain.objects.workloads import UnreadableWorkload, Workload, WorkloadSpec, WorkloadStatus
+from capacity.engine import jobs
+from capacity.engine.ownership import Run
+from capacity.kube.client import Client, KubeError
+from capacity.kube.discovery import Served, discover
+from capacity.kube.reading import decode_answer, list_raw, server_version
+from capacity.mirror.rows import delete_unlisted, row_of, write_rows
+from capacity.mirror.snapshots import current_snapshot
+from capacity.store.upserts import digest
+
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_CONFIRM_SECONDS = 4
+
+
+class _Scale(Slim):
+    spec: WorkloadSpec = msgspec.field(default_factory=WorkloadSpec)
+    status: WorkloadStatus = msgspec.field(default_factory=WorkloadStatus)
+
+
+class _Reading(NamedTuple):
+    asked: object
+    at: float
+    found: list[KubeObject]
+
+
+@dataclass
+class _Known:
+    served: dict[tuple[str, str], Served] = field(default_factory=dict)
+    readings: dict[CustomKind, _Reading] | None = None
+
+
+def look_up(run: Run) -> None:
+    if not run.cluster.is_listed_and_current:
+        return
+    with current_snapshot(run) as snapshot:
+        wanted = custom_kinds_in_use(snapshot)
+        known = {each.uid: each for each in snapshot.all(kinds.CUSTOM_WORKLOAD)}
+        asked = {each: (targets, snapshot.owner_kinds[each]) for each, targets in wanted.items()}
+    kept, readings = run.kept(_Known), {}
+    for each, targets in wanted.items():
+        # A target's size is acted on. Of a mere owner, only a change among its children is news.
+        seconds, now = config().poll_seconds * (1 / 4 if targets else 4), time.monotonic()
+        earlier = (kept.readings or {}).get(each)
+        if earlier and earlier.asked == asked[each] and now - earlier.at < seconds:
+            readings[each] = earlier
+            continue
+        try:
+            if each[1:] not in kept.served:
+                kept.served[each.group, each.kind] = discover(run.client, each.group, each.kind)
+            read = [*_read(run.client, kept.served[each.group, each.kind], each, targets, known)]
+            found = [*read, *_unreadable(each, targets - {obj.name for obj in read}, "not_found", "")]
+        except KubeError as error:
+            kept.served.pop(each[1:], None)
+            if error.status == 0 and not _answers(run.client):
+                return  # The cluster is about to show as stale, and keeps its rows.
+            state = {403: "forbidden", 404: "not_found"}.get(error.status, "failing")
+            found = _unreadable(each, {*targets, ""}, state, str(error))
+        readings[each] = _Reading(asked[each], now, found)
+    if readings != kept.readings:
+        _store(run, [obj for each in readings.values() for obj in each.found])
+        kept.readings = readings
+
+
+def _store(run: Run, found: list[KubeObject]) -> None:
+    changed = False
+    with run.lease.fenced():
+        for kind in (kinds.CUSTOM_WORKLOAD, kinds.UNREADABLE_WORKLOAD):
+            rows = [row_of(obj) for obj in found if isinstance(obj, kind.struct)]
+            changed |= write_rows(run.cluster, kind, rows)
+            changed |= delete_unlisted(run.cluster, kind, {row.uid for row in rows})
+    if changed:
+        jobs.announce_changes(run.cluster.name, [kinds.CUSTOM_WORKLOAD])
+
+
+def _answers(client: Client) -> bool:
+    """A kind's own server or conversion webhook can hang while the rest of the cluster works."""
+    try:
+        server_version(client, _CONFIRM_SECONDS)
+    except KubeError:
+        return False
+    return True
+
+
+def _read(
+    client: Client, served: Served, wanted: CustomKind, targets: Set[str], known: Mapping[str, Workload]
+) -> Iterator[Workload]:
+    for items, _ in list_raw(client, served.path(wanted.namespace), accept=_METADATA_ONLY):
+        for item in items:
+            metadata = replace(decode_answer(item, KubeObject).metadata, annotations={})
+            workload = Workload(metadata, served.api_version, wanted.kind)
+            before = known.get(metadata.uid)
+            has_scale = "scale" in served.subresources
+            if metadata.name not in targets:
+                metadata.resource_version = ""
+            elif has_scale and before and before.metadata == metadata and before.spec.replicas is not None:
+                workload = before
+            elif has_scale:
+                scale = decode_answer(
+                    client.get(served.path(wanted.namespace, metadata.name, "scale")), _Scale
+                )
+                workload.spec, workload.status = WorkloadSpec(replicas=scale.spec.replicas or 0), scale.status
+            yield workload
+
+
+def _unreadable(wanted: CustomKind, names: Set[str], state: str, reason: str) -> list[KubeObject]:
+    """The empty name stands for the whole kind in that namespace."""
+    return [
+        UnreadableWorkload(
+            Metadata(name, namespace=wanted.namespace, uid=str(digest(codec.encode([*wanted, name])))),
+            wanted.group,
+            wanted.kind,
+            state,
+            reason,
+        )
+        for name in names
+    ]
