@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from drf_spectacular.contrib.knox_auth_token import KnoxTokenScheme
 from drf_spectacular.openapi import AutoSchema
 from rest_framework.serializers import ModelSerializer
 
@@ -45,3 +46,7 @@ class Schema(AutoSchema):
                 content = {"application/json": {"schema": schema}}
                 operation["responses"][status] = {"description": description, "content": content}
         return operation
+
+
+class TokenScheme(KnoxTokenScheme):  # type: ignore[no-untyped-call]
+    target_class = "capacity.site.tokens.TokenAuthentication"

@@ -99,6 +99,8 @@ class Config:
     log_level: str = expect.choice("INFO", "DEBUG", "WARNING", "ERROR")
     log_format: str = expect.choice("text", "json")
     metrics_port: int = expect.number(0, 0, 65535)
+    metrics_open: bool = expect.switch(True)
+    metrics_token: str = expect.any_text(secret=True)
     history_days: int = expect.number(90, 1, 36500)
     full_detail_days: int = expect.number(30, 1, 36500)
     change_log_days: int = expect.number(400, 1, 36500)
@@ -112,6 +114,7 @@ class Config:
     inject_cluster_cap: Amounts = expect.cap(caps.CLUSTER_CAP)
     pause_image: str = expect.any_text(caps.InjectionPolicy.image)
     namespace: str = expect.namespace()
+    process: str = expect.choice("all", "web", "watch", "worker", "beat", "webhook")
     autoscaler_namespace: str = expect.namespace("kube-system")
     webhook_url: str = expect.url("https://host:8443", "https")
     webhook_host: str = expect.any_text("127.0.0.1")
@@ -124,6 +127,7 @@ class Config:
     boost_cpu_limit: str = expect.choice(*options.CPU_LIMIT)
     boost_buffers: tuple[str, ...] = expect.names()
     boost_deadline_seconds: int = expect.number(600, 1, LONGEST_SECONDS)
+    boost_on_restart: str = expect.choice(*options.ON_RESTART)
     other_boosters: tuple[str, ...] | None = expect.custom(
         None, _boosters, "auto, none, or some of vpa and startup-cpu-boost, separated by commas"
     )
@@ -150,6 +154,7 @@ class Config:
             self.boost_cpu_limit,
             self.boost_buffers,
             self.boost_deadline_seconds,
+            self.boost_on_restart,
         )
         return options.BoostSettings(
             defaults,

@@ -88,8 +88,8 @@ def folder(default: Path) -> Path:
     return custom(default, lambda text: Path(text).expanduser().absolute(), "a folder")
 
 
-def switch() -> bool:
+def switch(default: bool = False) -> bool:
     meanings = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
         ("false", "no", "off", "0"), False
     )
-    return custom(False, lambda text: meanings[text.lower()], "true or false")
+    return custom(default, lambda text: meanings[text.lower()], "true or false")

@@ -9,6 +9,7 @@ from typing import Any
 from celery.signals import celeryd_after_setup, worker_init, worker_ready, worker_shutdown
 
 from capacity.boosts.publishing import publish
+from capacity.boosts.restarts import boost_restarts
 from capacity.boosts.reverts import revert
 from capacity.boosts.survey import survey
 from capacity.boosts.tracking import track_boosts
@@ -26,6 +27,7 @@ from capacity.mirror.custom_workloads import look_up
 from capacity.mirror.resync import resync
 from capacity.mirror.rows import drop_abandoned_mirrors
 from capacity.mirror.snapshots import current_snapshot
+from capacity.operations.withdrawal import withdraw
 from capacity.planning.what_if import WHAT_IFS, prepare_what_if
 from capacity.site.celery import app
 from capacity.store.connections import share_connections, surviving_outages
@@ -102,6 +104,8 @@ for _job, _work in {
     jobs.PUBLISH: publish,
     jobs.REVIEW_SCALERS: review_scalers,
     jobs.SURVEY: survey,
+    jobs.BOOST_RESTARTS: boost_restarts,
+    jobs.WITHDRAW: withdraw,
     jobs.TRACK_BOOSTS: track_boosts,
     jobs.TAKE_INVENTORY: take_inventory,
     jobs.PRUNE: prune,

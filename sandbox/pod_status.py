@@ -62,8 +62,15 @@ def _container_status(pod: Object, container: Object, stage: Stage, started: str
     resources = applied_resources(pod, container)
     allocated = {"allocatedResources": resources["requests"]} if resources.get("requests") else {}
     running = {"running": {"startedAt": started}}
+    # Whoever raises a container's restart count in the status stands in for its crash.
+    reported = (
+        each for each in pod["status"].get("containerStatuses", []) if each["name"] == container["name"]
+    )
+    restarted = next((each for each in reported if each.get("restartCount")), {})
+    running = restarted.get("state") or running
     return {
         **_identity(container),
+        **{field: restarted[field] for field in ("restartCount", "lastState") if field in restarted},
         **allocated,
         "resources": resources,
         "ready": stage == "ready",

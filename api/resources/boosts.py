@@ -44,12 +44,23 @@ class BoostSerializer(ResultSerializer):
     granted_cpu = CpuQuantity()
     on_loan_cpu = CpuQuantity(help_text="What the pod has still to give back.")
     containers = serializers.SerializerMethodField()
-    created_at = serializers.DateTimeField(source="at")
+    created_at = serializers.DateTimeField(source="at", help_text="When the pod was created, or restarted.")
 
     class Meta:
         model = Boost
         fields = (
-            *("cluster", "cluster_slug", "stale", "namespace", "pod", "uid", "node", "workload", "policy"),
+            *(
+                "cluster",
+                "cluster_slug",
+                "stale",
+                "namespace",
+                "pod",
+                "uid",
+                "restart",
+                "node",
+                "workload",
+                "policy",
+            ),
             *("booster", "outcome", "reason", "state", "preview"),
             *("original_cpu", "wanted_cpu", "granted_cpu", "on_loan_cpu", "containers"),
             *("created_at", "scheduled_at", "ready_at", "seconds_to_ready", "due_at", "ended_at"),
@@ -68,7 +79,7 @@ class BoostSerializer(ResultSerializer):
 
 
 class Boosts(NamedResults):
-    """Pods under a boost policy, boosted or not, the newest first. An address names the newest such pod."""
+    """Starts under a boost policy, boosted or not, the newest first. An address names a pod's newest."""
 
     model = Boost
     name_field = "pod"

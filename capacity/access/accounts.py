@@ -8,9 +8,10 @@ from datetime import timedelta
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Q, QuerySet
+from django.utils.crypto import salted_hmac
 from knox.models import AuthToken
 
-from capacity.access.visibility import Viewer, is_admin
+from capacity.access.visibility import Viewer, access_of, is_admin
 from capacity.domain.installation.grants import Grant
 from capacity.models import Access, Identity, Role, TokenLabel
 
@@ -42,6 +43,12 @@ def reset_admin(username: str) -> tuple[str, str]:
 
 def people() -> QuerySet[User]:
     return User.objects.exclude(username__startswith=_SERVICE_PREFIX)
+
+
+def version_of(user: User) -> str:
+    """It changes with anything that the user's form could overwrite."""
+    state = repr((user.is_active, user.is_superuser, user.password, str(access_of(user))))
+    return salted_hmac("user form", state, algorithm="sha256").hexdigest()
 
 
 @transaction.atomic

@@ -35,6 +35,7 @@ class Names(forms.CharField):
 class AccountForm(forms.ModelForm):
     is_own = False
 
+    version = forms.CharField(required=False, widget=forms.HiddenInput)
     new_password = forms.CharField(
         label="Password",
         required=False,
@@ -66,6 +67,7 @@ class AccountForm(forms.ModelForm):
             self.fields["new_password"].required = True
             return
         access = access_of(self.instance)
+        self.initial["version"] = accounts.version_of(self.instance)
         self.initial["role"] = access.role if access else ""
         self.initial.update({name: ", ".join(getattr(access, name, ())) for name in _LIMITS})
         self.fields["new_password"].help_text += " Empty to keep the current one."
@@ -90,6 +92,11 @@ class AccountForm(forms.ModelForm):
 
     def clean(self) -> dict[str, Any]:
         super().clean()
+        if self.instance.pk and self.cleaned_data.get("version") != self.initial["version"]:
+            raise forms.ValidationError(
+                "Nothing was saved: this user was changed after you opened the form. "
+                "Open it again to see how they are now."
+            )
         is_local = not _is_from_provider(self.instance)
         rights = {"is_active", "role", *_LIMITS} if is_local else {"is_active"}
         if self.is_own and rights & {*self.changed_data}:
@@ -108,6 +115,12 @@ class AccountAdmin(PlainFilters):
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return accounts.people().select_related("access", "identity")
 
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        """A save locks the user, so that of two forms of one version only the first is stored."""
+        if request.method == "POST" and (found := super().get_object(request, object_id, from_field)):
+            User.objects.select_for_update().get(pk=found.pk)
+        return super().get_object(request, object_id, from_field)
+
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return is_admin(request.user)
 
@@ -119,8 +132,8 @@ class AccountAdmin(PlainFilters):
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         if _is_from_provider(obj):
-            return ("username", "signs_in", "rights", "is_active")
-        return ("username", "new_password", "role", *_LIMITS, *(("is_active",) if obj else ()))
+            return ("username", "signs_in", "rights", "is_active", "version")
+        return ("username", "new_password", "role", *_LIMITS, *(("is_active", "version") if obj else ()))
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         """The change log names people, so a name stays."""

@@ -146,6 +146,7 @@ def start_times(recent: Recent, *by: str) -> dict[tuple[Any, ...], Comparison]:
     group = [*map(F, by), F("boosted")]
     ranked = (
         recent.rows.exclude(seconds_to_ready=None)
+        .filter(restart=0)  # A restart pulls no image and mounts nothing, so it compares with no first start.
         .annotate(boosted=_STARTED_BOOSTED)
         .annotate(
             rank=Window(RowNumber(), partition_by=group, order_by="seconds_to_ready"),

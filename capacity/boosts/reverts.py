@@ -9,16 +9,15 @@ from django.db import Error
 from django.utils import timezone
 
 from capacity.config import Power, config
-from capacity.domain.boost.patches import closing_patch
+from capacity.domain.boost.patches import UNLABELLING_PATCH, closing_patch
 from capacity.domain.boost.recall import boosts_to_recall
 from capacity.domain.boost.record import OPEN_LABEL
 from capacity.domain.boost.revert import Step, next_step
 from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import Pod
 from capacity.engine.ownership import Run
-from capacity.kube.client import MERGE_PATCH, Client, KubeError, client_for
-from capacity.kube.paths import path_of
-from capacity.kube.pods import reread, resize
+from capacity.kube.client import Client, KubeError, client_for
+from capacity.kube.pods import mark, reread, resize
 from capacity.kube.reading import list_pages
 from capacity.mirror.snapshots import current_snapshot
 from capacity.redis import redis_client, redis_key
@@ -53,12 +52,14 @@ def list_boosted_pods(client: Client) -> list[Pod]:
 
 def carry_out(client: Client, pod: Pod, step: Step) -> None:
     if step.resize:
-        resize(client, pod, step.resize)
-    # A pod without a node has no kubelet to wait for.
-    if not step.resize or step.is_rescue:
-        patch = closing_patch(step.record, step.is_rescue)
-        patch["metadata"]["uid"] = pod.uid
-        client.write("PATCH", path_of(kinds.POD, pod.namespace, pod.name), patch, MERGE_PATCH)
+        pod = resize(client, pod, step.resize)
+    # A pod without a node has no kubelet to wait for. That it is bound at once is no conflict.
+    if step.is_rescue:
+        pod.metadata.resource_version = ""
+    if pod.is_finished:
+        mark(client, pod, UNLABELLING_PATCH)
+    elif not step.resize or step.is_rescue:
+        mark(client, pod, closing_patch(step.record, step.is_rescue))
 
 
 def _boosted_pods(run_for: Callable[[str], Run | None], client: Client) -> tuple[list[Pod], set[str]]:
@@ -67,7 +68,9 @@ def _boosted_pods(run_for: Callable[[str], Run | None], client: Client) -> tuple
         if (run := run_for(client.context)) and run.cluster.is_listed_and_current:
             with current_snapshot(run) as snapshot:
                 if snapshot.can_read(kinds.POD):
-                    return list(snapshot.boosted_pods.values()), boosts_to_recall(snapshot)
+                    return [*(snapshot.boosted_pods | snapshot.labelled_pods).values()], boosts_to_recall(
+                        snapshot
+                    )
     except Error as error:
         logger.debug("Reverts in %s go on without the database: %s", client.context, error)
     release_connection()

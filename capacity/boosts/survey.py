@@ -7,6 +7,7 @@ from math import inf
 
 import msgspec
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 from msgspec.structs import replace
 
 from capacity.config import Power, config
@@ -27,8 +28,9 @@ from capacity.engine.powers import held_powers, powers_elsewhere
 from capacity.engine.writes import Key, Writes
 from capacity.kube.client import Client, KubeError
 from capacity.kube.discovery import discover
+from capacity.kube.inspection import read_own_webhook
 from capacity.kube.objects import apply, delete
-from capacity.kube.paths import api_path, path_of
+from capacity.kube.paths import api_path
 from capacity.kube.reading import list_raw
 from capacity.mirror.snapshots import current_snapshot
 from capacity.models import Cluster
@@ -74,8 +76,7 @@ def survey(run: Run) -> None:
 
 def unregister_webhook(client: Client) -> None:
     with suppress(KubeError):
-        raw = client.get(path_of(kinds.WEBHOOKS, "", names.WEBHOOK_CONFIGURATION), timeout=2)
-        found = codec.decode(raw, MutatingWebhookConfiguration)
+        found = read_own_webhook(client)
         # Another Headroom may have registered its own since.
         if any(each.client_config.url.startswith(config().webhook_url) for each in found.webhooks):
             delete(client, kinds.WEBHOOKS, found)
@@ -86,7 +87,8 @@ def _register(run: Run, writes: Writes, registered: MutatingWebhookConfiguration
     settings = config()
     if not settings.webhook_url:
         return registered is not None
-    url = settings.webhook_url.rstrip("/") + admission_path(run.cluster.name)
+    secret = salted_hmac("webhook path", run.cluster.name, algorithm="sha256").hexdigest()
+    url = settings.webhook_url.rstrip("/") + admission_path(run.cluster.name, secret)
     ca = (settings.webhook_cert_dir / "tls.crt").read_bytes()
     manifest = webhook_manifest(url, ca, settings.namespace, settings.trim_other_boosts)
     (wanted,) = codec.convert(manifest, MutatingWebhookConfiguration).webhooks

@@ -9,8 +9,9 @@ from django.utils import timezone
 from capacity.boosts.views import ViewReader
 from capacity.config import Power, config
 from capacity.domain.boost import findings
-from capacity.domain.boost.record import record_of
-from capacity.domain.boost.sightings import sightings
+from capacity.domain.boost.record import Booster, record_of
+from capacity.domain.boost.restarts import KnownRestarts
+from capacity.domain.boost.sightings import restart_sighting, sightings
 from capacity.domain.boost.tracking import (
     OPEN_STATES,
     BoostState,
@@ -34,6 +35,10 @@ _LOOK_BACK = timedelta(minutes=2)
 _NEVER_BOOSTED = (BoostState.UNBOOSTED, BoostState.PREVIEW)
 
 
+class _RecordedRestarts(KnownRestarts):
+    pass
+
+
 def track_boosts(run: Run) -> None:
     cluster, lease = run.cluster, run.lease
     view, now = run.kept(ViewReader, cluster.name).refresh(), timezone.now()
@@ -43,17 +48,23 @@ def track_boosts(run: Run) -> None:
     stored = Boost.objects.filter(cluster=cluster)
     followed = list(stored.filter(settled_at=None))
     recorded = {
-        *stored.filter(at__gte=now - _LOOK_BACK).values_list("uid", flat=True),
-        *(row.uid for row in followed),
+        *stored.filter(at__gte=now - _LOOK_BACK, restart=0).values_list("uid", flat=True),
+        *(row.uid for row in followed if not row.restart),
     }
+    known_restarts = run.kept(_RecordedRestarts)
     with current_snapshot(run) as snapshot:
         if not snapshot.can_read(kinds.POD):
             return
         pods = {pod.uid: pod for pod in snapshot.pods_created_since(now - _LOOK_BACK)} | snapshot.boosted_pods
         unrecorded = [pod for uid, pod in pods.items() if uid not in recorded]
+        restarted = known_restarts.news(snapshot, view, now)
+        restarts = [*filter(None, (restart_sighting(each, snapshot, may_boost, now) for each in restarted))]
         added = [
             Boost(cluster=cluster, **report_decision(pod, record), state=state or "")
-            for pod, record, state in sightings(unrecorded, snapshot, view, may_boost, now, viewed_at)
+            for pod, record, state in (
+                *sightings(unrecorded, snapshot, view, may_boost, now, viewed_at),
+                *restarts,
+            )
         ]
         changed = [row for row in followed if _update(row, snapshot, view, now)]
         for row in added:
@@ -64,31 +75,33 @@ def track_boosts(run: Run) -> None:
             *findings.obstacle_findings(view.rules),
         ]
     # Another booster's marks can outlast both the look back and the row's last change.
-    settled = set(stored.filter(uid__in=[row.uid for row in added]).values_list("uid", flat=True))
-    added = [row for row in added if row.uid not in settled]
+    settled = set(stored.filter(uid__in=[row.uid for row in added]).values_list("uid", "restart"))
+    added = [row for row in added if (row.uid, row.restart) not in settled]
     with lease.fenced():
         Boost.objects.bulk_create(added, ignore_conflicts=True)
         for row in changed:
             row.save()
         Event.objects.bulk_create(_events(cluster, added))
         save_findings(cluster, jobs.TRACK_BOOSTS.name, found)
+    for pod, _, _ in restarts:
+        known_restarts.add(pod)
 
 
 def _update(row: Boost, snapshot: Snapshot, view: View, now: datetime) -> bool:
     pod = snapshot.by_uid(row.uid)
     progress: dict[str, Any]
-    if isinstance(pod, Pod):
+    if isinstance(pod, Pod) and not _is_superseded(row, pod):
         record = record_of(pod)
         record = record and explained(pod, record, snapshot, view.policies)
         progress = report_progress(
             pod, record, BoostState(row.state) if row.state in _NEVER_BOOSTED else None
         )
         progress["ready_at"] = row.ready_at or progress["ready_at"]  # The first time counts.
-        if progress["ready_at"] and progress["scheduled_at"]:
-            progress["seconds_to_ready"] = max(
-                0, (progress["ready_at"] - progress["scheduled_at"]).total_seconds()
-            )
-        progress["settled_at"] = now if is_settled(pod, progress, now) else None
+        began = row.at if row.restart else progress["scheduled_at"]
+        if progress["ready_at"] and began:
+            progress["ready_at"] = max(progress["ready_at"], began)  # It may stay Ready through a restart.
+            progress["seconds_to_ready"] = (progress["ready_at"] - began).total_seconds()
+        progress["settled_at"] = now if is_settled(pod, progress, row.at, now) else None
     else:
         state = BoostState.GONE if row.state in OPEN_STATES else row.state
         progress = {"state": state, "on_loan_cpu": 0, "due_at": None, "settled_at": now}
@@ -101,17 +114,26 @@ def _update(row: Boost, snapshot: Snapshot, view: View, now: datetime) -> bool:
     return bool(changes)
 
 
+def _is_superseded(row: Boost, pod: Pod) -> bool:
+    """An open boost is followed for as long as the pod's record is this start's."""
+    if row.restart and (row.state in _NEVER_BOOSTED or row.booster != Booster.HEADROOM):
+        return pod.restarts > row.restart
+    record = record_of(pod)
+    return bool(record and record.restarts > row.restart and row.state not in _NEVER_BOOSTED)
+
+
 def _events(cluster: Cluster, added: list[Boost]) -> list[Event]:
     """One for each workload's pods that arrived together."""
-    groups: dict[tuple[str, str, str], list[Boost]] = defaultdict(list)
+    groups: dict[tuple[str, str, str, bool], list[Boost]] = defaultdict(list)
     for row in added:
         if row.state != BoostState.PREVIEW:
-            groups[row.namespace, row.workload, row.outcome].append(row)
+            groups[row.namespace, row.workload, row.outcome, row.restart > 0].append(row)
     events = []
-    for (namespace, workload, outcome), rows in groups.items():
+    for (namespace, workload, outcome, is_restart), rows in groups.items():
         first = rows[0]
         kind, _, name = (workload or f"Pod/{first.pod}").partition("/")
         pods = f"Pod {first.pod}" if len(rows) == 1 else f"{len(rows)} pods"
+        pods += " restarted" * is_restart
         message = f"{pods}: {outcome.replace('_', '-')} boost" + (f"; {first.reason}" if first.reason else "")
         about = {"namespace": namespace, "kind": kind[:64], "name": name[:253], "workload": workload}
         events.append(

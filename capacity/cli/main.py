@@ -22,7 +22,7 @@ def headroom() -> None:
 
 for _command in (up.up, up.demo, plan.plan, admin.token, admin.manage, *servers.COMMANDS):
     headroom.add_command(_command)
-for _command in (first_admin.first_admin, doctor.doctor, uninstall.uninstall):
+for _command in (first_admin.first_admin, doctor.doctor, uninstall.uninstall, uninstall.withdraw):
     headroom.add_command(_command)
 
 

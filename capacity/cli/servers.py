@@ -34,8 +34,12 @@ def web(**flags: str | None) -> None:
     from capacity.cli.gunicorn_server import Server
 
     bind = [address(config().host, port) for port in (config().port, config().metrics_port) if port]
-    # What-ifs and previews may keep twelve threads waiting for a worker.
-    Server(lambda: import_module("capacity.site.wsgi").application, bind=bind, threads=18).run()
+    Server(
+        lambda: import_module("capacity.site.wsgi").application,
+        bind=bind,
+        threads=18,  # What-ifs and previews may keep twelve waiting for a worker.
+        keepalive=620,  # A load balancer must be first to close an idle connection, and waits up to 600 s.
+    ).run()
 
 
 @click.command()
@@ -79,9 +83,11 @@ def watch() -> None:
     start_django()
     from capacity.mirror.clusters import register_clusters
     from capacity.mirror.watcher import watch_clusters
+    from capacity.store.connections import once_database_answers
 
     _require_redis()
-    watch_clusters(register_clusters(config().context), _stop_on_signals())
+    clusters = once_database_answers(lambda: register_clusters(config().context))
+    watch_clusters(clusters, _stop_on_signals())
 
 
 @click.command()

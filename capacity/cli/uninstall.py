@@ -1,10 +1,15 @@
 import shlex
 import sys
+from collections.abc import Callable
+from functools import partial
+from itertools import product
 
 import click
 
 from capacity.cli import environment
 from capacity.config import config
+from capacity.config_fields import split
+from capacity.domain.installation.leftovers import UNDONE_WHEN_WITHDRAWN
 from capacity.errors import HeadroomError
 
 
@@ -20,6 +25,7 @@ def uninstall(force: bool, stop: str, **flags: object) -> None:
         raise HeadroomError("--stop needs HEADROOM_NAMESPACE: set it to the Deployment's namespace")
     environment.choose_clusters()
     from capacity.kube.client import KubeError
+    from capacity.operations import uninstall as work
 
     try:
         # Every cluster is asked before any is changed.
@@ -32,9 +38,38 @@ def uninstall(force: bool, stop: str, **flags: object) -> None:
             )
             click.echo(f"Nothing was changed. {advice}", err=True)
             sys.exit(1)
-        is_clean = [_uninstall_from(context, stop) for context in config().context]
+        is_clean = [_clean(context, partial(work.uninstall, stop=stop)) for context in config().context]
     except KubeError as error:
         click.echo(f"headroom: the uninstall is not complete ({error}): fix that, and run it again", err=True)
+        sys.exit(1)
+    sys.exit(0 if all(is_clean) else 1)
+
+
+@click.command()
+@click.argument("powers")
+@environment.kubeconfig_option
+@environment.context_option
+@environment.allow_option
+@click.option(
+    "--revoke", metavar="BINDING", multiple=True, help="A role binding of the workers, to delete first."
+)
+def withdraw(powers: str, revoke: tuple[str, ...], **flags: object) -> None:
+    """Undo the open work of boost, inject or both. --allow names the powers that stay."""
+    if not (named := {*split(powers.lower())}) or named - {*UNDONE_WHEN_WITHDRAWN}:
+        raise HeadroomError(f"{powers!r} cannot be withdrawn here: name boost, inject or boost,inject")
+    environment.apply_flags(**flags)
+    environment.choose_clusters()
+    from capacity.kube.client import KubeError, client_for
+    from capacity.operations import uninstall as work
+
+    try:
+        for context, binding in product(config().context, revoke):
+            work.revoke(client_for(context), binding)
+        is_clean = [
+            _clean(context, partial(work.undo, powers=named), "that work") for context in config().context
+        ]
+    except KubeError as error:
+        click.echo(f"headroom: the work is not undone ({error}): fix that, and run it again", err=True)
         sys.exit(1)
     sys.exit(0 if all(is_clean) else 1)
 
@@ -64,11 +99,10 @@ def _list_running(context: str, stop: str) -> int:
     return len(running)
 
 
-def _uninstall_from(context: str, stop: str) -> bool:
+def _clean(context: str, remove: Callable[..., list[str]], work: str = "Headroom's work") -> bool:
     from capacity.kube.client import client_for
-    from capacity.operations.uninstall import uninstall
 
-    problems = uninstall(client_for(context), stop, lambda done: click.echo(f"{context}: {done}"))
+    problems = remove(client_for(context), tell=lambda done: click.echo(f"{context}: {done}"))
     for problem in problems:
         click.echo(f"{context}: {problem}", err=True)
     if problems:
@@ -76,5 +110,5 @@ def _uninstall_from(context: str, stop: str) -> bool:
             f"{context}: stop Headroom, and run this again with credentials that may do that.", err=True
         )
     else:
-        click.echo(f"{context}: nothing of Headroom's work is left.")
+        click.echo(f"{context}: nothing of {work} is left.")
     return not problems

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
 
 import click
 
@@ -60,6 +61,8 @@ def up(**flags: object) -> None:
 @environment.data_dir_option
 def demo(port: str | None, data_dir: str | None) -> None:
     """Run Headroom against a sandbox: a real control plane with made-up nodes and workloads."""
+    if not find_spec("sandbox"):
+        raise HeadroomError("the image has no sandbox: run `make demo` in a checkout")
     from sandbox.demo import run_demo
 
     # Settings meant for real clusters must not lead the demo to their database or their Redis.

@@ -30,6 +30,7 @@ CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"  # It wins over the
 NODE_SELECTOR_ANNOTATIONS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
 TOLERATIONS_ANNOTATION = "scheduler.alpha.kubernetes.io/defaultTolerations"
 ALLOWED_TOLERATIONS_ANNOTATION = "scheduler.alpha.kubernetes.io/tolerationsWhitelist"
+USER_IDS_ANNOTATION = "openshift.io/sa.scc.uid-range"  # OpenShift puts it on every namespace.
 AUTOSCALER_STATUS = "cluster-autoscaler-status"
 
 NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")

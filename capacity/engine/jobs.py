@@ -41,11 +41,13 @@ PUBLISH = Job("publish", 2, gap_seconds=1)  # Each reconciliation asks for it to
 REVIEW_SCALERS = Job("review_scalers", 1, (kinds.HPA, kinds.VPA), 0.5)
 SURVEY = Job("survey", 2, (kinds.WEBHOOKS,))
 REVERT = Job("revert", 1, (kinds.POD,))
+BOOST_RESTARTS = Job("boost_restarts", 1)
 TRACK_BOOSTS = Job("track_boosts", 2)
 TAKE_INVENTORY = Job("take_inventory", 2)
+WITHDRAW = Job("withdraw", 5)
 PRUNE = Job("prune", 300)
 OF_DECISIONS = (REVERT, LOOK_UP, HOLD_POWERS, RECONCILE, REVIEW_SCALERS, SURVEY, TAKE_INVENTORY)
-JOBS = (*OF_DECISIONS, PUBLISH, TRACK_BOOSTS, RESYNC, PRUNE)
+JOBS = (*OF_DECISIONS, PUBLISH, BOOST_RESTARTS, TRACK_BOOSTS, WITHDRAW, RESYNC, PRUNE)
 
 
 def route_key(cluster: str) -> str:

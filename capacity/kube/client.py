@@ -1,6 +1,7 @@
 """Requests to one API server, as raw bytes: the library's typed objects cost seven times as much."""
 
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -22,8 +23,7 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 
 _CONNECT_SECONDS = 4
 _POOL_SIZE = 64  # A watch for each kind, and requests beside them.
-# Files and client certificates are read again this often, and sooner after a 401.
-_RELOAD_SECONDS, _EARLIEST_RELOAD_SECONDS = 600, 2
+_EARLIEST_RELOAD_SECONDS = 2  # Of credentials, as after a 401.
 
 Query = Mapping[str, str | int]
 
@@ -75,8 +75,7 @@ class Client:
     def __init__(self, context: str) -> None:
         self.context = context
         self._lock = threading.Lock()
-        self._credentials: Any = None
-        self._pool: Any = None
+        self._connected: tuple[Any, str, urllib3.HTTPHeaderDict]
         self._reload_at = self._loaded_at = float("-inf")
 
     def get(self, path: str, query: Query | None = None, *, timeout: float = 10, accept: str = "") -> bytes:
@@ -118,11 +117,11 @@ class Client:
         **more: Any,
     ) -> urllib3.BaseHTTPResponse:
         with _as_outage():
-            pool, host, authorization = self._connection()
+            pool, host, identity = self._connection()
             reply = pool.request(
                 method,
                 host + path + (f"?{urlencode(query)}" if query else ""),
-                headers={"User-Agent": names.FIELD_MANAGER, **authorization, **headers},
+                headers=identity | {"User-Agent": names.FIELD_MANAGER, **headers},
                 timeout=urllib3.Timeout(connect=min(timeout, _CONNECT_SECONDS), read=timeout),
                 retries=False,
                 **more,
@@ -134,17 +133,25 @@ class Client:
                 self._reload_at = self._loaded_at + _EARLIEST_RELOAD_SECONDS
             raise refusal
 
-    def _connection(self) -> tuple[Any, str, dict[str, str]]:
+    def _connection(self) -> tuple[Any, str, urllib3.HTTPHeaderDict]:
         with self._lock:
             if time.monotonic() >= self._reload_at:
-                self._credentials = load_credentials(self.context)
-                self._credentials.connection_pool_maxsize = _POOL_SIZE
-                self._pool = RESTClientObject(self._credentials).pool_manager
-                self._pool.connection_pool_kw["socket_options"] = _SOCKET_OPTIONS
+                configuration, headers, lasts_seconds = load_credentials(self.context)
+                self._connected = _pool_for(configuration), configuration.host.rstrip("/"), headers
                 self._loaded_at = time.monotonic()
-                self._reload_at = self._loaded_at + _RELOAD_SECONDS
-            token = self._credentials.get_api_key_with_prefix("BearerToken")  # Renews one that has expired.
-            return self._pool, self._credentials.host.rstrip("/"), {"Authorization": token} if token else {}
+                self._reload_at = self._loaded_at + max(lasts_seconds, _EARLIEST_RELOAD_SECONDS)
+            return self._connected
+
+
+def _pool_for(configuration: Any) -> Any:
+    configuration.connection_pool_maxsize, configuration.socket_options = _POOL_SIZE, _SOCKET_OPTIONS
+    pool = RESTClientObject(configuration).pool_manager
+    if configuration.verify_ssl and configuration.ssl_ca_cert:
+        # Python 3.13 is stricter than kubectl, and refuses the authorities of older EKS and GKE clusters.
+        context = urllib3.util.create_urllib3_context()
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        pool.connection_pool_kw["ssl_context"] = context
+    return pool
 
 
 @cache

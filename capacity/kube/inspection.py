@@ -2,11 +2,14 @@
 
 from typing import TypeVar
 
+from capacity.domain import names
 from capacity.domain.installation.permissions import Permission
+from capacity.domain.objects import codec, kinds
+from capacity.domain.objects.boosts import MutatingWebhookConfiguration
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
 from capacity.kube.client import Client, KubeError
-from capacity.kube.paths import api_path
+from capacity.kube.paths import api_path, path_of
 from capacity.kube.reading import list_pages
 
 T = TypeVar("T", bound=KubeObject)
@@ -26,9 +29,11 @@ def is_allowed(client: Client, permission: Permission) -> bool:
     return bool(client.write("POST", path, {"spec": {"resourceAttributes": attributes}})["status"]["allowed"])
 
 
-def list_all(client: Client, kind: Kind[T], name: str = "") -> list[T]:
-    """Those of that name, given one. A kind that is not installed has none."""
-    query = {"fieldSelector": f"metadata.name={name}"} if name else {}
+def list_all(client: Client, kind: Kind[T], name: str = "", label: str = "") -> list[T]:
+    """Those of that name or with that label, given one. A kind that is not installed has none."""
+    query = ({"fieldSelector": f"metadata.name={name}"} if name else {}) | (
+        {"labelSelector": label} if label else {}
+    )
     try:
         return [
             obj for page, _ in list_pages(client, kind, query) for obj in page if isinstance(obj, kind.struct)
@@ -37,3 +42,8 @@ def list_all(client: Client, kind: Kind[T], name: str = "") -> list[T]:
         if error.status == 404:
             return []
         raise
+
+
+def read_own_webhook(client: Client, timeout: float = 2) -> MutatingWebhookConfiguration:
+    raw = client.get(path_of(kinds.WEBHOOKS, "", names.WEBHOOK_CONFIGURATION), timeout=timeout)
+    return codec.decode(raw, MutatingWebhookConfiguration)

@@ -1,18 +1,22 @@
 """Finds clusters and their credentials, by kubectl's rules or from the pod's service account."""
 
 import os
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import yaml
 from kubernetes.client import Configuration
 from kubernetes.config import ConfigException, load_incluster_config
 from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
+from urllib3 import HTTPHeaderDict
 
 from capacity.config import config
 from capacity.errors import HeadroomError
 
 IN_CLUSTER = "in-cluster"
+_RELOAD_SECONDS = 300.0  # A pod's token is renewed in its file, ten minutes or more before it expires.
 _FIX = "name a valid one with --kubeconfig, or try `headroom demo`"
 # The library does not validate a kubeconfig, so one of the wrong shape fails in any of these ways.
 _MALFORMED = (ConfigException, yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError)
@@ -41,18 +45,56 @@ def kubectl_context(cluster: str) -> str:
     return "" if cluster == IN_CLUSTER or _is_in_cluster() else cluster
 
 
-def load_credentials(context: str) -> Any:
-    """The client library's configuration. This runs the context's exec plugin, if it has one."""
-    configuration = Configuration()
+class Credentials(NamedTuple):
+    configuration: Any  # The client library's.
+    headers: HTTPHeaderDict
+    lasts_seconds: float  # Until they are to be read again.
+
+
+def load_credentials(context: str) -> Credentials:
+    """This runs the context's exec plugin, if it has one."""
+    configuration, headers, lasts = Configuration(), HTTPHeaderDict(), _RELOAD_SECONDS
     try:
         if _is_in_cluster():
             load_incluster_config(configuration)
         else:
-            KubeConfigLoader(_merged().config, context, config_base_path=None).load_and_set(configuration)
+            merged = _merged().config
+            loader = KubeConfigLoader(merged, context, config_base_path=None)
+            loader.load_and_set(configuration)
+            users = {each["name"]: each.get("user") for each in _plain(merged.safe_get("users"))}
+            headers.extend(_impersonation(users.get(loader.current_context["context"].get("user")) or {}))
+            if expiry := getattr(loader, "expiry", None):
+                # The library's own renewal would run the plugin for every request of the last five minutes.
+                lasts = min(lasts, 0.8 * (expiry - datetime.now(UTC)).total_seconds())
     except (OSError, *_MALFORMED) as error:
         fix = "mount the pod's service account token" if _is_in_cluster() else _FIX
-        raise HeadroomError(f"the context {context!r} cannot be used ({_brief(error)}): {fix}") from error
-    return configuration
+        raise HeadroomError(f"the context {context!r} cannot be used ({_brief(error)}): {fix}") from None
+    if token := configuration.api_key.get("BearerToken"):
+        scheme, _, secret = token.partition(" ")
+        headers["Authorization"] = f"{scheme} {secret.strip()}"
+    # The HTTP client's own refusal would quote the header.
+    if wrong := [name for name, value in headers.items() if not (value.isascii() and value.isprintable())]:
+        raise HeadroomError(
+            f"the context {context!r} cannot be used (its {wrong[0]} header would hold a line break "
+            f"or more than ASCII): {_FIX}"
+        )
+    return Credentials(configuration, headers, lasts)
+
+
+def _plain(entries: list[Any] | None) -> list[dict[str, Any]]:
+    return [getattr(each, "value", each) for each in entries or ()]
+
+
+def _impersonation(user: dict[str, Any]) -> list[tuple[str, str]]:
+    """The library ignores these, and would act with all of the user's own rights."""
+    extras = user.get("as-user-extra") or {}
+    named = {
+        "Impersonate-User": [user.get("as")],
+        "Impersonate-Uid": [user.get("as-uid")],
+        "Impersonate-Group": user.get("as-groups") or [],
+        **{f"Impersonate-Extra-{quote(key, safe='')}": values for key, values in extras.items()},
+    }
+    return [(name, str(value)) for name, values in named.items() for value in values if value]
 
 
 def _is_in_cluster() -> bool:

@@ -1,10 +1,12 @@
-"""Reads and resizes one pod."""
+"""Reads, marks and resizes one pod."""
+
+from typing import Any
 
 from capacity.domain.boost.cpu import Cpus
 from capacity.domain.boost.patches import resize_patch
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.pods import Pod
-from capacity.kube.client import STRATEGIC_PATCH, Client
+from capacity.kube.client import MERGE_PATCH, STRATEGIC_PATCH, Client
 from capacity.kube.paths import path_of
 
 
@@ -13,8 +15,18 @@ def reread(client: Client, pod: Pod) -> Pod:
     return codec.decode(client.get(path_of(kinds.POD, pod.namespace, pod.name)), Pod)
 
 
-def resize(client: Client, pod: Pod, cpus: Cpus) -> None:
-    """The pod's version makes it a conflict, and never a raise, if the pod was resized meanwhile."""
-    guard = {"resourceVersion": pod.metadata.resource_version, "uid": pod.uid}
-    path = path_of(kinds.POD, pod.namespace, pod.name, "resize")
-    client.write("PATCH", path, resize_patch(cpus) | {"metadata": guard}, STRATEGIC_PATCH)
+def mark(client: Client, pod: Pod, patch: dict[str, Any]) -> Pod:
+    """Patches its labels and annotations, and returns it as it is then."""
+    path, guarded = path_of(kinds.POD, pod.namespace, pod.name), {"metadata": patch["metadata"] | _guard(pod)}
+    return codec.convert(client.write("PATCH", path, guarded, MERGE_PATCH), Pod)
+
+
+def resize(client: Client, pod: Pod, cpus: Cpus) -> Pod:
+    path, guarded = path_of(kinds.POD, pod.namespace, pod.name, "resize"), {"metadata": _guard(pod)}
+    return codec.convert(client.write("PATCH", path, resize_patch(cpus) | guarded, STRATEGIC_PATCH), Pod)
+
+
+def _guard(pod: Pod) -> dict[str, str]:
+    """If the pod has changed since the decision, the write is a conflict."""
+    version = pod.metadata.resource_version
+    return {"uid": pod.uid} | ({"resourceVersion": version} if version else {})

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,8 +42,8 @@ def cache_directory() -> Path:
     return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("headroom")
 
 
-def find_program(name: str) -> Path:
-    program = PROGRAMS[name]
+def find_program(name: str, program: Program | None = None) -> Path:
+    program = program or PROGRAMS[name]
     can_fetch = platform.system() == "Linux"
     for candidate in program.on_path or (() if can_fetch else (name,)):
         if found := shutil.which(candidate):
@@ -51,11 +52,15 @@ def find_program(name: str) -> Path:
         other_way = "" if program.on_path else ", or run `headroom up` against any cluster (kind, minikube)"
         raise HeadroomError(f"{name} is not on PATH and is fetched only on Linux: install it{other_way}.")
 
+    if not find_spec("rattler"):
+        raise HeadroomError(
+            f"{name} is not on PATH, and the image fetches no programs: set HEADROOM_REDIS_URL"
+        )
     folder = f"{program.package}-{program.version}".rstrip("-.*")
     prefix = cache_directory() / "programs" / platform.machine() / folder
     if not _is_installed(prefix, name):
         try:
-            _install(name, prefix)
+            _install(name, program, prefix)
         except OSError as error:
             raise HeadroomError(
                 f"Cannot install {name} in {cache_directory()} ({error.strerror}): "
@@ -68,10 +73,9 @@ def _is_installed(prefix: Path, name: str) -> bool:
     return os.access(prefix / ".complete", os.F_OK) and os.access(prefix / "bin" / name, os.F_OK)
 
 
-def _install(name: str, prefix: Path) -> None:
+def _install(name: str, program: Program, prefix: Path) -> None:
     import fcntl  # Windows has none, and never gets here.
 
-    program = PROGRAMS[name]
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with (cache_directory() / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -3,10 +3,10 @@
 import gc
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
-from django.db import connection
+from django.db import connection, transaction
 
 from capacity.domain.buffers.assessment import BufferAssessment
 from capacity.domain.cluster.snapshot import Snapshot
@@ -65,10 +65,14 @@ def current_snapshot(run: Run) -> Iterator[Snapshot]:
 
 def _catch_up(cluster: Cluster, snapshot: Snapshot, revision: int) -> None:
     rows = MirroredObject.objects.filter(cluster=cluster, revision__gt=revision).order_by("revision")
-    for kind_name, uid, body, malformed in rows.values_list("kind", "uid", "body", "malformed").iterator():
-        if (kind := kinds.BY_NAME.get(kind_name)) is None:
-            continue  # A newer release wrote it, during an upgrade.
-        if body:
-            snapshot.put(kind, codec.decode(body, Malformed if malformed else kind.struct))
-        else:
-            snapshot.remove(kind, uid)
+    # Behind PgBouncer a cursor lasts only for its transaction. In SQLite one would take the write lock.
+    with transaction.atomic() if connection.vendor == "postgresql" else nullcontext():
+        for kind_name, uid, body, malformed in rows.values_list(
+            "kind", "uid", "body", "malformed"
+        ).iterator():
+            if (kind := kinds.BY_NAME.get(kind_name)) is None:
+                continue  # A newer release wrote it, during an upgrade.
+            if body:
+                snapshot.put(kind, codec.decode(body, Malformed if malformed else kind.struct))
+            else:
+                snapshot.remove(kind, uid)

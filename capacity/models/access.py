@@ -31,6 +31,9 @@ class Identity(models.Model):
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identity")
     issuer = models.CharField(max_length=512)
     subject = models.CharField(max_length=255)
+    confirmed_at = models.DateTimeField(null=True, help_text="When the provider last vouched for them.")
+    asked_at = models.DateTimeField(null=True, help_text="When it was last asked to, for a token's sake.")
+    refresh_token = models.TextField(db_default="", help_text="Encrypted with the secret key.")
 
     class Meta:
         verbose_name_plural = "identities"

@@ -6,9 +6,14 @@ from capacity.models.history import Record
 
 
 class Boost(Record):
-    """One pod under a boost policy, boosted or not. `at` is its creation, and CPU is in millicores."""
+    """One start under a boost policy, boosted or not. `at` is its beginning, and CPU is in millicores."""
 
     uid = models.CharField(max_length=128)
+    restart = models.BigIntegerField(
+        default=0,
+        db_default=0,
+        help_text="How often the pod's containers had restarted. 0 for its first start.",
+    )
     pod = models.CharField(max_length=253)
     node = models.CharField(max_length=253, blank=True)
     workload = models.CharField(max_length=320, blank=True)
@@ -27,13 +32,15 @@ class Boost(Record):
 
     scheduled_at = models.DateTimeField(null=True)
     ready_at = models.DateTimeField(null=True)
-    seconds_to_ready = models.FloatField(null=True, help_text="From scheduling.")
+    seconds_to_ready = models.FloatField(null=True, help_text="From scheduling, or from the restart.")
     due_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
     settled_at = models.DateTimeField(null=True, db_index=True, help_text="When its pod was last followed.")
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_boost_per_pod")]
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "uid", "restart"], name="one_boost_per_start")
+        ]
         indexes = [
             models.Index(fields=["cluster", "namespace", "workload", "at"]),
             models.Index(fields=["cluster", "namespace", "pod"]),

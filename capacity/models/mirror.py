@@ -18,6 +18,7 @@ class Cluster(Fitted):
     slug = models.SlugField(max_length=512, unique=True)
     version = models.CharField(max_length=64, blank=True)
     powers = models.JSONField(default=list)
+    withdrawn = models.JSONField(default=list, help_text="Powers whose open work is still to be undone.")
     # By kind name: {"state": a KindState, "message": why it is not synced}.
     kinds = models.JSONField(default=dict)
     survey = models.JSONField(default=dict)  # A `Survey`.

@@ -63,7 +63,14 @@ def _checks() -> Iterator[tuple[str, Callable[[Client], _Result]]]:
     for kind in (kinds.BUFFER, *_POLICIES):
         yield f"{kind.name} CRD", partial(_crd, kind)
     for power in (permissions.READ, *granted):
-        yield f"permissions to {power}", partial(_permissions, power)
+        if config().process in ("all", *(each.process for each in permissions.needed("")[power])):
+            yield f"permissions to {power}", partial(_permissions, power)
+    if config().process not in ("all", "worker"):
+        yield (
+            "the other checks",
+            lambda _: (Verdict.OK, "they need the worker's rights, so run this in its pod", ""),
+        )
+        return
     yield "custom workloads", _custom_workloads
     for fixture in permissions.FIXTURES:
         if fixture.power in granted:
@@ -79,7 +86,12 @@ def _lacking(is_needed: object, found: str, fix: str) -> _Result:
 
 
 def _is_served(client: Client, kind: Kind[KubeObject]) -> bool:
-    return served_version(client, kind, "") is not None
+    try:
+        return bool(discover(client, kind.group, kind.name))
+    except KubeError as error:
+        if error.status != 404:
+            raise
+        return False
 
 
 def _crd(kind: Kind[KubeObject], client: Client) -> _Result:
@@ -94,7 +106,8 @@ def _crd(kind: Kind[KubeObject], client: Client) -> _Result:
 
 
 def _denied(client: Client, wanted: Iterable[Permission]) -> list[Permission]:
-    return [each for each in wanted if not is_allowed(client, each)]
+    own = {each._replace(process=""): None for each in wanted if config().process in ("all", each.process)}
+    return [each for each in own if not is_allowed(client, each)]
 
 
 def _listed(items: Iterable[object]) -> str:
@@ -141,7 +154,7 @@ def _fixture(fixture: Fixture, client: Client) -> _Result:
 
 def _metrics(client: Client) -> _Result:
     try:
-        if _is_served(client, kinds.POD_METRICS):
+        if served_version(client, kinds.POD_METRICS, ""):
             return Verdict.OK, "answers", ""
         found, fix = "not installed", "install metrics-server"
     except KubeError as error:

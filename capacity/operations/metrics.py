@@ -1,6 +1,7 @@
 """Prometheus metrics, read at each scrape. A figure that is not known to be current is left out."""
 
 import logging
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -32,6 +33,8 @@ from capacity.redis import database_error
 
 logger = logging.getLogger(__name__)
 
+_OF_TROUBLE = ("reason", "shortfall", "sizing")
+
 Samples = Mapping[Any, float | None]  # By the values of their labels.
 
 
@@ -58,6 +61,10 @@ def _from_database() -> Iterator[Metric]:
     current = [each for each in clusters if not each.stale]
     stale = {(name,): True for name in config().context} | {(each.name,): False for each in current}
     yield _gauge("cluster_stale", "Whether the cluster's figures are out of date.", ["cluster"], stale)
+    causes = {(each.name, _short(each.stale_reason)): 1 for each in clusters if each not in current}
+    yield _gauge(
+        "cluster_trouble", "Why a cluster is stale, for alerts to quote.", ["cluster", "cause"], causes
+    )
     now = timezone.now()
     ages = {
         (each.name,): max((now - each.synced_at).total_seconds(), 0) for each in clusters if each.synced_at
@@ -93,7 +100,7 @@ def _buffers(clusters: Sequence[Cluster]) -> Iterator[Metric]:
     own = Buffer.objects.filter(cluster__in=clusters).exclude(state=BufferState.EXTERNAL)
     rows = {
         (row["cluster__name"], row["namespace"], row["name"]): row
-        for row in own.values("cluster__name", "namespace", "name", "sizing", *figures)
+        for row in own.values("cluster__name", "cluster__slug", "namespace", "name", *_OF_TROUBLE, *figures)
     }
     labels = ["cluster", "namespace", "buffer"]
     for field, (name, about) in figures.items():
@@ -102,10 +109,29 @@ def _buffers(clusters: Sequence[Cluster]) -> Iterator[Metric]:
     for field, about in by_quota.items():
         samples = {key: getattr(size, field) for key, size in sizes.items()}
         yield _gauge(f"buffer_chunks_{field}", about, labels, samples)
+    troubles = {
+        (*key, _short(cause), f"/buffers/{row['cluster__slug']}/{row['namespace']}/{row['name']}/"): 1
+        for key, row in rows.items()
+        if (cause := _trouble_of(row))
+    }
+    about = "Why a buffer is short, limited or not ready, and its page, for alerts to quote."
+    yield _gauge("buffer_trouble", about, [*labels, "cause", "page"], troubles)
+
+
+def _trouble_of(row: Mapping[str, Any]) -> str:
+    """Without the counts of nodes, each change of which would begin a new series."""
+    if not row["ready"]:
+        return str(row["reason"])
+    causes = sorted(each["cause"] for each in row["shortfall"])
+    return "; ".join(filter(None, [*causes, row["sizing"] and size_in(row["sizing"]).quota_trouble]))
+
+
+def _short(cause: str) -> str:
+    return textwrap.shorten(cause, 300, placeholder="…")
 
 
 def _boosts(clusters: Sequence[Cluster]) -> Metric:
-    about = "Pods that started under a boost policy."
+    about = "Starts and restarts of pods under a boost policy."
     family = CounterMetricFamily("headroom_boosts", about, labels=["cluster", "outcome"])
     counts = boosts_ever(clusters)
     for cluster in clusters:

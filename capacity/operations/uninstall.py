@@ -1,7 +1,7 @@
 """Takes Headroom's work out of a cluster. It needs no database and no Redis, and can be run again."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from capacity.config import config
+from capacity.config import Power, config
+from capacity.domain import names
+from capacity.domain.boost.record import OPEN_LABEL
 from capacity.domain.hpa.review import Mode, mode_of
 from capacity.domain.installation import leftovers, permissions
 from capacity.domain.installation.holders import Claim, live_claims
@@ -40,19 +42,21 @@ def handed_over_hpas(client: Client) -> list[HorizontalPodAutoscaler]:
     return [hpa for hpa in list_all(client, kinds.HPA) if mode_of(hpa, may_scale=False) == Mode.HANDED_OVER]
 
 
+def claims_on(client: Client) -> dict[str, Claim]:
+    try:
+        return live_claims(read_lease(client).metadata.annotations, datetime.now(UTC))
+    except KubeError as error:
+        if error.status != 403:  # Without that right, no installation could have left a claim.
+            raise
+        return {}
+
+
 def still_running(client: Client, stop: str) -> list[Claim]:
     """The installations with a power that would undo an uninstall. One that was killed is waited out."""
 
     def claims() -> dict[str, Claim]:
-        try:
-            found = live_claims(read_lease(client).metadata.annotations, datetime.now(UTC))
-        except KubeError as error:
-            if error.status != 403:  # Without that right, no installation could have left a claim.
-                raise
-            return {}
-        return {
-            name: each for name, each in found.items() if not (stop and each.namespace == config().namespace)
-        }
+        found = claims_on(client).items()
+        return {name: each for name, each in found if not (stop and each.namespace == config().namespace)}
 
     first = latest = claims()
     while latest and latest.items() <= first.items():
@@ -63,59 +67,88 @@ def still_running(client: Client, stop: str) -> list[Claim]:
 
 def uninstall(client: Client, stop: str, tell: Callable[[str], None]) -> list[str]:
     """Return what could not be done. `stop` names the Deployment of the workers, which would undo this."""
-    refused: dict[str, str] = {}
-
-    def attempt(removal: Removal) -> None:
-        try:
-            removal.carry_out()
-        except KubeError as error:
-            if error.is_outage:
-                raise
-            if error.status not in (404, 409):  # The next round decides again from the newer object.
-                refused[removal.action] = f"cannot {removal.action}: {error}"
-        else:
-            tell(removal.action)
-
-    for removal in _webhook(client):
-        attempt(removal)
+    _remove(partial(_webhook, client), tell)
     if stop:
         _stop_deployment(client, stop)
         tell(f"stop the Deployment {stop}")
     with suppress(KubeError):  # It is absent, or may not be written: a claim lapses by itself.
         delete_lease(client)
+    parts = (_webhook, _boosts, _statuses, _templates, _placeholders)
+    return _remove(lambda: (each for part in parts for each in part(client)), tell)
+
+
+def undo(client: Client, powers: Collection[str], tell: Callable[[str], None]) -> list[str]:
+    """Ends the open work of powers that are withdrawn, and returns what could not be done."""
+
+    def removals() -> Iterator[Removal]:
+        if Power.BOOST in powers:
+            yield from _webhook(client)
+            yield from _boosts(client, OPEN_LABEL)
+        if Power.INJECT in powers:
+            yield from _placeholders(client)
+            if Power.RECONCILE not in config().allow:  # With it, the worker keeps the status true.
+                yield from _statuses(client)
+
+    return _remove(removals, tell)
+
+
+def revoke(client: Client, binding: str) -> None:
+    """Takes a power from the running worker, which would otherwise do its work again."""
+    for plural, namespace in (("rolebindings", names.PLACEHOLDER_NAMESPACE), ("clusterrolebindings", "")):
+        try:
+            client.write("DELETE", api_path("rbac.authorization.k8s.io/v1", plural, namespace, binding))
+        except KubeError as error:
+            if error.status != 404:
+                raise
+
+
+def _remove(removals: Callable[[], Iterable[Removal]], tell: Callable[[str], None]) -> list[str]:
+    refused: dict[str, str] = {}
     # Another round finds the pods that were being admitted, and the objects that changed meanwhile.
     for rounds_left in reversed(range(_MOST_ROUNDS + 1)):
-        due = [each for each in _removals(client) if each.action not in refused]
+        due = [each for each in removals() if each.action not in refused]
         if not due or not rounds_left:
             break
         for removal in due:
-            attempt(removal)
+            try:
+                removal.carry_out()
+            except KubeError as error:
+                if error.is_outage:
+                    raise
+                if error.status not in (404, 409):  # The next round decides again from the newer object.
+                    refused[removal.action] = f"cannot {removal.action}: {error}"
+            else:
+                tell(removal.action)
     return [*refused.values(), *(f"cannot {each.action}: it keeps coming back" for each in due)]
 
 
-def _removals(client: Client) -> Iterator[Removal]:
-    yield from _webhook(client)
-    pods = list_all(client, kinds.POD)
-    for pod in filter(leftovers.has_boost_marks, pods):
+def _boosts(client: Client, label: str = "") -> Iterator[Removal]:
+    for pod in filter(leftovers.has_boost_marks, list_all(client, kinds.POD, label=label)):
         yield Removal(_describe_unboosting(pod), partial(_unboost, client, pod))
 
-    taken_over, buffers = config().take_over_from, list_all(client, kinds.BUFFER)
-    for buffer in buffers:
-        if (status := leftovers.status_without_headroom(buffer, taken_over)) != buffer.status:
+
+def _statuses(client: Client) -> Iterator[Removal]:
+    for buffer in list_all(client, kinds.BUFFER):
+        if (status := leftovers.status_without_headroom(buffer, config().take_over_from)) != buffer.status:
             yield Removal(
                 f"clear the status of {_named(kinds.BUFFER, buffer)}",
                 partial(write_status, client, buffer, status),
             )
-    spare = leftovers.spare_templates(buffers, taken_over)
+
+
+def _templates(client: Client) -> Iterator[Removal]:
+    spare = leftovers.spare_templates(list_all(client, kinds.BUFFER), config().take_over_from)
     for template in list_all(client, kinds.POD_TEMPLATE):
         if template.is_made_by_headroom and (template.namespace, template.name) in spare:
             yield from _deletion(client, kinds.POD_TEMPLATE, template)
 
-    for pod in pods:
+
+def _placeholders(client: Client) -> Iterator[Removal]:
+    for pod in list_all(client, kinds.POD, label=names.BUFFER_UID_LABEL):
         if pod.is_placeholder:
             yield from _deletion(client, kinds.POD, pod)
     for fixture in permissions.FIXTURES:
-        if fixture != permissions.WEBHOOK:
+        if fixture.power == Power.INJECT:
             for obj in list_all(client, fixture.kind, fixture.name):
                 if obj.is_made_by_headroom:
                     yield from _deletion(client, fixture.kind, obj)

@@ -14,6 +14,8 @@ app.conf.update(
     task_ignore_result=True,
     # Beat asks for every job again within seconds, so a lost message is not worth waiting for.
     task_publish_retry=False,
+    # Celery would verify no certificate. Options in the URL replace this, and verify unless they say not to.
+    broker_use_ssl=config().redis_url.startswith("rediss://") and {"ssl_cert_reqs": "required"},
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     broker_channel_error_retry=True,

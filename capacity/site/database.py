@@ -20,8 +20,6 @@ _POSTGRESQL_OPTIONS = {
     "tcp_user_timeout": 10_000,
     "keepalives_idle": 5,
     "keepalives_interval": 2,
-    # The second frees the locks of a process that froze in a transaction, so that its twin can take over.
-    "options": "-c statement_timeout=30s -c idle_in_transaction_session_timeout=30s",
 }
 
 

@@ -7,7 +7,7 @@ from ipaddress import ip_address
 from django.db import Error
 from django.http import HttpRequest, HttpResponse
 from django.http.request import split_domain_port
-from knox.auth import TokenAuthentication
+from django.utils.crypto import constant_time_compare
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 from rest_framework.exceptions import AuthenticationFailed
@@ -15,6 +15,7 @@ from rest_framework.exceptions import AuthenticationFailed
 from capacity.access.visibility import may_see
 from capacity.config import config
 from capacity.operations import metrics
+from capacity.site.tokens import TokenAuthentication
 
 _EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
@@ -33,9 +34,12 @@ class MetricsMiddleware:
                 if on_own_port
                 else self.get_response(request)
             )
-        if on_own_port or _is_local(request):
+        sent, expected = request.headers.get("Authorization", ""), config().metrics_token
+        if expected and constant_time_compare(sent, f"Bearer {expected}"):
             return _exposition(metrics.collect())
-        return _for_token(request)
+        # A token is checked wherever it is sent, so that one with limits never gets the figures.
+        is_open = _is_local(request) or (on_own_port and config().metrics_open and not expected)
+        return _exposition(metrics.collect()) if is_open and not sent else _for_token(request)
 
 
 def _for_token(request: HttpRequest) -> HttpResponse:
@@ -48,7 +52,7 @@ def _for_token(request: HttpRequest) -> HttpResponse:
         # No token can be checked, so this says only what /readyz tells anyone.
         return _exposition([metrics.database_up(False)])
     if not user:
-        message = "Send an API token as `Authorization: Bearer`, or set HEADROOM_METRICS_PORT."
+        message = "Send HEADROOM_METRICS_TOKEN or an API token as `Authorization: Bearer`."
         return _refusal(401, message, {"WWW-Authenticate": "Bearer"})
     if not sees_everything:
         return _refusal(403, "Metrics need a token that is not limited to clusters or namespaces.")

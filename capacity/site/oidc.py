@@ -1,10 +1,13 @@
 """Single sign-on: mozilla-django-oidc, with discovery, and with accounts found by subject alone."""
 
 import logging
+from base64 import urlsafe_b64encode
 from typing import Any
+from urllib.parse import urljoin
 
 import jwt
 import requests
+from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.backends import ModelBackend
@@ -13,10 +16,13 @@ from django.core.cache import cache
 from django.core.exceptions import SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
 from mozilla_django_oidc import auth, views
 
 from capacity.access.accounts import sync_provider_user
 from capacity.domain.installation.grants import grant_for
+from capacity.models import Identity
 
 log = logging.getLogger(__name__)
 
@@ -62,10 +68,18 @@ class Backend(auth.OIDCAuthenticationBackend):
     def authenticate(self, request: HttpRequest, **credentials: Any) -> User | None:
         if "nonce" not in credentials:  # A sign-in with a password.
             return None
-        provider = _provider()
-        self.OIDC_OP_TOKEN_ENDPOINT = provider["token_endpoint"]
-        self.OIDC_OP_USER_ENDPOINT = provider["userinfo_endpoint"]
         return super().authenticate(request, **credentials)
+
+    def get_token(self, payload: dict[str, Any]) -> dict[str, Any]:
+        """The library names the client in the body as well as in the header, which Okta refuses."""
+        grant = {name: value for name, value in payload.items() if not name.startswith("client_")}
+        client = self.OIDC_RP_CLIENT_ID, self.OIDC_RP_CLIENT_SECRET
+        reply = requests.post(
+            _provider()["token_endpoint"], grant, auth=client, timeout=settings.OIDC_TIMEOUT
+        )
+        self.raise_token_response_error(reply)
+        self._tokens: dict[str, Any] = reply.json()
+        return self._tokens
 
     def verify_token(self, token: str, **expected: Any) -> dict[str, Any]:
         """The library's own checks neither the issuer nor the audience, and allows no clock skew."""
@@ -76,25 +90,83 @@ class Backend(auth.OIDCAuthenticationBackend):
             audience=self.OIDC_RP_CLIENT_ID,
             issuer=_provider()["issuer"],
             leeway=_CLOCK_SKEW_SECONDS,
-            options={"require": ["exp", "sub", "nonce"]},
+            options={"require": ["exp", "sub"]},
         )
-        if claims["nonce"] != expected["nonce"]:
+        if "nonce" in expected and (not expected["nonce"] or claims.get("nonce") != expected["nonce"]):
             raise SuspiciousOperation("the ID token is from another sign-in")
         return claims
 
     def get_or_create_user(self, access_token: str, id_token: str, payload: dict[str, Any]) -> User | None:
-        about = self.get_userinfo(access_token, id_token, payload)
-        if about["sub"] != payload["sub"]:
-            raise SuspiciousOperation("the user info is about someone else")
-        claims = about | payload
-        grant = grant_for(_as_list(claims.get(settings.OIDC_GROUPS_CLAIM)), settings.OIDC_GRANTS)
-        name = claims.get("preferred_username") or claims.get("email") or claims["sub"]
-        user = sync_provider_user(claims["iss"], str(claims["sub"]), str(name), grant)
+        claims = self._claims(payload)
+        user = self._sync(claims)
         if user is None:
             messages.error(self.request, "None of your groups has a role in Headroom. Ask an admin for one.")
         elif not user.is_active:
             messages.error(self.request, "This account is inactive. Ask an admin to make it active.")
         return user
+
+    def ask_again(self, identity: Identity) -> None:
+        """Reads the person's groups as a sign-in would. A provider that does not answer changes nothing."""
+        stored = Identity.objects.filter(pk=identity.pk, refresh_token=identity.refresh_token)
+        if identity.issuer.rstrip("/") != settings.OIDC_ISSUER.rstrip("/"):
+            return
+        try:
+            refresh_token = _cipher().decrypt(identity.refresh_token).decode()
+            tokens = self.get_token({"grant_type": "refresh_token", "refresh_token": refresh_token})
+            tokens.setdefault("refresh_token", refresh_token)
+            stored.update(refresh_token=_sealed(tokens["refresh_token"]))  # The old one may be spent.
+            known = {"iss": identity.issuer, "sub": identity.subject}
+            claims = self._claims(self.verify_token(tokens["id_token"]) if "id_token" in tokens else known)
+            if claims["sub"] != identity.subject:
+                raise SuspiciousOperation("the ID token is about someone else")
+            # Groups that come only in an ID token cannot be confirmed without one.
+            if "id_token" in tokens or settings.OIDC_GROUPS_CLAIM in claims:
+                self._sync(claims)
+        except (InvalidToken, *_FAILURES) as error:
+            log.warning("single sign-on did not confirm %s: %r", identity.user, error)
+            if "invalid_grant" in str(error):
+                stored.update(refresh_token="", confirmed_at=None)
+
+    def _claims(self, of_id_token: dict[str, Any]) -> dict[str, Any]:
+        self.OIDC_OP_USER_ENDPOINT = _provider()["userinfo_endpoint"]
+        about = self.get_userinfo(self._tokens["access_token"], None, of_id_token)
+        if about["sub"] != of_id_token["sub"]:
+            raise SuspiciousOperation("the user info is about someone else")
+        claims: dict[str, Any] = about | of_id_token
+        if settings.OIDC_GROUPS_CLAIM == "groups" and "groups" in claims.get("_claim_names", {}):
+            claims["groups"] = self._groups_from_graph()
+        return claims
+
+    def _groups_from_graph(self) -> list[str]:
+        """Entra leaves more than 200 groups out of a token. Its user info and that list are on one host."""
+        reply = requests.post(
+            urljoin(self.OIDC_OP_USER_ENDPOINT, "/v1.0/me/getMemberGroups"),
+            json={"securityEnabledOnly": False},
+            headers={"Authorization": f"Bearer {self._tokens['access_token']}"},
+            timeout=settings.OIDC_TIMEOUT,
+        )
+        if not reply.ok:
+            raise SuspiciousOperation(
+                f"the token leaves the person's groups out, and Microsoft Graph answers {reply.status_code}: "
+                "add User.Read to HEADROOM_OIDC_SCOPES"
+            )
+        return _as_list(reply.json()["value"])
+
+    def _sync(self, claims: dict[str, Any]) -> User | None:
+        grant = grant_for(_as_list(claims.get(settings.OIDC_GROUPS_CLAIM)), settings.OIDC_GRANTS)
+        name = claims.get("preferred_username") or claims.get("email") or claims["sub"]
+        user, now = sync_provider_user(claims["iss"], str(claims["sub"]), str(name), grant), timezone.now()
+        sealed = _sealed(self._tokens.get("refresh_token", ""))
+        Identity.objects.filter(user=user).update(confirmed_at=now, asked_at=now, refresh_token=sealed)
+        return user
+
+
+def _cipher() -> Fernet:
+    return Fernet(urlsafe_b64encode(salted_hmac("refresh token", "", algorithm="sha256").digest()))
+
+
+def _sealed(refresh_token: str) -> str:
+    return refresh_token and _cipher().encrypt(refresh_token.encode()).decode()
 
 
 class _Step:

@@ -1,8 +1,10 @@
 """Connections to the database, and what a background task does when it or Redis is lost."""
 
 import logging
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
 from kombu.exceptions import OperationalError as BrokerError
@@ -11,6 +13,8 @@ from redis import RedisError
 from capacity.redis import note_database_error
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 POOL_SIZE = 10
 # The database is down, full or read-only: these say nothing about the query.
@@ -43,3 +47,16 @@ def surviving_outages(work: str) -> Iterator[None]:
         connection.close()
     except (RedisError, BrokerError) as error:
         logger.warning("%s waits for Redis: %s", work, error)
+
+
+def once_database_answers(work: Callable[[], T]) -> T:
+    """For a process's start. One that exited would wait out Kubernetes' back-off, for up to five minutes."""
+    told = ""
+    while True:
+        try:
+            return work()
+        except OUTAGES as error:
+            if (cause := " ".join(str(error).split())) != told:
+                logger.warning("Waiting for the database: %s", told := cause)
+            connection.close()
+            time.sleep(2)

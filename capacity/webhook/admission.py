@@ -20,6 +20,7 @@ from capacity.domain.boost.view import View
 from capacity.domain.objects import codec
 from capacity.domain.objects.pods import Pod
 from capacity.kube.client import Client, KubeError
+from capacity.webhook.callers import Gate
 from capacity.webhook.owners import OwnerReader
 
 logger = logging.getLogger(__name__)
@@ -33,12 +34,13 @@ class Admitter:
     def __init__(self, cluster: str) -> None:
         self._cluster = cluster
         self._views = ViewReader(cluster)
-        self._owners = OwnerReader(Client(cluster))
+        self._owners = OwnerReader(client := Client(cluster))
+        self.gate = Gate(client)
         self._log = ReservationLog(cluster)
         self._deciding = threading.Lock()
 
     def start(self) -> None:
-        for work in (self._follow_view, self._owners.keep_connected):
+        for work in (self._follow_view, self.gate.keep_current):
             threading.Thread(target=work, daemon=True).start()
 
     def _follow_view(self) -> None:
@@ -50,7 +52,7 @@ class Admitter:
                 is_ready = (
                     view and view.rules.survey.webhook_registered and view.fresh_until > datetime.now(UTC)
                 )
-                if is_ready and time.monotonic() - marked_at > 1:
+                if is_ready and time.monotonic() - marked_at > 1 and self.gate.is_set_up():
                     mark_webhook_ready(self._cluster)
                     marked_at = time.monotonic()
                 is_failing = False

@@ -59,10 +59,15 @@ class Webhook:
     def _answer(self, environ: WSGIEnvironment) -> tuple[str, dict[str, Any]]:
         if environ["PATH_INFO"] == "/healthz":
             return "200 OK", {"status": "ok"}
-        admitter = self._admitters.get(environ["PATH_INFO"])
-        if admitter is None or environ["REQUEST_METHOD"] != "POST":
-            return "404 Not Found", {"message": "POST an AdmissionReview to /admit/<cluster>"}
-        with self._stopwatches[environ["PATH_INFO"]].timing():
+        of_cluster = "/".join(environ["PATH_INFO"].split("/")[:3])
+        admitter = self._admitters.get(of_cluster)
+        if not (
+            admitter and environ["REQUEST_METHOD"] == "POST" and admitter.gate.lets_in(environ["PATH_INFO"])
+        ):
+            return "404 Not Found", {
+                "message": "only the API server calls this, at the path that it was given"
+            }
+        with self._stopwatches[of_cluster].timing():
             return self._review(admitter, environ)
 
     def _review(self, admitter: Admitter, environ: WSGIEnvironment) -> tuple[str, dict[str, Any]]:

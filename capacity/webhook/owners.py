@@ -2,7 +2,6 @@
 
 import threading
 import time
-from contextlib import suppress
 
 from capacity.domain.boost.owners import Owner, replicas_of
 from capacity.domain.cluster.owners import ByUid, topmost_controller
@@ -14,7 +13,6 @@ from capacity.kube.paths import path_of
 from capacity.kube.reading import read_object
 
 _TIMEOUT_SECONDS = 1
-_IDLE_SECONDS = 20
 _CACHED_SECONDS = 3
 
 
@@ -23,13 +21,6 @@ class OwnerReader:
         self._client = client
         self._lock = threading.Lock()
         self._cache: dict[str, tuple[float, Owner]] = {}
-
-    def keep_connected(self) -> None:
-        """Runs for ever, so that no admission waits for a credential plugin or a handshake."""
-        while True:
-            with suppress(KubeError):
-                self._client.get("/version")
-            time.sleep(_IDLE_SECONDS)
 
     def cached(self, reference: OwnerReference, known: Owner | None) -> Owner | None:
         expires, read = self._cache.get(reference.uid, (0, None))

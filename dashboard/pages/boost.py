@@ -27,12 +27,12 @@ STATES = {
     BoostState.PENDING: "The pod waits for a node.",
     BoostState.ACTIVE: "The pod runs with its boost.",
     BoostState.REVERTING: "It is resized back, and the kubelet has yet to confirm that.",
-    BoostState.DEFERRED: "The kubelet has put the revert off, and tries again.",
-    BoostState.INFEASIBLE: "The kubelet cannot resize it back. Replace the pod to free the CPU.",
+    BoostState.DEFERRED: "The kubelet has put the resize off, and tries again.",
+    BoostState.INFEASIBLE: "The kubelet cannot resize it. If it runs boosted, replace the pod.",
     BoostState.REVERTED: "The boost has been taken back.",
     BoostState.RESCUED: "The pod found no node, so the boost was taken back before it started.",
-    BoostState.GONE: "The pod ended while it was boosted.",
-    BoostState.UNBOOSTED: "The pod was admitted with the CPU that it asked for.",
+    BoostState.GONE: "The pod ended, or restarted, while it was boosted.",
+    BoostState.UNBOOSTED: "This start changed nothing of the pod's CPU.",
     BoostState.PREVIEW: "This is a preview: Headroom lacked the boost power, and left the pod unchanged.",
 }
 
@@ -85,7 +85,8 @@ class BoostPage(Page):
             "title": boost.pod,
             "boost": boost,
             "status": boost.state if is_preview else boost.outcome,
-            "headline": ("It would have got " if is_preview else "It got ")
+            "headline": ("Its restart " if boost.restart else "It ")
+            + ("would have got " if is_preview else "got ")
             + HEADLINES[Outcome(boost.outcome)],
             "state": boosts.state_badge(boost),
             "meaning": STATES[BoostState(boost.state)],
@@ -98,8 +99,11 @@ class BoostPage(Page):
                 "Time to Ready": boosts.seconds(boost.seconds_to_ready),
             },
             "times": {
-                "Created": boost.at,
-                "Scheduled": boost.scheduled_at,
+                **(
+                    {"Restarted": boost.at}
+                    if boost.restart
+                    else {"Created": boost.at, "Scheduled": boost.scheduled_at}
+                ),
                 "Ready": boost.ready_at,
                 "Due back": boost.due_at,
                 "Ended": boost.ended_at,

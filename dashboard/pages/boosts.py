@@ -75,7 +75,8 @@ def _granted(boost: Boost, _scope: Scope) -> str:
 
 
 def _pod(boost: Boost, scope: Scope) -> str:
-    return cells.link(scope.url("boost", boost.cluster.slug, boost.namespace, boost.pod), boost.pod)
+    link = cells.link(scope.url("boost", boost.cluster.slug, boost.namespace, boost.pod), boost.pod)
+    return format_html("{} {}", link, cells.muted(f"restart {boost.restart}")) if boost.restart else link
 
 
 REASONS = (
@@ -116,7 +117,7 @@ class Boosts(ListPage):
         Column(
             "ready", "To Ready", lambda row, _: seconds(row.seconds_to_ready), "seconds_to_ready", "number"
         ),
-        Column("created", "Created", lambda row, _: cells.moment(row.at), "at"),
+        Column("created", "Started", lambda row, _: cells.moment(row.at), "at"),
     )
 
     def listed(self, matching: QuerySet[Boost]) -> tuple[QuerySet[Boost], dict[str, Any]]:

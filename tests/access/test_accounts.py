@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.contrib.auth.models import User
 from django.test import Client
@@ -19,8 +21,13 @@ def admin(client, db):
     return user
 
 
+def opened(client, user):
+    return re.search(r'name="version" value="(\w+)"', client.get(f"{USERS}{user.pk}/change/").text)[1]
+
+
 def change(client, user, **fields):
-    reply = client.post(f"{USERS}{user.pk}/change/", {"is_active": "on"} | fields)
+    form = {"is_active": "on", "version": opened(client, user)} | fields
+    reply = client.post(f"{USERS}{user.pk}/change/", form)
     return reply, User.objects.get(pk=user.pk)
 
 
@@ -56,6 +63,20 @@ def test_a_change_of_role_keeps_the_password_and_a_cluster_that_is_gone(client, 
     _, user = change(client, rows.user(clusters=["gone"]), role="editor", clusters="gone")
     assert str(user.access) == "Editor on gone"
     assert signs_in(user.username, rows.PASSWORD)
+
+
+@pytest.mark.parametrize(
+    "elsewhere",
+    [{"is_active": ""}, {"namespaces": "shop"}, {"role": ""}, {"new_password": "another long one"}],
+    ids=str,
+)
+def test_a_form_saves_only_over_the_version_that_it_opened(client, admin, elsewhere):
+    stale = opened(client, user := rows.user(role="editor"))
+    _, changed = change(client, user, **{"role": "editor"} | elsewhere)
+    for version in (stale, ""):
+        reply, after = change(client, user, role="editor", version=version)
+        assert "this user was changed after you opened the form" in reply.text
+        assert accounts.version_of(after) == accounts.version_of(changed) != stale
 
 
 def test_the_first_admin_can_lose_the_role(client, admin):

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from unittest.mock import Mock
 from urllib.parse import parse_qs, urlsplit
 
 import jwt
@@ -16,6 +17,7 @@ from werkzeug.serving import make_server
 from capacity.access.accounts import issue_token
 from capacity.domain.installation.grants import parse_grants
 from capacity.local.processes import free_port
+from capacity.models import Identity
 from capacity.site.oidc import Backend
 from tests.support import rows
 
@@ -90,6 +92,83 @@ def test_a_lost_group_counts_for_every_session_and_token_from_the_next_sign_in(c
     assert (client.get("/admin/auth/user/").status_code, client.get("/").status_code) == (403, 200)
     sign_in(Client(), [])
     assert (client.get("/").status_code, script.get("/api/v1/buffers/").status_code) == (403, 403)
+
+
+@pytest.fixture
+def script(client, sign_in):
+    """Gives the status that the token of someone from the provider gets."""
+    sign_in(client, ["staff"])
+    caller = Client(headers={"Authorization": f"Bearer {issue_token(User.objects.get(), 'a')}"})
+    return lambda: caller.get("/api/v1/buffers/").status_code
+
+
+def test_a_token_follows_the_provider_without_a_sign_in(provider, script, skip_time):
+    for _ in range(3):
+        skip_time(11 * 3600)
+        assert script() == 200
+    requests.put(f"{provider}/users/1", json={"groups": ["guests"]}, timeout=10).raise_for_status()
+    assert script() == 200
+    skip_time(601)
+    assert script() == 403
+
+
+def test_a_token_stops_when_the_provider_refuses_its_owner_until_they_sign_in(
+    provider, script, skip_time, sign_in
+):
+    requests.post(f"{provider}/users/1/revoke-tokens", timeout=10).raise_for_status()
+    skip_time(601)
+    assert script() == 401
+    sign_in(Client(), ["staff"])
+    assert script() == 200
+
+
+@pytest.mark.parametrize("trouble", ["no refresh token", "provider down", "another secret key"])
+def test_a_token_that_cannot_be_confirmed_lasts_as_long_as_a_session(
+    script, skip_time, settings, monkeypatch, trouble
+):
+    if trouble == "no refresh token":
+        Identity.objects.update(refresh_token="")
+    elif trouble == "provider down":
+        monkeypatch.setattr(requests, "post", Mock(side_effect=requests.ConnectionError))
+    else:
+        settings.SECRET_KEY = "another"
+    skip_time(11 * 3600)
+    assert script() == 200
+    skip_time(3601)
+    assert script() == 401
+
+
+def test_the_client_is_named_only_in_the_header_and_no_refresh_token_is_stored_in_clear(
+    client, sign_in, monkeypatch
+):
+    post, exchanges = requests.post, []
+
+    def recording(url, data=None, **options):
+        exchanges.append((url, data, reply := post(url, data, **options)))
+        return reply
+
+    monkeypatch.setattr(requests, "post", recording)
+    sign_in(client, ["staff"])
+    ((body, reply),) = [(data, reply) for url, data, reply in exchanges if url.endswith("/token")]
+    assert ({"client_id", "client_secret"} & body.keys(), "Authorization" in reply.request.headers) == (
+        set(),
+        True,
+    )
+    assert reply.json()["refresh_token"] not in Identity.objects.get().refresh_token
+
+
+def test_groups_that_entra_leaves_out_are_read_from_graph(client, provider, callback, monkeypatch):
+    back = callback(client, [])
+    overage = {"_claim_names": {"groups": "src1"}, "preferred_username": "someone"}
+    requests.put(f"{provider}/users/1", json=overage, timeout=10).raise_for_status()
+    post, graph = requests.post, Mock(json=lambda: {"value": ["platform"]})
+
+    def with_graph(url, *args, **options):
+        return graph if url == f"{provider}/v1.0/me/getMemberGroups" else post(url, *args, **options)
+
+    monkeypatch.setattr(requests, "post", with_graph)
+    client.get(back)
+    assert str(User.objects.get().access) == "Admin"
 
 
 def test_a_name_takes_over_no_account(client, sign_in):

@@ -6,11 +6,12 @@ import shutil
 import pytest
 
 from capacity.domain.boost.record import ANNOTATION, OPEN_LABEL, STARTUP_CPU_BOOST_KEY
+from capacity.domain.names import PLACEHOLDER_NAMESPACE
 from sandbox.builders import HOSTNAME
 from sandbox.objects import find_condition, is_ready
 from tests.support import boosts
 from tests.support.headroom import Headroom
-from tests.support.manifests import container, deployment, node, pod, steer
+from tests.support.manifests import buffer, container, deployment, node, pod, pod_template, steer
 from tests.support.sandbox import count_writes
 from tests.support.waiting import eventually
 
@@ -182,6 +183,43 @@ class TestWithThePower:
         eventually(lambda: running_with(api, namespace) == ["4"])
         api.delete("Node", "down")
 
+    @pytest.mark.parametrize(("on_restart", "state"), [("ignore", "unboosted"), ("boost", "active")])
+    def test_a_restart_is_a_start(self, api, headroom, namespace, on_restart, state):
+        start(
+            api, boosts.vpa("app", namespace, seconds=0, on_restart=on_restart), deployment("app", namespace)
+        )
+        steer_pod(api, crashed := ended(api, namespace), never_ready=1)
+        eventually(lambda: not is_ready(the_pod(api, namespace)))
+        path = api.resource("Pod").path(namespace, crashed["metadata"]["name"], "status")
+        count = {"op": "replace", "path": "/status/containerStatuses/0/restartCount", "value": 1}
+        api.request("PATCH", path, [count], "application/json-patch+json")
+
+        assert row_in_state(headroom, namespace, state)["restart"] == 1
+        eventually(lambda: running_with(api, namespace) == ["2" if on_restart == "boost" else "1"])
+        steer_pod(api, crashed, never_ready="false")
+        eventually(lambda: running_with(api, namespace) == ["1"])
+        states = [(1, "reverted" if on_restart == "boost" else state), (0, "reverted")]
+
+        def history():
+            return [
+                (row["restart"], row["state"]) for row in headroom.results("boosts/", namespace=namespace)
+            ]
+
+        eventually(lambda: history() == states)
+
+    def test_a_finished_pod_loses_the_label(self, api, headroom, namespace):
+        job = pod(
+            "app",
+            namespace,
+            labels={"app": "app"},
+            annotations=steer(exit_after_seconds=1),
+            restartPolicy="Never",
+        )
+        (made,) = start(api, boosts.startup_cpu_boost("app", namespace), job)
+        assert OPEN_LABEL in made["metadata"]["labels"]
+        eventually(lambda: OPEN_LABEL not in the_pod(api, namespace)["metadata"]["labels"])
+        row_in_state(headroom, namespace, "gone")
+
     def test_a_refused_revert_holds_no_other_back(self, api, headroom, namespace):
         minimum = {"limits": [{"type": "Container", "min": {"cpu": "2"}}]}
         metadata = {"name": "floor", "namespace": namespace}
@@ -209,6 +247,19 @@ def test_a_boost_outlives_its_policy_and_the_database_and_is_reverted_while_paus
         assert running_with(api, namespace) == ["1"]
         api.create(policy)
         assert boosts.wait_for_policy(api, policy, "skipped")["reason"] == "new boosts are paused"
+
+
+def test_a_start_without_the_powers_undoes_their_open_work(api, sandbox, namespace, tmp_path):
+    def placeholders():
+        return api.list("Pod", PLACEHOLDER_NAMESPACE)
+
+    with Headroom(tmp_path, sandbox, allow="boost,inject"):
+        spare = pod_template("shape", namespace), buffer(namespace=namespace, template="shape", replicas=1)
+        start(api, boosts.vpa("app", namespace), deployment("app", namespace), *spare)
+        eventually(lambda: running_with(api, namespace) == ["2"] and placeholders())
+    with Headroom(tmp_path, sandbox):
+        eventually(lambda: running_with(api, namespace) == ["1"] and not placeholders())
+        eventually(lambda: not api.get("CapacityBuffer", "spare", namespace).get("status"))
 
 
 def test_without_the_power_it_shows_what_it_would_grant_and_writes_nothing(api, sandbox, namespace, tmp_path):

@@ -7,9 +7,11 @@ from urllib.parse import unquote
 
 import pytest
 from kubernetes.client import Configuration
+from urllib3 import HTTPHeaderDict
 
 from capacity.domain.objects import selectors
 from capacity.kube.client import Client
+from capacity.kube.kubeconfig import Credentials
 from capacity.kube.metrics import MetricReader
 from tests.support.hpas import ago, app, job_pod, pod_metrics, report_of
 from tests.support.manifests import hpa
@@ -47,7 +49,9 @@ def server():
 def reader(server, monkeypatch):
     credentials = Configuration(host=f"http://127.0.0.1:{server.server_port}")
     credentials.proxy = None
-    monkeypatch.setattr("capacity.kube.client.load_credentials", lambda _: credentials)
+    monkeypatch.setattr(
+        "capacity.kube.client.load_credentials", lambda _: Credentials(credentials, HTTPHeaderDict(), 60)
+    )
     return MetricReader(Client("mock"))
 
 

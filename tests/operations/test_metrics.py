@@ -68,6 +68,7 @@ def test_a_stale_cluster_has_only_its_age_and_what_was_counted(scrape):
     assert found["sync_age_seconds", "lost"] >= 300
     assert {name for name, *labels in found if "lost" in labels and not name.startswith("admission")} == {
         "cluster_stale",
+        "cluster_trouble",
         "sync_age_seconds",
         "boosts_total",
         "webhook_ready",
@@ -191,3 +192,13 @@ def test_the_webhook_times_reviews_and_not_probes(scrape, monkeypatch):
         webhook({"PATH_INFO": path, "REQUEST_METHOD": "POST", "wsgi.input": review}, Mock())
     stopwatches[0].report()
     assert samples(scrape())["admission_duration_seconds_count", "prod"] == 1
+
+
+def test_a_trouble_is_exported_with_its_cause_and_its_page(scrape, client):
+    prod = rows.cluster()
+    rows.buffer(prod, "short", placed=1)
+    rows.buffer(prod, "fine")
+    troubles = [key for key in samples(scrape()) if key[0] == "buffer_trouble"]
+    assert [{*each} for each in troubles] == [
+        {"buffer_trouble", "prod", "shop", "short", "Insufficient cpu", "/buffers/prod/shop/short/"}
+    ]

@@ -59,3 +59,24 @@ def test_its_own_port_needs_no_token_and_serves_nothing_else(client, configure):
     assert [client.get(path, SERVER_PORT="9100", **REMOTE).status_code for path in paths] == [200, *[404] * 4]
     claimed = {"HTTP_HOST": "localhost:9100", "HTTP_X_FORWARDED_PORT": "9100"}
     assert client.get("/metrics", **REMOTE | claimed).status_code == 401
+
+
+@pytest.mark.parametrize("settings_", [{"metrics_open": False}, {"metrics_token": "scrape-me"}], ids=str)
+def test_its_own_port_can_be_closed(client, configure, settings_):
+    configure(host="0.0.0.0", metrics_port=9100, **settings_)
+
+    def status(**headers):
+        return client.get("/metrics", SERVER_PORT="9100", **REMOTE, **headers).status_code
+
+    assert {status(), status(HTTP_AUTHORIZATION="Bearer "), status(HTTP_AUTHORIZATION="Bearer wrong")} == {
+        401
+    }
+    assert (status(HTTP_AUTHORIZATION="Bearer scrape-me") == 200) == ("metrics_token" in settings_)
+    assert status(HTTP_AUTHORIZATION=f"Bearer {issue_token(rows.user(), 'prometheus')}") == 200
+
+
+@pytest.mark.parametrize("request_", [LOCAL, REMOTE | {"SERVER_PORT": "9100"}])
+def test_a_token_with_limits_is_refused_even_where_none_is_needed(client, configure, request_):
+    configure(metrics_port=9100)
+    token = issue_token(rows.user(namespaces=["shop"]), "shop")
+    assert client.get("/metrics", HTTP_AUTHORIZATION=f"Bearer {token}", **request_).status_code == 403

@@ -1,6 +1,6 @@
 """How far one pod is boosted. The webhook acts on it, and without the power it is shown as a preview."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from capacity.domain.boost.bounds import Bounds, allowances, pod_cpu
 from capacity.domain.boost.burst import (
-    Burst,
     Reservation,
     burst_of,
     competitors,
@@ -25,8 +24,10 @@ from capacity.domain.boost.record import Booster, BoostRecord, Outcome, foreign_
 from capacity.domain.boost.revert import with_revert_rule
 from capacity.domain.boost.view import View
 from capacity.domain.boost.wanted import wanted_boosts
-from capacity.domain.fit.demand import demand_of_spec
-from capacity.domain.objects.pods import Pod, PodSpec
+from capacity.domain.fit.demand import NodeRules, NodeTerm, demand_of_spec
+from capacity.domain.fit.room import Room
+from capacity.domain.objects.pods import Pod, PodSpec, Toleration
+from capacity.domain.objects.selectors import Requirement
 from capacity.domain.placeholders.shape import can_preempt_placeholders
 
 NO_ROOM = "the nodes have no more room"
@@ -35,13 +36,14 @@ KEPT_FOR_OTHERS = "room is kept for other starting pods"
 
 @dataclass
 class Candidate:
-    """A pod on its way in, with what is known around it."""
+    """A pod on its way in, or one that has restarted, with what is known around it."""
 
     pod: Pod
     policy: Policy
     owner: Owner
     view: View
     reserved: Sequence[Reservation]
+    is_restart: bool = False
 
     @cached_property
     def owner_uid(self) -> str:
@@ -58,6 +60,13 @@ class Candidate:
             with_cpus(self.pod.spec, {name: each.granted for name, each in record.containers.items()})
         )
         unboosted = pod_cpu(with_cpus(self.pod.spec, record.originals))
+        if self.is_restart:  # It has its node, and takes only what is added.
+            more = granted.request - unboosted.request, (granted.limit or 0) - (unboosted.limit or 0)
+            here = NodeTerm((), (Requirement("metadata.name", "In", frozenset([self.pod.spec.node_name])),))
+            anyhow = (Toleration(operator="Exists"),)
+            return Reservation(
+                record.id, self.pod.namespace, record.id, *more, 0, 0, 0, NodeRules((), (here,)), anyhow
+            )
         return Reservation(
             record.id,
             self.pod.namespace,
@@ -83,10 +92,12 @@ def choose_policy(pod: Pod, workload: str, view: View) -> Policy | None:
     return policies[0] if policies else None
 
 
-def decide(candidate: Candidate, now: datetime, obstacle: str = "") -> BoostRecord:
-    """`obstacle` is the caller's own reason not to boost."""
+def decide(
+    candidate: Candidate, now: datetime, obstacle: str = "", containers: Collection[str] | None = None
+) -> BoostRecord:
+    """`obstacle` is the caller's own reason not to boost. `containers` narrows the policy's choice."""
     pod, policy, view = candidate.pod, candidate.policy, candidate.view
-    record = foreign_record(pod) or BoostRecord(1, Outcome.SKIPPED)
+    record = (None if candidate.is_restart else foreign_record(pod)) or BoostRecord(1, Outcome.SKIPPED)
     record = replace(record, policy=str(policy), workload=candidate.owner.workload)
     if policy.error:
         return replace(record, reason=f"the policy is invalid: {policy.error}")
@@ -96,7 +107,7 @@ def decide(candidate: Candidate, now: datetime, obstacle: str = "") -> BoostReco
             view.rules.limit_ranges.get(pod.namespace, ()),
             view.rules.settings.max_allowed_cpu,
         )
-        record.containers = wanted_boosts(policy.source, pod.spec, limit_ranges, ceiling)
+        record.containers = wanted_boosts(policy.source, pod.spec, limit_ranges, ceiling, containers)
     if reason := obstacle or _obstacle(candidate, now):
         return replace(record, reason=reason)
 
@@ -106,6 +117,9 @@ def decide(candidate: Candidate, now: datetime, obstacle: str = "") -> BoostReco
     options = policy.options
     if record.booster != Booster.HEADROOM:
         options = replace(options, cpu_limit="scale")  # The limits are the other booster's to choose.
+    if candidate.is_restart:  # A running pod cannot wait for another node, and no resize removes a limit.
+        when_short, cpu_limit = options.when_short.replace("full", "partial"), options.cpu_limit
+        options = Options(when_short, "ignore", cpu_limit.replace("remove", "scale"))
     granted, record.reason, record.may_wait = _grant(candidate, options, bounds, originals, wanted)
     evictor = view.rules.evictors.get(f"{pod.namespace}/{candidate.owner.workload}")
     if evictor and (hazard := eviction_hazard(evictor, originals, granted, bounds.limit_ranges)):
@@ -145,13 +159,15 @@ def _grant(
     can_grow = options.with_autoscaler == "always" and candidate.view.rules.survey.can_grow
     may_wait = options.when_short == "full" or can_grow
     if not may_wait and _size(bounds.spec, granted) > _size(bounds.spec, originals):
-        burst = _burst(candidate, bounds.spec)
+        has_room_for, is_shared = (_room_on_its_node if candidate.is_restart else _room_in_burst)(
+            candidate, bounds.spec
+        )
 
         def fits(cpus: Cpus) -> bool:
-            return burst.has_room_for(_size(bounds.spec, cpus))
+            return has_room_for(_size(bounds.spec, cpus))
 
         if not fits(granted):
-            reason = KEPT_FOR_OTHERS if burst.in_flight or burst.to_come else NO_ROOM
+            reason = KEPT_FOR_OTHERS if is_shared else NO_ROOM
             if options.when_short == "skip":
                 return originals, reason, False
             if options.when_short == "limit-only":
@@ -179,27 +195,44 @@ def _bounds(candidate: Candidate, spec: PodSpec) -> Bounds:
         return Bounds(spec, limit_ranges, ())
     each, siblings = pod_cpu(spec), candidate.siblings_to_come
     in_flight = [other for other in candidate.reserved if other.namespace == namespace]
+    pods = -1 if candidate.is_restart else siblings  # The quotas' usage has a running pod already.
     kept = Cpu(
-        siblings * each.request + sum(other.request for other in in_flight),
-        siblings * (each.limit or 0) + sum(other.limit for other in in_flight),
+        pods * each.request + sum(other.request for other in in_flight),
+        pods * (each.limit or 0) + sum(other.limit for other in in_flight),
     )
     return Bounds(spec, limit_ranges, allowances(quotas, spec, kept))
 
 
-def _burst(candidate: Candidate, spec: PodSpec) -> Burst:
-    pod, workload, room = candidate.pod, candidate.owner.workload, candidate.view.room()
-    for held in candidate.view.usage.buffers.get(pod.namespace, ()):
+def _borrowable_room(candidate: Candidate, preempts: bool) -> Room:
+    workload, room = candidate.owner.workload, candidate.view.room()
+    for held in candidate.view.usage.buffers.get(candidate.pod.namespace, ()):
         is_own = held.name in candidate.policy.options.boost_buffers or held.workload == workload != ""
-        if is_own and (not held.has_placeholders or can_preempt_placeholders(spec)):
+        if is_own and (preempts or not held.has_placeholders):
             room.release(held.requests, held.nodes)
+    return room
+
+
+def _room_in_burst(candidate: Candidate, spec: PodSpec) -> tuple[Callable[[int], bool], bool]:
+    """Whether the pod may request so much CPU, and whether other starting pods want the same room."""
+    pod, room = candidate.pod, _borrowable_room(candidate, can_preempt_placeholders(spec))
     demand = demand_of_spec(pod.namespace, pod.metadata.labels, spec)
     slots = room.capacity(demand)
     if spec.node_name:
         slots = slots * room.nodes.named([spec.node_name])
     reserved = competitors(candidate.reserved, room.nodes, slots > 0)
-    return burst_of(
+    burst = burst_of(
         room.free("cpu"), slots, demand.cpu, candidate.owner_uid, candidate.siblings_to_come, reserved
     )
+    return burst.has_room_for, bool(burst.in_flight or burst.to_come)
+
+
+def _room_on_its_node(candidate: Candidate, spec: PodSpec) -> tuple[Callable[[int], bool], bool]:
+    """The same for a resize, which preempts nothing. Any pod that is on its way may land on this node."""
+    room = _borrowable_room(candidate, preempts=False)
+    here = room.nodes.named([spec.node_name])
+    promised = sum(each.request for each in competitors(candidate.reserved, room.nodes, here))
+    most = pod_cpu(spec).request + max(int(room.free("cpu")[here].sum()) - promised, 0)
+    return (lambda size: size <= most), promised > 0
 
 
 def _size(spec: PodSpec, cpus: Cpus) -> int:

@@ -81,7 +81,7 @@ def obstacle_findings(rules: Rules) -> Iterator[Finding]:
         yield Finding(
             "boost-infeasible",
             Severity.WARNING,
-            f"{workload} is not boosted any more: a kubelet found a revert infeasible",
+            f"{workload} is not boosted any more: a kubelet found a resize infeasible",
             "Its nodes cannot resize it, as under the static CPU manager. Remove its boost policy and "
             "replace the boosted pods. Boosts resume a day after the last such pod is gone.",
             (ObjectRef(kind[:64], namespace, name[:253]),),

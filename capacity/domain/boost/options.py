@@ -11,6 +11,7 @@ from capacity.domain.objects.meta import Slim
 WHEN_SHORT = ("partial", "skip", "limit-only", "full")
 WITH_AUTOSCALER = ("ignore", "always")
 CPU_LIMIT = ("scale", "remove", "only")
+ON_RESTART = ("ignore", "boost")
 
 
 class PolicyError(ValueError):
@@ -23,6 +24,7 @@ class Options(Slim):
     cpu_limit: str = CPU_LIMIT[0]
     boost_buffers: tuple[str, ...] = ()
     deadline_seconds: int = 600
+    on_restart: str = ON_RESTART[0]
 
 
 ANNOTATIONS = tuple(names.PREFIX + field.replace("_", "-") for field in Options.__struct_fields__)
@@ -58,4 +60,5 @@ def read_options(annotations: Mapping[str, str], defaults: Options) -> Options:
         cpu_limit=choice("cpu-limit", CPU_LIMIT, defaults.cpu_limit),
         boost_buffers=tuple(given("boost-buffers").replace(",", " ").split()) or defaults.boost_buffers,
         deadline_seconds=int(deadline),
+        on_restart=choice("on-restart", ON_RESTART, defaults.on_restart),
     )

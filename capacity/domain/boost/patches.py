@@ -14,6 +14,8 @@ from capacity.domain.objects.quantity import format_cpu
 
 Document = dict[str, Any]
 
+UNLABELLING_PATCH: Document = {"metadata": {"labels": {OPEN_LABEL: None}}}
+
 
 def admission_patch(pod: Pod, record: BoostRecord) -> list[Document]:
     """A JSON patch. `pod` must have all of its labels and annotations, since it writes both maps whole."""
@@ -47,8 +49,14 @@ def resize_patch(cpus: Cpus) -> Document:
     return {"spec": {"containers": containers}}
 
 
+def restart_patch(record: BoostRecord) -> Document:
+    """A merge patch. It goes before the resize, so that no pod is ever boosted without its way back."""
+    label = None if record.outcome == Outcome.SKIPPED else "true"
+    return {"metadata": {"labels": {OPEN_LABEL: label}, "annotations": {ANNOTATION: str(record)}}}
+
+
 def closing_patch(record: BoostRecord, rescued: bool) -> Document:
-    """A merge patch. The record stays, so that the pod is never boosted again."""
+    """A merge patch. The record stays, so that this start is never boosted again."""
     ended = replace(record, ended="rescued" if rescued else "reverted")
     # The VPA leaves a pod alone for as long as it has these.
     marks = {VPA_BOOST_ANNOTATION_PREFIX + name: None for name in record.containers if _is_vpa_boost(record)}

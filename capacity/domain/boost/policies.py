@@ -80,6 +80,11 @@ class Policies:
             )
             self._by_selector[boost.namespace].append((selector, read_policy(boost, defaults)))
         self.namespaces = {namespace for namespace, _ in self._by_target} | self._by_selector.keys()
+        every = [
+            *self._by_target.values(),
+            *(each for found in self._by_selector.values() for _, each in found),
+        ]
+        self.boost_restarts = any(each.options.on_restart == "boost" for each in every)
 
     def matching(self, namespace: str, labels: Mapping[str, str], workload: str) -> list[Policy]:
         """The winner first. `workload` is the pod's topmost controller, as Kind/name."""

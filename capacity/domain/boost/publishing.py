@@ -9,6 +9,7 @@ from capacity.domain.boost.options import BoostSettings
 from capacity.domain.boost.owners import Owner, replicas_of
 from capacity.domain.boost.policies import controlling_vpas
 from capacity.domain.boost.record import Booster, own_record
+from capacity.domain.boost.revert import still_boosted
 from capacity.domain.boost.surroundings import Survey, other_boosters
 from capacity.domain.boost.view import HeldRoom, Rules, Usage
 from capacity.domain.buffers.status import BufferVerdict
@@ -79,7 +80,7 @@ def usage_of(
         return Usage()
     usage, reserved = Usage(), set()
     for pod in snapshot.pods_created_since(now - RESERVATION_TERM):
-        if (record := own_record(pod)) and record.id:
+        if (record := own_record(pod)) and record.id and not record.restart:
             if (
                 pod.spec.node_name
                 or pod.status.nominated_node_name
@@ -89,6 +90,9 @@ def usage_of(
                 usage.settled.append(record.id)
             else:
                 reserved.add(pod.uid)
+    for pod in snapshot.boosted_pods.values():
+        if (record := own_record(pod)) and record.restart and still_boosted(pod, record):
+            usage.settled.append(record.id)
     usage.settled.sort()
 
     replay, pending = replay or Replay(room_for_boosts(snapshot)), pending_with_pause_pods(snapshot)

@@ -10,7 +10,7 @@ from capacity.domain import names
 from capacity.domain.boost.cpu import Cpu, Cpus, cpu_of, cpus_of, with_cpus
 from capacity.domain.objects import codec
 from capacity.domain.objects.boosts import AwaitedCondition
-from capacity.domain.objects.meta import Slim
+from capacity.domain.objects.meta import Slim, Time
 from capacity.domain.objects.pods import Pod, PodSpec, Requirements
 from capacity.domain.objects.quantity import Quantity
 
@@ -43,6 +43,15 @@ class ContainerBoost(Slim):
     after_ready_seconds: Seconds | None = None
 
 
+class Restart(Slim):
+    counts: dict[
+        str, Annotated[int, msgspec.Meta(ge=0, le=2**24)]
+    ]  # Each container's, when it was decided on.
+    at: Time  # The revert rule counts from here, in place of the pod's scheduling.
+    decided_at: Time
+    in_a_row: int = 0  # How many restarts were boosted since the pod last ran for long.
+
+
 class BoostRecord(Slim):
     version: int
     outcome: Outcome
@@ -57,6 +66,11 @@ class BoostRecord(Slim):
     may_wait: bool = False  # Its policy accepts that it stays unschedulable until a node comes.
     booster: Booster = Booster.HEADROOM  # Who reverts it.
     ended: Literal["", "reverted", "rescued"] = ""
+    restart: Restart | None = None  # Without one, it is the record of the pod's first start.
+
+    @property
+    def restarts(self) -> int:
+        return sum(self.restart.counts.values()) if self.restart else 0
 
     @property
     def originals(self) -> Cpus:

@@ -2,16 +2,26 @@
 
 from base64 import b64encode
 from typing import Any
+from urllib.parse import urlsplit
 
 from capacity.domain import names
 from capacity.domain.objects import kinds
+from capacity.domain.objects.boosts import MutatingWebhookConfiguration
 
 TIMEOUT_SECONDS = 2
 _SYSTEM_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease", names.PLACEHOLDER_NAMESPACE)
+# AKS would add to the selector, and then own it.
+_LEFT_ALONE = {"admissions.enforcer/disabled": "true"}
 
 
-def admission_path(cluster: str) -> str:
-    return f"/admit/{names.slug_of(cluster)}"
+def admission_path(cluster: str, secret: str = "") -> str:
+    """Only the API server knows the secret: on managed clusters it can present no other credential."""
+    return f"/admit/{names.slug_of(cluster)}/{secret}".rstrip("/")
+
+
+def registered_paths(configuration: MutatingWebhookConfiguration) -> list[str]:
+    clients = (each.client_config for each in configuration.webhooks)
+    return [each.service.path if each.service else urlsplit(each.url).path for each in clients]
 
 
 def excluded_namespaces(own_namespace: str) -> list[str]:
@@ -36,6 +46,10 @@ def webhook_manifest(url: str, ca: bytes, own_namespace: str, trims_others: bool
     return {
         "apiVersion": kinds.WEBHOOKS.api_version(),
         "kind": kinds.WEBHOOKS.name,
-        "metadata": {"name": names.WEBHOOK_CONFIGURATION, "labels": names.MANAGED_BY},
+        "metadata": {
+            "name": names.WEBHOOK_CONFIGURATION,
+            "labels": names.MANAGED_BY,
+            "annotations": _LEFT_ALONE,
+        },
         "webhooks": [webhook],
     }

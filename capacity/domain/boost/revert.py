@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from capacity.domain.boost.cpu import Cpu, Cpus, cpu_of, cpus_of, qos_class, with_cpus
 from capacity.domain.boost.policies import Policy
-from capacity.domain.boost.record import Booster, BoostRecord, lowered_to, open_record
+from capacity.domain.boost.record import OPEN_LABEL, Booster, BoostRecord, Outcome, lowered_to, open_record
 from capacity.domain.boost.validation import seconds_of
 from capacity.domain.objects.boosts import StartupCPUBoost
 from capacity.domain.objects.meta import find_condition
@@ -18,6 +18,8 @@ from capacity.domain.objects.pods import Pod
 
 # How long a pod with a nominated node may take to preempt, before it is rescued.
 PREEMPTION_GRACE = timedelta(seconds=30)
+# A restart's record is written before its resize, and is not closed in between.
+_RESIZE_GRACE = timedelta(seconds=15)
 # The least that a container runtime applies, and so reports.
 _SMALLEST = Cpu(2, 10)
 # Leaves room to add a duration to any time that a condition claims.
@@ -42,6 +44,8 @@ def with_revert_rule(record: BoostRecord, policy: Policy) -> BoostRecord:
 
 
 def next_step(pod: Pod, now: datetime, trims_others: bool = False, is_recalled: bool = False) -> Step | None:
+    if pod.is_finished and OPEN_LABEL in pod.metadata.labels:
+        return Step(BoostRecord(1, Outcome.SKIPPED), {})  # It holds no CPU any more, so only its label goes.
     record = open_record(pod)
     if record is None:
         return None
@@ -58,7 +62,13 @@ def next_step(pod: Pod, now: datetime, trims_others: bool = False, is_recalled: 
         # A part of the containers alone could change the pod's class.
         resize = _lowered(pod, outstanding if is_recalled else due) or _lowered(pod, outstanding)
         return Step(record, resize) if resize else None
-    return Step(record, {}) if is_taken_back(pod, record) else None
+    return Step(record, {}) if is_taken_back(pod, record) and not awaits_resize(pod, record, now) else None
+
+
+def awaits_resize(pod: Pod, record: BoostRecord, now: datetime) -> bool:
+    if not record.restart or record.ended or record.outcome == Outcome.SKIPPED or still_boosted(pod, record):
+        return False
+    return abs(now - record.restart.decided_at) < _RESIZE_GRACE
 
 
 def still_boosted(pod: Pod, record: BoostRecord) -> Cpus:
@@ -92,15 +102,17 @@ def due_at(pod: Pod, record: BoostRecord, container: str) -> datetime | None:
         return pod.metadata.creation_timestamp and pod.metadata.creation_timestamp + deadline
     if (scheduled := scheduled or pod.metadata.creation_timestamp) is None:
         return None
+    # A condition may have held all through a restart.
+    began = min(record.restart.at, _LATEST) if record.restart else scheduled
     moments = []
     if ready and (seconds := record.containers[container].after_ready_seconds) is not None:
-        moments.append(ready + timedelta(seconds=seconds))
+        moments.append(max(ready, began) + timedelta(seconds=seconds))
     if record.after_scheduled_seconds is not None:
-        moments.append(scheduled + timedelta(seconds=record.after_scheduled_seconds))
+        moments.append(began + timedelta(seconds=record.after_scheduled_seconds))
     if awaited := record.until_condition:
-        moments.append(condition_since(pod, awaited.type, awaited.status) or scheduled + deadline)
+        moments.append(condition_since(pod, awaited.type, awaited.status) or began + deadline)
     if not ready or not moments:
-        moments.append(scheduled + deadline)
+        moments.append(began + deadline)
     return min(moments)
 
 

@@ -1,15 +1,18 @@
-"""The pods that boost history has not recorded yet, each with the decision that it got or would have got."""
+"""The starts that boost history lacks, each with the decision that it got or would have got."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace as replace_record
+
+from capacity.domain.boost import restarts
 from capacity.domain.boost.burst import Reservation
 from capacity.domain.boost.decision import Candidate, choose_policy, decide
 from capacity.domain.boost.owners import Owner
-from capacity.domain.boost.record import BoostRecord, record_of
-from capacity.domain.boost.revert import condition_since
+from capacity.domain.boost.record import Booster, BoostRecord, open_record, own_record, record_of
+from capacity.domain.boost.revert import awaits_resize, condition_since, still_boosted
 from capacity.domain.boost.tracking import BoostState, explained
 from capacity.domain.boost.view import View
 from capacity.domain.cluster.owners import topmost_controller
@@ -23,6 +26,7 @@ Sighting = tuple[Pod, BoostRecord, BoostState | None]
 UNSEEN = "the webhook was not running yet, did not answer, or had no data on this policy"
 _TIMESTAMP_STEP = timedelta(seconds=1)
 _LONGEST_WAIT_FOR_SIBLINGS = timedelta(seconds=30)
+_LONGEST_WAIT_FOR_BOOST = 2 * restarts.DECIDED_WITHIN
 
 
 def sightings(
@@ -32,7 +36,8 @@ def sightings(
     unmarked = []
     for pod in sorted(pods, key=oldest_first):
         if record := record_of(pod):
-            yield pod, explained(pod, record, snapshot, view.policies), None
+            if not record.restart:
+                yield pod, explained(pod, record, snapshot, view.policies), None
         elif pod.namespace in view.policies.namespaces and pod.is_active:
             workload = topmost_controller(pod, snapshot.by_uid)
             policy = choose_policy(pod, workload, view)
@@ -42,6 +47,36 @@ def sightings(
         yield from ((each.pod, decide(each, now, UNSEEN), BoostState.UNBOOSTED) for each in unmarked)
     elif _is_informed(view, now) and (arrived := _arrived(unmarked, viewed_at)):
         yield from _previews(arrived, view, now)
+
+
+def restart_sighting(
+    candidate: Candidate, snapshot: Snapshot, may_boost: bool, now: datetime
+) -> Sighting | None:
+    """Of the pod's latest restart. None while a boost may still come."""
+    pod, view, own = candidate.pod, candidate.view, own_record(candidate.pod)
+    if own and own.restarts >= pod.restarts:
+        return None if awaits_resize(pod, own, now) else (pod, own, None)
+    is_wanted, is_anothers = restarts.wants_decision(candidate), restarts.is_left_to_another(candidate)
+    if is_wanted and not may_boost:
+        return (
+            (pod, restarts.decide_restart(candidate, now), BoostState.PREVIEW)
+            if _is_informed(view, now)
+            else None
+        )
+    record = open_record(pod)
+    is_boosted = record and still_boosted(pod, record)
+    if record and is_boosted and record.booster != Booster.HEADROOM:
+        restart = restarts.decide_restart(candidate, now, obstacle=UNSEEN).restart
+        return pod, replace_record(explained(pod, record, snapshot, view.policies), restart=restart), None
+    if (is_wanted or is_anothers) and now - restarts.restarted_at(pod, now) < _LONGEST_WAIT_FOR_BOOST:
+        return None
+    if is_boosted:
+        reason = "it restarted within the boost of an earlier start"
+    elif is_anothers:
+        reason = "the policy is another booster's, which did not boost this restart"
+    else:
+        reason = "Headroom did not act on the restart in time" if is_wanted else restarts.NOT_ASKED_FOR
+    return pod, restarts.decide_restart(candidate, now, obstacle=reason), BoostState.UNBOOSTED
 
 
 def _is_informed(view: View, now: datetime) -> bool:

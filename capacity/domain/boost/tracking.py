@@ -10,6 +10,7 @@ from capacity.domain.boost.cpu import with_cpus
 from capacity.domain.boost.loans import cpu_on_loan
 from capacity.domain.boost.policies import Policies
 from capacity.domain.boost.record import Booster, BoostRecord, Outcome, open_record
+from capacity.domain.boost.restarts import restarted_at
 from capacity.domain.boost.revert import (
     condition_since,
     due_at,
@@ -39,7 +40,7 @@ class BoostState(StrEnum):
     INFEASIBLE = "infeasible"
     REVERTED = "reverted"
     RESCUED = "rescued"
-    GONE = "gone"  # The pod ended while it was boosted.
+    GONE = "gone"  # The pod ended, or restarted, while it was boosted.
     UNBOOSTED = "unboosted"
     PREVIEW = "preview"  # What Headroom would have granted, had it the power.
 
@@ -70,7 +71,7 @@ def explained(pod: Pod, record: BoostRecord, snapshot: Snapshot, policies: Polic
 
 
 def report_decision(pod: Pod, record: BoostRecord) -> dict[str, Any]:
-    """What never changes after admission. A record may be forged, so its text is cut to size."""
+    """What never changes after the decision. A record may be forged, so its text is cut to size."""
 
     def total(figure: str) -> int:
         cpus = {name: getattr(each, figure) for name, each in record.containers.items()}
@@ -81,7 +82,10 @@ def report_decision(pod: Pod, record: BoostRecord) -> dict[str, Any]:
         "uid": pod.uid,
         "namespace": pod.namespace,
         "pod": pod.name,
-        "at": pod.metadata.creation_timestamp,
+        "restart": pod.restarts if record.restart else 0,
+        "at": restarted_at(pod, record.restart.decided_at)
+        if record.restart
+        else pod.metadata.creation_timestamp,
         "workload": printable(record.workload, 320),
         "policy": printable(record.policy, 320),
         "booster": record.booster.value,
@@ -97,11 +101,11 @@ def report_decision(pod: Pod, record: BoostRecord) -> dict[str, Any]:
 
 def report_progress(pod: Pod, record: BoostRecord | None, state: BoostState | None = None) -> dict[str, Any]:
     """`state` is for a pod that was never boosted."""
-    is_open = record is not None and open_record(pod) is not None
+    is_open = not state and record is not None and open_record(pod) is not None
     return {
         "state": (state or _state(pod, record, is_open)).value,
         "node": pod.spec.node_name,
-        "on_loan_cpu": min(cpu_on_loan(pod), _MOST_CPU),
+        "on_loan_cpu": 0 if state else min(cpu_on_loan(pod), _MOST_CPU),
         "scheduled_at": condition_since(pod, "PodScheduled"),
         "ready_at": condition_since(pod, "Ready"),
         "due_at": max(_due_times(pod, record), default=None) if record and is_open else None,
@@ -116,9 +120,9 @@ def overdue_since(pod: Pod, record: BoostRecord) -> datetime | None:
     return min(filter(None, (due_at(pod, record, name) for name in names)), default=None)
 
 
-def is_settled(pod: Pod, progress: dict[str, Any], now: datetime) -> bool:
+def is_settled(pod: Pod, progress: dict[str, Any], started_at: datetime, now: datetime) -> bool:
     """Whether nothing more is to be learnt from the pod."""
-    is_old = now - (pod.metadata.creation_timestamp or now) > _LONGEST_START
+    is_old = now - started_at > _LONGEST_START
     return progress["state"] not in OPEN_STATES and bool(progress["ready_at"] or is_old or not pod.is_active)
 
 
@@ -133,7 +137,8 @@ def _state(pod: Pod, record: BoostRecord | None, is_open: bool) -> BoostState:
         return BoostState.PENDING
     held_back = pending_resize(pod).lower()
     # A resize that is held back while the containers run within their spec is somebody else's.
-    if held_back in (BoostState.DEFERRED, BoostState.INFEASIBLE) and not is_applied(pod, record):
+    is_ours = not is_applied(pod, record) or (record.restart and still_boosted(pod, record))
+    if held_back in (BoostState.DEFERRED, BoostState.INFEASIBLE) and is_ours:
         return BoostState(held_back)
     if record.booster != Booster.HEADROOM and is_taken_back(pod, record):
         return BoostState.REVERTED  # Its marks may stay for good.

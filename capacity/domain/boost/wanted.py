@@ -1,6 +1,6 @@
 """Upstream's arithmetic: what a policy asks for each container, before anything trims it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from capacity.domain.boost.cpu import Cpu, Cpus, cpu_of, qos_class, with_cpus
 from capacity.domain.boost.record import ContainerBoost
@@ -21,6 +21,7 @@ def wanted_boosts(
     spec: PodSpec,
     limit_ranges: Sequence[LimitRangeItem],
     ceiling: int,
+    among: Collection[str] | None = None,
 ) -> dict[str, ContainerBoost]:
     """By container, with nothing granted yet. None of them lowers a figure or changes the pod's class."""
     boosts: dict[str, ContainerBoost] = {}
@@ -31,7 +32,9 @@ def wanted_boosts(
         return qos_class(with_cpus(spec, so_far | {name: cpu})) == qos
 
     for container in spec.containers:
-        if _RESTARTS_ON_RESIZE in container.resize_policy:
+        if _RESTARTS_ON_RESIZE in container.resize_policy or (
+            among is not None and container.name not in among
+        ):
             continue
         if isinstance(policy, StartupCPUBoost):
             boost = _by_startup_cpu_boost(policy, container, ceiling)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 from capacity.domain.annotations.misplaced import Misplaced
-from capacity.domain.boost.record import open_record
+from capacity.domain.boost.record import OPEN_LABEL, open_record
 from capacity.domain.cluster.indexes import SetIndex
 from capacity.domain.cluster.journal import Journal
 from capacity.domain.cluster.owners import MAX_OWNER_DEPTH
@@ -51,6 +51,10 @@ class Snapshot:
         self.pause_workloads: dict[str, Workload] = {}  # By their templates' images, at any priority.
         self._awaiting_priority: dict[str, Pod] = {}  # Manifests that are pause pods if their class says so.
         self.boosted_pods: dict[str, Pod] = {}
+        self.labelled_pods: dict[
+            str, Pod
+        ] = {}  # With the label of a boost, which finished ones may still have.
+        self.restarted_pods: dict[str, Pod] = {}
         self.pods_with_devices: dict[str, Pod] = {}  # They ask for an extended resource, such as a GPU.
         self._node_pods: SetIndex[str, str] = SetIndex()  # The UIDs of those that go with each node.
         self._pods_by_minute: SetIndex[int, str] = SetIndex()
@@ -287,6 +291,10 @@ class Snapshot:
             self._node_pods.mark(pod.spec.node_name, pod.uid, present)
         if open_record(pod):
             _mark(self.boosted_pods, pod.uid, pod, present)
+        if OPEN_LABEL in pod.metadata.labels:
+            _mark(self.labelled_pods, pod.uid, pod, present)
+        if pod.restarts and pod.is_active:
+            _mark(self.restarted_pods, pod.uid, pod, present)
         if (pauses := only_pauses(pod)) and pod.spec.priority is None:
             _mark(self._awaiting_priority, pod.uid, pod, present)
         if pod.is_placeholder or pauses:

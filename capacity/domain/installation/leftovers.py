@@ -1,6 +1,6 @@
 """What is Headroom's on a cluster's objects, and so goes when it is uninstalled."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,9 +14,11 @@ from capacity.domain.boost.revert import next_step, still_boosted
 from capacity.domain.buffers import status
 from capacity.domain.buffers.managed_template import managed_template_name
 from capacity.domain.buffers.writers import AVAILABLE, PROVISIONING, Rivals, wrote_condition
+from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.objects.buffers import BufferStatus, CapacityBuffer
 from capacity.domain.objects.pods import Pod
 
+UNDONE_WHEN_WITHDRAWN = ("boost", "inject")
 _AFTER_EVERY_DEADLINE = datetime.max.replace(tzinfo=UTC)
 
 
@@ -71,3 +73,15 @@ def spare_templates(buffers: Collection[CapacityBuffer], taken_over: Collection[
         for buffer in buffers
         if status_without_headroom(buffer, taken_over).pod_template_ref is None
     }
+
+
+def not_undone(powers: Collection[str], problems: Sequence[str]) -> Iterator[Finding]:
+    if problems:
+        named = ",".join(sorted(powers))
+        yield Finding(
+            "power-not-undone",
+            Severity.WARNING,
+            f"Headroom lost the power {named} before it had undone that work: {problems[0]}",
+            f"Run `headroom withdraw {named}` with your own credentials.",
+            (ObjectRef("Cluster", "", "powers"),),
+        )

@@ -10,6 +10,7 @@ from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
 
 READ = "read"
+UNINSTALL = "uninstall"
 
 
 class Permission(NamedTuple):
@@ -19,6 +20,7 @@ class Permission(NamedTuple):
     namespace: str = ""  # Without one, in every namespace.
     name: str = ""
     optional: bool = False  # Without it Headroom knows less, and works.
+    process: str = "worker"  # The one that needs it. In the chart each has its own service account.
 
     def __str__(self) -> str:
         plural, slash, sub = self.resource.partition("/")
@@ -46,28 +48,49 @@ def needed(autoscaler_namespace: str, custom: Iterable[CustomWorkload] = ()) -> 
         namespace=names.LEASE_NAMESPACE,
         optional=True,
     )
-    lease = [on_lease("create"), *(on_lease(verb, name=names.LEASE) for verb in ("get", "update", "delete"))]
+    lease = [
+        on_lease("create"),
+        *(on_lease(verb, name=names.LEASE) for verb in ("get", "update")),
+        *(on_lease(verb, name=names.LEASE, process=UNINSTALL) for verb in ("get", "delete")),
+    ]
+    resize = [*_on(kinds.POD, "get patch"), *_on(kinds.POD, "patch", "resize")]
+    placeholders = partial(_on, kinds.POD, namespace=names.PLACEHOLDER_NAMESPACE)
+    webhook = partial(_on, kinds.WEBHOOKS, name=names.WEBHOOK_CONFIGURATION)
+    marked = (kinds.POD, kinds.HPA, kinds.BUFFER, kinds.POD_TEMPLATE, *(each.kind for each in FIXTURES))
     return {
         READ: [
-            *(each for kind in kinds.WATCHED for each in _on(kind, "list watch", optional=kind.optional)),
+            *_of("watch", *(_on(kind, "list watch", optional=kind.optional) for kind in kinds.WATCHED)),
+            *_of("worker", *(_on(kind, "list", optional=kind.optional) for kind in kinds.WATCHED)),
             *_on(kinds.POD_METRICS, "list", optional=True),
             Permission("get", "", "configmaps", autoscaler_namespace, names.AUTOSCALER_STATUS, optional=True),
             Permission("list", "karpenter.sh", "nodepools", optional=True),
             *(Permission("list", group, plural, optional=True) for group, plural in custom),
             *(Permission("get", group, f"{plural}/scale", optional=True) for group, plural in custom),
+            *_of(UNINSTALL, *(_on(kind, "list", optional=kind.optional) for kind in marked)),
         ],
-        "author": [
-            *_on(kinds.BUFFER, "get create update delete"),
-            *_on(kinds.POD_TEMPLATE, "get create update delete"),
-        ],
-        "reconcile": [*status, *_on(kinds.POD_TEMPLATE, "create update delete"), events, *lease],
-        "inject": [*status, *_on(kinds.POD, "create delete", namespace=names.PLACEHOLDER_NAMESPACE), *lease],
-        "boost": [
-            *_on(kinds.POD, "get patch"),
-            *_on(kinds.POD, "patch", "resize"),
-            *(each for kind in kinds.WORKLOADS for each in _on(kind, "get")),
-            *_on(kinds.WEBHOOKS, "get delete", name=names.WEBHOOK_CONFIGURATION),
+        "author": _of(
+            "web",
+            _on(kinds.BUFFER, "get list create update delete"),
+            _on(kinds.POD_TEMPLATE, "get create update delete"),
+        ),
+        "reconcile": [
+            *status,
+            *_on(kinds.POD_TEMPLATE, "create update delete"),
+            events,
             *lease,
+            *_of(UNINSTALL, status, _on(kinds.POD_TEMPLATE, "delete")),
+        ],
+        "inject": [
+            *status,
+            *placeholders("create delete"),
+            *lease,
+            *_of(UNINSTALL, status, placeholders("delete")),
+        ],
+        "boost": [
+            *resize,
+            *lease,
+            *_of("webhook", webhook("get"), *(_on(kind, "get") for kind in kinds.WORKLOADS)),
+            *_of(UNINSTALL, resize, webhook("delete")),
         ],
         "scale": [
             *(each for kind in scalable for each in _on(kind, "get update", "scale")),
@@ -76,6 +99,10 @@ def needed(autoscaler_namespace: str, custom: Iterable[CustomWorkload] = ()) -> 
             *lease,
         ],
     }
+
+
+def _of(process: str, *groups: list[Permission]) -> list[Permission]:
+    return [each._replace(process=process) for group in groups for each in group]
 
 
 class Fixture(NamedTuple):

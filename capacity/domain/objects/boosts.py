@@ -64,8 +64,13 @@ class WebhookRule(Slim):
     api_groups: tuple[str, ...] = ("",)
 
 
+class WebhookService(Slim):
+    path: str = ""
+
+
 class WebhookClient(Slim):
     url: str = ""
+    service: WebhookService | None = None  # Its path may be a secret, so the mirror drops it.
     ca_bundle: str = ""
 
 

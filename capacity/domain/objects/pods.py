@@ -199,10 +199,23 @@ class PodSpec(Slim):
         return self.preemption_policy != "Never" and (self.priority or 0) > priority
 
 
+class ContainerRun(Slim):
+    started_at: Time | None = None
+    finished_at: Time | None = None
+
+
+class ContainerState(Slim):
+    running: ContainerRun | None = None
+    terminated: ContainerRun | None = None
+
+
 class ContainerStatus(Slim):
     name: str = ""
     resources: Requirements | None = None
     allocated_resources: Resources | None = None
+    restart_count: int = 0
+    state: ContainerState | None = None  # These two are kept only after a restart.
+    last_state: ContainerState | None = None
 
 
 class PodStatus(Slim):
@@ -230,6 +243,10 @@ class Pod(KubeObject):
     def is_unschedulable(self) -> bool:
         condition = find_condition(self.status.conditions, "PodScheduled")
         return not self.spec.node_name and condition is not None and condition.reason == "Unschedulable"
+
+    @property
+    def restarts(self) -> int:
+        return sum(each.restart_count for each in self.status.container_statuses)
 
     @property
     def is_placeholder(self) -> bool:

@@ -9,6 +9,7 @@ from capacity.domain import names
 from capacity.domain.admission.known_injectors import NAMESPACE_ANNOTATIONS
 from capacity.domain.annotations.misspellings import has_near_prefix
 from capacity.domain.fit.unverified import unseen_causes
+from capacity.domain.objects.boosts import MutatingWebhookConfiguration
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.cluster import Node
 from capacity.domain.objects.kinds import Kind
@@ -38,6 +39,7 @@ _KEPT_BY_KIND = {
     "Namespace": (
         *names.NODE_SELECTOR_ANNOTATIONS,
         names.TOLERATIONS_ANNOTATION,
+        names.USER_IDS_ANNOTATION,
         names.ALLOWED_TOLERATIONS_ANNOTATION,
         *NAMESPACE_ANNOTATIONS,
     ),
@@ -61,6 +63,9 @@ def slim(kind: Kind[KubeObject], obj: KubeObject) -> None:
     elif isinstance(obj, Node):
         obj.status.conditions = tuple(each for each in obj.status.conditions if each.type == "Ready")
         obj.status.allocatable, obj.status.capacity = obj.allocatable, {}
+    elif isinstance(obj, MutatingWebhookConfiguration):
+        for webhook in obj.webhooks:
+            webhook.client_config.service = None
     elif isinstance(obj, PodTemplate):
         _slim_template(obj.template)
     elif isinstance(obj, Workload):
@@ -92,6 +97,9 @@ def _slim_pod(pod: Pod) -> None:
     for condition in pod.status.conditions:
         kept = unseen_causes(condition.message) if condition.reason == "Unschedulable" else ""
         condition.message, condition.observed_generation = kept, None
+    for status in pod.status.container_statuses + pod.status.init_container_statuses:
+        if not status.restart_count:
+            status.state = status.last_state = None
 
 
 def _slim_template(template: Template) -> None:

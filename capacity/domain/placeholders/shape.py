@@ -119,7 +119,10 @@ def shape_of(buffer: CapacityBuffer, chunk: Chunk, image: str, snapshot: Snapsho
         "topologySpreadConstraints": list(spreads.values()),
     }
     owner = snapshot.get(kinds.PRIORITY_CLASS, "", names.PLACEHOLDER_PRIORITY_CLASS)
-    return Shape(buffer, _pause_spec(chunk, image) | _present(placement), owner, tuple(untolerated(source)))
+    spec, default = _pause_spec(chunk, image), snapshot.get(kinds.NAMESPACE, "", "default")
+    if default and names.USER_IDS_ANNOTATION in default.metadata.annotations:
+        del spec["securityContext"]["runAsUser"]  # OpenShift assigns one, and refuses any other.
+    return Shape(buffer, spec | _present(placement), owner, tuple(untolerated(source)))
 
 
 def not_carried_over(chunk: Chunk, snapshot: Snapshot) -> list[str]:

@@ -45,5 +45,8 @@ def test_a_boost_is_due_when_its_last_container_is():
 
 def test_a_pod_is_followed_until_it_is_ready_or_an_hour_old():
     waiting, ready = boosted(marked(ended="reverted")), boosted(marked(ended="reverted"), ready=5)
-    assert [is_settled(waiting, progress(waiting), at(second)) for second in (10, 3601)] == [False, True]
-    assert is_settled(ready, progress(ready), at(10))
+    assert [is_settled(waiting, progress(waiting), at(0), at(second)) for second in (10, 3601)] == [
+        False,
+        True,
+    ]
+    assert is_settled(ready, progress(ready), at(0), at(10))

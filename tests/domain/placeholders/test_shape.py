@@ -23,6 +23,17 @@ def rule(kind, labels):
     return {kind: {REQUIRED: [{"topologyKey": ZONE, "labelSelector": {"matchLabels": labels}}]}}
 
 
+def test_on_openshift_a_placeholder_names_no_user():
+    annotations = {"openshift.io/sa.scc.uid-range": "1000000000/10000"}
+    default = {
+        "apiVersion": "v1",
+        "kind": "Namespace",
+        "metadata": {"name": "default", "annotations": annotations},
+    }
+    elsewhere, there = (shape.spec["securityContext"] for shape, _ in (build(), build(default)))
+    assert (elsewhere.pop("runAsUser"), there) == (65535, elsewhere)
+
+
 def test_nothing_outside_the_allow_list_reaches_a_placeholder():
     main = container("theirs", image="theirs", command=["theirs"], securityContext={"privileged": True})
     shape, _ = build(

@@ -1,0 +1,112 @@
+"""Boosts the containers that have restarted, where their policy asks for that."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from uuid import uuid4
+
+from django.utils import timezone
+
+from capacity.boosts.reservations import ReservationLog
+from capacity.boosts.views import ViewReader
+from capacity.config import Power
+from capacity.domain.boost import restarts
+from capacity.domain.boost.cpu import cpus_of
+from capacity.domain.boost.decision import Candidate
+from capacity.domain.boost.patches import restart_patch
+from capacity.domain.boost.record import BoostRecord, Outcome, open_record, own_record
+from capacity.domain.boost.tracking import printable
+from capacity.domain.objects.pods import Pod
+from capacity.engine.ownership import Run
+from capacity.engine.powers import held_powers
+from capacity.kube.client import Client, KubeError
+from capacity.kube.pods import mark, reread, resize
+from capacity.mirror.snapshots import current_snapshot
+
+logger = logging.getLogger(__name__)
+
+_AT_ONCE = 8
+_MOST_TRIES = 4
+
+
+class _Kept:
+    def __init__(self, cluster: str) -> None:
+        self.views, self.log, self.known = (
+            ViewReader(cluster),
+            ReservationLog(cluster),
+            restarts.KnownRestarts(),
+        )
+
+
+def boost_restarts(run: Run) -> None:
+    if Power.BOOST not in (held_powers(run) or ()) or not run.cluster.is_listed_and_current:
+        return
+    kept, now = run.kept(_Kept, run.cluster.name), timezone.now()
+    view = kept.views.refresh()
+    # An uninstall and a withdrawal of the power begin by deleting the webhook's configuration.
+    if not (view and view.rules.survey.webhook_registered and view.policies.boost_restarts):
+        return
+    with current_snapshot(run) as snapshot:
+        candidates = kept.known.news(snapshot, view, now)
+    due = []
+    for each in candidates:
+        if restarts.is_too_late(each.pod, now) or not restarts.wants_decision(each):
+            kept.known.add(each.pod)
+        elif not restarts.is_being_reverted(each.pod):
+            due.append(each)
+
+    def attend_to(candidate: Candidate, record: BoostRecord) -> None:
+        pod = candidate.pod
+        try:
+            if run.lease.is_held and _carry_out(run.client, candidate, record):
+                kept.known.add(pod)
+        except KubeError as error:
+            if not (error.is_outage or error.status in (404, 409)):
+                logger.warning("Cannot boost the restart of %s/%s: %s", pod.namespace, pod.name, error)
+                kept.known.add(pod)
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        list(pool.map(attend_to, due, (_reserve(each, kept.log) for each in due)))
+
+
+def _reserve(candidate: Candidate, log: ReservationLog) -> BoostRecord:
+    """In the webhook's log, so that neither promises the other's room."""
+    while True:
+        record = restarts.decide_restart(candidate, timezone.now(), log.open(candidate.view.settled))
+        if open_record(candidate.pod):
+            return record
+        record.id = uuid4().hex[:16]
+        if log.append(None if record.outcome == Outcome.SKIPPED else candidate.reservation(record)):
+            return record
+
+
+def _carry_out(client: Client, candidate: Candidate, record: BoostRecord) -> bool:
+    """False if the pod is no longer the one that was decided on."""
+    known, pod = candidate.pod, reread(client, candidate.pod)
+    for tries_left in reversed(range(_MOST_TRIES)):  # The kubelet writes often just after a restart.
+        written = own_record(pod)
+        if (pod.uid, cpus_of(pod.spec)) != (known.uid, cpus_of(known.spec)) or written not in (
+            own_record(known),
+            record,
+        ):
+            return False
+        try:
+            pod = pod if written == record else mark(client, pod, restart_patch(record))
+            _resize_up(client, candidate, pod, record)
+            break
+        except KubeError as error:
+            if error.status != 409 or not tries_left:
+                raise
+            pod = reread(client, known)
+    return True
+
+
+def _resize_up(client: Client, candidate: Candidate, pod: Pod, record: BoostRecord) -> None:
+    if record.outcome == Outcome.SKIPPED or open_record(candidate.pod):
+        return
+    try:
+        resize(client, pod, {name: each.granted for name, each in record.containers.items()})
+    except KubeError as error:
+        if error.status not in (400, 403, 422):
+            raise
+        reason = printable(f"the cluster refused the resize: {error}", 300)
+        mark(client, pod, restart_patch(restarts.decide_restart(candidate, timezone.now(), obstacle=reason)))
