@@ -3,15 +3,21 @@ ARG BASE=python:3.11-slim
 FROM ${BASE} AS build
 WORKDIR /src
 RUN python3 -m venv /opt/headroom
+ARG INSTALL="/opt/headroom/bin/pip install --no-cache-dir --no-deps --no-compile"
 COPY requirements.txt ./
-RUN /opt/headroom/bin/pip install --no-cache-dir --no-deps -r requirements.txt
+# The conda client serves only `up` and `demo`, and of Plotly only the script for browsers is used.
+RUN grep -Ev '^(py-rattler|narwhals)==' requirements.txt > needed.txt && $INSTALL -r needed.txt \
+    && cd /opt/headroom/lib/python3*/site-packages \
+    && find plotly -type f ! -name plotly.min.js -delete && find plotly -type d -empty -delete \
+    && rm -rf _plotly_utils kubernetes/aio /opt/headroom/share /opt/headroom/bin/plotly*
 COPY . ./
-RUN /opt/headroom/bin/pip install --no-cache-dir --no-deps .
+# Containers cannot write their own bytecode, so it is made here for the modules that they import.
+RUN $INSTALL . && /opt/headroom/bin/python -P deploy/precompile.py \
+    && /opt/headroom/bin/pip uninstall --yes pip setuptools
 
 FROM ${BASE}
 COPY --from=build /opt/headroom /opt/headroom
-RUN useradd --uid 10001 --home-dir /tmp --no-create-home headroom
-ENV PATH=/opt/headroom/bin:$PATH PYTHONUNBUFFERED=1 HEADROOM_DATA_DIR=/tmp/headroom
+ENV PATH=/opt/headroom/bin:$PATH PYTHONUNBUFFERED=1 HOME=/tmp HEADROOM_DATA_DIR=/tmp/headroom
 USER 10001
 EXPOSE 8000 8443
 ENTRYPOINT ["headroom"]

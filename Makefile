@@ -6,15 +6,15 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 # Only the modules that are used get compiled, on first use. Uncached, every process would pay seconds for it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: openapi bench test-deployed test-postgres faults soak demo test lint requirements differential
+.PHONY: openapi bench test-deployed test-postgres test-node faults soak demo test lint requirements differential
 
 demo: .venv/runtime  ## Run Headroom against a sandbox cluster
 	@exec $(BIN)/headroom demo $(ARGS)
 
 PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 
-test: .venv/dev  ## Run every test but those of `test-deployed`
-	$(PYTEST) --ignore tests/install --ignore tests/faults $(ARGS)
+test: .venv/dev  ## Run every test but those of `test-deployed` and `test-node`
+	$(PYTEST) --ignore tests/node --ignore tests/install --ignore tests/faults $(ARGS)
 
 test-deployed: .venv/dev  ## Test the wheel, the demo, the chart and the quick faults
 	$(PYTEST) tests/install tests/faults $(ARGS)
@@ -22,6 +22,9 @@ test-deployed: .venv/dev  ## Test the wheel, the demo, the chart and the quick f
 test-postgres: .venv/dev  ## Run the database tests on PostgreSQL
 	HEADROOM_TEST_DATABASE=postgresql $(BIN)/pytest --numprocesses 2 \
 		$(addprefix tests/,api boosts dashboard engine history mirror operations store) $(ARGS)
+
+test-node: .venv/dev  ## Test the image and the chart on a real kubelet: CONTEXT's, or as root one of its own
+	HEADROOM_TEST_CONTEXT=$(CONTEXT) $(BIN)/python -m tests.node.launcher $(BIN)/pytest --exitfirst tests/node $(ARGS)
 
 faults: .venv/dev  ## Break a production deployment in every way, of which `test-deployed` tries the quick ones
 	HEADROOM_TEST_FAULTS=all $(BIN)/pytest tests/faults/test_faults.py $(ARGS)

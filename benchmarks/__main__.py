@@ -1,5 +1,7 @@
 import os
 import platform
+import subprocess
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,7 +12,7 @@ from benchmarks.seeding import PODS_PER_NODE, Size, seeded_sandbox
 
 _OF_A_RUNNING_HEADROOM = {"pages", "latency", "postgres", "admission"}
 _OF_THE_FULL_CLUSTER = {"sync", *_OF_A_RUNNING_HEADROOM, "placing"}
-_PARTS = ("deciding", "idle", *sorted(_OF_THE_FULL_CLUSTER), "workers")
+_PARTS = ("startup", "deciding", "idle", *sorted(_OF_THE_FULL_CLUSTER), "workers")
 
 
 @click.command()
@@ -23,11 +25,14 @@ def main(parts: tuple[str, ...], nodes: int, rounds: int) -> None:
     print(f"{nodes:,} nodes, {nodes * PODS_PER_NODE:,} pods; {os.cpu_count()} cores, {platform.machine()}")
     with TemporaryDirectory(prefix="headroom-bench-") as name:
         directory = Path(name)
+        if "startup" in chosen:  # Where no node can be had, the launcher says why, and the rest goes on.
+            launcher = [sys.executable, "-m", "tests.node.launcher"]
+            subprocess.call([*launcher, sys.executable, "-m", "benchmarks.startup", str(rounds)])
         if "deciding" in chosen:
             deciding.run(size, rounds)
         if "idle" in chosen:
             running.idle(directory / "idle")
-        if chosen <= {"deciding", "idle"}:
+        if chosen <= {"startup", "deciding", "idle"}:
             return
         with seeded_sandbox(directory / "tenth-cluster", small) as tenth:
             if chosen & _OF_THE_FULL_CLUSTER:

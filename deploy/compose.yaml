@@ -30,7 +30,7 @@ services:
     <<: *headroom
     build: ..
     pull_policy: build
-    command: [manage, migrate, --noinput]
+    command: [manage, migrate, --noinput, --wait]
     restart: "no"
     depends_on:
       postgres: {condition: service_healthy}

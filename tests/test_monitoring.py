@@ -5,9 +5,11 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 import yaml
+from django.urls import resolve
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import rows
@@ -37,6 +39,13 @@ def test_every_alert_is_tested_and_has_advice():
     assert set(re.findall(r"^\| `(Headroom\w+)`", MANUAL.read_text(), re.MULTILINE)) == alerts
 
 
+def test_every_alert_has_a_cause_and_links_to_a_page():
+    for rule in (each for each in RULES if "alert" in each):
+        assert rule["annotations"]["description"]
+        link = re.sub(r"\{\{ with.*else \}\}|\{\{.*?\}\}", "", rule["annotations"]["link"], flags=re.DOTALL)
+        assert resolve(urlsplit(link).path).url_name, rule["alert"]
+
+
 def test_the_dashboards_queries_are_valid(tmp_path):
     rules = [{"record": "panel", "expr": each.replace("$__rate_interval", "5m")} for each in QUERIES]
     (tmp_path / "rules.yaml").write_text(yaml.safe_dump({"groups": [{"name": "panels", "rules": rules}]}))
@@ -49,7 +58,7 @@ def test_the_metrics_follow_the_conventions(scrape):
 
 
 def test_every_metric_and_label_in_use_is_exported(scrape):
-    rows.buffer(rows.cluster())
+    rows.buffer(rows.cluster(), placed=1)
     families = list(text_string_to_metric_families(scrape()))
     exported = {each.name: set(each.labels) for family in families for each in family.samples}
     variables = [each["query"] for each in DASHBOARD["templating"]["list"]]

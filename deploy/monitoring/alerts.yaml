@@ -1,4 +1,5 @@
 # docs/operations.md says what to do when each fires.
+# Replace http://localhost:8000 with the dashboard's address, as the chart does.
 # Every replica of `web` exports the same figures, so each rule takes one of them and never their sum.
 groups:
   - name: headroom
@@ -7,27 +8,44 @@ groups:
         expr: absent(headroom_database_up)
         for: 2m
         labels: {severity: critical}
-        annotations: {summary: Prometheus gets no metrics from Headroom.}
+        annotations:
+          summary: Prometheus gets no metrics from Headroom.
+          description: No web pod runs, or Prometheus cannot reach it or lacks its token.
+          link: http://localhost:8000/
       - alert: HeadroomDatabaseDown
         expr: min(headroom_database_up) == 0
         for: 2m
         labels: {severity: critical}
-        annotations: {summary: Headroom cannot read its database.}
+        annotations:
+          summary: Headroom cannot read its database.
+          description: The server is down, cannot be reached, or takes no writes, as on a full disk.
+          link: http://localhost:8000/clusters/
       - alert: HeadroomRedisDown
         expr: min(headroom_redis_up) == 0
         for: 2m
         labels: {severity: critical}
-        annotations: {summary: "Headroom cannot reach Redis, so no job runs."}
+        annotations:
+          summary: "Headroom cannot reach Redis, so no job runs."
+          description: The server is down, or refuses the password or the certificate.
+          link: http://localhost:8000/clusters/
       - alert: HeadroomClusterStale
         expr: max by (cluster) (headroom_cluster_stale) == 1
         for: 3m
         labels: {severity: warning}
-        annotations: {summary: "Headroom has no current data on {{ $labels.cluster }}."}
+        annotations:
+          summary: "Headroom has no current data on {{ $labels.cluster }}."
+          description: |-
+            {{ with printf "headroom_cluster_trouble{cluster=%q}" $labels.cluster | query }}
+            {{- . | first | label "cause" }}{{ else }}It has not synced yet.{{ end }}
+          link: http://localhost:8000/clusters/
       - alert: HeadroomQueueBacklog
         expr: max(headroom_queue_depth) > 100
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "{{ $value }} of Headroom's tasks wait for a worker."}
+        annotations:
+          summary: "{{ $value }} of Headroom's tasks wait for a worker."
+          description: No worker runs, or too few for the clusters.
+          link: http://localhost:8000/clusters/
 
       # One series for each cluster, so that its last value outlasts the pod that exported it.
       - record: cluster:headroom_handed_over_hpas:sum
@@ -40,12 +58,16 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value }} HPAs in {{ $labels.cluster }} stand still while Headroom is down or cannot read them."
+          description: They are handed over, so Kubernetes does not scale them.
+          link: http://localhost:8000/hpas/?cluster={{ $labels.cluster | urlquery }}
       - alert: HeadroomHpasLackPower
         expr: max by (cluster) (headroom_handed_over_hpas{mode="handed_over"}) > 0
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: "{{ $value }} HPAs in {{ $labels.cluster }} are handed over, and Headroom lacks the scale power."
+          description: The power is not granted, or another installation holds it.
+          link: http://localhost:8000/hpas/?cluster={{ $labels.cluster | urlquery }}
 
       - alert: HeadroomBufferShort
         expr: |
@@ -54,6 +76,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }} is {{ $value }} chunks short."
+          description: &cause |-
+            {{ with printf "headroom_buffer_trouble{cluster=%q,namespace=%q,buffer=%q}" $labels.cluster $labels.namespace $labels.buffer | query }}
+            {{- . | first | label "cause" }}{{ else }}Its page has the cause.{{ end }}
+          link: &page |-
+            http://localhost:8000{{ with printf "headroom_buffer_trouble{cluster=%q,namespace=%q,buffer=%q}" $labels.cluster $labels.namespace $labels.buffer | query }}
+            {{- . | first | label "page" }}{{ else }}/buffers/{{ end }}
       - alert: HeadroomBufferLimited
         expr: |
           max by (cluster, namespace, buffer)
@@ -62,26 +90,39 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A quota costs {{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }} {{ $value }} chunks."
+          description: *cause
+          link: *page
       - alert: HeadroomBufferNotReady
         expr: max by (cluster, namespace, buffer) (headroom_buffer_ready) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }} holds no room."
+          description: *cause
+          link: *page
 
       - alert: HeadroomRevertsOverdue
         expr: max by (cluster) (headroom_overdue_reverts) > 0
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "{{ $value }} pods in {{ $labels.cluster }} keep a boost past its time."}
+        annotations:
+          summary: "{{ $value }} pods in {{ $labels.cluster }} keep a boost past its time."
+          description: The kubelet or the API server holds the resize back, or the booster does not run.
+          link: http://localhost:8000/findings/?cluster={{ $labels.cluster | urlquery }}&code=boost-overdue
       - alert: HeadroomWebhookNotReady
         expr: max by (cluster) (headroom_webhook_ready) == 0 unless on (cluster) headroom_cluster_stale == 1
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "Pods in {{ $labels.cluster }} start without their boosts."}
+        annotations:
+          summary: "Pods in {{ $labels.cluster }} start without their boosts."
+          description: No webhook pod runs with current data, or its configuration is missing.
+          link: http://localhost:8000/boosts/?cluster={{ $labels.cluster | urlquery }}
       - alert: HeadroomAdmissionSlow
         expr: |
           histogram_quantile(0.99, max by (cluster, le) (rate(headroom_admission_duration_seconds_bucket[5m]))) > 0.5
         for: 10m
         labels: {severity: warning}
-        annotations: {summary: "Over 1% of new pods in {{ $labels.cluster }} wait half a second for Headroom."}
+        annotations:
+          summary: "Over 1% of new pods in {{ $labels.cluster }} wait half a second for Headroom."
+          description: The webhook lacks CPU, or Redis or the API server answers it slowly.
+          link: http://localhost:8000/boosts/?cluster={{ $labels.cluster | urlquery }}

@@ -41,13 +41,17 @@ tests:
         eval_time: 6h
         exp_alerts:
           - exp_labels: {cluster: prod, severity: critical}
-            exp_annotations: {summary: 3 HPAs in prod stand still while Headroom is down or cannot read them.}
+            exp_annotations:
+              summary: 3 HPAs in prod stand still while Headroom is down or cannot read them.
+              description: They are handed over, so Kubernetes does not scale them.
+              link: http://localhost:8000/hpas/?cluster=prod
 
   - name: one cluster goes stale, and comes back
     interval: 1m
     input_series:
       - {series: headroom_database_up, values: 1x30}
       - {series: 'headroom_cluster_stale{cluster="prod"}', values: 0 1x14 0x10}
+      - {series: 'headroom_cluster_trouble{cluster="prod", cause="the watcher is not running"}', values: _ 1x14 stale}
       - {series: 'headroom_webhook_ready{cluster="prod"}', values: 1 0x14 1x10}
       - {series: 'headroom_handed_over_hpas{cluster="prod", mode="scaling"}', values: 1 stale _x14 1x10}
     promql_expr_test:
@@ -57,6 +61,15 @@ tests:
           - {labels: '{alertname="HeadroomClusterStale", cluster="prod"}', value: 1}
           - {labels: '{alertname="HeadroomHpasStandStill", cluster="prod"}', value: 1}
       - {expr: *firing, eval_time: 17m, exp_samples: []}
+    alert_rule_test:
+      - alertname: HeadroomClusterStale
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {cluster: prod, severity: warning}
+            exp_annotations:
+              summary: Headroom has no current data on prod.
+              description: the watcher is not running
+              link: http://localhost:8000/clusters/
 
   - name: one replica loses the database and Redis
     interval: 1m
@@ -85,6 +98,8 @@ tests:
       - {series: 'headroom_buffer_wanted_chunks{cluster="prod", namespace="shop", buffer="unknown"}', values: 4x20}
       - {series: 'headroom_buffer_wanted_chunks{cluster="prod", namespace="shop", buffer="web"}', values: 4x20}
       - {series: 'headroom_buffer_fitting_chunks{cluster="prod", namespace="shop", buffer="web"}', values: 1x20}
+      - series: headroom_buffer_trouble{cluster="prod", namespace="shop", buffer="web", cause="Insufficient cpu", page="/buffers/prod/shop/web/"}
+        values: 1x20
       - {series: 'headroom_overdue_reverts{cluster="prod"}', values: 2x20}
       - {series: 'headroom_webhook_ready{cluster="prod"}', values: 0x20}
       - {series: 'headroom_admission_duration_seconds_bucket{cluster="prod", le="0.5"}', values: 0+90x20}
@@ -107,4 +122,15 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {cluster: prod, namespace: shop, buffer: web, severity: warning}
-            exp_annotations: {summary: shop/web in prod is 3 chunks short.}
+            exp_annotations:
+              summary: shop/web in prod is 3 chunks short.
+              description: Insufficient cpu
+              link: http://localhost:8000/buffers/prod/shop/web/
+      - alertname: HeadroomBufferLimited
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {cluster: prod, namespace: shop, buffer: cut, severity: warning}
+            exp_annotations:
+              summary: A quota costs shop/cut in prod 10 chunks.
+              description: Its page has the cause.
+              link: http://localhost:8000/buffers/

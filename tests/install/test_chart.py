@@ -9,11 +9,9 @@ import socket
 import ssl
 from base64 import b64decode
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 import requests
-import yaml
 
 from capacity.config import Power
 from capacity.domain import names
@@ -26,8 +24,9 @@ from sandbox.cluster import Sandbox
 from sandbox.credentials import write_kubeconfig
 from sandbox.files import OWN_CRDS
 from sandbox.pod_metrics import PodMetrics
+from tests.operations.test_uninstall import boosted
 from tests.support import boosts
-from tests.support.chart import NAMESPACE, RELEASE, Helm, as_rules, of_kind, secret, variables_of
+from tests.support.chart import CHART, NAMESPACE, RELEASE, Helm, as_rules, of_kind, secret, variables_of
 from tests.support.headroom import EXECUTABLE, environment, run_headroom
 from tests.support.hpas import FLEET, FLEET_CRD, fleet, handed_over
 from tests.support.manifests import buffer, deployment, node, pod, steer
@@ -66,30 +65,32 @@ def helm(sandbox, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def account(sandbox, helm, tmp_path_factory):
-    """A folder with the service account's token, as a pod has it, and a kubeconfig of it."""
-    folder = tmp_path_factory.mktemp("account")
-    token = kubectl(sandbox, "-n", NAMESPACE, "create", "token", RELEASE).strip()
-    ca = Path(
-        yaml.safe_load(sandbox.kubeconfig.read_text())["clusters"][0]["cluster"]["certificate-authority"]
-    )
-    (folder / "token").write_text(token)
-    (folder / "ca.crt").write_bytes(ca.read_bytes())
-    write_kubeconfig(folder / "kubeconfig", "in-cluster", sandbox.api.url, token, ca)
-    return folder
+    """Gives a folder with a process's token, as its pod has it, and a kubeconfig of it."""
+    root, ca = tmp_path_factory.mktemp("accounts"), sandbox.directory / "control-plane" / "apiserver.crt"
+
+    def folder_of(process):
+        (folder := root / process).mkdir(exist_ok=True)
+        token = kubectl(sandbox, "-n", NAMESPACE, "create", "token", f"{RELEASE}-{process}").strip()
+        (folder / "token").write_text(token)
+        write_kubeconfig(folder / "kubeconfig", "in-cluster", sandbox.api.url, token, ca)
+        return folder
+
+    return folder_of
 
 
 class Release:
     """The release's containers, as processes on loopback."""
 
-    def __init__(self, api, processes, directory):
-        self.api, self.processes, self.directory = api, processes, directory
+    def __init__(self, api, processes, directory, account):
+        self.api, self.processes, self.directory, self.account = api, processes, directory, account
 
     def pod_spec(self, name, kind="Deployment"):
         return self.api.get(kind, f"{RELEASE}-{name}", NAMESPACE)["spec"]["template"]["spec"]
 
     def variables(self, container):
+        process = "web" if container["name"] == "migrate" else container["name"]
         return variables_of(self.api, container) | {
-            "KUBECONFIG": self.directory / "kubeconfig",
+            "KUBECONFIG": self.account(process) / "kubeconfig",
             "HEADROOM_DATA_DIR": self.directory / "data",
             "HEADROOM_WEBHOOK_CERT_DIR": self.directory,
             "HEADROOM_METRICS_PORT": free_port(),
@@ -99,10 +100,10 @@ class Release:
         env = environment(self.directory, **self.variables(container))
         return self.processes.start(name, [EXECUTABLE, *container["args"]], env=env, cwd=self.directory)
 
-    def run(self, *args, **env):
-        """As `kubectl exec` into the web container."""
+    def run(self, *args, process="web", **env):
+        """As `kubectl exec` into its container."""
         return run_headroom(
-            self.directory, *args, env=self.variables(self.pod_spec("web")["containers"][0]) | env
+            self.directory, *args, env=self.variables(self.pod_spec(process)["containers"][0]) | env
         )
 
     def mount(self, files):
@@ -120,7 +121,7 @@ class Release:
 
 
 @pytest.fixture(scope="module")
-def release(sandbox, helm, account):
+def release(sandbox, helm, account, tmp_path_factory):
     api = sandbox.api
     with ExitStack() as stack:
         postgres, processes = stack.enter_context(Postgres()), stack.enter_context(Processes(grace=0.2))
@@ -129,7 +130,7 @@ def release(sandbox, helm, account):
             api.create(
                 {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"url": url}}
             )
-        running = Release(api, processes, account)
+        running = Release(api, processes, tmp_path_factory.mktemp("release"), account)
         running.webhook_port, web_port = free_port(), free_port()
         values = {
             "powers": ["all"],
@@ -141,7 +142,7 @@ def release(sandbox, helm, account):
             "rbac": {"customWorkloads": [{"group": "test.example", "resource": "fleets"}]},
             "settings": {"HEADROOM_HOST": "127.0.0.1", "HEADROOM_WEBHOOK_HOST": "127.0.0.1"},
         }
-        helm.install(**values)
+        helm.install("--no-hooks", **values)
         running.mount(secret(api, "headroom-webhook"))
         helm.install(**values)  # It renews the certificate, which the mount has yet to show.
         # Before any pod outside the release's namespace: nothing here routes a Service's own address.
@@ -167,7 +168,7 @@ def cpu_of(manifest):
 
 def test_its_pods_pass_the_restricted_level(sandbox, helm):
     workloads = of_kind(helm.render(powers=["all"]), "Deployment", "StatefulSet", "Job")
-    assert len(workloads) == 8
+    assert len(workloads) == 9
     for each in workloads:
         spec = each["spec"]["template"]["spec"]
         claims = [claim["metadata"]["name"] for claim in each["spec"].get("volumeClaimTemplates", [])]
@@ -189,32 +190,37 @@ def test_each_power_alone_grants_only_its_own_rules_and_upgrades_keep_the_keys(
 ):
     keys = secret(sandbox.api, "headroom-keys")
     monkeypatch.delenv("KUBECONFIG", raising=False)
-    monkeypatch.setenv("HOME", str(account))
+    worker, ca = account("worker"), sandbox.directory / "control-plane" / "apiserver.crt"
+    monkeypatch.setenv("HOME", str(worker))
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", sandbox.api.url.rpartition(":")[2])
-    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_TOKEN_FILENAME", account / "token")
-    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_CERT_FILENAME", str(account / "ca.crt"))
+    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_TOKEN_FILENAME", worker / "token")
+    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_CERT_FILENAME", str(ca))
     client = Client("in-cluster")
     table = {power: as_rules(needed) for power, needed in permissions.needed("kube-system").items()}
-    asked = set().union(*table.values())
+    asked = {each._replace(process="worker") for needed in table.values() for each in needed}
     asked |= {each._replace(namespace="default") for each in asked if each.namespace}
     asked |= {each._replace(name="another") for each in asked if each.name}
     asked |= {permissions.Permission("list", "", "secrets"), *permissions.WEBHOOK.to_make}
 
     def is_granted_alone(power):
-        assert {each for each in asked if is_allowed(client, each)} == table["read"] | table[power]
+        assert {each for each in asked if is_allowed(client, each)} == {
+            each for each in table["read"] | table[power] if each.process == "worker"
+        }
         return True
 
     # Inject comes first, while its namespace is still there from the install.
     for power in sorted(Power, key=lambda each: each != Power.INJECT):
-        helm.install(powers=[power])
+        helm.install("--no-hooks", powers=[power])
         eventually(lambda power=power: is_granted_alone(power))
     assert secret(sandbox.api, "headroom-keys") == keys
     eventually(lambda: not sandbox.api.get("Namespace", names.PLACEHOLDER_NAMESPACE))
 
 
 def test_doctor_fails_for_a_power_that_is_not_granted(account):
-    done = run_headroom(account, "doctor", "--kubeconfig", account / "kubeconfig", "--allow", "inject,scale")
+    worker = account("worker")
+    flags = ["--kubeconfig", worker / "kubeconfig", "--allow", "inject,scale"]
+    done = run_headroom(worker, "doctor", *flags, env={"HEADROOM_PROCESS": "worker"})
     failed = [line for line in done.stdout.splitlines() if line.startswith("FAIL")]
     assert done.returncode == 1
     assert "create pods in headroom-placeholders" in failed[0]
@@ -224,7 +230,7 @@ def test_doctor_fails_for_a_power_that_is_not_granted(account):
         "PriorityClass headroom-placeholder",
     ]
     assert all(". Fix: " in line for line in failed)
-    assert not (account / "default-data").exists()
+    assert not (worker / "default-data").exists()
 
 
 def test_authoring_works_under_the_service_account(release):
@@ -284,14 +290,15 @@ def test_the_webhook_serves_a_renewed_certificate_without_a_restart(sandbox, rel
 
 def test_the_commands_of_the_notes_work(release):
     assert re.fullmatch(r"Sign in as admin with the password \w+\n", release.run("first-admin").stdout)
-    done = release.run("doctor")
-    assert done.returncode == 0
-    assert {line.split()[0] for line in done.stdout.splitlines()} == {"ok"}, done.stdout
+    for process in ("web", "watch", "webhook", "worker"):
+        done = release.run("doctor", process=process)
+        assert done.returncode == 0
+        assert {line.split()[0] for line in done.stdout.splitlines()} == {"ok"}, done.stdout
     assert "fleets.test.example" in done.stdout
 
 
 def test_uninstall_changes_nothing_while_hpas_are_handed_over(sandbox, release):
-    done = release.run("uninstall", "--stop", "headroom-worker")
+    done = release.run("uninstall", "--stop", "headroom-worker", process="worker")
     assert done.returncode == 1
     assert sandbox.api.get("MutatingWebhookConfiguration", names.WEBHOOK_CONFIGURATION)
     assert sandbox.api.get("Deployment", "headroom-worker", NAMESPACE)["spec"]["replicas"] == 1
@@ -344,3 +351,22 @@ def test_helm_uninstall_leaves_the_cluster_as_it_was_found(sandbox, helm, releas
         "helm.sh/resource-policy"
         not in api.get("CustomResourceDefinition", THEIR_CRD)["metadata"]["annotations"]
     )
+
+
+def test_withdrawing_boost_first_takes_the_open_boosts_back(sandbox, helm, release):
+    api = sandbox.api
+    helm.install(powers=["boost"])
+    api.create(boosted("open"))
+
+    upgrade = [*helm.command, "upgrade", "--reset-values", RELEASE, CHART]
+    upgrading = release.processes.start("upgrade", upgrade, env=helm.env)
+    (hook_pod,) = eventually(lambda: api.list("Pod", NAMESPACE, "app.kubernetes.io/component=withdraw"))
+    assert release.start("withdraw", hook_pod["spec"]["containers"][0]).wait(PATIENCE) == 0
+    assert cpu_of(api.get("Pod", "open")) == "1"
+    assert api.get("ClusterRole", "headroom-boost")
+
+    ending = {"metadata": {"annotations": steer(exit_after_seconds=0)}}
+    api.patch("Pod", hook_pod["metadata"]["name"], ending, NAMESPACE)
+    assert upgrading.wait(PATIENCE) == 0
+    roles = api.list("ClusterRole", selector="app.kubernetes.io/name=headroom")
+    assert [each["metadata"]["name"] for each in roles] == ["headroom-read", "headroom-read-watch"]

@@ -36,9 +36,9 @@ class Helm:
         assert done.returncode == 0, done.stderr
         return list(filter(None, yaml.safe_load_all(done.stdout)))
 
-    def install(self, **values):
+    def install(self, *flags, **values):
         """Or upgrade. Returns what Helm prints."""
-        done = self.run("upgrade", "--install", "--reset-values", RELEASE, CHART, **values)
+        done = self.run("upgrade", "--install", "--reset-values", RELEASE, CHART, *flags, **values)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -47,10 +47,22 @@ def of_kind(manifests, *kinds):
     return [each for each in manifests if each["kind"] in kinds]
 
 
-def granted_by(roles):
+def granted_by(manifests):
+    """What the bindings among them give, each with the process whose service account gets it."""
+
+    def place(each):
+        return each["metadata"].get("namespace", "")
+
+    roles = {
+        (each["metadata"]["name"], place(each)): each for each in of_kind(manifests, "Role", "ClusterRole")
+    }
     return {
-        Permission(verb, group, resource, role["metadata"].get("namespace", ""), name)
-        for role in roles
+        Permission(
+            verb, group, resource, place(binding), name, process=subject["name"].removeprefix(f"{RELEASE}-")
+        )
+        for binding in of_kind(manifests, "RoleBinding", "ClusterRoleBinding")
+        for subject in binding["subjects"]
+        for role in [roles[binding["roleRef"]["name"], place(binding)]]
         for rule in role["rules"]
         for verb in rule["verbs"]
         for group in rule["apiGroups"]

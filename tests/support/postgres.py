@@ -17,7 +17,7 @@ from tests.support.waiting import eventually
 _IS_ROOT = os.geteuid() == 0
 _NOBODY = 65534
 # PostgreSQL refuses to run as root.
-_UNPRIVILEGED = (
+UNPRIVILEGED = (
     ["setpriv", f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups", "--pdeathsig=keep"]
     if _IS_ROOT
     else []
@@ -31,7 +31,7 @@ def pytest_collection_modifyitems(items):
 
 
 @cache
-def _server_program():
+def server_program():
     # No other user can read root's own cache.
     with mock.patch.dict(os.environ, {"HEADROOM_CACHE_DIR": "/var/cache/headroom"} if _IS_ROOT else {}):
         return find_program("postgres")
@@ -51,10 +51,10 @@ class Postgres:
                 for path in (folder, folder / "password"):
                     shutil.chown(path, _NOBODY, _NOBODY)
             options = ["--username=headroom", "--pwfile=password", "--auth=scram-sha-256", "--no-sync"]
-            initdb = [_server_program().with_name("initdb"), *options, "--encoding=UTF8", "--locale=C"]
-            subprocess.run([*_UNPRIVILEGED, *initdb, "data"], cwd=folder, check=True, stdout=subprocess.PIPE)
+            initdb = [server_program().with_name("initdb"), *options, "--encoding=UTF8", "--locale=C"]
+            subprocess.run([*UNPRIVILEGED, *initdb, "data"], cwd=folder, check=True, stdout=subprocess.PIPE)
             settings = ["-h", "127.0.0.1", "-p", self.port, "-k", "", "-F"]
-            server = [*_UNPRIVILEGED, _server_program(), "-D", "data", *settings]
+            server = [*UNPRIVILEGED, server_program(), "-D", "data", *settings]
             self._processes.start("postgres", server, cwd=folder, log=folder / "log")
             eventually(self._answers)
         except BaseException:

@@ -8,6 +8,8 @@ image:
 
 # Some of author, reconcile, inject, boost and scale, or all. With none, Headroom only reads.
 powers: []
+# For tools that only render the chart: boost or inject, for the one sync that takes it out of `powers`.
+withdraw: []
 # As pages and the API show it. History is kept under this name.
 clusterName: in-cluster
 # Where Cluster Autoscaler keeps its status ConfigMap.
@@ -18,8 +20,8 @@ settings:
   HEADROOM_LOG_FORMAT: json
 # A Secret of yours with more of them, such as HEADROOM_OIDC_CLIENT_SECRET.
 settingsSecret: ""
-# A Secret of yours in place of the generated one: secret-key, and postgres-password and redis-password
-# for the bundled servers. The passwords go into URLs, so use letters and digits.
+# A Secret of yours in place of the generated one: secret-key, metrics-token, and postgres-password and
+# redis-password for the bundled servers. The passwords go into URLs, so use letters and digits.
 existingSecret: ""
 
 rbac:
@@ -30,7 +32,7 @@ rbac:
   # Such as s0-rabbitmq-orders.
   externalMetrics: []
 
-serviceAccount:
+serviceAccount: # Each process has its own.
   annotations: {}
 
 crds:
@@ -55,6 +57,8 @@ beat:
 webhook: # Only with the boost power.
   replicas: 2
   port: 8443
+  # Tells the API server from other callers: 32 or more lower-case letters and digits. By default a random one.
+  token: ""
   resources: {requests: {cpu: 100m, memory: 192Mi}, limits: {memory: 1Gi}}
   certificate:
     # Have cert-manager issue and renew it. Otherwise each `helm upgrade` does.
@@ -68,9 +72,14 @@ ingress:
   annotations: {}
 
 metrics:
-  port: 9090 # /metrics of web, without a login.
-  podMonitor: false # Needs the Prometheus Operator.
+  port: 9090 # /metrics of web. It needs the Secret's metrics-token.
+  podMonitor: false # This and the alerts need the Prometheus Operator.
   podMonitorLabels: {}
+  prometheusRule: false
+  prometheusRuleLabels: {}
+  linksTo: "" # The dashboard's address in alerts. By default the Ingress's.
+  grafanaDashboard: false # A ConfigMap for Grafana's sidecar.
+  grafanaDashboardLabels: {grafana_dashboard: "1"}
 
 postgres:
   # A Secret of yours whose key `url` is the database's URL. Without one, the chart runs a single server.
@@ -79,6 +88,13 @@ postgres:
   storage: 10Gi
   storageClass: ""
   resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 1Gi}}
+  backup: # Of that server, onto a volume of its own.
+    enabled: true
+    everyHours: 24
+    keep: 7
+    storage: 10Gi
+    storageClass: "" # By default the server's.
+    resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 512Mi}}
 redis:
   urlSecret: "" # The same for Redis.
   image: valkey/valkey:8
@@ -88,6 +104,7 @@ uninstall:
   force: false # Let `helm uninstall` go on although HPAs are still handed over.
 
 # For every pod.
+openShift: false # Leaves user ids to the cluster. The chart also sees that by itself.
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []

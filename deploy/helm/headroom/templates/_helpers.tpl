@@ -8,6 +8,11 @@
 {{- if has (last .) (include "headroom.powers" (first .) | splitList ",") }}true{{ end -}}
 {{- end }}
 
+{{/* Separated by commas. */}}
+{{- define "headroom.processes" -}}
+web,watch,worker,beat{{ if include "headroom.may" (list . "boost") }},webhook{{ end }}
+{{- end }}
+
 {{/* Helm reads a number in a file as a float, which toString writes as 2.0261226e+07. */}}
 {{- define "headroom.text" -}}
 {{- kindIs "string" . | ternary . (toJson .) -}}
@@ -43,9 +48,12 @@ labels: {{- include "headroom.labels" . | nindent 2 }}
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
+  {{- /* OpenShift assigns these from the namespace's range, and refuses any other. */}}
+  {{- if not (or $values.openShift ((first .).Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
   runAsUser: {{ last . }}
   runAsGroup: {{ last . }}
   fsGroup: {{ last . }}
+  {{- end }}
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: {type: RuntimeDefault}
 {{- with $values.image.pullSecrets }}

@@ -10,6 +10,8 @@
 {{- if not $exists }}
 {{- /* Deleting a CRD deletes its objects, so no upgrade, uninstall or sync may. */}}
 {{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
+{{- /* The next render lacks it, which must not count as out of sync. */}}
+{{- $_ := set $keep "argocd.argoproj.io/compare-options" "IgnoreExtraneous" }}
 ---
 {{ merge $crd (dict "metadata" (dict "annotations" $keep)) | toYaml }}
 {{- end }}

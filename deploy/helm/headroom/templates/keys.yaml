@@ -8,7 +8,7 @@ metadata:
     # The database's volume outlives the release, and a new password would not open it.
     helm.sh/resource-policy: keep
 data:
-  {{- range list "secret-key" "postgres-password" "redis-password" }}
+  {{- range list "secret-key" "metrics-token" "postgres-password" "redis-password" }}
   {{ . }}: {{ get $kept . | default (randAlphaNum 64 | b64enc) | quote }}
   {{- end }}
 {{- end }}

@@ -15,6 +15,4 @@ metadata:
 value: -10
 preemptionPolicy: Never
 description: Headroom's placeholders hold spare room, and give way to any real pod.
-{{- $rules := `- {apiGroups: [""], resources: [pods], verbs: [create, delete]}` }}
-{{- include "headroom.role" (dict "root" . "name" "inject" "namespace" "headroom-placeholders" "rules" $rules) }}
 {{- end }}

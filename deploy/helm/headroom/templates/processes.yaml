@@ -1,8 +1,4 @@
-{{- $processes := list "web" "watch" "worker" "beat" }}
-{{- if include "headroom.may" (list . "boost") }}
-{{- $processes = append $processes "webhook" }}
-{{- end }}
-{{- range $name := $processes }}
+{{- range $name := include "headroom.processes" . | splitList "," }}
 {{- $process := get $.Values $name }}
 {{- $component := list $ $name }}
 {{- $isWebhook := eq $name "webhook" }}
@@ -21,7 +17,7 @@ spec:
       annotations: {{ merge (dict "checksum/settings" $checksum) $.Values.podAnnotations | toJson }}
     spec:
       {{- include "headroom.podSpec" (list $ 10001) | nindent 6 }}
-      serviceAccountName: {{ $.Release.Name | quote }}
+      serviceAccountName: {{ $.Release.Name }}-{{ $name }}
       automountServiceAccountToken: {{ ne $name "beat" }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -32,7 +28,7 @@ spec:
       {{- if has $name (list "web" "watch" "worker") }}
       initContainers:
         - name: migrate
-          args: [manage, migrate, --noinput]
+          args: [manage, migrate, --noinput, --wait, --skip-checks]
           {{- include "headroom.container" $ | nindent 10 }}
           env: {{- include "headroom.djangoEnv" $ | nindent 12 }}
           resources: {{ toJson $process.resources }}
@@ -43,6 +39,11 @@ spec:
           args: [{{ $name }}]
           {{- include "headroom.container" $ | nindent 10 }}
           env:
+            - {name: HEADROOM_PROCESS, value: {{ $name }}}
+            {{- if eq $name "web" }}
+            - name: HEADROOM_METRICS_TOKEN
+              valueFrom: {secretKeyRef: {name: {{ include "headroom.secretName" $ | quote }}, key: metrics-token, optional: true}}
+            {{- end }}
             {{- if $isWebhook }}
             {{- include "headroom.serverUrl" (list $ "redis") | nindent 12 }}
             {{- else }}

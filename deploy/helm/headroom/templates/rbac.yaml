@@ -1,18 +1,16 @@
+{{- $table := include "headroom.rules" . | fromYaml }}
+{{- $powers := printf "read,%s" (include "headroom.powers" .) | splitList "," }}
+{{- range $process := include "headroom.processes" . | splitList "," }}
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ quote .Release.Name }}
-  namespace: {{ quote .Release.Namespace }}
-  labels: {{- include "headroom.labels" (list . "account") | nindent 4 }}
-  annotations: {{ toJson .Values.serviceAccount.annotations }}
-
-{{- range $power := printf "read,%s" (include "headroom.powers" .) | splitList "," | compact }}
-{{- include "headroom.role" (dict "root" $ "name" $power "rules" (include (print "headroom.rules." $power) $)) }}
+  {{- include "headroom.metadata" (list $ $process) | nindent 2 }}
+  annotations: {{ toJson $.Values.serviceAccount.annotations }}
+{{- range $power, $rules := get $table $process | default dict }}
+{{- if has $power $powers }}
+{{- $name := eq $process "worker" | ternary $power (printf "%s-%s" $power $process) }}
+{{- include "headroom.roles" (dict "root" $ "process" $process "name" $name "rules" $rules) }}
 {{- end }}
-
-{{- $rules := `- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [get]}` }}
-{{- include "headroom.role" (dict "root" . "name" "read" "namespace" .Values.autoscalerNamespace "rules" $rules) }}
-
-{{- range $power := without (include "headroom.powers" . | splitList "," | compact) "author" }}
-{{- include "headroom.role" (dict "root" $ "name" $power "namespace" "default" "rules" (include "headroom.rules.lease" $)) }}
+{{- end }}
 {{- end }}

@@ -11,6 +11,7 @@
   "HEADROOM_WEBHOOK_PORT" .Values.webhook.port
   "HEADROOM_WEBHOOK_URL" ""
   "HEADROOM_METRICS_PORT" .Values.metrics.port
+  "HEADROOM_METRICS_OPEN" false
 }}
 {{- $defaults := dict
   "HEADROOM_HOST" "0.0.0.0"
@@ -23,6 +24,7 @@
 {{- /* A ConfigMap is no place for these, and the containers' own variables would override most. */}}
 {{- $secret := dict
   "HEADROOM_SECRET_KEY" "existingSecret"
+  "HEADROOM_METRICS_TOKEN" "existingSecret"
   "HEADROOM_DATABASE_URL" "postgres.urlSecret"
   "HEADROOM_REDIS_URL" "redis.urlSecret"
   "HEADROOM_OIDC_CLIENT_SECRET" "settingsSecret"

@@ -3,6 +3,11 @@
 {{- $host := printf "%s.%s.svc" $name .Release.Namespace }}
 {{- $certificate := .Values.webhook.certificate }}
 {{- $caBundle := "" }}
+{{- /* The end of the path tells the API server from other callers. The webhook reads it from the cluster. */}}
+{{- $kept := "" }}
+{{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "zz-kube-headroom").webhooks }}
+{{- $kept = dig "clientConfig" "service" "path" "" . | regexFind "^/admit/[^/]+/[a-z0-9]{32,}$" | base | trimAll "." }}
+{{- end }}
 
 {{- /* Either way the authority stays when the certificate is renewed, so no pod is admitted unboosted. */}}
 {{- if $certificate.certManager }}
@@ -60,8 +65,9 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: zz-kube-headroom
   labels: {{- include "headroom.labels" (list . "webhook") | nindent 4 }}
-  {{- if $certificate.certManager }}
   annotations:
+    admissions.enforcer/disabled: "true" # AKS would add to the selector, and then own it.
+  {{- if $certificate.certManager }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}-ca
   {{- end }}
 webhooks:
@@ -71,7 +77,7 @@ webhooks:
         name: {{ $name }}
         namespace: {{ quote .Release.Namespace }}
         port: {{ .Values.webhook.port }}
-        path: /admit/{{ .Values.clusterName }}
+        path: /admit/{{ .Values.clusterName }}/{{ .Values.webhook.token | default $kept | default (randAlphaNum 48 | lower) }}
       {{- with $caBundle }}
       caBundle: {{ . }}
       {{- end }}
