@@ -66,7 +66,7 @@ def _container_status(pod: Object, container: Object, stage: Stage, started: str
     reported = (
         each for each in pod["status"].get("containerStatuses", []) if each["name"] == container["name"]
     )
-    restarted = next((each for each in reported if each.get("restartCount")), {})
+    restarted: Object = next((each for each in reported if each.get("restartCount")), {})
     running = restarted.get("state") or running
     return {
         **_identity(container),

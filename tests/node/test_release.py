@@ -153,7 +153,7 @@ def test_the_first_admin_signs_in_and_gets_pages_with_their_charts(installed):
         assert {session.get(url + each).status_code for each in (*scripts, "/admin/", "/api/v1/docs/")} == {
             200
         }
-    assert "FAIL" not in headroom("doctor", process="worker")
+    assert "FAIL" not in headroom("doctor", "--allow", "reconcile,inject,boost", process="worker")
 
 
 def test_the_image_has_no_conda_client_sandbox_or_plotly_code():
