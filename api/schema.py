@@ -7,11 +7,11 @@ from drf_spectacular.openapi import AutoSchema
 from rest_framework.serializers import ModelSerializer
 
 from api.errors import ErrorSerializer
-from capacity.models import Boost, Buffer, Node
+from capacity.models import Boost, Buffer, Node, Pool
 
 # Each is a field called `state`, so the settings give each a name of its own.
-BOOST_STATES, BUFFER_STATES, NODE_STATES = (
-    each._meta.get_field("state").choices for each in (Boost, Buffer, Node)
+BOOST_STATES, BUFFER_STATES, NODE_STATES, POOL_STATES = (
+    each._meta.get_field("state").choices for each in (Boost, Buffer, Node, Pool)
 )
 
 
@@ -48,5 +48,5 @@ class Schema(AutoSchema):
         return operation
 
 
-class TokenScheme(KnoxTokenScheme):  # type: ignore[no-untyped-call]
+class TokenScheme(KnoxTokenScheme):
     target_class = "capacity.site.tokens.TokenAuthentication"

@@ -12,6 +12,7 @@ from api.resources import (
     findings,
     hpas,
     nodes,
+    pools,
     timeline,
     vpas,
     what_if,
@@ -28,6 +29,7 @@ router.register("vpas", vpas.Vpas, "vpa")
 router.register("findings", findings.Findings, "finding")
 router.register("workloads", workloads.Workloads, "workload")
 router.register("nodes", nodes.Nodes, "node")
+router.register("pools", pools.Pools, "pool")
 router.register("timeline", timeline.Timeline, "event")
 router.register("changes", changes.Changes, "change")
 

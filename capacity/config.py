@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from enum import StrEnum
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -21,7 +21,9 @@ from capacity.domain.names import NAMESPACE_NAME
 from capacity.domain.objects.quantity import parse_milli
 from capacity.domain.objects.requests import Amounts
 from capacity.domain.placeholders import caps
+from capacity.domain.pools.machines import Catalogue
 from capacity.errors import HeadroomError
+from capacity.machine_types import load_catalogue
 
 _PREFIX = "HEADROOM_"
 _HOST = r"(?i)[a-z0-9.*-]+|\[[0-9a-f:.]+\]"  # Django matches no other, and would refuse every request.
@@ -135,14 +137,20 @@ class Config:
     scale_down_hold_seconds: int = expect.number(60)
     core_hour_price: float | None = expect.price()
     gib_hour_price: float | None = expect.price()
+    machine_types: str = expect.any_text()
     currency: str = expect.custom(
         "", lambda text: expect.matching("[A-Za-z]{3}", text).upper(), "a code of three letters, such as USD"
     )
     demo: bool = expect.switch()
 
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return load_catalogue(self.machine_types) if self.machine_types else {}
+
     @property
     def prices(self) -> Prices | None:
-        if self.core_hour_price is None and self.gib_hour_price is None:
+        by_type = any(each.on_demand is not None or each.spot is not None for each in self.catalogue.values())
+        if self.core_hour_price is None and self.gib_hour_price is None and not by_type:
             return None
         return Prices(self.currency, self.core_hour_price, self.gib_hour_price)
 
@@ -201,7 +209,7 @@ def load(environment: Mapping[str, str]) -> Config:
                 expected = setting.metadata["expected"]
                 raise HeadroomError(f"{variable(setting.name)} {shown}: set it to {expected}") from error
     settings = Config(**values)
-    if settings.prices and not settings.currency:
+    if (settings.core_hour_price, settings.gib_hour_price) != (None, None) and not settings.currency:
         raise HeadroomError(
             f"a price is set without its currency: set {variable('currency')}, such as to USD"
         )
@@ -219,4 +227,5 @@ def _require_whole_oidc(settings: Config) -> None:
 def config() -> Config:
     settings = load(os.environ)
     _require_whole_oidc(settings)
+    _ = settings.catalogue  # A bad row stops the start, and not a later job.
     return settings

@@ -1,6 +1,7 @@
-"""Lists a cluster's workloads and nodes for the pages, and records how workloads scale and nodes arrive."""
+"""Lists a cluster's workloads, nodes and pools for the pages, and records scalings and nodes' arrivals."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
 
@@ -11,16 +12,23 @@ from capacity.domain.cluster.journal import Mark
 from capacity.domain.history.arrivals import new_arrivals
 from capacity.domain.inventory.nodes import nodes_touched, report_nodes
 from capacity.domain.inventory.workloads import named_workloads, report_workload, workloads_touched
+from capacity.domain.pause_pods.room import held_by_pause_pods
+from capacity.domain.pools.machines import Sample
+from capacity.domain.pools.reading import machines_to_remember, pools_of
+from capacity.domain.pools.report import pool_findings, report_pools
+from capacity.engine import jobs
 from capacity.engine.ownership import Run
 from capacity.history.arrivals import recent_arrivals, record_arrivals
-from capacity.history.buffers import span_under_way
+from capacity.history.buffers import record_pause_pods, recorded_pause_pods, span_under_way
+from capacity.history.machines import read_supply, remember_machines
 from capacity.history.replicas import record_replicas
-from capacity.mirror.snapshots import Assessed, current_snapshot
-from capacity.models import Cluster, Node, Workload
-from capacity.store.results import RowChanges
+from capacity.mirror.snapshots import Assessed, Supplied, current_snapshot
+from capacity.models import Cluster, Node, Pool, Workload
+from capacity.store.results import Report, RowChanges, save_findings
 
 # What admission would add to a workload without pods is learnt from others, which no change of its own shows.
 _IN_FULL_SECONDS = 60
+_REMEMBER_SECONDS = 24 * 3600
 
 
 @dataclass
@@ -28,6 +36,9 @@ class _Known:
     mark: Mark = field(default_factory=Mark)
     buffers: list[BufferResult] = field(default_factory=list)
     in_full_at: float = -inf
+    machines: list[Sample] | None = None
+    machines_at: float = -inf
+    pause_pods: Mapping[tuple[str, str], Report] | None = None
 
 
 def take_inventory(run: Run) -> None:
@@ -49,13 +60,27 @@ def take_inventory(run: Run) -> None:
         reports = {f"{each.namespace}/{each.key}": report_workload(each, snapshot) for each in workloads}
         nodes = {report["name"]: report for report in report_nodes(snapshot, buffers, names)}
         arrivals = [*new_arrivals(snapshot, recorded, span.start, now)] if span else []
+        pools = pools_of(snapshot, now)
+        of_pools = {each["name"]: each for each in report_pools(pools, snapshot, now)}
+        machines, pause_pods = machines_to_remember(snapshot), held_by_pause_pods(snapshot)
         keys = {} if in_full else {"key__in": [f"{key.namespace}/{key}" for key in touched]}
     rows = RowChanges(Workload, cluster, reports, **keys)
     node_rows = RowChanges(Node, cluster, nodes, **({} if changed is None else {"key__in": names}))
+    pool_rows = RowChanges(Pool, cluster, of_pools)
+    has_news = machines != known.machines or started - known.machines_at > _REMEMBER_SECONDS
+    recorded_pods = recorded_pause_pods(cluster) if known.pause_pods is None else known.pause_pods
     with run.lease.fenced():
+        remember_machines(cluster, machines if has_news else [], now)
+        record_pause_pods(cluster, pause_pods, recorded_pods, now)
+        save_findings(cluster, jobs.TAKE_INVENTORY.name, pool_findings(pools))
+        pool_rows.save()
         record_replicas(cluster, rows, now)
         record_arrivals(cluster, arrivals)
         rows.save()
         node_rows.save()
         Cluster.objects.filter(pk=cluster.pk).update(inventoried_at=now)
+    if has_news or arrivals:
+        run.kept(Supplied).latest, known.machines, known.machines_at = read_supply(cluster), machines, started
+        run.request(jobs.RECONCILE)
+    known.pause_pods = pause_pods
     known.mark, known.buffers, known.in_full_at = mark, buffers, started if in_full else known.in_full_at

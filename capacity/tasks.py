@@ -29,6 +29,7 @@ from capacity.mirror.rows import drop_abandoned_mirrors
 from capacity.mirror.snapshots import current_snapshot
 from capacity.operations.withdrawal import withdraw
 from capacity.planning.what_if import WHAT_IFS, prepare_what_if
+from capacity.pools.review import review_pools
 from capacity.site.celery import app
 from capacity.store.connections import share_connections, surviving_outages
 
@@ -108,6 +109,7 @@ for _job, _work in {
     jobs.WITHDRAW: withdraw,
     jobs.TRACK_BOOSTS: track_boosts,
     jobs.TAKE_INVENTORY: take_inventory,
+    jobs.REVIEW_POOLS: review_pools,
     jobs.PRUNE: prune,
 }.items():
     _register(_job, partial(_as_owner, _work))

@@ -10,10 +10,13 @@ NOTHING = mark_safe('<span class="muted nothing">–</span>')
 
 # A tone has a colour and a shape.
 TONES = {
-    "good": ("healthy", "synced", "current", "full", "ready", "refill"),
-    "warn": ("short", "limited", "warning", "stale", "partial", "deferred", "rescued", "cordoned", "boost"),
-    "bad": ("not_ready", "critical", "forbidden", "failing", "infeasible", "shortfall"),
-    "info": ("unverified", "info", "limit_only", "active", "reverting", "scaling"),
+    "good": ("healthy", "synced", "current", "full", "ready", "refill", "can_grow"),
+    "warn": (
+        *("short", "limited", "warning", "stale", "partial", "deferred"),
+        *("rescued", "cordoned", "boost", "at_limit"),
+    ),
+    "bad": ("not_ready", "critical", "forbidden", "failing", "infeasible", "shortfall", "stopped"),
+    "info": ("unverified", "info", "limit_only", "active", "reverting", "scaling", "autoscaler"),
 }
 
 

@@ -28,13 +28,14 @@ SIDEBAR = (
     Entry("hpas", "HPAs", "M2 8h12M5 5L2 8l3 3M11 5l3 3-3 3"),
     Entry("vpas", "VPAs", "M8 2v12M5 5l3-3 3 3M5 11l3 3 3-3"),
     Entry("nodes", "Nodes", "M2 2h5v5H2zM9 2h5v5H9zM2 9h5v5H2zM9 9h5v5H9z"),
+    Entry("pools", "Pools", "M2 9h5v5H2zM9 9h5v5H9zM2 2h5v5H2zM11.5 2v5M9 4.5h5"),
     Entry("what_if", "What if", "M2 8h4l3-4.5h5M6 8l3 4.5h5M12 1.5l2 2-2 2M12 10.5l2 2-2 2"),
     Entry("cost", "Cost", "M1.5 4h13v8h-13zM8 6.2a1.8 1.8 0 100 3.6 1.8 1.8 0 000-3.6zM4 8h.1M12 8h.1"),
     Entry("timeline", "Timeline", "M8 2a6 6 0 100 12A6 6 0 008 2zM8 4.5V8l2.5 1.5"),
     Entry("clusters", "Clusters", "M2 2.5h12v4H2zM2 9.5h12v4H2zM4.5 4.5h.1M4.5 11.5h.1"),
 )
 
-_OF_NODES = ("nodes", "what_if")  # Nodes hold every namespace's pods.
+_OF_NODES = ("nodes", "pools", "what_if")  # Nodes hold every namespace's pods.
 
 DETAIL_ROUTES = {kinds.BUFFER.name: "buffer", kinds.HPA.name: "hpa", kinds.VPA.name: "vpa"}
 _WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")  # Each always has a page.

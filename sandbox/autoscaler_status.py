@@ -1,7 +1,9 @@
 """The ConfigMap in which Cluster Autoscaler reports on itself, in its YAML format."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
+from uuid import NAMESPACE_URL, uuid5
 
 import yaml
 
@@ -18,17 +20,13 @@ class GroupState(NamedTuple):
     drain_candidates: int
 
 
-def status_config_map(group: GroupState, nodes: list[Object]) -> Object:
+def status_config_map(groups: Sequence[GroupState], nodes: list[Object]) -> Object:
     now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S.%f +0000 UTC")
-    own = _sections(group, [node for node in nodes if node["metadata"]["name"] in group.members])
-    own["health"].update(
-        cloudProviderTarget=len(group.members) + group.upcoming, minSize=0, maxSize=group.maximum
-    )
     status = {
         "time": now,
         "autoscalerStatus": "Running",
-        "clusterWide": _sections(group, nodes),
-        "nodeGroups": [{"name": group.name, **own}],
+        "clusterWide": _sections(groups[0], nodes),
+        "nodeGroups": [_group(each, nodes) for each in groups],
     }
     return {
         "apiVersion": "v1",
@@ -40,6 +38,15 @@ def status_config_map(group: GroupState, nodes: list[Object]) -> Object:
         },
         "data": {"status": yaml.safe_dump(status, sort_keys=False)},
     }
+
+
+def _group(group: GroupState, nodes: list[Object]) -> Object:
+    """Named as EKS names a managed group."""
+    own = _sections(group, [node for node in nodes if node["metadata"]["name"] in group.members])
+    own["health"].update(
+        cloudProviderTarget=len(group.members) + group.upcoming, minSize=0, maxSize=group.maximum
+    )
+    return {"name": f"eks-{group.name}-{uuid5(NAMESPACE_URL, group.name)}", **own}
 
 
 def _sections(group: GroupState, nodes: list[Object]) -> Object:

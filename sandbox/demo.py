@@ -10,17 +10,22 @@ from sandbox.cluster import Sandbox
 from sandbox.files import SCENARIO, read_manifests
 from sandbox.kubelet import Kubelet
 from sandbox.load import Load
-from sandbox.node_autoscaler import NodeAutoscaler
+from sandbox.node_autoscaler import GROUP_LABEL, NodeAutoscaler
 from sandbox.pod_metrics import PodMetrics
 from sandbox.provisioner import Provisioner
 from sandbox.restarts import Restarts
 
+_TYPE = "node.kubernetes.io/instance-type"
 ZONES = ("zone-a", "zone-b", "zone-c")
-GENERAL: Object = {"cpu": 4, "memory": "16Gi", "labels": {"pool": "general"}}
+GENERAL: Object = {
+    "cpu": 4,
+    "memory": "16Gi",
+    "labels": {"pool": "general", GROUP_LABEL: "general", _TYPE: "standard-4"},
+}
 HIGHMEM: Object = {
     "cpu": 4,
     "memory": "32Gi",
-    "labels": {"pool": "highmem"},
+    "labels": {"pool": "highmem", GROUP_LABEL: "highmem", _TYPE: "highmem-4"},
     "taints": [{"key": "pool", "value": "highmem", "effect": "NoSchedule"}],
 }
 MEDIA: Object = {
@@ -43,10 +48,11 @@ def run_demo(directory: Path) -> Iterator[Sandbox]:
     with Sandbox(directory, context="demo", hpa_sync_seconds=5) as box:
         for obj in [*_nodes(), *read_manifests(*SCENARIO)]:
             box.api.create(obj)
+        # The general group is at its maximum.
         # One more node is enough for search's pods at their peak, but not for its buffer too.
         autoscaler = NodeAutoscaler(
             box.api,
-            group="highmem-auto",
+            group="highmem",
             shape=HIGHMEM,
             zones=ZONES[::-1],
             max_nodes=1,

@@ -10,6 +10,7 @@ from sandbox.api import Object
 HERE = Path(__file__).parent
 OWN_CRDS = tuple(sorted((Path(capacity.__file__).parent / "crds").glob("*.yaml")))
 POD_METRICS_CRD = HERE / "pod_metrics_crd.yaml"
+MACHINE_TYPES = HERE / "machine_types.csv"  # Made up, as the nodes are.
 SCENARIO = tuple(sorted((HERE / "scenario").glob("*.yaml")))
 
 

@@ -1,4 +1,4 @@
-"""Stands in for Cluster Autoscaler, with one node group that starts empty."""
+"""Stands in for Cluster Autoscaler, with one node group that it grows."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -12,6 +12,7 @@ from sandbox.room import Room
 from sandbox.stand_in import StandIn
 
 EXPENDABLE_BELOW = -10
+GROUP_LABEL = "eks.amazonaws.com/nodegroup"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 # The scheduler backs off for up to 10 s, so a pod may stay Unschedulable that long beside its new node.
 SETTLING_SECONDS = 15
@@ -32,13 +33,16 @@ class NodeAutoscaler(StandIn):
         underused_below: float = 0.5,
         interval: float = 0.5,
     ) -> None:
-        """`shape` holds keywords of `builders.node`. With `scale_down_after=None` no node is drained."""
+        """`shape` holds keywords of `builders.node`. With `scale_down_after=None` no node is drained.
+
+        It adds up to `max_nodes` to those that have the group's label. Any other group is at its maximum.
+        """
         super().__init__(api, interval)
         self.added: list[str] = []
         self.removed: list[str] = []
         self.evicted: list[str] = []  # as namespace/name
         self._group = group
-        self._shape = shape or {}
+        self._shape = {**(shape or {}), "labels": {**(shape or {}).get("labels", {}), GROUP_LABEL: group}}
         self._zones = zones
         self._max_nodes = max_nodes
         self._scale_up_delay = scale_up_delay
@@ -47,7 +51,7 @@ class NodeAutoscaler(StandIn):
         self._upcoming: list[tuple[float, Object]] = []
         self._joined: dict[str, float] = {}
         self._unneeded_since: dict[str, float] = {}
-        self._reported: tuple[float, GroupState | None] = (0, None)
+        self._reported: tuple[float, list[GroupState]] = (0, [])
 
     def step(self) -> None:
         self._add_due_nodes()
@@ -122,9 +126,14 @@ class NodeAutoscaler(StandIn):
         self.removed.append(name)
 
     def _report(self, nodes: list[Object]) -> None:
-        state = GroupState(
-            self._group, tuple(self._joined), len(self._upcoming), self._max_nodes, len(self._unneeded_since)
-        )
+        members: dict[str, tuple[str, ...]] = {self._group: ()}
+        for node in nodes:
+            if group := node["metadata"].get("labels", {}).get(GROUP_LABEL):
+                members[group] = (*members.get(group, ()), node["metadata"]["name"])
+        own = members.pop(self._group)
+        most = len(own) - len(self._joined) + self._max_nodes
+        state = [GroupState(self._group, own, len(self._upcoming), most, len(self._unneeded_since))]
+        state += [GroupState(group, names, 0, len(names), 0) for group, names in members.items()]
         when, reported = self._reported
         if state != reported or time.monotonic() - when >= STATUS_SECONDS:
             self.api.apply(status_config_map(state, nodes))

@@ -5,6 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from api.base import RESULT_FIELDS, ResultSerializer
+from api.resources.pools import OutlookSerializer
 from api.writing import (
     PreviewSerializer,
 )
@@ -45,6 +46,7 @@ class ScheduleSerializer(serializers.Serializer[Any]):
 class BufferSerializer(ResultSerializer):
     schedule = ScheduleSerializer(allow_null=True, help_text="Null without the schedule annotation.")
     shortfall = CauseSerializer(many=True)
+    outlook = OutlookSerializer()
     zones = ZoneSerializer(many=True)
     unverified = serializers.ListField(child=serializers.CharField())
     resource_version = serializers.SerializerMethodField(
@@ -61,7 +63,16 @@ class BufferSerializer(ResultSerializer):
             *("state", "ready", "reason", "replicas", "ready_replicas", "limited_by_quota", "sizing"),
             *("workload", "source", "chunk", "shortfall", "shortfall_kind", "shortfall_message", "zones"),
             *("unverified", "depends_on_order", "placeholders", "on_loan", "controller", "injector"),
-            *("schedule", "spec", "conditions", "uid", "resource_version", "labels", "annotations"),
+            *(
+                "outlook",
+                "schedule",
+                "spec",
+                "conditions",
+                "uid",
+                "resource_version",
+                "labels",
+                "annotations",
+            ),
         )
         extra_kwargs = {
             "placeholders": {"help_text": "Placeholder pods that are running."},

@@ -40,6 +40,7 @@ class CostSerializer(serializers.Serializer[Any]):
     idle_core_hours = serializers.FloatField()
     idle_gib_hours = serializers.FloatField()
     cost = serializers.FloatField(allow_null=True, help_text="Null where no price is set.")
+    unpriced_core_hours = serializers.FloatField(help_text="Left out of the cost: their nodes have no price.")
     bursts = serializers.IntegerField(allow_null=True, help_text="Null where they cannot be known.")
     absorbed = serializers.IntegerField(allow_null=True)
 
@@ -62,6 +63,9 @@ class NamespaceCostSerializer(PlacedCostSerializer, TotalCostSerializer):
 class BufferCostSerializer(PlacedCostSerializer):
     name = serializers.CharField()
     workload = serializers.CharField(allow_blank=True)
+    pause_pods = serializers.BooleanField(
+        help_text="The row is of hand-made pause pods, and not of a buffer."
+    )
     deleted = serializers.BooleanField()
     observed_hours = serializers.FloatField(help_text="In which its fit was known.")
     use = serializers.ChoiceField([each.value for each in Use])

@@ -5,6 +5,7 @@ from typing import Any
 from rest_framework import serializers
 
 from api.resources.buffer_fields import CauseSerializer
+from api.resources.pools import OutlookSerializer
 from capacity.domain.what_if.report import WhatIfState
 
 
@@ -119,6 +120,7 @@ class WhatIfSerializer(serializers.Serializer[Any]):
     workloads = WhatIfWorkloadSerializer(many=True)
     buffers = WhatIfBufferSerializer(many=True)
     more_nodes = MoreNodesSerializer(allow_null=True, help_text="Null where no pod lacks a node.")
+    outlook = OutlookSerializer()
     zones = WhatIfZoneSerializer(many=True)
     depends_on_order = serializers.BooleanField()
     unverified = _texts("What is not evaluated, besides each workload's own.")

@@ -18,6 +18,7 @@ from capacity.domain.findings import Severity
 from capacity.domain.hpa.review import Mode
 from capacity.domain.hpa.standstill import ScaledBy
 from capacity.domain.inventory.nodes import NodeState
+from capacity.domain.pools.report import PoolState
 from capacity.models import Event
 
 
@@ -121,6 +122,12 @@ class NodeFilters(SearchFilters):
 
     def in_zone(self, rows: QuerySet[Any], _name: str, zone: str) -> QuerySet[Any]:
         return rows.filter(zone="" if zone == "-" else zone)
+
+
+class PoolFilters(SearchFilters):
+    cluster = filters.CharFilter("cluster__name", label="The cluster's name", max_length=512)
+    name = filters.CharFilter(max_length=253)
+    state = _one_of("State", PoolState)
 
 
 class EventFilters(NamespacedFilters):

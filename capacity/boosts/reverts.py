@@ -1,9 +1,13 @@
 """Takes boosts back, and rescues boosted pods that find no node. It needs no lease and no database."""
 
 import logging
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
+from math import inf
 
 from django.db import Error
 from django.utils import timezone
@@ -13,10 +17,13 @@ from capacity.domain.boost.patches import UNLABELLING_PATCH, closing_patch
 from capacity.domain.boost.recall import boosts_to_recall
 from capacity.domain.boost.record import OPEN_LABEL
 from capacity.domain.boost.revert import Step, next_step
+from capacity.domain.boost.waiting import awaits_autoscaler, without_prospects
 from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import Pod
+from capacity.domain.pools.decisions import SOURCES, refusals_in
 from capacity.engine.ownership import Run
 from capacity.kube.client import Client, KubeError, client_for
+from capacity.kube.events import events_from
 from capacity.kube.pods import mark, reread, resize
 from capacity.kube.reading import list_pages
 from capacity.mirror.snapshots import current_snapshot
@@ -27,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 _AT_ONCE = 8
 _MOST_TRIES = 4
+_EVENTS_EVERY_SECONDS = 5
 _REST_AFTER_REFUSAL_SECONDS = 5
 
 
@@ -63,18 +71,35 @@ def carry_out(client: Client, pod: Pod, step: Step) -> None:
 
 
 def _boosted_pods(run_for: Callable[[str], Run | None], client: Client) -> tuple[list[Pod], set[str]]:
-    """With the UIDs of those to recall, which takes a current mirror."""
+    """With the UIDs of those to end early, which takes a current mirror."""
     try:
         if (run := run_for(client.context)) and run.cluster.is_listed_and_current:
             with current_snapshot(run) as snapshot:
-                if snapshot.can_read(kinds.POD):
-                    return [*(snapshot.boosted_pods | snapshot.labelled_pods).values()], boosts_to_recall(
-                        snapshot
-                    )
+                pods = [*(snapshot.boosted_pods | snapshot.labelled_pods).values()]
+                early = {*boosts_to_recall(snapshot), *without_prospects(snapshot, timezone.now())}
+                can_read = snapshot.can_read(kinds.POD)
+            if can_read:
+                return pods, early | _declined(run, [*filter(awaits_autoscaler, pods)])
     except Error as error:
         logger.debug("Reverts in %s go on without the database: %s", client.context, error)
     release_connection()
     return list_boosted_pods(client), set()
+
+
+@dataclass
+class _Asked:
+    at: float = -inf
+
+
+def _declined(run: Run, waiting: list[Pod]) -> set[str]:
+    """Where Events cannot be read, a pod waits its time."""
+    asked, declined = run.kept(_Asked), set[str]()
+    if waiting and time.monotonic() - asked.at > _EVENTS_EVERY_SECONDS:
+        asked.at = time.monotonic()
+        for namespace in {each.namespace for each in waiting}:
+            with suppress(KubeError):
+                declined.update(refusals_in(events_from(run.client, SOURCES.values(), namespace)))
+    return declined & {each.uid for each in waiting}
 
 
 def _step(pod: Pod, recalled: set[str]) -> Step | None:

@@ -1,11 +1,11 @@
-"""Asks a cluster what no watch tells: whether it can resize and grow. Keeps the webhook registered."""
+"""Asks what no watch tells: whether a cluster can resize, and who grows it. Keeps the webhook registered."""
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from math import inf
 
-import msgspec
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from msgspec.structs import replace
@@ -13,15 +13,12 @@ from msgspec.structs import replace
 from capacity.config import Power, config
 from capacity.domain import names
 from capacity.domain.boost.registration import admission_path, webhook_manifest
-from capacity.domain.boost.surroundings import (
-    NodePool,
-    Survey,
-    cluster_autoscaler_can_grow,
-    karpenter_can_grow,
-)
+from capacity.domain.boost.surroundings import Survey
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import ObjectRef
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.boosts import MutatingWebhookConfiguration
+from capacity.domain.pools.groups import doubt_about
 from capacity.engine import jobs
 from capacity.engine.ownership import Run
 from capacity.engine.powers import held_powers, powers_elsewhere
@@ -30,8 +27,7 @@ from capacity.kube.client import Client, KubeError
 from capacity.kube.discovery import discover
 from capacity.kube.inspection import read_own_webhook
 from capacity.kube.objects import apply, delete
-from capacity.kube.paths import api_path
-from capacity.kube.reading import list_raw
+from capacity.mirror.autoscaler_status import poll_autoscaler_status
 from capacity.mirror.snapshots import current_snapshot
 from capacity.models import Cluster
 
@@ -43,7 +39,6 @@ class _Known:
     writes: Writes = field(default_factory=lambda: Writes(jobs.SURVEY))
     can_resize: bool = False
     resize_asked_at: float = -inf
-    autoscaler: tuple[str, bool] = ("", False)
     autoscaler_asked_at: float = -inf
 
 
@@ -57,11 +52,13 @@ def survey(run: Run) -> None:
             known.resize_asked_at = now
     except KubeError:
         return  # The watcher reports the outage.
-    if now - known.autoscaler_asked_at > 2 * config().poll_seconds:
-        known.autoscaler, known.autoscaler_asked_at = _find_autoscaler(run.client), now
+    if now - known.autoscaler_asked_at > config().poll_seconds:
+        known.autoscaler_asked_at = now
+        poll_autoscaler_status(run)
     with current_snapshot(run) as snapshot:
+        autoscalers = _autoscalers(snapshot)
         registered = snapshot.get(kinds.WEBHOOKS, "", names.WEBHOOK_CONFIGURATION)
-    found = Survey(known.can_resize, *known.autoscaler)
+    found = Survey(known.can_resize, " and ".join(autoscalers))
     known.writes.collect()
     if Power.BOOST in powers:
         found.webhook_registered = _register(run, known.writes, registered)
@@ -102,16 +99,8 @@ def _register(run: Run, writes: Writes, registered: MutatingWebhookConfiguration
     return False
 
 
-def _find_autoscaler(client: Client) -> tuple[str, bool]:
-    """Its name, and whether it can still add a node. One that may not be read counts as none."""
-    found: dict[str, bool | None] = {}
-    with suppress(KubeError):
-        path = api_path("v1", "configmaps", config().autoscaler_namespace, names.AUTOSCALER_STATUS)
-        status = msgspec.json.decode(client.get(path)).get("data", {}).get("status", "")
-        found["Cluster Autoscaler"] = cluster_autoscaler_can_grow(status, timezone.now())
-    with suppress(KubeError, msgspec.ValidationError):
-        pages = list_raw(client, api_path("karpenter.sh/v1", "nodepools"))
-        found["Karpenter"] = karpenter_can_grow(
-            [codec.decode(item, NodePool) for items, _ in pages for item in items]
-        )
-    return " and ".join(name for name, grows in found.items() if grows is not None), any(found.values())
+def _autoscalers(snapshot: Snapshot) -> Iterator[str]:
+    if any(not doubt_about(each, timezone.now()) for each in snapshot.all(kinds.AUTOSCALER_STATUS)):
+        yield "Cluster Autoscaler"
+    if snapshot.count(kinds.NODE_POOL):
+        yield "Karpenter"

@@ -63,6 +63,12 @@ def _parse_time(_context: click.Context, _option: click.Parameter, text: str | N
     help="What if the nodes with these labels were lost? Repeat it to lose more.",
 )
 @click.option(
+    "--machine-types",
+    metavar="FILE",
+    envvar="HEADROOM_MACHINE_TYPES",
+    help="A CSV file of machine types and their prices, for the outlook.",
+)
+@click.option(
     "--check",
     is_flag=True,
     help="Exit 1 if a buffer is not ready, short or limited, the what-if is short, or a finding is critical.",
@@ -74,10 +80,13 @@ def plan(
     scale: tuple[str, ...],
     hpa_max: bool,
     without_nodes: tuple[str, ...],
+    machine_types: str | None,
     check: bool,
 ) -> None:
     """Size and fit buffers, check HPAs and ask what if, from manifests or a dump. It needs no cluster."""
+    from capacity.domain.pools.machines import Supply
     from capacity.domain.what_if.question import WhatIfError, read_question
+    from capacity.machine_types import load_catalogue
     from capacity.plan.deciding import decide
     from capacity.plan.loading import load
     from capacity.plan.text import InputError
@@ -87,7 +96,9 @@ def plan(
         gc.set_threshold(
             100_000
         )  # Nearly all that is loaded stays, and collecting would walk it again and again.
+        catalogue = load_catalogue(machine_types) if machine_types else {}
         loaded = load(files)
+        loaded.snapshot.supply = Supply(catalogue)
         result = decide(loaded, now, question)
     except WhatIfError as error:
         raise InputError(f"--{error.field.replace('_', '-')}", str(error)) from error

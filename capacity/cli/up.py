@@ -64,11 +64,13 @@ def demo(port: str | None, data_dir: str | None) -> None:
     if not find_spec("sandbox"):
         raise HeadroomError("the image has no sandbox: run `make demo` in a checkout")
     from sandbox.demo import run_demo
+    from sandbox.files import MACHINE_TYPES
 
     # Settings meant for real clusters must not lead the demo to their database or their Redis.
     for name in ("redis_url", "database_url", "context", "webhook_url"):
         os.environ.pop(variable(name), None)
     apply_flags(port=port, data_dir=data_dir or config().data_dir / "demo", allow="all", demo=True)
+    apply_flags(machine_types=config().machine_types or MACHINE_TYPES, currency=config().currency or "USD")
     environment.choose_mode(production=False, serves_pages=True)
     with _until_interrupted(), _claim_machine():
         click.echo("Starting the sandbox cluster")

@@ -20,6 +20,7 @@ WEBHOOK_CONFIGURATION = "zz-kube-headroom"
 
 # These are others' to define.
 ZONE_LABEL = "topology.kubernetes.io/zone"
+INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 MIRROR_POD_ANNOTATION = "kubernetes.io/config.mirror"
 VPA_BOOST_ANNOTATION_PREFIX = "vpaCpuStartupBoost/"
@@ -31,6 +32,10 @@ NODE_SELECTOR_ANNOTATIONS = ("scheduler.alpha.kubernetes.io/node-selector", "ope
 TOLERATIONS_ANNOTATION = "scheduler.alpha.kubernetes.io/defaultTolerations"
 ALLOWED_TOLERATIONS_ANNOTATION = "scheduler.alpha.kubernetes.io/tolerationsWhitelist"
 USER_IDS_ANNOTATION = "openshift.io/sa.scc.uid-range"  # OpenShift puts it on every namespace.
+CONSUMES_BOOKING = (
+    "autoscaling.x-k8s.io/consume-provisioning-request",
+    "cluster-autoscaler.kubernetes.io/consume-provisioning-request",  # Its older name.
+)
 AUTOSCALER_STATUS = "cluster-autoscaler-status"
 
 NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")

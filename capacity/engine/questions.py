@@ -115,6 +115,14 @@ class Questions:
         return UnansweredError(503, "too_much_work", message)
 
 
+def work_out(
+    held: AbstractContextManager[S], work: Callable[[S], object], answer: type[T], seconds: float
+) -> T | None:
+    """In a child too, for a job's own question. None if it failed or ran out of time."""
+    reply = codec.decode(_in_child(held, work, time.monotonic() + seconds) or b"{}", _Reply)
+    return None if bytes(reply.value) == b"null" else codec.decode(reply.value, answer)
+
+
 def _refusal(error: RefusalError) -> bytes:
     return codec.encode(_Reply(refusal=(error.status, error.code, str(error))))
 

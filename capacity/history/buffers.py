@@ -15,7 +15,16 @@ from capacity.store.upserts import upsert
 
 # A longer pause between two reconciliations is a gap in the history.
 _LONGEST_PAUSE = timedelta(seconds=20)
-_SAMPLED = ("state", "replicas", "ready_replicas", "placeholders", "chunk_cpu", "chunk_memory")
+_SAMPLED = (
+    "state",
+    "replicas",
+    "ready_replicas",
+    "placeholders",
+    "chunk_cpu",
+    "chunk_memory",
+    "hourly_cost",
+    "priced_chunks",
+)
 
 
 def record_buffers(cluster: Cluster, reports: Mapping[str, Report], rows: RowChanges, now: datetime) -> None:
@@ -27,6 +36,36 @@ def record_buffers(cluster: Cluster, reports: Mapping[str, Report], rows: RowCha
         _record_totals(cluster, reports.values(), now, None)
     elif changed_namespaces:
         _record_totals(cluster, reports.values(), now, changed_namespaces | {Totals.WHOLE_CLUSTER})
+
+
+def record_pause_pods(
+    cluster: Cluster,
+    held: Mapping[tuple[str, str], Report],
+    before: Mapping[tuple[str, str], Report],
+    now: datetime,
+) -> None:
+    """By namespace and workload. They are samples like a buffer's, so that a team sees their cost."""
+    changed = {key: figures for key, figures in held.items() if before.get(key) != figures}
+    gone = {key: {"state": BufferSample.DELETED} for key in before.keys() - held.keys()}
+    BufferSample.objects.bulk_create(
+        BufferSample(
+            cluster=cluster,
+            namespace=namespace,
+            name=name,
+            at=now,
+            **{"state": BufferSample.PAUSE, **figures},
+        )
+        for (namespace, name), figures in (changed | gone).items()
+    )
+
+
+def recorded_pause_pods(cluster: Cluster) -> dict[tuple[str, str], Report]:
+    """Those that were there when Headroom last looked, without their figures."""
+    rows = BufferSample.objects.filter(cluster=cluster, name__contains="/").order_by("at", "pk")
+    last = {
+        (namespace, name): state for namespace, name, state in rows.values_list("namespace", "name", "state")
+    }
+    return {key: {} for key, state in last.items() if state == BufferSample.PAUSE}
 
 
 def span_under_way(cluster: Cluster, now: datetime) -> Observation | None:

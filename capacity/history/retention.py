@@ -19,6 +19,7 @@ from capacity.models import (
     BufferSample,
     Change,
     Event,
+    Machine,
     MirroredObject,
     NodeArrival,
     Observation,
@@ -92,7 +93,7 @@ def expire_history(progress: PruningProgress, lease: HeldLease, cut: datetime, n
     for resolution in Totals.RESOLUTIONS:
         oldest = max(cut, now - _TOTALS_LAST.get(resolution, now - cut)) - timedelta(seconds=resolution)
         _delete(Totals.objects.filter(cluster=cluster, resolution=resolution, at__lt=oldest), lease)
-    for model in (Event, NodeArrival):
+    for model in (Event, NodeArrival, Machine):
         _delete(_by_time(model, cluster).filter(at__lt=cut), lease)
 
     # A pod that still runs could be recorded, and counted, a second time.

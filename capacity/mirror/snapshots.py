@@ -2,17 +2,19 @@
 
 import gc
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from django.db import connection, transaction
 
+from capacity.config import config
 from capacity.domain.buffers.assessment import BufferAssessment
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.meta import Malformed
+from capacity.domain.pools.machines import Supply
 from capacity.engine.ownership import Run
 from capacity.models import Cluster, MirroredObject
 from capacity.store.connections import release_connection
@@ -30,6 +32,14 @@ class Assessed:
     """The last reconciliation's conclusions, for the jobs that build on them."""
 
     latest: BufferAssessment | None = None
+
+
+@dataclass
+class Supplied:
+    """What is known of the autoscaler beyond the mirror: from the file, from history and from Events."""
+
+    latest: Supply = field(default_factory=lambda: Supply(config().catalogue))
+    refused: Mapping[str, str] = field(default_factory=dict)
 
 
 @contextmanager
@@ -58,6 +68,8 @@ def current_snapshot(run: Run) -> Iterator[Snapshot]:
                     gc.freeze()
                 cached.revision = cluster.revision
         release_connection()
+        supplied = run.kept(Supplied)
+        cached.snapshot.supply, cached.snapshot.refused_buffers = supplied.latest, supplied.refused
         # Custom workloads are read on demand, so that one which is absent may still exist.
         cached.snapshot.kind_states = cluster.kind_states | {kinds.CUSTOM_WORKLOAD.name: KindState.PENDING}
         yield cached.snapshot

@@ -4,6 +4,7 @@ from capacity.models.changes import Change
 from capacity.models.history import (
     BufferSample,
     Event,
+    Machine,
     NodeArrival,
     Observation,
     ProposalSample,
@@ -12,7 +13,7 @@ from capacity.models.history import (
 )
 from capacity.models.mirror import BufferMemory, Cluster, Lease, MirroredObject, ScalerMemory
 from capacity.models.pruning import PruningProgress
-from capacity.models.results import Buffer, Finding, Hpa, Node, Vpa, Workload
+from capacity.models.results import Buffer, Finding, Hpa, Node, Pool, Vpa, Workload
 
 __all__ = [
     "Access",
@@ -27,10 +28,12 @@ __all__ = [
     "Hpa",
     "Identity",
     "Lease",
+    "Machine",
     "MirroredObject",
     "Node",
     "NodeArrival",
     "Observation",
+    "Pool",
     "ProposalSample",
     "PruningProgress",
     "ReplicaSample",

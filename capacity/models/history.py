@@ -28,14 +28,17 @@ class BufferSample(Record):
     """Written when a figure changes; it holds until the buffer's next sample."""
 
     DELETED = "deleted"
+    PAUSE = "pause"  # Of hand-made pause pods, which are named Kind/name after their workload.
 
     name = models.CharField(max_length=253)
-    state = models.CharField(max_length=16)  # A BufferState, or DELETED.
+    state = models.CharField(max_length=16)  # A BufferState, DELETED or PAUSE.
     replicas = models.IntegerField(null=True)
     ready_replicas = models.IntegerField(null=True)
     placeholders = models.IntegerField(default=0)
     chunk_cpu = models.BigIntegerField(default=0)
     chunk_memory = models.BigIntegerField(default=0)
+    hourly_cost = models.FloatField(default=0, db_default=0)
+    priced_chunks = models.IntegerField(default=0, db_default=0)
 
     class Meta:
         indexes = [models.Index(fields=["cluster", "namespace", "name", "at"])]
@@ -72,9 +75,23 @@ class NodeArrival(Fitted):
     at = models.DateTimeField(db_index=True)
     seconds = models.FloatField()
     basis = models.CharField(max_length=16)
+    pool = models.CharField(max_length=253, db_default="")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_arrival_per_node")]
+
+
+class Machine(Fitted):
+    """A node that stands for those of its pool, type and zone, kept for when the pool is at zero."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
+    key = models.CharField(max_length=600)
+    pool = models.TextField(blank=True)
+    node = models.JSONField()
+    at = models.DateTimeField(db_index=True, help_text="The day on which it was last seen.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "key"], name="one_machine_per_key")]
 
 
 class Totals(Record):
@@ -118,6 +135,7 @@ class Event(Record):
         SCALING = "scaling"
         BOOST = "boost"
         EDIT = "edit"
+        AUTOSCALER = "autoscaler"
 
     category = models.CharField(max_length=16, choices=Category)
     kind = models.CharField(max_length=64)

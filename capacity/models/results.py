@@ -8,6 +8,7 @@ from capacity.domain.hpa.handover import BY_LABEL
 from capacity.domain.hpa.review import Mode
 from capacity.domain.hpa.standstill import ScaledBy
 from capacity.domain.inventory.nodes import NodeState
+from capacity.domain.pools.report import PoolState
 from capacity.models.columns import Fitted
 from capacity.models.mirror import Cluster
 
@@ -52,6 +53,9 @@ class Buffer(NamedResult):
     shortfall = models.JSONField(default=list)
     shortfall_kind = models.CharField(max_length=16, blank=True)
     shortfall_message = models.TextField(blank=True)
+    outlook = models.JSONField(default=dict)
+    hourly_cost = models.FloatField(default=0, help_text="Of the room of the priced chunks.")
+    priced_chunks = models.IntegerField(default=0, help_text="Those on nodes whose price is known.")
     zones = models.JSONField(default=list)
     unverified = models.JSONField(default=list)
     depends_on_order = models.BooleanField(default=False)
@@ -154,6 +158,28 @@ class Node(NamedResult):
     memory_pause = models.BigIntegerField(null=True)
     memory_free = models.BigIntegerField(null=True)
     memory_free_percent = models.SmallIntegerField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Pool(NamedResult):
+    """Its fields are filled by `capacity.domain.pools.report`."""
+
+    kind = models.CharField(
+        max_length=16, help_text="NodePool for Karpenter, NodeGroup for Cluster Autoscaler."
+    )
+    state = models.CharField(max_length=16, choices=[(each.value, each.value) for each in PoolState])
+    reason = models.TextField(blank=True, help_text="Why it cannot grow, or why that is not known.")
+    weight = models.IntegerField(default=0)
+    nodes = models.IntegerField()
+    nodes_on_their_way = models.IntegerField()
+    limits = models.JSONField(default=list)
+    labels = models.JSONField(default=dict)
+    taints = models.JSONField(default=list)
+    machine_types = models.JSONField(default=list)
+    seconds = models.IntegerField(null=True, help_text="The measured wait for one of its nodes.")
+    bookings = models.JSONField(default=list)
 
     def __str__(self) -> str:
         return self.name

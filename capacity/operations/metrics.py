@@ -25,6 +25,7 @@ from capacity.domain.findings import Severity
 from capacity.domain.hpa.review import Mode
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import KindState
+from capacity.domain.pools.outlook import Verdict, outlook_in
 from capacity.engine.jobs import backlog
 from capacity.history.boost_counts import boosts_ever
 from capacity.mirror.clusters import managed_clusters
@@ -33,7 +34,7 @@ from capacity.redis import database_error
 
 logger = logging.getLogger(__name__)
 
-_OF_TROUBLE = ("reason", "shortfall", "sizing")
+_OF_TROUBLE = ("reason", "shortfall", "sizing", "outlook", "on_loan")
 
 Samples = Mapping[Any, float | None]  # By the values of their labels.
 
@@ -109,6 +110,8 @@ def _buffers(clusters: Sequence[Cluster]) -> Iterator[Metric]:
     for field, about in by_quota.items():
         samples = {key: getattr(size, field) for key, size in sizes.items()}
         yield _gauge(f"buffer_chunks_{field}", about, labels, samples)
+    blocked = {key: _blocked_chunks(row) for key, row in rows.items()}
+    yield _gauge("buffer_blocked_chunks", "Chunks for which no pool can add a node.", labels, blocked)
     troubles = {
         (*key, _short(cause), f"/buffers/{row['cluster__slug']}/{row['namespace']}/{row['name']}/"): 1
         for key, row in rows.items()
@@ -118,11 +121,20 @@ def _buffers(clusters: Sequence[Cluster]) -> Iterator[Metric]:
     yield _gauge("buffer_trouble", about, [*labels, "cause", "page"], troubles)
 
 
+def _blocked_chunks(row: Mapping[str, Any]) -> int | None:
+    outlook = outlook_in(row["outlook"])
+    if outlook.verdict == Verdict.UNKNOWN:
+        return None
+    return max(outlook.blocked_pods - int(row["on_loan"]), 0) if outlook.blocker else 0
+
+
 def _trouble_of(row: Mapping[str, Any]) -> str:
     """Without the counts of nodes, each change of which would begin a new series."""
     if not row["ready"]:
         return str(row["reason"])
     causes = sorted(each["cause"] for each in row["shortfall"])
+    if blocker := outlook_in(row["outlook"]).blocker:
+        causes.insert(0, f"Blocked by {blocker}")
     return "; ".join(filter(None, [*causes, row["sizing"] and size_in(row["sizing"]).quota_trouble]))
 
 

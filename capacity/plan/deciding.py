@@ -14,7 +14,10 @@ from capacity.domain.findings import Severity, most_severe_first, report_finding
 from capacity.domain.hpa.assessment import ScalerAssessment, assess_scalers, namespaces_with_scalers
 from capacity.domain.hpa.readings import Readings
 from capacity.domain.objects import kinds
+from capacity.domain.pools.reading import pools_of
+from capacity.domain.pools.report import pool_findings
 from capacity.domain.what_if.answer import answer
+from capacity.domain.what_if.maximums import maximum_findings
 from capacity.domain.what_if.question import Question
 from capacity.domain.what_if.report import report_what_if
 from capacity.plan.loading import Loaded
@@ -56,6 +59,7 @@ def decide(loaded: Loaded, now: datetime, question: Question | None = None) -> P
         readings = Readings(metrics, "" if metrics else "the input has no PodMetrics for the namespace")
         scalers.extend(assess_scalers(snapshot, namespace, readings, now, Options()))
     found = [*loaded.findings, *assessment.findings, *scalers.findings, *policy_findings(snapshot)]
+    found += (*pool_findings(pools_of(snapshot, now)), *maximum_findings(snapshot, now))
     findings = sorted(found, key=most_severe_first)
     return Plan(
         now,

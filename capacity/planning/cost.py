@@ -16,7 +16,7 @@ from capacity.history.samples import by_time, downsampled_until, periods, read_s
 from capacity.models import Boost, Buffer, BufferSample, Cluster, ReplicaSample
 
 MOST_SAMPLES = 100_000  # Of buffers, and as many of replicas.
-_HELD = ("replicas", "ready_replicas", "chunk_cpu", "chunk_memory")
+_HELD = ("replicas", "ready_replicas", "chunk_cpu", "chunk_memory", "hourly_cost", "priced_chunks")
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Line:
     idle_core_hours: float
     idle_gib_hours: float
     cost: float | None
+    unpriced_core_hours: float  # On nodes without a price, where no flat price stands in.
     bursts: int | None
     absorbed: int | None
 
@@ -42,6 +43,7 @@ class NamespaceLine(Line):
 class BufferLine(NamespaceLine):
     name: str
     workload: str
+    pause_pods: bool
     deleted: bool
     observed_hours: float
     use: str
@@ -73,7 +75,8 @@ def cost_report(user: Viewer, clusters: Sequence[Cluster], namespace: str, asked
 
     live = {row[:3]: row[3] for row in buffers.values_list("cluster", "namespace", "name", "workload")}
     deletions = samples.filter(state=BufferSample.DELETED, at__gt=window.start)
-    held = read_series(samples, [buffers, deletions], "name", _HELD, window)
+    of_pause_pods = samples.filter(state=BufferSample.PAUSE)
+    held = read_series(samples, [buffers, deletions, of_pause_pods], "name", _HELD, window)
     replicas = read_series(scalings, [buffers], "workload", ["replicas"], window)
     boosts = rows(Boost).filter(at__range=window)
     boosted = set(boosts.values_list("cluster", "namespace", "workload").distinct())
@@ -89,7 +92,7 @@ def cost_report(user: Viewer, clusters: Sequence[Cluster], namespace: str, asked
             workload=target[2],
             replicas=replicas.get(target, ()),
             was_boosted=target in boosted,
-            is_deleted=key not in live,
+            is_deleted=held[key][-1][2] is None if "/" in key[2] else key not in live,
         )
         cost = cost_of(history, observed)
         if cost.observed_hours or not history.is_deleted:
@@ -115,7 +118,10 @@ def _figures(costs: Sequence[tuple[Cluster, BufferCost]], prices: Prices | None)
         "unused": total.unused,
         "idle_core_hours": total.idle.core_hours,
         "idle_gib_hours": total.idle.gib_hours,
-        "cost": prices.of(total.idle) if prices else None,
+        "cost": sum(each.at_node_prices + prices.of(each.unpriced) for _, each in costs) if prices else None,
+        "unpriced_core_hours": sum(each.unpriced.core_hours for _, each in costs)
+        if prices and not prices.is_flat
+        else 0,
         "bursts": total.bursts,
         "absorbed": total.absorbed,
     }
@@ -128,6 +134,7 @@ def _buffer_line(cluster: Cluster, cost: BufferCost, prices: Prices | None) -> B
         namespace=cost.history.namespace,
         name=cost.history.name,
         workload=cost.history.workload,
+        pause_pods=cost.history.is_of_pause_pods,
         deleted=cost.history.is_deleted,
         observed_hours=cost.observed_hours,
         use=cost.use.value,

@@ -154,7 +154,8 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "ENUM_NAME_OVERRIDES": {
-        f"{name}StateEnum": f"api.schema.{name.upper()}_STATES" for name in ("Boost", "Buffer", "Node")
+        f"{name}StateEnum": f"api.schema.{name.upper()}_STATES"
+        for name in ("Boost", "Buffer", "Node", "Pool")
     },
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["api.permissions.HasAccess"],

@@ -123,7 +123,7 @@ class AdvicePage(DetailPage[Workload]):
             figure("Idle core-hours", lambda trial: amount(trial.idle.core_hours)),
             figure("Idle GiB-hours", lambda trial: amount(trial.idle.gib_hours)),
         ]
-        if prices := config().prices:
+        if (prices := config().prices) and prices.is_flat:
             shown.append(figure("Cost", lambda trial: money(prices.of(trial.idle), prices)))
         return Table.of("What each would have absorbed", shown, rows, self.scope)
 

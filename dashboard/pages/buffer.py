@@ -7,22 +7,26 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from capacity.access.visibility import may_edit
-from capacity.domain.buffers.findings import SHORTFALL_FIXES
+from capacity.domain.buffers.findings import what_to_do
 from capacity.domain.buffers.report import size_in, virtual_pods
 from capacity.domain.buffers.result import BufferState
+from capacity.domain.buffers.writers import PROVISIONING
 from capacity.domain.fit.shortfall import ShortfallKind
 from capacity.domain.objects.kinds import BUFFER, NODE
+from capacity.domain.pools.obstacles import NO_POOL
+from capacity.domain.pools.outlook import Verdict, outlook_in
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.domain.schedules.standing import DAYS_AHEAD
 from capacity.domain.schedules.week import coming_week
 from capacity.history.series import buffer_series
-from capacity.models import Buffer, Finding
+from capacity.models import Buffer, Event, Finding
 from dashboard import cells, charts
 from dashboard.detail import DetailPage
 from dashboard.navigation import object_url, workload_url
 from dashboard.page import Action
 from dashboard.pages import findings
 from dashboard.pages.buffers import BUFFER_KINDS, why
+from dashboard.pages.timeline import autoscaler_panel
 from dashboard.tables import Column, Table, page_of
 
 PODS_SHOWN = 10
@@ -113,7 +117,16 @@ def _advice(buffer: Buffer) -> str:
         return "It fills again when the boosts end."
     if buffer.state == BufferState.LIMITED:
         return "Raise the quota, or make the buffer smaller."
-    return SHORTFALL_FIXES[ShortfallKind(buffer.shortfall_kind)] if buffer.shortfall_kind else ""
+    if not buffer.shortfall_kind:
+        return ""
+    outlook, is_injected = (
+        outlook_in(buffer.outlook),
+        buffer.injector or any(each["type"] == PROVISIONING for each in buffer.conditions),
+    )
+    doubt = (
+        f" {outlook}" if outlook.verdict == Verdict.UNKNOWN and outlook.reason not in ("", NO_POOL) else ""
+    )
+    return what_to_do(ShortfallKind(buffer.shortfall_kind), outlook, bool(is_injected)) + doubt
 
 
 class BufferPage(DetailPage[Buffer]):
@@ -148,6 +161,7 @@ class BufferPage(DetailPage[Buffer]):
             "pods": self._virtual_pods(),
             "conditions": Table.of("Conditions", CONDITIONS, buffer.conditions, scope),
             "findings": findings.panel(self.beside(Finding, kind=BUFFER.name, name=buffer.name), scope),
+            "said": autoscaler_panel(self.beside(Event, kind=BUFFER.name, name=buffer.name), scope),
             "charts": [
                 charts.Chart(
                     "readiness",

@@ -8,6 +8,7 @@ from capacity.domain.buffers.report import size_in
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.objects import kinds
 from capacity.domain.phrases import counted
+from capacity.domain.pools.outlook import outlook_in
 from capacity.models import Buffer
 from dashboard import cells, columns
 from dashboard.page import Action, ListPage
@@ -21,7 +22,14 @@ def why(buffer: Buffer) -> str:
     """What stands between the buffer and plain health at its spec's size, in a line."""
     if not buffer.ready:
         return buffer.reason
-    return " ".join(filter(None, (_schedule(buffer), _quota_cut(buffer), _fit_trouble(buffer))))
+    parts = outlook_line(buffer), _schedule(buffer), _quota_cut(buffer), _fit_trouble(buffer)
+    return " ".join(filter(None, parts))
+
+
+def outlook_line(buffer: Buffer) -> str:
+    """Room that boosts give back needs no node."""
+    is_on_loan = (buffer.ready_replicas or 0) + buffer.on_loan >= (buffer.replicas or 0)
+    return "" if is_on_loan else outlook_in(buffer.outlook).headline
 
 
 def _schedule(buffer: Buffer) -> str:

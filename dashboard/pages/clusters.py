@@ -17,10 +17,9 @@ def _kinds(cluster: Cluster) -> list[tuple[str, str, str]]:
 
 def _survey(cluster: Cluster) -> dict[str, str]:
     survey = codec.convert(cluster.survey, Survey)
-    growth = "can add nodes" if survey.can_grow else "cannot add a node"
     answers = {
         "In-place resize": "Available" if survey.can_resize else "Not available, so no pod is boosted",
-        "Node autoscaler": f"{survey.autoscaler}, {growth}" if survey.autoscaler else "None seen",
+        "Node autoscaler": survey.autoscaler or "None seen",
         "Boost webhook": "Registered" if survey.webhook_registered else "Not registered",
     }
     if survey.can_resize is None:

@@ -33,6 +33,10 @@ class CostForm(forms.Form):
 
 
 def _name(line: BufferLine, scope: Scope) -> str:
+    if line.pause_pods:
+        return format_html(
+            "{} {}", line.name, cells.badge("unknown", "Former pause pods" if line.deleted else "Pause pods")
+        )
     if line.deleted:
         return format_html("{} {}", line.name, cells.badge("deleted"))
     return cells.link(object_url(scope, line.cluster, BUFFER.name, line.namespace, line.name), line.name)
@@ -58,7 +62,7 @@ def _amount(field: str, label: str) -> Column:
 
 
 def _figures(report: CostReport) -> list[Column]:
-    priced = [_amount("cost", f"Cost, {report.prices.currency}")] if report.prices else []
+    priced = [_amount("cost", f"Cost, {report.prices.currency}".removesuffix(", "))] if report.prices else []
     return [
         _amount("idle_core_hours", "Idle core-hours"),
         _amount("idle_gib_hours", "Idle GiB-hours"),

@@ -13,6 +13,7 @@ from capacity.domain.findings import Severity
 from capacity.domain.objects.kinds import WATCHED
 from capacity.domain.pause_pods.findings import CODE as PAUSE_PODS
 from capacity.domain.phrases import counted
+from capacity.domain.pools.outlook import outlook_in
 from capacity.history.series import totals_series
 from capacity.models import Boost, Buffer, Cluster, Finding, Node
 from dashboard import cells, charts
@@ -65,6 +66,26 @@ def verdict(
     return Verdict("healthy", "Your spare capacity is real", f"{chunks} fits today's nodes: {tally}.")
 
 
+def _outlooks(rows: QuerySet[Buffer]) -> str:
+    """Whether being short is a minute's routine or an outage. The worst comes first."""
+    short = rows.filter(state=BufferState.SHORT).only("outlook", "replicas", "ready_replicas", "on_loan")
+    found = [outlook_in(each.outlook) for each in short if buffers.outlook_line(each)]
+    blocked, coming = ([each for each in found if bool(each.blocker) == it] for it in (True, False))
+    lines = []
+    if blocked:
+        blocker = Counter(each.blocker for each in blocked).most_common(1)[0][0]
+        are = f"{counted(len(blocked), 'buffer')} {pluralize(len(blocked), 'is,are')}"
+        most = "" if all(each.blocker == blocker for each in blocked) else ", most of them"
+        lines.append(f"{are} blocked{most} by {blocker}.")
+    if coming:
+        are = f"{counted(len(coming), 'buffer')} {pluralize(len(coming), 'is,are')}"
+        is_asked = all(each.nodes == each.nodes_on_their_way for each in coming)
+        lines.append(
+            f"{are} short for now: {'nodes are coming' if is_asked else 'the autoscaler can add nodes'}."
+        )
+    return " ".join(lines)
+
+
 def _counts(rows: QuerySet[Any], field: str) -> Counter[str]:
     return Counter(dict(rows.values_list(field).annotate(Count("pk"))))
 
@@ -112,6 +133,8 @@ class Overview(Page):
         has_pause_pods = not states and all_findings.filter(code=PAUSE_PODS).exists()
         complete = not notices(clusters, _VERDICT_KINDS)
         answer = verdict(states, stale, complete, has_pause_pods, wants_chunks=bool(held["wanted"]))
+        if not stale and states[BufferState.SHORT]:
+            answer = answer._replace(detail=f"{_outlooks(all_buffers)} {answer.detail}".strip())
         if cut := all_buffers.filter(limited_by_quota=True).count():
             answer = answer._replace(detail=f"{answer.detail} Quotas cut {counted(cut, 'buffer')} down.")
         return {

@@ -89,6 +89,13 @@ def events_table(
     return Table.of(label, shown, rows, view.scope, page=paged)
 
 
+def autoscaler_panel(events: QuerySet[Event], scope: Scope) -> Table:
+    latest = (
+        events.filter(category=Event.Category.AUTOSCALER).select_related("cluster").order_by("-at", "-pk")
+    )
+    return Table.of("What the autoscaler last said", (WHEN, SUBJECT, MESSAGE), latest[:8], scope)
+
+
 def _gaps(view: Page, window: Span) -> list[Gap]:
     window, observed = observations(view.scope.user, view.clusters(), window)
     return [Gap(each, *gap) for each in view.clusters() for gap in gaps_in(window, [observed[each.pk]])]

@@ -82,6 +82,14 @@ groups:
           link: &page |-
             http://localhost:8000{{ with printf "headroom_buffer_trouble{cluster=%q,namespace=%q,buffer=%q}" $labels.cluster $labels.namespace $labels.buffer | query }}
             {{- . | first | label "page" }}{{ else }}/buffers/{{ end }}
+      - alert: HeadroomBufferBlocked
+        expr: max by (cluster, namespace, buffer) (headroom_buffer_blocked_chunks) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No node can come for {{ $value }} chunks of {{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }}."
+          description: *cause
+          link: *page
       - alert: HeadroomBufferLimited
         expr: |
           max by (cluster, namespace, buffer)

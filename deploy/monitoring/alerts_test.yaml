@@ -98,6 +98,8 @@ tests:
       - {series: 'headroom_buffer_wanted_chunks{cluster="prod", namespace="shop", buffer="unknown"}', values: 4x20}
       - {series: 'headroom_buffer_wanted_chunks{cluster="prod", namespace="shop", buffer="web"}', values: 4x20}
       - {series: 'headroom_buffer_fitting_chunks{cluster="prod", namespace="shop", buffer="web"}', values: 1x20}
+      - {series: 'headroom_buffer_blocked_chunks{cluster="prod", namespace="shop", buffer="web"}', values: 2x20}
+      - {series: 'headroom_buffer_blocked_chunks{cluster="prod", namespace="shop", buffer="cut"}', values: 0x20}
       - series: headroom_buffer_trouble{cluster="prod", namespace="shop", buffer="web", cause="Insufficient cpu", page="/buffers/prod/shop/web/"}
         values: 1x20
       - {series: 'headroom_overdue_reverts{cluster="prod"}', values: 2x20}
@@ -111,6 +113,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="HeadroomQueueBacklog"}', value: 1}
           - {labels: '{alertname="HeadroomHpasLackPower", cluster="prod"}', value: 1}
+          - {labels: '{alertname="HeadroomBufferBlocked", cluster="prod", buffer="web"}', value: 1}
           - {labels: '{alertname="HeadroomBufferLimited", cluster="prod", buffer="cut"}', value: 1}
           - {labels: '{alertname="HeadroomBufferNotReady", cluster="prod", buffer="broken"}', value: 1}
           - {labels: '{alertname="HeadroomBufferShort", cluster="prod", buffer="web"}', value: 1}
@@ -124,6 +127,14 @@ tests:
           - exp_labels: {cluster: prod, namespace: shop, buffer: web, severity: warning}
             exp_annotations:
               summary: shop/web in prod is 3 chunks short.
+              description: Insufficient cpu
+              link: http://localhost:8000/buffers/prod/shop/web/
+      - alertname: HeadroomBufferBlocked
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {cluster: prod, namespace: shop, buffer: web, severity: critical}
+            exp_annotations:
+              summary: No node can come for 2 chunks of shop/web in prod.
               description: Insufficient cpu
               link: http://localhost:8000/buffers/prod/shop/web/
       - alertname: HeadroomBufferLimited

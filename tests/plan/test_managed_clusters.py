@@ -15,7 +15,7 @@ def at(document, path):
     return document
 
 
-@pytest.mark.parametrize("case", case_params("managed"))
+@pytest.mark.parametrize("case", [*case_params("managed"), *case_params("pools")])
 def test_a_managed_cluster_gets_the_right_answer(plan, case):
     run = plan(case["objects"], *case["args"])
 
@@ -59,6 +59,7 @@ def test_a_managed_cluster_gets_the_right_answer(plan, case):
             {},
             {"buffers.0.ready_replicas": 4, "buffers.0.state": "healthy"},
         ),
+        ("spot-taint-on-new-nodes", 1, {}, {"what_if.more_nodes.nodes": 2}),
         ("vpa-beside-daemonsets", 0, {"vpa-fits-no-node": "warning"}, {}),
         ("keda-paused", 0, {"hpa-paused": "info"}, {"what_if.short": 0}),
         ("hpa-container-absent", 1, {"hpa-container-missing": "critical"}, {}),

@@ -29,6 +29,7 @@ from capacity.domain.fit.room import Room
 from capacity.domain.objects.pods import Pod, PodSpec, Toleration
 from capacity.domain.objects.selectors import Requirement
 from capacity.domain.placeholders.shape import can_preempt_placeholders
+from capacity.domain.pools.groups import EXPENDABLE_BELOW
 
 NO_ROOM = "the nodes have no more room"
 KEPT_FOR_OTHERS = "room is kept for other starting pods"
@@ -121,9 +122,11 @@ def decide(
         when_short, cpu_limit = options.when_short.replace("full", "partial"), options.cpu_limit
         options = Options(when_short, "ignore", cpu_limit.replace("remove", "scale"))
     granted, record.reason, record.may_wait = _grant(candidate, options, bounds, originals, wanted)
+    if record.may_wait and options.when_short != "full":
+        record.wait_seconds = _wait_for_a_node(candidate, with_cpus(pod.spec, granted))
     evictor = view.rules.evictors.get(f"{pod.namespace}/{candidate.owner.workload}")
     if evictor and (hazard := eviction_hazard(evictor, originals, granted, bounds.limit_ranges)):
-        granted, record.reason, record.may_wait = originals, hazard, False
+        granted, record.reason, record.may_wait, record.wait_seconds = originals, hazard, False, None
 
     targets = {name: each.target.at_most(granted[name]) for name, each in record.containers.items()}
     if bounds.objection(targets):
@@ -156,9 +159,27 @@ def _grant(
 
     granted, cause = bounds.trim(originals, wanted)
     reason = f"limited by {cause}" if cause else ""
-    can_grow = options.with_autoscaler == "always" and candidate.view.rules.survey.can_grow
-    may_wait = options.when_short == "full" or can_grow
-    if not may_wait and _size(bounds.spec, granted) > _size(bounds.spec, originals):
+    usage, booking = candidate.view.usage, "" if candidate.is_restart else candidate.pod.booking
+    may_wait = not booking and (
+        options.when_short == "full"
+        or (
+            options.with_autoscaler == "always"
+            and _wait_for_a_node(candidate, with_cpus(bounds.spec, granted)) is not None
+        )
+    )
+    if booking:
+        own, name = _size(bounds.spec, originals), f"{candidate.pod.namespace}/{booking}"
+        most = min((each for each in usage.booked_cpu.get(name, ()) if each >= own), default=own)
+        if _size(bounds.spec, granted) > most:
+            reason = f"limited by its booking, ProvisioningRequest {booking[:100]}"
+            within = furthest(
+                originals,
+                granted,
+                lambda cpus: _size(bounds.spec, cpus) <= most and not bounds.objection(cpus),
+            )
+            granted = originals if options.when_short == "skip" or most == own else within
+    has_its_room = may_wait or (booking and name in usage.open_bookings)
+    if not has_its_room and _size(bounds.spec, granted) > _size(bounds.spec, originals):
         has_room_for, is_shared = (_room_on_its_node if candidate.is_restart else _room_in_burst)(
             candidate, bounds.spec
         )
@@ -186,6 +207,17 @@ def _grant(
     if options.cpu_limit == "remove" and not (bounds.needs_limits or bounds.objection(unlimited)):
         granted = unlimited
     return granted, reason, may_wait
+
+
+def _wait_for_a_node(candidate: Candidate, spec: PodSpec) -> int | None:
+    """For how long it may, if a pool can make nodes for this very pod and its siblings before it."""
+    pod, view = candidate.pod, candidate.view
+    if not view.usage.vacancies or (spec.priority or 0) < EXPENDABLE_BELOW or spec.node_name:
+        return None
+    holds = view.offers.holding(demand_of_spec(pod.namespace, pod.metadata.labels, spec)).tolist()
+    before = count_of_owner(candidate.owner_uid, candidate.reserved)
+    vacancies = zip(view.usage.vacancies, holds, strict=True)
+    return max((each.wait_seconds for each, pods in vacancies if pods * each.nodes > before), default=None)
 
 
 def _bounds(candidate: Candidate, spec: PodSpec) -> Bounds:

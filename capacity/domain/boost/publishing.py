@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 
+from capacity.domain import names
 from capacity.domain.admission.defaults import limit_range_items
 from capacity.domain.boost.burst import RESERVATION_TERM
 from capacity.domain.boost.options import BoostSettings
@@ -12,6 +13,7 @@ from capacity.domain.boost.record import Booster, own_record
 from capacity.domain.boost.revert import still_boosted
 from capacity.domain.boost.surroundings import Survey, other_boosters
 from capacity.domain.boost.view import HeldRoom, Rules, Usage
+from capacity.domain.boost.waiting import vacancies_of
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.cluster.owners import topmost_controller
 from capacity.domain.cluster.snapshot import Snapshot
@@ -25,6 +27,8 @@ from capacity.domain.objects.meta import Metadata
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import Workload, WorkloadKey, WorkloadSpec
 from capacity.domain.pause_pods.room import pending_with_pause_pods, room_for_boosts
+from capacity.domain.pools.bookings import booked_pods, bookings_of, pod_sets
+from capacity.domain.pools.reading import pools_of
 
 _NEEDED_KINDS = (kinds.NODE, kinds.POD, kinds.QUOTA, kinds.LIMIT_RANGE, kinds.BUFFER)
 
@@ -97,7 +101,21 @@ def usage_of(
 
     replay, pending = replay or Replay(room_for_boosts(snapshot)), pending_with_pause_pods(snapshot)
     unreserved = [pod for uid, pod in pending.items() if uid not in reserved]
-    place_pending_pods(snapshot, replay, unreserved, snapshot.of_holders(Holders.placeholders))
+    place_pending_pods(
+        snapshot, replay, unreserved, snapshot.of_holders(Holders.placeholders), booked_pods(snapshot, now)
+    )
+    for request in (
+        each for name in namespaces for each in snapshot.in_namespace(kinds.PROVISIONING_REQUEST, name)
+    ):
+        usage.booked_cpu[f"{request.namespace}/{request.name}"] = [
+            each.demand.cpu for each in pod_sets(request, snapshot)[0]
+        ]
+    usage.open_bookings = [
+        f"{each.request.namespace}/{each.request.name}" for each in bookings_of(snapshot, now) if each.pods
+    ]
+    if _may_wait(rules):
+        pools = pools_of(snapshot, now)
+        usage.vacancies = snapshot.cached("vacancies", pools, lambda: vacancies_of(pools))
     _add_room(usage, replay.room, buffers, namespaces)
     usage.quotas = {each: found for each in namespaces if (found := snapshot.in_namespace(kinds.QUOTA, each))}
 
@@ -110,6 +128,14 @@ def usage_of(
         )
     _add_neighbours(usage, snapshot, covered, namespaces)
     return usage
+
+
+def _may_wait(rules: Rules) -> bool:
+    option = f"{names.PREFIX}with-autoscaler"
+    sources = (*rules.vpas, *rules.boosts)
+    return rules.settings.defaults.with_autoscaler == "always" or any(
+        option in each.metadata.annotations for each in sources
+    )
 
 
 def _obstacle(snapshot: Snapshot, settings: BoostSettings, survey: Survey) -> str:

@@ -50,13 +50,13 @@ def next_step(pod: Pod, now: datetime, trims_others: bool = False, is_recalled: 
     if record is None:
         return None
     is_own = record.booster == Booster.HEADROOM
-    if (is_own or trims_others) and _needs_rescue(pod, record, now):
+    if (is_own or trims_others) and _needs_rescue(pod, record, now, is_recalled):
         floors = {name: each.original.at_most(each.target) for name, each in record.containers.items()}
         if resize := _lowered(pod, floors) or _lowered(pod, record.originals):
             return Step(record, resize, is_rescue=True)
     if not is_own:
         return None
-    outstanding = still_boosted(pod, record)
+    outstanding, is_recalled = still_boosted(pod, record), is_recalled and not record.may_wait
     due = {name: cpu for name, cpu in outstanding.items() if (at := due_at(pod, record, name)) and at <= now}
     if due or (is_recalled and outstanding):
         # A part of the containers alone could change the pod's class.
@@ -124,11 +124,15 @@ def condition_since(pod: Pod, type_: str, status: str = "True") -> datetime | No
     return since and min(since, _LATEST)
 
 
-def _needs_rescue(pod: Pod, record: BoostRecord, now: datetime) -> bool:
+def _needs_rescue(pod: Pod, record: BoostRecord, now: datetime, is_declined: bool) -> bool:
     condition = find_condition(pod.status.conditions, "PodScheduled")
-    if record.may_wait or not (condition and pod.is_unschedulable):
+    if not (condition and pod.is_unschedulable):
         return False
-    since = condition.last_transition_time
+    since, waited = condition.last_transition_time, now - (pod.metadata.creation_timestamp or now)
+    if record.may_wait and (
+        record.wait_seconds is None or not (is_declined or waited.total_seconds() > record.wait_seconds)
+    ):
+        return False
     return not (pod.status.nominated_node_name and since and now - since < PREEMPTION_GRACE)
 
 

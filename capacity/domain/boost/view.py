@@ -19,10 +19,11 @@ from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.occupancy import Occupancy, PerNode
 from capacity.domain.fit.room import Room
 from capacity.domain.objects.boosts import StartupCPUBoost
-from capacity.domain.objects.cluster import LimitRangeItem, ResourceQuota
+from capacity.domain.objects.cluster import LimitRangeItem, Node, ResourceQuota
 from capacity.domain.objects.meta import Slim
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
 from capacity.domain.objects.workloads import Workload
+from capacity.domain.pools.blueprints import Offers
 
 
 class Rules(Slim):
@@ -51,12 +52,23 @@ class HeldRoom(NamedTuple):
     has_placeholders: bool
 
 
+class Vacancy(NamedTuple):
+    """A node that a pool can add, or has asked for."""
+
+    node: Node  # With the room that its own pods leave.
+    nodes: int  # How many of them the limits allow.
+    wait_seconds: int
+
+
 class Usage(Slim):
     free: dict[str, bytes] = {}  # By resource, an int64 for each node: what pods and buffers leave.
     buffers: dict[str, list[HeldRoom]] = {}  # By namespace.
     quotas: dict[str, list[ResourceQuota]] = {}
     owners: dict[str, Owner] = {}  # By UID.
     settled: list[str] = []  # Reservations whose pods `free` accounts for.
+    vacancies: list[Vacancy] = []  # Only where a policy would wait for one.
+    booked_cpu: dict[str, list[int]] = {}  # By ProvisioningRequest as namespace/name, for each of its sets.
+    open_bookings: list[str] = []
     # Only the pods that bear on the rules of workloads with a policy.
     neighbours: list[tuple[Identity, PerNode]] = []
     repellers: list[tuple[Term, PerNode]] = []
@@ -89,6 +101,10 @@ class View:
             occupancy.add_repellers(term, nodes)
         occupancy.ports = dict(self.usage.ports)
         return occupancy
+
+    @cached_property
+    def offers(self) -> Offers:
+        return Offers([each.node for each in self.usage.vacancies])
 
     @cached_property
     def settled(self) -> frozenset[str]:

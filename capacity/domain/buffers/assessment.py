@@ -8,6 +8,7 @@ from capacity.domain.boost.loans import room_without_loans
 from capacity.domain.buffers.evaluation import size_namespace
 from capacity.domain.buffers.findings import buffer_findings
 from capacity.domain.buffers.managed_template import find_managed_template
+from capacity.domain.buffers.outlooks import with_outlooks
 from capacity.domain.buffers.placing import place_buffers, placeholders_by_node
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.status import BufferVerdict
@@ -26,6 +27,7 @@ from capacity.domain.pause_pods.findings import pause_pod_findings
 from capacity.domain.placeholders.caps import InjectionPolicy
 from capacity.domain.placeholders.injection import Injection, plan_injection, remembered_injector
 from capacity.domain.placeholders.restraint import Restraint
+from capacity.domain.pools.bookings import booked_pods, booking_findings
 
 
 class _Sized(NamedTuple):
@@ -71,11 +73,14 @@ def assess_buffers(
     unplaced.sort(key=lambda each: oldest_first(each.result.buffer))
     results = sized = [each.result for each in unplaced]
 
+    booked = booked_pods(snapshot, now)
+
     def place(name: str, room: Room, pending: list[Pod] | None, reuse: Reuse) -> list[BufferResult]:
         replay = Replay(room, earlier.steps.get(name), changed)
         found.steps[name] = replay.steps
-        place_pending_pods(snapshot, replay, pending)
-        return place_buffers(sized, snapshot, replay, reuse)
+        waiting = place_pending_pods(snapshot, replay, pending, booked=booked)
+        placed = place_buffers(sized, snapshot, replay, reuse)
+        return with_outlooks(placed, waiting, snapshot, replay, now, reuse) if pending is None else placed
 
     if snapshot.can_read(kinds.NODE) and snapshot.can_read(kinds.POD):
         results = place("today", snapshot.room(), None, reuse)
@@ -105,6 +110,7 @@ def assess_buffers(
         found.findings += findings
     found.malformed = [obj for kind, obj in snapshot.malformed.values() if kind is kinds.BUFFER]
     found.findings += [_malformed(kind, obj) for kind, obj in snapshot.malformed.values()]
+    found.findings += booking_findings(snapshot, now)
     found.findings += pause_pod_findings(snapshot, found.verdicts)
     found.findings += snapshot.misplaced.findings(snapshot.by_uid)
     return found

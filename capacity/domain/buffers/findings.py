@@ -12,7 +12,9 @@ from capacity.domain.names import PLACEHOLDER_PRIORITY
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import find_condition
 from capacity.domain.objects.quantity import format_amounts, parse_milli
+from capacity.domain.phrases import counted
 from capacity.domain.placeholders.shape import can_preempt_placeholders
+from capacity.domain.pools.outlook import Outlook, Verdict
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 
 SHORTFALL_FIXES = {
@@ -36,7 +38,7 @@ def buffer_findings(verdict: BufferVerdict) -> Iterator[Finding]:
     result = verdict.result
     if not result.ready:
         yield _not_ready(result)
-    yield from _fit_findings(result)
+    yield from _fit_findings(result, bool(verdict.writers.injector or verdict.provisioning))
     yield from _idle_spec_findings(result)
     yield from _quota_findings(result)
     yield from _schedule_findings(result)
@@ -76,18 +78,37 @@ def _not_ready(result: BufferResult) -> Finding:
     return result.finding("buffer-not-ready", Severity.CRITICAL, f"is not ready: {result.reason}", fix)
 
 
-def _fit_findings(result: BufferResult) -> Iterator[Finding]:
+_UNASKED = (
+    " Nothing asks for them before real pods wait: "
+    "that takes placeholders, or an autoscaler that reads buffers."
+)
+
+
+def what_to_do(kind: ShortfallKind, outlook: Outlook, is_injected: bool) -> str:
+    """Where the autoscaler's answer is known, advice to add nodes would be beside the point."""
+    if outlook.verdict == Verdict.FITS_AFTER_SCALE_UP:
+        return f"{outlook}{'' if is_injected else _UNASKED}"
+    if outlook.blocker:
+        added = f"The autoscaler can add {counted(outlook.nodes, 'node')}. " if outlook.nodes else ""
+        left = counted(outlook.blocked_pods, "chunk")
+        return f"{added}No node can be added for {left}: change the pool, or make the buffer smaller."
+    return SHORTFALL_FIXES[kind]
+
+
+def _fit_findings(result: BufferResult, is_injected: bool) -> Iterator[Finding]:
     if (shortfall := result.shortfall) and not result.refusals:
         count = f"{result.ready_replicas} of {result.replicas} chunks fit"
         if shortfall.kind == ShortfallKind.FRAGMENTATION:
             count += f", and the room for {shortfall.stranded} more is fragmented"
-        fix = SHORTFALL_FIXES[shortfall.kind]
+        fix = what_to_do(shortfall.kind, result.outlook, is_injected)
         if result.on_loan:
             fix = f"Startup boosts have borrowed the room of {result.on_loan}, and give it back. " + (
                 fix if (result.ready_replicas or 0) + result.on_loan < (result.replicas or 0) else ""
             )
         severity = Severity.WARNING if result.ready_replicas or result.on_loan else Severity.CRITICAL
         yield result.finding("buffer-short", severity, f"is short: {count}. {shortfall.message}", fix.strip())
+        if (blocker := result.outlook.blocker) and result.outlook.blocked_pods > result.on_loan:
+            yield result.finding("buffer-blocked", Severity.CRITICAL, f"is blocked by {blocker}", fix.strip())
     if result.refusals:
         problem = f"is for pods that the API server would refuse: {'; '.join(result.refusals)}"
         yield result.finding(

@@ -7,12 +7,14 @@ from capacity.domain import names
 from capacity.domain.buffers.result import BufferResult, ZoneFit
 from capacity.domain.cluster.journal import Reuse
 from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.batches import Batch, Origin
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.distribution import MOST_STEPS
 from capacity.domain.fit.held_room import Holders
 from capacity.domain.fit.replay import Outcome, Replay, Request
 from capacity.domain.fit.room import Placement, Room
 from capacity.domain.fit.shortfall import beyond_resources, explain
+from capacity.domain.pools.machines import Catalogue, Priced, priced
 
 
 def place_buffers(
@@ -56,11 +58,25 @@ def place_buffers(
     for result, uid, requests, outcomes in plans:
         if (chunk := result.chunk) and result.size:
             beside = pause_pods.in_the_way_of(chunk.template.spec) if has_pause_pods else None
+            lacking = []
             for index, request in enumerate(requests):
                 if request.pods:
-                    outcomes.append(replay.step((uid, index), request, add, beside))
-            inputs = result, outcomes, snapshot.storage if chunk.demand.claims else room.nodes
-            result = reuse((uid, "fit"), inputs, _with_fit, result, chunk.demand, outcomes, room)
+                    outcomes.append(outcome := replay.step((uid, index), request, add, beside))
+                    if outcome.shortfall:
+                        pods = request.pods - outcome.placement.count
+                        lacking.append(Batch(Origin.NEW, chunk.template.spec, request.demand, pods))
+            inputs = result, outcomes, lacking, snapshot.storage if chunk.demand.claims else room.nodes
+            result = reuse(
+                (uid, "fit"),
+                inputs,
+                _with_fit,
+                result,
+                chunk.demand,
+                outcomes,
+                lacking,
+                room,
+                snapshot.supply.catalogue,
+            )
         placed.append(result)
     return placed
 
@@ -83,12 +99,22 @@ def _requests(result: BufferResult, snapshot: Snapshot) -> list[Request]:
     return [Request(demand._replace(obstacle=obstacle), count, more) for demand, count in runs]
 
 
-def _with_fit(result: BufferResult, demand: Demand, outcomes: list[Outcome], room: Room) -> BufferResult:
+def _with_fit(
+    result: BufferResult,
+    demand: Demand,
+    outcomes: list[Outcome],
+    lacking: list[Batch],
+    room: Room,
+    catalogue: Catalogue,
+) -> BufferResult:
     total = sum((each.placement for each in outcomes), Placement())
+    nodes = ((room.nodes.nodes[room.nodes.index[name]], count) for name, count in total.nodes.items())
     past_bound = [f"chunks past the first {MOST_STEPS:,} under several topology rules"]
     return replace(
         result,
         placement=total,
+        lacking=tuple(lacking),
+        priced=priced(result.chunk.requests, nodes, catalogue) if catalogue and result.chunk else Priced(),
         shortfall=next((each.shortfall for each in reversed(outcomes) if each.shortfall), None),
         zones=_fit_by_zone(room, demand, total),
         unverified=result.unverified + past_bound if total.cut_short else result.unverified,

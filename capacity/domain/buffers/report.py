@@ -36,6 +36,7 @@ class BufferReport(TypedDict):
     shortfall: list[dict[str, Any]]
     shortfall_kind: str
     shortfall_message: str
+    outlook: dict[str, Any]
     zones: list[dict[str, Any]]
     unverified: list[str]
     depends_on_order: bool
@@ -49,8 +50,10 @@ class BufferReport(TypedDict):
 
 
 class BufferRow(BufferReport):
-    """With what it takes to edit the buffer."""
+    """With the price of its room, and what it takes to edit the buffer."""
 
+    hourly_cost: float
+    priced_chunks: int
     uid: str
     labels: dict[str, str]
     annotations: dict[str, str]
@@ -79,6 +82,7 @@ def report_buffer(verdict: BufferVerdict) -> BufferReport:
         "shortfall": [dict(vars(cause)) for cause in shortfall.causes] if shortfall else [],
         "shortfall_kind": shortfall.kind.value if shortfall else "",
         "shortfall_message": shortfall.message if shortfall else "",
+        "outlook": to_document(result.outlook),
         "zones": [dict(vars(zone)) for zone in result.zones],
         "unverified": result.unverified,
         "depends_on_order": bool(result.placement and result.placement.depends_on_order),
@@ -99,6 +103,8 @@ def buffer_row(found: BufferVerdict | Malformed) -> BufferRow:
         found = BufferVerdict(BufferResult(buffer, f"it is malformed: {found.error}"), Writers())
     return {
         **report_buffer(found),
+        "hourly_cost": found.result.priced.hourly_cost,
+        "priced_chunks": found.result.priced.pods,
         "uid": metadata.uid,
         "labels": metadata.labels,
         "annotations": metadata.annotations,

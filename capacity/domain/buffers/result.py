@@ -4,9 +4,12 @@ from enum import StrEnum
 from capacity.domain.buffers.chunk import Chunk
 from capacity.domain.buffers.sizing import Size
 from capacity.domain.findings import Finding, ObjectRef, Severity, ref
+from capacity.domain.fit.batches import Batch
 from capacity.domain.fit.room import Placement
 from capacity.domain.fit.shortfall import Shortfall
 from capacity.domain.objects.buffers import CapacityBuffer
+from capacity.domain.pools.machines import Priced
+from capacity.domain.pools.outlook import FITS_NOW, Outlook
 from capacity.domain.schedules.standing import Standing
 
 
@@ -46,6 +49,17 @@ class BufferResult:
     refusals: list[str] = field(default_factory=list)  # Why its real pods could not be created.
     on_loan: int = 0  # Chunks that would fit if no pod were boosted.
     schedule: Standing | None = None
+    priced: Priced = field(default_factory=Priced)
+    lacking: tuple[Batch, ...] = ()  # The chunks that found no room.
+    foreseen: Outlook | None = None  # For those.
+
+    @property
+    def outlook(self) -> Outlook:
+        if self.placement is None:
+            return Outlook(
+                reason="it has no size" if self.size is None else "the nodes or their pods are not known"
+            )
+        return (self.foreseen or Outlook(reason="it was not worked out")) if self.shortfall else FITS_NOW
 
     @property
     def workload(self) -> str:

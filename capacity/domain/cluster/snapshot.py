@@ -24,6 +24,7 @@ from capacity.domain.objects.pods import Pod, PodSpec
 from capacity.domain.objects.quantity import is_extended
 from capacity.domain.objects.workloads import UnreadableWorkload, Workload, WorkloadKey
 from capacity.domain.pause_pods.recognising import only_pauses
+from capacity.domain.pools.machines import Supply
 
 T = TypeVar("T", bound=KubeObject)
 V = TypeVar("V")
@@ -55,6 +56,9 @@ class Snapshot:
             str, Pod
         ] = {}  # With the label of a boost, which finished ones may still have.
         self.restarted_pods: dict[str, Pod] = {}
+        self.booking_pods: dict[str, Pod] = {}  # They consume a ProvisioningRequest.
+        self.refused_buffers: Mapping[str, str] = {}  # By UID, why the autoscaler says that it adds no node.
+        self.supply = Supply()  # What is known of machines beyond the cluster's objects.
         self.pods_with_devices: dict[str, Pod] = {}  # They ask for an extended resource, such as a GPU.
         self._node_pods: SetIndex[str, str] = SetIndex()  # The UIDs of those that go with each node.
         self._pods_by_minute: SetIndex[int, str] = SetIndex()
@@ -162,6 +166,13 @@ class Snapshot:
         known = self._derived.get(obj.uid)
         if known is None or known[0] != (obj, inputs) or not holds(known[1]):
             known = self._derived[obj.uid] = (obj, inputs), compute()
+        return cast(V, known[1])
+
+    def cached(self, key: str, inputs: object, compute: Callable[[], V]) -> V:
+        """One value for each key, kept while these inputs stay equal."""
+        known = self._derived.get(key)
+        if known is None or known[0] != inputs:
+            known = self._derived[key] = inputs, compute()
         return cast(V, known[1])
 
     def of_holders(self, compute: Callable[["Snapshot"], V]) -> V:
@@ -295,6 +306,8 @@ class Snapshot:
             _mark(self.labelled_pods, pod.uid, pod, present)
         if pod.restarts and pod.is_active:
             _mark(self.restarted_pods, pod.uid, pod, present)
+        if pod.metadata.annotations and pod.booking:
+            _mark(self.booking_pods, pod.uid, pod, present)
         if (pauses := only_pauses(pod)) and pod.spec.priority is None:
             _mark(self._awaiting_priority, pod.uid, pod, present)
         if pod.is_placeholder or pauses:

@@ -1,12 +1,12 @@
 """The pods that come with a node: DaemonSets' and static ones. No other pod ever gets their room."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from capacity.domain.buffers.chunk import chunk_of_workload, template_of
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.targets import NotReadyError
 from capacity.domain.fit.demand import Demand, demand_of_spec
-from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.fit.nodes import Mask, NodeTable
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import Node
 from capacity.domain.objects.meta import group_of
@@ -28,15 +28,23 @@ def daemon_demands(snapshot: Snapshot) -> Overhead:
 
 
 def overhead_of(node: Node, pods: Iterable[Pod], daemons: Overhead) -> Overhead:
-    """These pods of the node's, and one of each other DaemonSet that would run on it."""
-    overhead = {}
-    for pod in pods:
-        template = template_of(pod)
-        overhead[_key_of(pod)] = demand_of_spec(pod.namespace, template.metadata.labels, template.spec)
-    table = NodeTable([node])
-    return overhead | {
-        key: each for key, each in daemons.items() if key not in overhead and _runs_on(table, each)
-    }
+    return overheads_of([(node, pods)], daemons)[0]
+
+
+def overheads_of(nodes: Sequence[tuple[Node, Iterable[Pod]]], daemons: Overhead) -> list[Overhead]:
+    """For each node, these pods of its own, and one of each other DaemonSet that would run on it."""
+    table = NodeTable(node for node, _ in nodes)
+    runs = {key: _runs_on(table, each).tolist() for key, each in daemons.items()}
+    return [
+        {key: each for key, each in daemons.items() if runs[key][table.index[node.name]]}
+        | {_key_of(pod): _demand_of(pod) for pod in pods}
+        for node, pods in nodes
+    ]
+
+
+def _demand_of(pod: Pod) -> Demand:
+    template = template_of(pod)
+    return demand_of_spec(pod.namespace, template.metadata.labels, template.spec)
 
 
 def _key_of(pod: Pod) -> WorkloadKey:
@@ -46,8 +54,9 @@ def _key_of(pod: Pod) -> WorkloadKey:
     return WorkloadKey(pod.namespace, "", kinds.POD.name, pod.name)
 
 
-def _runs_on(node: NodeTable, daemon: Demand) -> bool:
+def _runs_on(nodes: NodeTable, daemon: Demand) -> Mask:
     """A cordon does not keep a DaemonSet's pod away."""
-    if not (node.matching(daemon.node_rules)[0] and node.tolerated(daemon.tolerations)[0]):
-        return False
-    return all(node.allocatable(resource)[0] >= amount for resource, amount in daemon.requests)
+    runs = nodes.matching(daemon.node_rules) & nodes.tolerated(daemon.tolerations)
+    for resource, amount in daemon.requests:
+        runs &= nodes.allocatable(resource) >= amount
+    return runs

@@ -230,6 +230,37 @@ class NodeTable:
         return np.array(accepted, np.bool_)[domains.of_node]
 
 
+class JoinedTable(NodeTable):
+    """A large table with a few more nodes after its own. It costs in proportion to the few."""
+
+    def __init__(self, first: NodeTable, second: NodeTable) -> None:
+        super().__init__(())
+        self._parts = first, second
+        self.nodes, self.names = first.nodes + second.nodes, first.names + second.names
+        self.index = first.index | {name: len(first) + at for name, at in second.index.items()}
+
+    @cached_property
+    def _uncordoned(self) -> Mask:
+        return np.concatenate([each._uncordoned for each in self._parts])
+
+    def _allocatable(self, resource: str) -> Counts:
+        return np.concatenate([each.allocatable(resource) for each in self._parts])
+
+    def _tolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
+        return np.concatenate([each.tolerated(tolerations) for each in self._parts])
+
+    def _matching(self, rules: NodeRules) -> Mask:
+        return np.concatenate([each.matching(rules) for each in self._parts])
+
+    def _domains(self, key: str) -> Domains:
+        (first, second), known = (each.domains(key) for each in self._parts), self._parts[0]._domain_ids(key)
+        new = {value: at for at, value in enumerate((v for v in second.values if v not in known), len(known))}
+        nameless = len(known) + len(new)
+        ids = np.array([*(known.get(value, new.get(value)) for value in second.values), nameless], np.int64)
+        of_node = np.concatenate([np.where(first.labelled, first.of_node, nameless), ids[second.of_node]])
+        return Domains([*first.values, *new], of_node)
+
+
 def tolerates(tolerations: tuple[Toleration, ...], taint: Taint) -> bool:
     return any(
         each.effect in ("", taint.effect)

@@ -26,9 +26,16 @@ class Alike(NamedTuple):
 
 
 def place_pending_pods(
-    snapshot: Snapshot, replay: Replay, pods: Iterable[Pod] | None = None, holders: Holders | None = None
-) -> None:
-    """`pods` replaces the snapshot's, and `holders` its placeholders and pause pods."""
+    snapshot: Snapshot,
+    replay: Replay,
+    pods: Iterable[Pod] | None = None,
+    holders: Holders | None = None,
+    booked: Iterable[Alike] = (),
+) -> list[Alike]:
+    """Returns those left without a node. `pods` replaces the snapshot's, and `holders` its own.
+
+    The pods that room is `booked` for come first, and never wait for a node.
+    """
     room, waiting, holders = replay.room, [], holders or snapshot.of_holders(Holders.every)
     for pod in snapshot.pending_pods.values() if pods is None else pods:
         if pod.status.nominated_node_name in room.nodes.index:
@@ -47,6 +54,9 @@ def place_pending_pods(
         room.occupy(request.demand, request.more)
         return Outcome(Placement(request.more, looked_at=()))
 
+    for first, demand, count in booked:
+        replay.step(first.uid, Request(demand, count), partial(place, first), holders.occupancy)
+    left = []
     for (first, demand, own), *others in _by_shape(alike_in_order(waiting, snapshot), room, holders):
         request = Request(
             demand,
@@ -54,6 +64,8 @@ def place_pending_pods(
             (first.spec.priority, first.spec.preemption_policy),
         )
         nodes = replay.step(first.uid, request, partial(place, first), holders.occupancy).placement.nodes
+        if missing := request.pods - sum(nodes.values()):
+            left.append(Alike(first, demand, missing))
         if not (others and nodes):
             continue
         # They were all placed under the first one's labels, and other pods' rules must see their own.
@@ -63,6 +75,7 @@ def place_pending_pods(
         for uid, labelled, share in [(first.uid, demand, lent), *shares]:
             if share:
                 replay.step((uid, "labels"), Request(Demand(labelled.identity, ()), 0, share), label)
+    return left
 
 
 def alike_in_order(pods: Iterable[Pod], snapshot: Snapshot) -> list[Alike]:

@@ -87,7 +87,7 @@ class Replay:
             self._unshown[namespace].append((demand, outcome.placement.nodes))
         else:
             if demand.requests:
-                self._show_pods_to(demand)
+                self._show_pods_in({demand.identity.namespace, *_namespaces(demand.terms)})
             outcome = place(request)
             before = (known.request.demand, known.outcome.placement.nodes) if known else (demand, {})
             if self._earlier and before != (demand, outcome.placement.nodes):
@@ -96,8 +96,12 @@ class Replay:
         self.steps[key] = Step(len(self.steps), request, outcome)
         return outcome
 
-    def _show_pods_to(self, demand: Demand) -> None:
-        seen = {demand.identity.namespace, *_namespaces(demand.terms)}
+    def whole_room(self) -> Room:
+        """With every pod's labels and ports. Take no more steps."""
+        self._show_pods_in({_EVERY_NAMESPACE})
+        return self.room
+
+    def _show_pods_in(self, seen: set[str]) -> None:
         for namespace in [*self._unshown] if _EVERY_NAMESPACE in seen else (*seen, _EVERY_NAMESPACE):
             for earlier, nodes in self._unshown.pop(namespace, ()):
                 self.room.occupy(earlier._replace(requests=()), nodes)

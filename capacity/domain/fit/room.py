@@ -10,9 +10,10 @@ import numpy as np
 from capacity.domain.fit import distribution
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.filters import Filters, Surroundings, passing
-from capacity.domain.fit.nodes import MOST_PER_NODE, Counts, Domains, Mask, NodeTable
+from capacity.domain.fit.nodes import MOST_PER_NODE, Counts, Domains, JoinedTable, Mask, NodeTable
 from capacity.domain.fit.occupancy import Occupancy, PerNode
 from capacity.domain.fit.storage import Storage
+from capacity.domain.names import HOSTNAME_LABEL
 
 # kube-scheduler too compares every suitable node only up to this many. Beyond, it takes a sample.
 _ALL_COMPARED = 100
@@ -70,6 +71,28 @@ class Room:
         occupancy, *changes = self.surroundings.layers
         labels, storage = self.surroundings.namespace_labels, self.surroundings.storage
         return Room(self.nodes if nodes is None else nodes, occupancy, labels, None, tuple(changes), storage)
+
+    def grown(self, added: NodeTable, pods: Occupancy, alone: bool = False) -> "Room":
+        """Another scratch copy, with these nodes and these pods too. `alone` leaves this one's nodes out."""
+        occupancy, *changes = self.surroundings.layers
+        nodes = added if alone else JoinedTable(self.nodes, added)
+        labels, storage = self.surroundings.namespace_labels, self.surroundings.storage
+        if alone:
+            return Room(nodes, pods, labels, storage=storage)
+        free = {
+            name: np.concatenate([left, added.allocatable(name)]) - nodes.to_array(pods.used.get(name, {}))
+            for name, left in self._free.items()
+        }
+        return Room(nodes, occupancy, labels, free, (*changes, pods), storage)
+
+    def looks_past_its_node(self, demand: Demand) -> bool:
+        """Whether the pods on other nodes have a say in where such a pod may go."""
+        around, identity = self.surroundings, demand.identity
+        repellers = (term for layer in around.layers for term in layer.repellers_for(identity))
+        apart = (*demand.anti_affinity, *(term for term in repellers if around.selects(term, identity)))
+        return bool(demand.affinity or demand.spreads or demand.claims) or any(
+            term.topology_key != HOSTNAME_LABEL for term in apart
+        )
 
     @contextmanager
     def holding(self, pods: Occupancy) -> Iterator[None]:

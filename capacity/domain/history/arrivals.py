@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import kinds
+from capacity.domain.pools.reading import samples_of
 
 LONGEST_WAIT = timedelta(hours=1)  # A pod or a node that waited longer was held up by something else.
 _LANDING = timedelta(minutes=1)  # After a node is Ready, for the pods that waited to be bound to it.
@@ -25,6 +26,7 @@ class Arrival(NamedTuple):
     at: datetime  # When it was first seen Ready.
     seconds: float
     basis: Basis
+    pool: str = ""
 
 
 class ArrivalTime(NamedTuple):
@@ -58,7 +60,8 @@ def new_arrivals(
         asked = min(created, oldest_pod.get(node.name, created))  # A pod older than its node waited for it.
         seconds = (ready - asked).total_seconds()
         if known is None or seconds > known.seconds:
-            yield Arrival(node.uid, node.name, ready, seconds, Basis.PODS if asked < created else Basis.NODES)
+            basis = Basis.PODS if asked < created else Basis.NODES
+            yield Arrival(node.uid, node.name, ready, seconds, basis, samples_of(snapshot)[1][node.name])
 
 
 def usual_arrival(arrivals: Sequence[Arrival]) -> ArrivalTime | None:

@@ -38,6 +38,8 @@ class Held(NamedTuple):
     fitting: int | None  # None while the buffer is deleted or not ready, or its fit is unknown.
     millicores: int  # Of one chunk.
     bytes: int
+    hourly_cost: float = 0  # Of the `priced` chunks: those on nodes whose price is known.
+    priced: int = 0
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class BufferHistory:
     was_boosted: bool = False  # A boost of its workload may have spent its room.
     is_deleted: bool = False
 
+    @property
+    def is_of_pause_pods(self) -> bool:
+        return "/" in self.name  # They are named Kind/name, and no buffer is.
+
 
 @dataclass(frozen=True)
 class BufferCost:
@@ -59,6 +65,8 @@ class BufferCost:
     bursts: dict[float, bool] | None  # Whether it absorbed each, by its start. None where that is not known.
     use: Use
     why: str
+    at_node_prices: float = 0
+    unpriced: Idle = Idle(0, 0)  # The part of `idle` that was on other nodes.  # noqa: RUF009
 
 
 class Total(NamedTuple):
@@ -84,16 +92,28 @@ class Observed:
 
 def cost_of(history: BufferHistory, observed: Observed) -> BufferCost:
     clock = [*(observed.seconds_until(each.at) for each in history.held), observed.seconds_until(inf)]
-    known = holding = cpu = memory = 0.0
+    known = holding = cpu = memory = money = other_cpu = other_memory = 0.0
     for held, (start, end) in zip(history.held, pairwise(clock), strict=True):
         if held.fitting is not None:
             known += end - start
             holding += end - start if held.fitting else 0
             cpu += (end - start) * held.fitting * held.millicores
             memory += (end - start) * held.fitting * held.bytes
+            money += (end - start) * held.hourly_cost / HOUR
+            other_cpu += (end - start) * (held.fitting - held.priced) * held.millicores
+            other_memory += (end - start) * (held.fitting - held.priced) * held.bytes
     bursts, was_drawn_on, followed = _meet_bursts(history, observed)
     use, why = _use(history, was_drawn_on, holding, followed)
-    return BufferCost(history, known / HOUR, Idle.of(cpu, memory), bursts if followed else None, use, why)
+    return BufferCost(
+        history,
+        known / HOUR,
+        Idle.of(cpu, memory),
+        bursts if followed else None,
+        use,
+        why,
+        money,
+        Idle.of(other_cpu, other_memory),
+    )
 
 
 def _meet_bursts(history: BufferHistory, observed: Observed) -> tuple[dict[float, bool], bool, float]:
@@ -126,6 +146,8 @@ def _use(history: BufferHistory, was_drawn_on: bool, holding: float, followed: f
         return Use.DRAWN_ON, ""
     if not holding:
         return Use.NO_ROOM, "No chunk of it was seen to fit."
+    if history.is_of_pause_pods:
+        return Use.UNKNOWN, "These are hand-made pause pods, which name no workload that they are for."
     if history.is_deleted:
         return Use.UNKNOWN, "It is deleted, and its workload is not on record."
     if not history.workload:

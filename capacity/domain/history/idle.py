@@ -19,5 +19,10 @@ class Prices(NamedTuple):
     core_hour: float | None
     gib_hour: float | None
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether room has a price on any node. Otherwise only machine types have one."""
+        return (self.core_hour, self.gib_hour) != (None, None)
+
     def of(self, idle: Idle) -> float:
         return idle.core_hours * (self.core_hour or 0) + idle.gib_hours * (self.gib_hour or 0)

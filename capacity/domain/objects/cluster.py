@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from capacity.domain.names import INSTANCE_TYPE_LABEL, ZONE_LABEL
 from capacity.domain.objects.meta import FrozenSlim, KubeObject, Resources, Slim
 from capacity.domain.objects.pods import Toleration
 
@@ -40,6 +41,18 @@ class Node(KubeObject):
     @property
     def allocatable(self) -> Resources:
         return self.status.allocatable or self.status.capacity
+
+    @property
+    def capacity(self) -> Resources:
+        return self.status.allocatable | self.status.capacity
+
+    @property
+    def zone(self) -> str:
+        return self.metadata.labels.get(ZONE_LABEL, "")
+
+    @property
+    def instance_type(self) -> str:
+        return self.metadata.labels.get(INSTANCE_TYPE_LABEL, "")
 
     @property
     def is_ready(self) -> bool:

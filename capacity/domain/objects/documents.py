@@ -7,6 +7,7 @@ from uuid import NAMESPACE_URL, uuid5
 
 import msgspec
 
+from capacity.domain import names
 from capacity.domain.admission.defaults import with_field_defaults
 from capacity.domain.objects import kinds
 from capacity.domain.objects.codec import convert, decode
@@ -32,6 +33,12 @@ def read_manifest(manifest: object) -> tuple[Kind[KubeObject], KubeObject] | Non
             raise ManifestError(f"{describe(manifest)}: {field} is missing, or is not text")
     group, kind_name = group_of(manifest["apiVersion"]), manifest["kind"]
     kind = kinds.find_in_files(group, kind_name)
+    if (group, kind_name, _section(manifest, "metadata").get("name")) == (
+        "",
+        "ConfigMap",
+        names.AUTOSCALER_STATUS,
+    ):
+        kind = kinds.AUTOSCALER_STATUS
     if kind is None:
         if not (group and isinstance(_section(manifest, "spec").get("replicas"), int)):
             return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Generic, TypeVar
 
-from capacity.domain.objects import boosts, buffers, cluster, hpas, metrics, pods, storage, vpas
+from capacity.domain.objects import boosts, buffers, cluster, hpas, metrics, pods, pools, storage, vpas
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects.workloads import UnreadableWorkload, Workload
 
@@ -94,6 +94,27 @@ STORAGE_CLASS = Kind(
 CSI_NODE = Kind("CSINode", storage.CSINode, "storage.k8s.io", "csinodes", namespaced=False, optional=True)
 STORAGE: tuple[Kind[KubeObject], ...] = (CLAIM, VOLUME, STORAGE_CLASS, CSI_NODE)
 
+# Without them, an outlook is unknown.
+NODE_POOL = Kind("NodePool", pools.NodePool, "karpenter.sh", "nodepools", namespaced=False, optional=True)
+NODE_CLAIM = Kind("NodeClaim", pools.NodeClaim, "karpenter.sh", "nodeclaims", namespaced=False, optional=True)
+CAPACITY_QUOTA = Kind(
+    "CapacityQuota",
+    pools.CapacityQuota,
+    "autoscaling.x-k8s.io",
+    "capacityquotas",
+    ("v1alpha1",),
+    namespaced=False,
+    optional=True,
+)
+PROVISIONING_REQUEST = Kind(
+    "ProvisioningRequest",
+    pools.ProvisioningRequest,
+    "autoscaling.x-k8s.io",
+    "provisioningrequests",
+    optional=True,
+)
+OF_AUTOSCALERS: tuple[Kind[KubeObject], ...] = (NODE_POOL, NODE_CLAIM, CAPACITY_QUOTA, PROVISIONING_REQUEST)
+
 DAEMON_SET = Kind("DaemonSet", Workload, "apps", "daemonsets")
 WORKLOADS = (
     Kind("Deployment", Workload, "apps", "deployments"),
@@ -122,6 +143,7 @@ WATCHED: tuple[Kind[KubeObject], ...] = (
     STARTUP_CPU_BOOST,
     WEBHOOKS,
     *STORAGE,
+    *OF_AUTOSCALERS,
     *WORKLOADS,
 )
 
@@ -129,11 +151,14 @@ WATCHED: tuple[Kind[KubeObject], ...] = (
 CUSTOM_WORKLOAD = Kind("CustomWorkload", Workload)
 UNREADABLE_WORKLOAD = Kind("UnreadableWorkload", UnreadableWorkload)
 
+# The one ConfigMap that Headroom reads. It is polled.
+AUTOSCALER_STATUS = Kind("ConfigMap", pools.AutoscalerStatus, "", "configmaps")
+
 # Polled and never stored, but read from files like any other kind.
 POD_METRICS = Kind("PodMetrics", metrics.PodMetrics, "metrics.k8s.io", "pods", ("v1beta1",))
 
 BY_NAME: dict[str, Kind[KubeObject]] = {
-    kind.name: kind for kind in (*WATCHED, CUSTOM_WORKLOAD, UNREADABLE_WORKLOAD)
+    kind.name: kind for kind in (*WATCHED, CUSTOM_WORKLOAD, UNREADABLE_WORKLOAD, AUTOSCALER_STATUS)
 }
 _BY_GROUP = {(kind.group, kind.name): kind for kind in WATCHED}
 

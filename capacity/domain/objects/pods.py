@@ -249,6 +249,11 @@ class Pod(KubeObject):
         return sum(each.restart_count for each in self.status.container_statuses)
 
     @property
+    def booking(self) -> str:
+        """The ProvisioningRequest whose room it takes."""
+        return next(filter(None, map(self.metadata.annotations.get, names.CONSUMES_BOOKING)), "")
+
+    @property
     def is_placeholder(self) -> bool:
         return (
             self.namespace == names.PLACEHOLDER_NAMESPACE and names.BUFFER_UID_LABEL in self.metadata.labels

@@ -15,6 +15,7 @@ from capacity.domain.objects.cluster import Node
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects.pods import Pod, PodSpec, PodTemplate, Template
+from capacity.domain.objects.pools import AutoscalerStatus
 from capacity.domain.objects.storage import DEFAULT_CLASS_ANNOTATIONS, SELECTED_NODE_ANNOTATION
 from capacity.domain.objects.workloads import Workload
 
@@ -31,6 +32,7 @@ _KEPT_ANNOTATIONS = (
     *names.VPA_BOOST_ANNOTATION_PREFIXES,
     names.KEDA_PAUSED,
     "autoscaling.x-k8s.io/",
+    *names.CONSUMES_BOOKING,
     names.MIRROR_POD_ANNOTATION,
     "argocd.argoproj.io/tracking-id",
     "meta.helm.sh/",
@@ -62,7 +64,12 @@ def slim(kind: Kind[KubeObject], obj: KubeObject) -> None:
         _slim_pod(obj)
     elif isinstance(obj, Node):
         obj.status.conditions = tuple(each for each in obj.status.conditions if each.type == "Ready")
-        obj.status.allocatable, obj.status.capacity = obj.allocatable, {}
+        obj.status.allocatable = obj.allocatable
+        obj.status.capacity = {
+            name: each for name, each in obj.capacity.items() if each != obj.allocatable.get(name)
+        }
+    elif isinstance(obj, AutoscalerStatus):
+        obj.read()
     elif isinstance(obj, MutatingWebhookConfiguration):
         for webhook in obj.webhooks:
             webhook.client_config.service = None

@@ -1,9 +1,17 @@
-"""Pause pods as boosts see them: their room is taken."""
+"""The room of pause pods: to boosts it is taken, and it has a price."""
 
+from collections import defaultdict
+
+from capacity.domain.cluster.owners import topmost_controller
 from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.demand import scheduler_units
 from capacity.domain.fit.held_room import Holders
 from capacity.domain.fit.room import Room
+from capacity.domain.objects import kinds
+from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.requests import pod_requests
+from capacity.domain.pools.machines import priced
 
 
 def room_for_boosts(snapshot: Snapshot) -> Room:
@@ -19,3 +27,24 @@ def pending_with_pause_pods(snapshot: Snapshot) -> dict[str, Pod]:
         uid: pod for uid, pod in snapshot.pause_pods.items() if pod.is_active and not pod.spec.node_name
     }
     return snapshot.pending_pods | waiting
+
+
+def held_by_pause_pods(snapshot: Snapshot) -> dict[tuple[str, str], dict[str, float]]:
+    """By namespace and workload, in the figures of a buffer's sample."""
+    groups: dict[tuple[str, str], list[Pod]] = defaultdict(list)
+    for pod in snapshot.pause_pods.values():
+        if pod.is_active:
+            groups[pod.namespace, topmost_controller(pod, snapshot.by_uid) or f"Pod/{pod.name}"].append(pod)
+    held = {}
+    for key, pods in groups.items():
+        requests = pod_requests(max(pods, key=oldest_first))
+        nodes = [node for pod in pods if (node := snapshot.get(kinds.NODE, "", pod.spec.node_name))]
+        price = priced(requests, ((node, 1) for node in nodes), snapshot.supply.catalogue)
+        held[key] = {
+            "replicas": len(pods),
+            "ready_replicas": len(nodes),
+            **{f"chunk_{name}": scheduler_units(name, requests.get(name, 0)) for name in ("cpu", "memory")},
+            "hourly_cost": price.hourly_cost,
+            "priced_chunks": price.pods,
+        }
+    return held

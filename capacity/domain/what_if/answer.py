@@ -11,6 +11,7 @@ from capacity.domain.buffers.writers import Rivals
 from capacity.domain.cluster.journal import Reuse
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.targets import malformed_kinds, unlisted
+from capacity.domain.fit.batches import Origin, place_batches
 from capacity.domain.fit.held_room import Holders
 from capacity.domain.fit.pending import place_pending_pods
 from capacity.domain.fit.replay import Replay
@@ -18,12 +19,16 @@ from capacity.domain.fit.room import Room
 from capacity.domain.fit.shortfall import explain
 from capacity.domain.objects import kinds, selectors
 from capacity.domain.phrases import first_few
+from capacity.domain.pools.bookings import booked_pods
+from capacity.domain.pools.model import GROUP, Pools
+from capacity.domain.pools.outlook import FITS_NOW, Outlook, outlook_of
+from capacity.domain.pools.reading import pools_of, samples_of
+from capacity.domain.pools.scale_up import ScaleUp
 from capacity.domain.what_if.admission import refuse_pods
-from capacity.domain.what_if.batches import Origin
 from capacity.domain.what_if.more_nodes import MoreNodes, more_nodes
 from capacity.domain.what_if.movement import Movement, movement_of
-from capacity.domain.what_if.node_shapes import pools_of
-from capacity.domain.what_if.placing import defeated_preferences, place_batches, vacated_room
+from capacity.domain.what_if.node_shapes import sites_of
+from capacity.domain.what_if.placing import defeated_preferences, vacated_room
 from capacity.domain.what_if.question import Question, WhatIfError
 from capacity.domain.what_if.scaling import is_from_files, scaling_of
 
@@ -52,6 +57,7 @@ class Answer:
     before: Stages | None = None
     after: Stages | None = None
     more_nodes: MoreNodes | None = None
+    outlook: Outlook | None = None
     unverified: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -74,10 +80,10 @@ def answer(question: Question, snapshot: Snapshot, now: datetime, rivals: Rivals
 
     removed = {pod.uid for change in movement.changes for pod in change.removed}
     batches, holders, rivals = movement.batches, Holders.every(snapshot, without=removed), rivals or Rivals()
-    today = snapshot.room()
-    place_pending_pods(snapshot, Replay(today))
+    today, booked = snapshot.room(), booked_pods(snapshot, now)
+    place_pending_pods(snapshot, Replay(today), booked=booked)
     result.before = _with_buffers(snapshot.room(), today, size_buffers(snapshot, now, rivals), snapshot)
-    vacated = vacated_room(movement, lost, snapshot)
+    vacated = vacated_room(movement, lost, snapshot, booked)
     place_batches(room := vacated.branch(), batches, holders)
     result.notes += defeated_preferences(movement, room, holders)
     replicas = {change.key: change.replicas for change in movement.changes if change.target}
@@ -88,9 +94,16 @@ def answer(question: Question, snapshot: Snapshot, now: datetime, rivals: Rivals
         for batch in short:
             with holders.closed_to(batch.spec, room):
                 batch.shortfall = explain(room, batch.demand, batch.waiting)
-        demands = {batch.demand for batch in short}
-        pools = pools_of(snapshot, lost, [*question.without_nodes.values()], demands)
-        result.more_nodes = more_nodes(room, batches, pools, holders)
+    selectors_, result.outlook = [*question.without_nodes.values()], FITS_NOW
+    if (refusals := [(each.refused, each.refusal) for each in batches if each.refused]) or short:
+        pools = pools_of(snapshot, now, lost, selectors_)
+        served = (scale_up := ScaleUp(pools, room, holders)).serve(batches)
+        result.outlook = outlook_of([each for each in served if each.is_asked_about], scale_up, refusals)
+    if short:
+        sites = sites_of(
+            snapshot, _pooled(pools, snapshot), lost, selectors_, {each.demand for each in short}
+        )
+        result.more_nodes = more_nodes(scale_up.growth, served, sites)
     spreads = (rule for each in batches if each.origin is not Origin.PENDING for rule in each.demand.spreads)
     if lost and any(not rule.honors_taints for rule in spreads):
         result.notes.append(_STILL_COUNTED)
@@ -109,6 +122,14 @@ def _with_buffers(
     pause_pods = Holders(snapshot, (pod for uid, pod in snapshot.pause_pods.items() if uid not in removed))
     pause_pods.occupy(held := rest.branch())
     return Stages(running, room, held, placed)
+
+
+def _pooled(pools: Pools, snapshot: Snapshot) -> set[str]:
+    """The nodes of which a limit may forbid more. Any node may be in a group that cannot be matched."""
+    if any(each.kind == GROUP and not each.is_complete and each.limits[0].used for each in pools.pools):
+        return {*snapshot.node_table.names}
+    names = {each.name for each in pools.pools}
+    return {node for node, pool in samples_of(snapshot)[1].items() if pool in names} if names else set()
 
 
 def _lost_nodes(question: Question, snapshot: Snapshot) -> set[str]:

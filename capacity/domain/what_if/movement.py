@@ -9,6 +9,7 @@ from capacity.domain.admission.witnesses import template_behind
 from capacity.domain.buffers.chunk import chunk_of_workload
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.targets import NotReadyError
+from capacity.domain.fit.batches import Batch, Origin
 from capacity.domain.fit.demand import demand_of_pod, demand_of_spec
 from capacity.domain.fit.pending import alike_in_order
 from capacity.domain.fit.unverified import unverified_constraints
@@ -17,9 +18,9 @@ from capacity.domain.objects.meta import find_condition, oldest_first
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import WorkloadKey
 from capacity.domain.phrases import counted
-from capacity.domain.what_if.batches import Batch, Origin, replacements
 from capacity.domain.what_if.ownership import controllers_of
 from capacity.domain.what_if.question import MOST_PODS, WhatIfError
+from capacity.domain.what_if.replacements import replacements
 from capacity.domain.what_if.scaling import Scaling, Target, full_name
 
 BARE_POD = "Pod"

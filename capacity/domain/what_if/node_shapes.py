@@ -1,29 +1,18 @@
-"""The kinds of node that a cluster has, and copies of them as they would join it."""
+"""The kinds of node that a cluster has outside its pools, which someone could add by hand."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Set
-from dataclasses import dataclass, field
+from collections.abc import Collection, Container, Iterable, Set
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import Demand, NodeRules
-from capacity.domain.fit.node_overhead import daemon_demands, overhead_of
+from capacity.domain.fit.node_overhead import daemon_demands
 from capacity.domain.names import HOSTNAME_LABEL, ZONE_LABEL
-from capacity.domain.objects import selectors
-from capacity.domain.objects.cluster import Node, NodeSpec, Taint
+from capacity.domain.objects.cluster import Node, Taint
 from capacity.domain.objects.selectors import Selector
+from capacity.domain.pools.blueprints import Blueprint, blueprints_of, in_zone, lasting_taints, new_node
+from capacity.domain.pools.reading import would_be_lost, zones_lost_with
 
-_INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
-# These say how one node is doing, and a new one has none.
-_PASSING_TAINTS = (
-    "node.kubernetes.io/",
-    "node.cloudprovider.kubernetes.io/",
-    "ToBeDeletedByClusterAutoscaler",
-    "karpenter.sh/disrupt",
-    "karpenter.sh/unregistered",
-)
 _MILLI_GIB = 1000 * 2**30
 
 
@@ -34,77 +23,58 @@ class Shape(NamedTuple):
     labels: tuple[str | None, ...]  # Only those that the pods ask about.
 
 
-@dataclass(frozen=True, eq=False)
-class Pool:
-    """The nodes of one shape in one place."""
+class Site(NamedTuple):
+    """A shape in one place."""
 
     shape: Shape
     zone: str
     domains: tuple[str | None, ...]  # Its values of the pods' other topology keys.
-    model: Node
-    overhead: tuple[Demand, ...]  # The pods that come with each node.
-
-    _copies: list[Node] = field(default_factory=list, compare=False)
-
-    def nodes(self, count: int) -> list[Node]:
-        """Each is made once, as a search asks for thousands of them again and again."""
-        self._copies.extend(_copy_of(self.model, number) for number in range(len(self._copies), count))
-        return self._copies[:count]
 
 
-def pools_of(
+def sites_of(
     snapshot: Snapshot,
+    pooled: Container[str],
     lost: Set[str],
-    lost_selectors: Iterable[Selector],
+    lost_selectors: Collection[Selector],
     demands: Collection[Demand],
-) -> list[Pool]:
-    """The largest first. A lost node can be a model, unless its whole zone or its copy would be lost too."""
+) -> dict[Blueprint, Site]:
+    """The commonest first. A shape that only lost zones had may be added in the others."""
     nodes = snapshot.node_table.nodes
-    zones = {"", *(zone_of(node) for node in nodes if node.name not in lost)}
+    lost_zones = zones_lost_with(lost, nodes)
+    others = {node.zone: node.metadata.labels for node in nodes if node.zone and node.zone not in lost_zones}
     keys = _telling(key for each in demands for key in _label_keys(each.node_rules))
-    topologies = _telling(key for each in demands for key in _topology_keys(each))
-    members: defaultdict[tuple[Shape, str, tuple[str | None, ...]], list[Node]] = defaultdict(list)
-    for node in nodes:
-        if node.name in lost:
-            labels = _copy_of(node, 0).metadata.labels
-            if zone_of(node) not in zones or any(selectors.matches(each, labels) for each in lost_selectors):
-                continue
-        members[_shape_of(node, keys), zone_of(node), (*map(node.metadata.labels.get, topologies),)].append(
+    topologies = _telling(term.topology_key for each in demands for term in each.terms)
+    members: defaultdict[Site, list[Node]] = defaultdict(list)
+    for node in (each for each in nodes if each.name not in pooled):
+        members[Site(shape_of(node, keys), node.zone, (*map(node.metadata.labels.get, topologies),))].append(
             node
         )
-    daemons = daemon_demands(snapshot)
-    pools = []
-    for place, alike in sorted(members.items(), key=lambda each: -len(each[1])):
-        model = min(alike, key=lambda node: (node.name in lost, node.spec.unschedulable, not node.is_ready))
-        overhead = overhead_of(_copy_of(model, 0), snapshot.pods_of_node(model.name), daemons)
-        pools.append(Pool(*place, model, tuple(overhead.values())))
-    return pools
+    surviving = {site.shape for site in members if site.zone not in lost_zones}
+    found: dict[Site, tuple[Node, Node]] = {}
+    for site, alike in sorted(members.items(), key=lambda each: -len(each[1])):
+        like = min(alike, key=lambda node: (node.name in lost, node.spec.unschedulable, not node.is_ready))
+        for zone in [site.zone] if site.shape in surviving else sorted(others):
+            model = new_node(
+                like, f"{like.name}+{zone}", in_zone(like.metadata.labels, zone, others.get(zone, {}))
+            )
+            if not would_be_lost(model, lost_zones, lost_selectors):
+                found.setdefault(site._replace(zone=zone), (model, like))
+    models = [(model, like.name, snapshot.pods_of_node(like.name)) for model, like in found.values()]
+    return dict(zip(blueprints_of("", models, daemon_demands(snapshot)), found, strict=True))
 
 
-def zone_of(node: Node) -> str:
-    return node.metadata.labels.get(ZONE_LABEL, "")
-
-
-def _copy_of(node: Node, number: int) -> Node:
-    name = f"{node.name}+{number}"  # No real name has a plus sign.
-    metadata = replace(node.metadata, name=name, labels=node.metadata.labels | {HOSTNAME_LABEL: name})
-    return replace(node, metadata=metadata, spec=NodeSpec(taints=_lasting_taints(node)))
-
-
-def _lasting_taints(node: Node) -> tuple[Taint, ...]:
-    return tuple(
-        taint
-        for taint in node.spec.taints
-        if taint.effect != "PreferNoSchedule" and not taint.key.startswith(_PASSING_TAINTS)
+def shape_of(node: Node, keys: Iterable[str] = ()) -> Shape:
+    """Machines of one type differ by a few megabytes."""
+    amounts = tuple(
+        (name, round(amount.milli / _MILLI_GIB) if name in ("memory", "ephemeral-storage") else amount.milli)
+        for name, amount in sorted(node.allocatable.items())
+        if amount.milli
     )
+    return Shape(node.instance_type, amounts, lasting_taints(node), (*map(node.metadata.labels.get, keys),))
 
 
 def _telling(keys: Iterable[str]) -> list[str]:
     return sorted({*keys} - {HOSTNAME_LABEL, ZONE_LABEL})
-
-
-def _topology_keys(demand: Demand) -> Iterable[str]:
-    return (term.topology_key for term in demand.terms)
 
 
 def _label_keys(rules: NodeRules) -> Iterable[str]:
@@ -112,17 +82,4 @@ def _label_keys(rules: NodeRules) -> Iterable[str]:
         each.key
         for terms in (rules.selector, *(term.labels for term in rules.any_of or ()))
         for each in terms
-    )
-
-
-def _shape_of(node: Node, keys: list[str]) -> Shape:
-    """Machines of one type differ by a few megabytes."""
-    amounts = tuple(
-        (name, round(amount.milli / _MILLI_GIB) if name in ("memory", "ephemeral-storage") else amount.milli)
-        for name, amount in sorted(node.allocatable.items())
-        if amount.milli
-    )
-    labels = node.metadata.labels
-    return Shape(
-        labels.get(_INSTANCE_TYPE_LABEL, ""), amounts, _lasting_taints(node), (*map(labels.get, keys),)
     )

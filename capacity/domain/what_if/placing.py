@@ -1,24 +1,22 @@
-"""Finds nodes for the batches."""
+"""The room that a what-if's pods are placed on, and the preferences that it defeats."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
 
 from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.batches import Batch
 from capacity.domain.fit.demand import Demand, NodeRules, demand_of_pod, node_terms
 from capacity.domain.fit.held_room import Holders
 from capacity.domain.fit.nodes import NodeTable
-from capacity.domain.fit.pending import place_pending_pods
+from capacity.domain.fit.pending import Alike, place_pending_pods
 from capacity.domain.fit.replay import Replay
 from capacity.domain.fit.room import Room
 from capacity.domain.objects.pods import NodeSelector
-from capacity.domain.what_if.batches import Batch
 from capacity.domain.what_if.movement import Movement
 from capacity.domain.what_if.scaling import full_name
 
-_MOST_ROUNDS = 5
 
-
-def vacated_room(movement: Movement, lost: Set[str], snapshot: Snapshot) -> Room:
+def vacated_room(movement: Movement, lost: Set[str], snapshot: Snapshot, booked: Sequence[Alike]) -> Room:
     """Without the lost nodes and the removed pods. No rule counts a pod whose node is not in the table."""
     nodes = snapshot.node_table
     room = snapshot.room().branch(
@@ -32,16 +30,8 @@ def vacated_room(movement: Movement, lost: Set[str], snapshot: Snapshot) -> Room
                 removed[demand_of_pod(pod)][pod.spec.node_name] -= 1
     for demand, counts in removed.items():
         room.occupy(demand, counts)
-    place_pending_pods(snapshot, Replay(room), movement.nominated)
+    place_pending_pods(snapshot, Replay(room), movement.nominated, booked=booked)
     return room
-
-
-def place_batches(room: Room, batches: Sequence[Batch], holders: Holders) -> None:
-    """As the scheduler does, try again those whose rules may be met by pods that came after them."""
-    for _ in range(_MOST_ROUNDS):
-        if not sum([_place(room, batch, holders) for batch in batches]):
-            return
-        batches = [each for each in batches if each.waiting and (each.demand.affinity or each.demand.spreads)]
 
 
 def defeated_preferences(movement: Movement, room: Room, holders: Holders) -> Iterator[str]:
@@ -65,16 +55,3 @@ def _is_kept_from_preference(batch: Batch, room: Room, holders: Holders) -> bool
         has_free_room = room.capacity(batch.demand)[preferred].any()
     went_elsewhere = room.nodes.to_array(batch.nodes)[~preferred].any()
     return bool(went_elsewhere and not has_free_room and room.capacity(batch.demand)[preferred].any())
-
-
-def _place(room: Room, batch: Batch, holders: Holders) -> int:
-    before = batch.placed
-    while True:
-        free, held = holders.place(room, batch.spec, batch.demand, batch.waiting)
-        placement = free + held
-        batch.placed += placement.count
-        batch.displacing += held.count
-        batch.nodes = Counter(batch.nodes) + Counter(placement.nodes)
-        batch.depends_on_order |= placement.depends_on_order
-        if not placement.cut_short:
-            return batch.placed - before

@@ -1,17 +1,18 @@
 """An answer as plain data: the one shape that `plan`, the API and the page share."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any
 
+from capacity.domain.fit.batches import Origin
+from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.quantity import format_amounts, millis
+from capacity.domain.pools.growth import Added
+from capacity.domain.pools.outlook import Outlook
 from capacity.domain.what_if import wording
 from capacity.domain.what_if.answer import Answer, Stages
-from capacity.domain.what_if.batches import Origin
 from capacity.domain.what_if.more_nodes import MoreNodes
 from capacity.domain.what_if.movement import BARE_POD, Change
-from capacity.domain.what_if.node_shapes import Pool, Shape
 from capacity.domain.what_if.room_by_zone import room_by_zone
 
 Row = dict[str, Any]
@@ -43,12 +44,13 @@ def report_what_if(answer: Answer) -> Row:
         "workloads": workloads,
         "buffers": _buffers(answer.before, answer.after) if answer.before and answer.after else [],
         "more_nodes": _more_nodes(answer.more_nodes, short) if answer.more_nodes and short else None,
+        "outlook": to_document(outlook := answer.outlook or Outlook(reason=answer.unknown)),
         "zones": room_by_zone(answer.before, answer.after) if answer.before and answer.after else [],
         "depends_on_order": is_contested or any(batch.depends_on_order for batch in batches),
         "unverified": answer.unverified,
         "notes": answer.notes,
     }
-    return {"summary": wording.summary(report), "advice": wording.advice(report), **report}
+    return {"summary": wording.summary(report), "advice": wording.advice(report, outlook), **report}
 
 
 def _state(short: int | None, is_unverified: bool) -> str:
@@ -121,28 +123,25 @@ def _buffers(before: Stages, after: Stages) -> list[Row]:
 
 
 def _more_nodes(more: MoreNodes, short: int) -> Row:
-    by_shape: defaultdict[Shape, dict[Pool, int]] = defaultdict(dict)
-    for pool, count in more.added.items():
-        by_shape[pool.shape][pool] = count
     return {
-        "nodes": sum(more.added.values()),
+        "nodes": sum(sum(each.values()) for each in more.added.values()),
         "placed": more.placed,
         "closes_gap": more.placed == short,
         "cut_short": more.cut_short,
-        "shapes": [_shape(shape, pools) for shape, pools in by_shape.items()],
+        "shapes": [*map(_shape, more.added.values())],
     }
 
 
-def _shape(shape: Shape, pools: dict[Pool, int]) -> Row:
-    model = next(iter(pools)).model
+def _shape(added: Added) -> Row:
+    first = next(iter(added))
     return {
-        "like": model.name,
-        "instance_type": shape.instance_type,
+        "like": first.like,
+        "instance_type": first.model.instance_type,
         "allocatable": format_amounts(
-            {name: each for name, each in millis(model.allocatable).items() if each}
+            {name: each for name, each in millis(first.model.allocatable).items() if each}
         ),
-        "nodes": sum(pools.values()),
+        "nodes": sum(added.values()),
         "zones": [
-            {"zone": pool.zone, "like": pool.model.name, "nodes": count} for pool, count in pools.items()
+            {"zone": each.model.zone, "like": each.like, "nodes": count} for each, count in added.items()
         ],
     }

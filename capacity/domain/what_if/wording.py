@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from capacity.domain.phrases import counted
+from capacity.domain.pools.obstacles import NO_POOL
+from capacity.domain.pools.outlook import Outlook
 
 Row = dict[str, Any]
 
@@ -27,9 +29,9 @@ def summary(report: Row) -> str:
     return f"{counted(short, 'pod')} short. {placed:,} of {needed:,} would find a node{still}."
 
 
-def advice(report: Row) -> list[str]:
+def advice(report: Row, outlook: Outlook) -> list[str]:
     return [
-        *_about_nodes(report),
+        *_about_nodes(report, outlook),
         *_about_held_room(report),
         *_about_buffers(report["buffers"]),
         *_about_order(report),
@@ -58,11 +60,17 @@ def change(workload: Row) -> str:
     return ", ".join(parts)
 
 
-def _about_nodes(report: Row) -> Iterator[str]:
+def _about_nodes(report: Row, outlook: Outlook) -> Iterator[str]:
     more = report["more_nodes"]
+    if (
+        has_pools := more
+        and outlook.reason != NO_POOL
+        and not any(each.kind == "Pod" for each in outlook.blocked_by[:1])
+    ):
+        yield str(outlook)
     refused = sum(row["refused"] for row in report["workloads"])
     if more:
-        if more["nodes"]:
+        if more["placed"] > report["short"] - outlook.blocked_pods:  # By nodes that no pool would add.
             effect = "close the gap" if more["closes_gap"] else f"place {counted(more['placed'], 'more pod')}"
             shapes = "; ".join(map(_shape, more["shapes"]))
             fewer = " Fewer may do." if more["cut_short"] and more["closes_gap"] else ""
@@ -71,7 +79,7 @@ def _about_nodes(report: Row) -> Iterator[str]:
             pods = counted(left, "other pod" if more["nodes"] else "pod")
             if more["cut_short"]:
                 yield f"The search for nodes stopped at its limit, with {pods} left."
-            else:
+            elif not has_pools:
                 yield f"No node of an existing shape would help {pods}."
     if refused:
         yield f"The API server would refuse {counted(refused, 'pod')}, however many nodes there are."

@@ -15,6 +15,9 @@ clusterName: in-cluster
 # Where Cluster Autoscaler keeps its status ConfigMap.
 autoscalerNamespace: kube-system
 
+# The text of a CSV file of machine types and prices: --set-file machineTypes=types.csv
+machineTypes: ""
+
 # More of docs/settings.md, such as HEADROOM_MAX_ALLOWED_CPU_BOOST: "4".
 settings:
   HEADROOM_LOG_FORMAT: json

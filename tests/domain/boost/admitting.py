@@ -15,8 +15,8 @@ from tests.support.snapshots import object_of, snapshot_of
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
 
-def view_of(*manifests, can_resize=True, can_grow=False, halted=(), now=NOW, **settings):
-    snapshot, survey = snapshot_of(*manifests), Survey(can_resize, can_grow=can_grow)
+def view_of(*manifests, can_resize=True, halted=(), now=NOW, **settings):
+    snapshot, survey = snapshot_of(*manifests), Survey(can_resize)
     rules = rules_of(snapshot, BoostSettings(**{"defaults": Options()} | settings), survey, halted)
     usage = usage_of(snapshot, rules, assess_buffers(snapshot, now).verdicts, now)
     return View(now + timedelta(minutes=1), snapshot.node_table, rules, policies_of(rules), usage)

@@ -50,12 +50,6 @@ def test_options_where_room_is_short(options, outcome, cpu):
     assert bool(record.reason) == (outcome != "full")
 
 
-@pytest.mark.parametrize(("option", "milli"), [("always", 4000), ("ignore", 2500)])
-def test_an_autoscaler_that_can_grow_counts_only_where_asked(option, milli):
-    record = admit(view_of(*TIGHT, vpa(factor=4, with_autoscaler=option), can_grow=True))
-    assert (granted(record), record.may_wait) == ((milli, None), option == "always")
-
-
 def test_an_annotation_overrides_the_operators_default():
     defaults = Options(when_short="skip")
     assert admit(view_of(*TIGHT, vpa(factor=4), defaults=defaults)).reason == NO_ROOM

@@ -23,7 +23,7 @@ worker:
   read:
     "": {{- include "headroom.rules.mirrored" "[list]" | nindent 6 }}
       - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
-      - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list]}
+      - {apiGroups: [""], resources: [events], verbs: [list]}
       {{- range .Values.rbac.customWorkloads }}
       - {apiGroups: [{{ .group }}], resources: [{{ quote .resource }}], verbs: [list]}
       - {apiGroups: [{{ .group }}], resources: [{{ .resource }}/scale], verbs: [get]}
@@ -98,6 +98,8 @@ uninstall:
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: {{ . }}}
 - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: {{ . }}}
 - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers, startupcpuboosts], verbs: {{ . }}}
+- {apiGroups: [autoscaling.x-k8s.io], resources: [capacityquotas, provisioningrequests], verbs: {{ . }}}
+- {apiGroups: [karpenter.sh], resources: [nodepools, nodeclaims], verbs: {{ . }}}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], verbs: {{ . }}}
 {{- end }}
 

@@ -2,6 +2,7 @@
 {{- $process := get $.Values $name }}
 {{- $component := list $ $name }}
 {{- $isWebhook := eq $name "webhook" }}
+{{- $hasMachines := and $.Values.machineTypes (has $name (list "web" "worker")) }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -40,6 +41,9 @@ spec:
           {{- include "headroom.container" $ | nindent 10 }}
           env:
             - {name: HEADROOM_PROCESS, value: {{ $name }}}
+            {{- if $hasMachines }}
+            - {name: HEADROOM_MACHINE_TYPES, value: /etc/headroom/machines/types.csv}
+            {{- end }}
             {{- if eq $name "web" }}
             - name: HEADROOM_METRICS_TOKEN
               valueFrom: {secretKeyRef: {name: {{ include "headroom.secretName" $ | quote }}, key: metrics-token, optional: true}}
@@ -52,6 +56,9 @@ spec:
           resources: {{ toJson $process.resources }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- if $hasMachines }}
+            - {name: machines, mountPath: /etc/headroom/machines, readOnly: true}
+            {{- end }}
             {{- if $isWebhook }}
             - {name: tls, mountPath: /etc/headroom/tls, readOnly: true}
             {{- end }}
@@ -71,6 +78,10 @@ spec:
           {{- end }}
       volumes:
         - {name: tmp, emptyDir: {sizeLimit: 64Mi}}
+        {{- if $hasMachines }}
+        - name: machines
+          configMap: {name: {{ $.Release.Name }}-machines}
+        {{- end }}
         {{- if $isWebhook }}
         - name: tls
           secret: {secretName: {{ $.Release.Name }}-webhook}

@@ -55,3 +55,11 @@ data:
   {{- range $name, $value := merge $fixed $defaults }}
   {{ quote $name }}: {{ include "headroom.text" $value | quote }}
   {{- end }}
+{{- with .Values.machineTypes }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "headroom.metadata" (list $ "machines") | nindent 2 }}
+binaryData:
+  types.csv: {{ b64enc . }}
+{{- end }}

@@ -1,0 +1,1 @@
+"""What the node autoscaler can add: Karpenter's NodePools and Cluster Autoscaler's groups, as one model."""

@@ -1,0 +1,139 @@
+"""Adds nodes to a room. Every count that it gives was tried, by placing the pods on them."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from capacity.domain.fit.batches import Batch, place_batches
+from capacity.domain.fit.held_room import Holders
+from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.fit.occupancy import Occupancy
+from capacity.domain.fit.room import Room
+from capacity.domain.objects.cluster import Node
+from capacity.domain.pools.blueprints import Blueprint
+
+MOST_ADDED_NODES = 5_000
+# In batches placed. Each trial also pays for its nodes, and for pods that are placed one at a time.
+_MOST_WORK = 12_000
+_NODES_A_BATCH, _STEPS_A_BATCH = 40, 10
+_OPEN_NODES = 50  # Later pods are tried on this many of the nodes added last.
+
+Added = dict[Blueprint, int]
+
+
+@dataclass(frozen=True)
+class Trial:
+    added: Added
+    batches: list[Batch]  # Copies, with where their pods went.
+    has_spare_nodes: bool  # A node of each blueprint stays empty, so more of them would change nothing.
+
+    @property
+    def placed(self) -> int:
+        """Of the pods that are asked about. The others only compete for room."""
+        return sum(each.placed for each in self.batches if each.is_asked_about)
+
+
+class Growth:
+    """A room, with the nodes that were added to it so far and the pods that went onto them."""
+
+    def __init__(self, room: Room, holders: Holders) -> None:
+        self.room, self._holders = room, holders
+        self.made_from: dict[str, Blueprint] = {}  # By the node's name.
+        self._nodes: list[Node] = []
+        self._numbers: Counter[Blueprint] = Counter()
+        self._pods = Occupancy()
+        self._work = 0
+        self.cut_short = (
+            False  # The search stopped at a limit, so fewer nodes may do, or more may place more.
+        )
+
+    def search(
+        self,
+        added: Added,
+        batches: Sequence[Batch],
+        within: Callable[[Added], Added] = dict,
+        is_least: bool = False,
+    ) -> Trial:
+        """The fewest nodes of these blueprints that place the most. `within` cuts a count to the limits.
+
+        With `is_least`, fewer than `added` are known not to place them all.
+        """
+        goal, first = sum(each.waiting for each in batches if each.is_asked_about), within(added)
+        while True:
+            total = sum(added.values())
+            if total > MOST_ADDED_NODES:
+                added = {each: count * MOST_ADDED_NODES // total for each, count in added.items()}
+            best = self.attempt(added := within(added), batches)
+            more = within({each: 2 * count for each, count in added.items()})
+            if best.placed == goal or best.has_spare_nodes or more == added:
+                break
+            if total >= MOST_ADDED_NODES or self._work > 2 * _MOST_WORK:
+                self.cut_short = True
+                break
+            added = more
+        return best if (is_least and added == first) or not best.placed else self._shrink(best, batches)
+
+    def attempt(self, added: Added, batches: Sequence[Batch]) -> Trial:
+        is_alone = not any(self.room.looks_past_its_node(each.demand) for each in batches)
+        new = {each: each.nodes(self._numbers[each], count) for each, count in added.items() if count}
+        earlier = self._nodes[-_OPEN_NODES:] if is_alone else self._nodes
+        table = NodeTable((*earlier, *(node for nodes in new.values() for node in nodes)))
+        room = self.room.grown(table, self._pods, is_alone)
+        for blueprint, nodes in new.items():
+            for demand in blueprint.overhead:
+                room.occupy(demand, {node.name: 1 for node in nodes})
+        tried = [replace(each, count=each.waiting, refused=0, placed=0, nodes={}) for each in batches]
+        place_batches(room, tried, self._holders)
+        steps = sum(each.placed for each in tried if each.depends_on_order)
+        self._work += len(tried) + len(table) // _NODES_A_BATCH + steps // _STEPS_A_BATCH + len(added)
+        used = {name for each in tried for name in each.nodes}
+        return Trial(
+            added, tried, all(any(node.name not in used for node in nodes) for nodes in new.values())
+        )
+
+    def keep(self, trial: Trial, batches: Sequence[Batch]) -> Added:
+        """Adds those of its nodes that got a pod, and returns them. The batches' pods count as placed."""
+        used = {name for each in trial.batches for name in each.nodes}
+        kept: Added = {}
+        for blueprint, count in trial.added.items():
+            nodes = [each for each in blueprint.nodes(self._numbers[blueprint], count) if each.name in used]
+            self._numbers[blueprint] += count
+            self._nodes += nodes
+            self.made_from |= {each.name: blueprint for each in nodes}
+            for demand in blueprint.overhead if nodes else ():
+                self._pods.add(demand, {each.name: 1 for each in nodes})
+            kept |= {blueprint: len(nodes)} if nodes else {}
+        for batch, tried in zip(batches, trial.batches, strict=True):
+            batch.placed, batch.nodes = (
+                batch.placed + tried.placed,
+                Counter(batch.nodes) + Counter(tried.nodes),
+            )
+            if tried.nodes:
+                self._pods.add(batch.demand, tried.nodes)
+        return kept
+
+    def begin_anew(self) -> None:
+        """For another buffer, which gets its own share of work."""
+        self._work, self.cut_short = 0, False
+
+    def _shrink(self, best: Trial, batches: Sequence[Batch]) -> Trial:
+        """All blueprints together, so that zones stay even, and then each by itself."""
+
+        def does(added: Added) -> bool:
+            nonlocal best
+            self.cut_short |= self._work > _MOST_WORK
+            trial = self.attempt(added, batches) if self._work <= _MOST_WORK else None
+            best = trial if trial and trial.placed >= best.placed else best
+            return best is trial
+
+        def bisect(too_few: Added) -> None:
+            while (
+                middle := {each: (too_few[each] + count + 1) // 2 for each, count in best.added.items()}
+            ) != best.added:
+                too_few = too_few if does(middle) else middle
+
+        bisect(dict.fromkeys(best.added, 0))
+        for each in reversed(best.added):
+            if best.added[each] and does(best.added | {each: best.added[each] - 1}):
+                bisect(best.added | {each: -1})
+        return best

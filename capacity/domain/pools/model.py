@@ -1,0 +1,127 @@
+"""A pool, its limits, and all of a cluster's pools together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from capacity.domain.fit.nodes import Counts
+from capacity.domain.objects import selectors
+from capacity.domain.objects.cluster import Node, Taint
+from capacity.domain.objects.quantity import format_milli
+from capacity.domain.objects.selectors import Selector
+from capacity.domain.pools.blueprints import Blueprint, Offers
+from capacity.domain.pools.machines import Supply, price_of
+
+KARPENTER, GROUP = "NodePool", "NodeGroup"
+NODES = "nodes"
+UNLIMITED = 2**40
+
+
+class Limit(NamedTuple):
+    """On the summed capacity of some nodes, or on their number. Amounts are in thousandths."""
+
+    kind: str
+    name: str
+    resource: str
+    most: int
+    used: int
+    selector: Selector | None = None  # A quota's. Any other limit is that of the pool of its name.
+
+    def share_of(self, node: Node) -> int:
+        return amount_of(node, self.resource)
+
+    def covers(self, pool: "Pool", node: Node | None) -> bool:
+        """A quota that selects covers no node that is not known."""
+        if self.selector is None:
+            return (self.kind, self.name) == (pool.kind, pool.name)
+        selects = not self.selector or (
+            node is not None and selectors.matches(self.selector, node.metadata.labels)
+        )
+        return pool.kind == GROUP and selects
+
+    def __str__(self) -> str:
+        most, used = (format_milli(self.resource, each) for each in (self.most, self.used))
+        return f"{used} of {most} {self.resource} in use"
+
+
+def amount_of(node: Node, resource: str) -> int:
+    found = node.status.capacity.get(resource) or node.allocatable.get(resource)
+    return 1000 if resource == NODES else found.milli if found else 0
+
+
+@dataclass(eq=False)
+class Pool:
+    kind: str
+    name: str
+    members: list[Node]
+    blueprints: list[Blueprint]  # One for each machine type, zone and way of paying that is known.
+    arriving: list[Blueprint] = field(default_factory=list)  # Nodes on their way, one entry each.
+    limits: list[Limit] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
+    taints: tuple[Taint, ...] = ()
+    requirements: Selector = ()
+    weight: int = 0
+    is_complete: bool = True  # It can make no machine but those of its blueprints.
+    stopped: str = ""  # Why it adds no node for now.
+    doubt: str = ""  # Why nothing can be said of it.
+
+    @cached_property
+    def offers(self) -> Offers:
+        return Offers([each.emptied for each in self.blueprints])
+
+
+@dataclass(eq=False)
+class Pools:
+    pools: Sequence[Pool] = ()
+    quotas: Sequence[Limit] = ()
+    unread: Sequence[str] = ()  # Why there may be other pools.
+    supply: Supply = field(default_factory=Supply)
+    lost_zones: frozenset[str] = frozenset()
+
+    @cached_property
+    def limits(self) -> list[Limit]:
+        return [*(limit for pool in self.pools for limit in pool.limits), *self.quotas]
+
+    @cached_property
+    def usable(self) -> list[tuple[Pool, Blueprint]]:
+        """The arrays below are in this order."""
+        return [
+            (pool, each)
+            for pool in self.pools
+            if not (pool.stopped or pool.doubt)
+            for each in pool.blueprints
+        ]
+
+    @cached_property
+    def offers(self) -> Offers:
+        return Offers([each.emptied for _, each in self.usable])
+
+    @cached_property
+    def costs(self) -> Counts:
+        """What one node of each blueprint takes of each limit."""
+        rows = [
+            [
+                limit.share_of(each.model) if limit.covers(pool, each.model) else 0
+                for pool, each in self.usable
+            ]
+            for limit in self.limits
+        ]
+        return np.array(rows, np.int64).reshape(len(self.limits), len(self.usable))
+
+    @cached_property
+    def left(self) -> Counts:
+        return np.array([max(min(each.most - each.used, 2**62), -1) for each in self.limits], np.int64)
+
+    @cached_property
+    def prices(self) -> list[float | None]:
+        return [price_of(each.model, self.supply.catalogue) for _, each in self.usable]
+
+    def allowed(self, left: Counts) -> Counts:
+        """How many more nodes of each blueprint the limits allow."""
+        fitting = np.where(
+            self.costs > 0, np.maximum(left, 0)[:, None] // np.maximum(self.costs, 1), UNLIMITED
+        )
+        return fitting.min(axis=0, initial=UNLIMITED)

@@ -1,0 +1,164 @@
+"""Whether the nodes will come for some pods: how many, how soon, at what price, and what stops them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from enum import StrEnum
+
+import msgspec
+
+from capacity.domain.fit.batches import Batch
+from capacity.domain.phrases import counted, first_few
+from capacity.domain.pools.machines import price_of
+from capacity.domain.pools.obstacles import obstacles_to
+from capacity.domain.pools.scale_up import ScaleUp
+
+_MOST_BLOCKERS = 10
+
+
+class Verdict(StrEnum):
+    FITS_NOW = "fits_now"
+    FITS_AFTER_SCALE_UP = "fits_after_scale_up"
+    BLOCKED = "blocked"
+    UNKNOWN = "unknown"
+
+
+class NewNodes(msgspec.Struct, frozen=True):
+    name: str
+    zone: str
+    instance_type: str
+    nodes: int
+
+
+class Blocker(msgspec.Struct, frozen=True):
+    kind: str
+    name: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {short_name(self.name)}: {self.reason}" if self.name else self.reason
+
+
+class Outlook(msgspec.Struct, frozen=True):
+    verdict: Verdict = Verdict.UNKNOWN
+    nodes: int = 0
+    nodes_on_their_way: int = 0  # Those of them that the autoscaler has asked for already.
+    pools: tuple[NewNodes, ...] = ()
+    blocked_pods: int = 0
+    blocked_by: tuple[Blocker, ...] = ()
+    seconds: int | None = None
+    hourly_cost: float | None = None
+    reason: str = ""  # Why it is unknown.
+
+    def __str__(self) -> str:
+        if self.verdict == Verdict.FITS_NOW:
+            return "It fits today's nodes."
+        if self.verdict == Verdict.FITS_AFTER_SCALE_UP:
+            return f"It fits after {self._scale_up}."
+        pods = counted(self.blocked_pods, "pod")
+        before = f"The autoscaler can add {self._scale_up}. " if self.nodes else ""
+        if self.verdict == Verdict.BLOCKED:
+            return f"{before}No node can be added for {pods}. {_sentence(str(self.blocked_by[0]))}"
+        about = f" for {pods}" if self.blocked_pods else ""
+        return f"{before}Whether nodes will come{about} is not known. {_sentence(self.reason)}"
+
+    def despite(self, refusal: str) -> "Outlook":
+        """The autoscaler's own word counts for more than what is foreseen."""
+        if refusal and self.verdict == Verdict.FITS_AFTER_SCALE_UP and self.nodes > self.nodes_on_their_way:
+            return Outlook(
+                reason=f"the limits allow them, but the autoscaler last said: {refusal.rstrip('.')}"
+            )
+        return self
+
+    @property
+    def blocker(self) -> Blocker | None:
+        """The pool or quota that stops it for certain."""
+        return self.blocked_by[0] if self.verdict == Verdict.BLOCKED and self.blocked_by[0].name else None
+
+    @property
+    def headline(self) -> str:
+        """For a short buffer. It is empty where no autoscaler has a say."""
+        if self.verdict != Verdict.FITS_AFTER_SCALE_UP:
+            return f"Blocked by {self.blocker}." if self.blocker else ""
+        nodes = counted(self.nodes, "node")
+        if self.nodes_on_their_way < self.nodes:
+            return f"Short for now: the autoscaler can add {nodes}."
+        return f"Short for now: {nodes} {'is' if self.nodes == 1 else 'are'} coming."
+
+    @property
+    def _scale_up(self) -> str:
+        kinds = [
+            " ".join(
+                filter(
+                    None,
+                    (
+                        f"{each.nodes:,}",
+                        each.instance_type,
+                        "of",
+                        short_name(each.name),
+                        each.zone and f"in {each.zone}",
+                    ),
+                )
+            )
+            for each in self.pools
+        ]
+        parts = [
+            f"{counted(self.nodes, 'new node')} ({first_few(kinds, 3)})",
+            self.nodes_on_their_way and f"{self.nodes_on_their_way:,} of them asked for already",
+            self.seconds and f"in about {self.seconds:,} s",
+            self.hourly_cost is not None and f"for {self.hourly_cost:,.2f} an hour",
+        ]
+        return ", ".join(each for each in parts if each)
+
+
+FITS_NOW = Outlook(Verdict.FITS_NOW)
+
+
+def outlook_of(
+    served: Sequence[Batch], scale_up: ScaleUp, refusals: Sequence[tuple[int, str]] = ()
+) -> Outlook:
+    """Of the batches that `scale_up` has just served. `refusals` are pods that would never be created."""
+    if not (served or refusals):
+        return FITS_NOW
+    supply, made_from = scale_up.pools.supply, scale_up.growth.made_from
+    nodes = {name: made_from[name] for batch in served for name in batch.nodes if name in made_from}
+    counts = Counter((each.pool, each.model.zone, each.model.instance_type) for each in nodes.values())
+    prices = [price_of(each.model, supply.catalogue) for each in nodes.values()]
+    waits = [supply.seconds.get(pool) for pool, _, _ in counts]
+
+    left = [obstacles_to(each, scale_up) for each in served if each.waiting]
+    certain = [found for found in left if all(each.is_certain for each in found)]
+    is_blocked = bool(certain or refusals)
+    obstacles = sorted((each for found in certain or left for each in found), key=lambda each: each.nearness)
+    blockers = [
+        Blocker(*each[1:4]) for each in obstacles if each.is_certain and (certain or each.nearness < 2)
+    ]
+    blockers += [Blocker("Pod", "", f"the API server would refuse it: {why}") for _, why in refusals]
+    doubts = (str(Blocker(*each[1:4])) for each in obstacles if not each.is_certain)
+    return Outlook(
+        Verdict.BLOCKED if is_blocked else Verdict.UNKNOWN if left else Verdict.FITS_AFTER_SCALE_UP,
+        len(nodes),
+        len(nodes.keys() & scale_up.arriving),
+        tuple(
+            NewNodes(*key, count)
+            for key, count in sorted(counts.items(), key=lambda each: (-each[1], each[0]))
+        ),
+        sum(each.waiting for each in served) + sum(pods for pods, _ in refusals),
+        tuple(dict.fromkeys(blockers))[:_MOST_BLOCKERS],
+        max(filter(None, waits)) if waits and all(waits) else None,
+        round(sum(filter(None, prices)), 6) if prices and None not in prices else None,
+        "" if is_blocked else next(doubts, ""),
+    )
+
+
+def outlook_in(stored: object) -> Outlook:
+    """A row from before the last upgrade has none, and is unknown."""
+    return msgspec.convert(stored, Outlook)
+
+
+def short_name(pool: str) -> str:
+    """GKE names a group by its whole URL."""
+    return pool.rpartition("/")[2]
+
+
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."

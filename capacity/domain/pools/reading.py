@@ -1,0 +1,220 @@
+"""A snapshot's pools."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from datetime import datetime, timedelta
+from functools import partial
+from itertools import cycle, islice
+
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.node_overhead import Overhead, daemon_demands
+from capacity.domain.objects import kinds, selectors
+from capacity.domain.objects.cluster import Node
+from capacity.domain.objects.kinds import Kind
+from capacity.domain.objects.meta import KubeObject, oldest_first
+from capacity.domain.objects.selectors import Selector
+from capacity.domain.pools import groups, karpenter
+from capacity.domain.pools.blueprints import Blueprint, blueprints_of, lasting_taints, new_node, without
+from capacity.domain.pools.machines import Sample
+from capacity.domain.pools.model import Limit, Pool, Pools, amount_of
+
+_LONGEST_START = timedelta(minutes=15)  # Both autoscalers then give a node up.
+_SOURCES: tuple[Kind[KubeObject], ...] = (kinds.NODE_POOL, kinds.NODE_CLAIM, kinds.CAPACITY_QUOTA)
+
+
+def pools_of(
+    snapshot: Snapshot, now: datetime, lost: Set[str] = frozenset(), lost_selectors: Collection[Selector] = ()
+) -> Pools:
+    """`lost` nodes give their share of a limit back, and no node is added that would be lost with them."""
+    status = next(snapshot.all(kinds.AUTOSCALER_STATUS), None)
+    unread = {kind: why for kind in _SOURCES if (why := _why_unread(kind, snapshot))}
+    if not (status or snapshot.count(kinds.NODE_POOL)):
+        return Pools(unread=[*filter(None, [unread.get(kinds.NODE_POOL)])], supply=snapshot.supply)
+    table, daemons = snapshot.node_table, daemon_demands(snapshot)
+    unready = snapshot.cached("unready nodes", table, lambda: [*filter(_is_unready, table.nodes)])
+    starting = {
+        each.name
+        for each in unready
+        if now - oldest_first(each)[0] < _LONGEST_START and each.metadata.creation_timestamp
+    }
+    doubt = groups.doubt_about(status, now) if status else ""
+    read = _Reading(snapshot, daemons, starting, unread, doubt, lost, lost_selectors).pools
+    if lost:
+        return read()
+    objects = [[*snapshot.all(kind)] for kind in _SOURCES]
+    of_groups = status and (status.groups, status.is_healthy, doubt)
+    own_pods = [snapshot.pods_of_node(each.node.name) for each in samples_of(snapshot)[0]]
+    inputs = table, objects, of_groups, daemons, own_pods, starting, unread, snapshot.supply
+    return snapshot.cached("pools", inputs, read)
+
+
+def samples_of(snapshot: Snapshot) -> tuple[list[Sample], dict[str, str]]:
+    """The soundest node of each pool, type and zone; and each node's pool, by its name."""
+    listed = [group for each in snapshot.all(kinds.AUTOSCALER_STATUS) for group in each.groups]
+
+    def read() -> tuple[list[Sample], dict[str, str]]:
+        group_of, nodes = groups.group_finder(listed), snapshot.node_table.nodes
+        owners = {
+            each.name: each.metadata.labels.get(karpenter.POOL_LABEL) or group_of(each) for each in nodes
+        }
+        samples: dict[object, Sample] = {}
+        for node in sorted(
+            nodes, key=lambda each: (_is_unready(each), each.spec.unschedulable, oldest_first(each))
+        ):
+            sample = Sample(owners[node.name], node)
+            samples.setdefault(sample.key, sample)
+        return [*samples.values()], owners
+
+    return snapshot.cached("samples", (snapshot.node_table, [each.name for each in listed]), read)
+
+
+def machines_to_remember(snapshot: Snapshot) -> list[Sample]:
+    """A later reader cannot see a node's static pods, so their room is taken off."""
+    found = []
+    for pool, node in samples_of(snapshot)[0]:
+        if (pool or node.instance_type) and not _is_unready(node):
+            static = [snapshot.demand_of(pod) for pod in snapshot.pods_of_node(node.name) if pod.is_mirror]
+            found.append(Sample(pool, without(new_node(node, f"{node.name}+"), static)))
+    return found
+
+
+def would_be_lost(node: Node, lost_zones: Set[str], lost_selectors: Collection[Selector]) -> bool:
+    return node.zone in lost_zones or any(
+        selectors.matches(each, node.metadata.labels) for each in lost_selectors
+    )
+
+
+def zones_lost_with(lost: Set[str], nodes: Sequence[Node]) -> frozenset[str]:
+    return frozenset(each.zone for each in nodes if each.zone) - {
+        each.zone for each in nodes if each.name not in lost
+    }
+
+
+def _is_unready(node: Node) -> bool:
+    labels = node.metadata.labels
+    is_uninitialized = "karpenter.sh/registered" in labels and "karpenter.sh/initialized" not in labels
+    return is_uninitialized or any(each.key == "node.kubernetes.io/not-ready" for each in node.spec.taints)
+
+
+def _why_unread(kind: Kind[KubeObject], snapshot: Snapshot) -> str:
+    if any(each is kind for each, _ in snapshot.malformed.values()):
+        return f"a {kind.name} is malformed"
+    return "" if snapshot.is_current(kind) else f"Headroom cannot list {kind.plural}"
+
+
+class _Reading:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        daemons: Overhead,
+        starting: Set[str],
+        unread: Mapping[Kind[KubeObject], str],
+        doubt: str,
+        lost: Set[str],
+        lost_selectors: Collection[Selector],
+    ) -> None:
+        self._snapshot, self._daemons, self._starting, self._unread = snapshot, daemons, starting, unread
+        self._doubt, self._lost, self._lost_selectors = doubt, lost, lost_selectors
+        self._members: dict[str, list[Node]] = defaultdict(list)
+        self._gone: dict[str, list[Node]] = defaultdict(list)
+
+    def pools(self) -> Pools:
+        snapshot, nodes = self._snapshot, self._snapshot.node_table.nodes
+        live, owners = samples_of(snapshot)
+        for node in nodes:
+            (self._gone if node.name in self._lost else self._members)[owners[node.name]].append(node)
+        found = [*self._node_pools(live), *self._groups(live)]
+        lost_zones = zones_lost_with(self._lost, nodes) if self._lost else frozenset()
+        for pool in found if self._lost else ():
+            pool.blueprints, pool.arriving = (
+                [each for each in some if not would_be_lost(each.model, lost_zones, self._lost_selectors)]
+                for some in (pool.blueprints, pool.arriving)
+            )
+        counted = [each for each in nodes if each.name not in self._lost and each.name not in self._starting]
+        counted += [each.model for pool in found for each in pool.arriving]
+        unread = [*filter(None, (self._unread.get(kinds.NODE_POOL), self._doubt))]
+        return Pools(found, [*self._quotas(counted)], unread, snapshot.supply, lost_zones)
+
+    def _node_pools(self, live: Sequence[Sample]) -> Iterator[Pool]:
+        snapshot, catalogue = self._snapshot, self._snapshot.supply.catalogue
+        samples = [*live, *snapshot.supply.remembered]
+        zones = {each.node.zone: each.node.metadata.labels for each in reversed(samples)}
+        zones = {zone: zones[zone] for zone in sorted(zones) if zone} or {"": {}}
+        waiting = defaultdict(list)
+        for claim in sorted(snapshot.all(kinds.NODE_CLAIM), key=oldest_first):
+            if (
+                claim.status.node_name not in snapshot.node_table.index
+                and not claim.metadata.deletion_timestamp
+            ):
+                waiting[claim.metadata.labels.get(karpenter.POOL_LABEL)].append(claim)
+        for source in sorted(snapshot.all(kinds.NODE_POOL), key=lambda each: each.name):
+            name = source.name
+            claims = [karpenter.node_of(each, source) for each in waiting[name]]
+            pool = karpenter.pool_of(source, self._members[name], claims, self._gone[name])
+            pool.doubt = self._unread.get(kinds.NODE_POOL) or self._unread.get(kinds.NODE_CLAIM, "")
+
+            def machines(pool: Pool) -> tuple[list[Blueprint], bool]:
+                models, is_complete = karpenter.models_of(pool, samples, zones, catalogue)
+                return self._blueprints(pool.name, models), is_complete
+
+            inputs = source.spec.template, samples, catalogue, self._daemons, self._own_pods(name, live)
+            pool.blueprints, pool.is_complete = snapshot.cached(
+                f"machines of {name}", inputs, partial(machines, pool)
+            )
+            # A claim whose node has gone is not on its way.
+            coming = [
+                node for node, each in zip(claims, waiting[name], strict=True) if not each.status.node_name
+            ]
+            coming += [
+                new_node(each, f"{each.name}+") for each in pool.members if each.name in self._starting
+            ]
+            for node in coming:
+                node.spec.taints = pool.taints
+            pool.arriving = self._blueprints(name, [(each, None) for each in coming if each.allocatable])
+            yield pool
+
+    def _groups(self, live: Sequence[Sample]) -> Iterator[Pool]:
+        for status in islice(self._snapshot.all(kinds.AUTOSCALER_STATUS), 1):
+            for group in status.groups:
+                name = group.name
+                pool = groups.pool_of(group, status.is_healthy, self._members[name], len(self._gone[name]))
+                samples = groups.samples_for(name, live, self._snapshot.supply.remembered)
+                models = [(new_node(each.node, f"{name}+{at}"), each) for at, each in enumerate(samples)]
+                pool.blueprints, pool.is_complete = self._blueprints(name, models), bool(models)
+                pool.doubt = self._doubt or self._unread.get(kinds.CAPACITY_QUOTA, "")
+                if samples:
+                    labels = [each.node.metadata.labels for each in samples]
+                    pool.labels = {
+                        key: value
+                        for key, value in labels[0].items()
+                        if all(each.get(key) == value for each in labels)
+                    }
+                    pool.labels.pop("kubernetes.io/hostname", None)
+                    pool.taints = lasting_taints(samples[0].node)
+                joined = sum(each.name not in self._starting for each in pool.members)
+                if not pool.stopped:
+                    pool.arriving = [
+                        *islice(cycle(pool.blueprints), max(pool.limits[0].used // 1000 - joined, 0))
+                    ]
+                yield pool
+
+    def _quotas(self, nodes: Sequence[Node]) -> Iterator[Limit]:
+        for quota in sorted(self._snapshot.all(kinds.CAPACITY_QUOTA), key=lambda each: each.name):
+            selector = selectors.from_label_selector(quota.spec.selector)
+            selected = [each for each in nodes if selectors.matches(selector, each.metadata.labels)]
+            for resource, most in quota.spec.limits.resources.items():
+                used = sum(amount_of(each, resource) for each in selected)
+                yield Limit(kinds.CAPACITY_QUOTA.name, quota.name, resource, most.milli, used, selector)
+
+    def _blueprints(self, pool: str, models: Sequence[tuple[Node, Sample | None]]) -> list[Blueprint]:
+        pods_of = self._snapshot.pods_of_node
+        described = [
+            (model, sample.node.name.rstrip("+"), pods_of(sample.node.name) if sample.pool == pool else [])
+            if sample
+            else (model, model.instance_type, [])
+            for model, sample in models
+        ]
+        return blueprints_of(pool, described, self._daemons)
+
+    def _own_pods(self, pool: str, live: Sequence[Sample]) -> list[object]:
+        return [self._snapshot.pods_of_node(each.node.name) for each in live if each.pool == pool]

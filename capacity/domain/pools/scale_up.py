@@ -1,0 +1,151 @@
+"""Which nodes the autoscalers would add for some pods, round by round as they do."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from capacity.domain.fit.batches import Batch
+from capacity.domain.fit.demand import Demand
+from capacity.domain.fit.held_room import Holders
+from capacity.domain.fit.nodes import Counts
+from capacity.domain.fit.room import Room
+from capacity.domain.names import HOSTNAME_LABEL
+from capacity.domain.pools.blueprints import Blueprint
+from capacity.domain.pools.groups import EXPENDABLE_BELOW
+from capacity.domain.pools.growth import Added, Growth
+from capacity.domain.pools.machines import is_spot
+from capacity.domain.pools.model import GROUP, Pools, amount_of
+
+_MOST_ROUNDS = 60
+
+
+class ScaleUp:
+    """Those who ask later share the limits, and the nodes that were added for earlier ones."""
+
+    def __init__(self, pools: Pools, room: Room, holders: Holders) -> None:
+        self.pools, self.growth = pools, Growth(room, holders)
+        self.left = pools.left.copy()  # Of each limit.
+        self.arriving: set[str] = set()  # The names of the added nodes that are on their way already.
+        self._unclaimed = Counter(each for pool in pools.pools if not pool.doubt for each in pool.arriving)
+        self._positions = {each: at for at, (_, each) in enumerate(pools.usable)}
+        self._is_group = np.array([pool.kind == GROUP for pool, _ in pools.usable], np.bool_)
+
+    def serve(self, batches: Sequence[Batch]) -> list[Batch]:
+        """Copies of those that wait, with the pods that find a node then."""
+        waiting = [each for each in batches if each.waiting]
+        served = [Batch(each.origin, each.spec, each.demand, each.waiting) for each in waiting]
+        # The autoscalers serve whoever waits, and pack the largest pods first.
+        self._grow(sorted(served, key=lambda each: (-each.priority, each.origin, -each.demand.cpu)))
+        for copy, each in zip(served, waiting, strict=True):
+            copy.is_asked_about = each.is_asked_about
+        return served
+
+    def _grow(self, order: Sequence[Batch]) -> None:
+        growth, tried = self.growth, np.zeros(len(self.pools.usable), np.bool_)
+        growth.begin_anew()
+        if order and (self._unclaimed or growth.made_from):
+            earlier = {*growth.made_from}
+            trial = growth.search(dict(self._unclaimed), order, self._within_arriving)
+            self._unclaimed -= Counter(growth.keep(trial, order))
+            self.arriving |= growth.made_from.keys() - earlier
+        for _ in range(_MOST_ROUNDS):
+            waiting = [each for each in order if each.waiting and not each.demand.obstacle]
+            if not (waiting and self.pools.usable and (chosen := self._choose(waiting, tried))):
+                return
+            added, helped = chosen
+            is_least = len(added) == 1 and not any(each.demand.terms for each in helped)
+            kept = growth.keep(growth.search(added, helped, self._within_limits, is_least), helped)
+            self.left -= sum(
+                self.pools.costs[:, self._positions[each]] * count for each, count in kept.items()
+            )
+            tried[:] &= not kept  # A node elsewhere may have lifted a spread rule.
+            tried[[self._positions[each] for each in added if each not in kept]] = True
+        growth.cut_short = True
+
+    def holding(self, batch: Batch) -> Counts:
+        """How many of its pods an empty node of each blueprint holds."""
+        demand, around = batch.demand, self.growth.room.surroundings
+        holds = self.pools.offers.holding(demand, around.storage)
+        if demand.ports or any(
+            term.topology_key == HOSTNAME_LABEL and around.selects(term, demand.identity)
+            for term in demand.anti_affinity
+        ):
+            holds = np.minimum(holds, 1)
+        return holds * ~self._is_group if batch.priority < EXPENDABLE_BELOW else holds
+
+    def _choose(self, waiting: Sequence[Batch], tried: np.ndarray) -> tuple[Added, list[Batch]] | None:
+        """The blueprint that goes first, the fewest nodes that could do, and the batches that it helps."""
+        pools, allowed = self.pools, self.pools.allowed(self.left)
+        holds = np.array([self.holding(each) for each in waiting]) * ((allowed > 0) & ~tried)
+        pods = np.array([each.waiting for each in waiting])[:, None] * (holds > 0)
+        if not (candidates := np.flatnonzero(pods.sum(axis=0)).tolist()):
+            return None
+        asked = {name: _requests(waiting, name) @ pods for name in ("cpu", "memory", "pods")}
+        by_resource = [asked[name] / np.maximum(pools.offers.room(name), 1) for name in asked]
+        needed = np.ceil(np.max([*by_resource, *(pods / np.maximum(holds, 1))], axis=0) - 1e-9).astype(
+            np.int64
+        )
+        share = np.minimum(allowed / np.maximum(needed, 1), 1)  # Of its pods, those within the limits.
+
+        def rank(at: int) -> tuple[float, ...]:
+            pool, node, nodes = pools.usable[at][0], pools.usable[at][1].model, int(needed[at])
+            cores, memory = amount_of(node, "cpu") or 1, amount_of(node, "memory") / 1000 or 1
+            if pool.kind == GROUP:  # Its default expander takes the group that wastes the least.
+                return 1, round(-(asked["cpu"][at] / cores + asked["memory"][at] / memory) / nodes, 9), nodes
+            # Karpenter takes the heaviest pool, packs as few nodes as it can, and buys the cheapest machine.
+            devices, price = (
+                sum("/" in name for name, each in node.allocatable.items() if each.milli),
+                pools.prices[at],
+            )
+            served = round(pods[:, at].sum() * share[at], 6)
+            return (
+                0,
+                -pool.weight,
+                -served,
+                devices,
+                nodes,
+                not is_spot(node),
+                price is None,
+                price or 0,
+                cores,
+                memory,
+            )
+
+        order = sorted(candidates, key=rank)
+        together = self._in_each_domain(
+            order, [each.demand for each, count in zip(waiting, pods[:, order[0]], strict=True) if count]
+        )
+        added = {pools.usable[at][1]: -(-int(needed[at]) // len(together)) for at in together}
+        return added, [each for each, counts in zip(waiting, pods[:, together], strict=True) if counts.any()]
+
+    def _in_each_domain(self, order: Sequence[int], demands: Sequence[Demand]) -> list[int]:
+        """Pods with rules about zones need nodes in several at once."""
+        keys = sorted({term.topology_key for each in demands for term in each.terms} - {HOSTNAME_LABEL})
+        best: dict[object, int] = {}
+        for at in order if keys else order[:1]:
+            best.setdefault((*map(self.pools.usable[at][1].model.metadata.labels.get, keys),), at)
+        return [*best.values()]
+
+    def _within_arriving(self, added: Added) -> Added:
+        return {each: min(count, self._unclaimed[each]) for each, count in added.items()}
+
+    def _within_limits(self, added: Added) -> Added:
+        """Where blueprints share a limit, they take turns."""
+        left, kept = self.left.copy(), dict.fromkeys(added, 0)
+        while open_ := [each for each in added if kept[each] < added[each] and self._most(each, left)]:
+            for each in open_:
+                count = min(added[each] - kept[each], -(-self._most(each, left) // (2 * len(open_) - 1)))
+                kept[each], left = (
+                    kept[each] + count,
+                    left - self.pools.costs[:, self._positions[each]] * count,
+                )
+        return kept
+
+    def _most(self, blueprint: Blueprint, left: Counts) -> int:
+        costs = self.pools.costs[:, self._positions[blueprint]]
+        return int((np.maximum(left, 0)[costs > 0] // costs[costs > 0]).min(initial=2**40))
+
+
+def _requests(batches: Sequence[Batch], resource: str) -> np.ndarray:
+    return np.array([dict(each.demand.requests).get(resource, 0) for each in batches], np.float64)

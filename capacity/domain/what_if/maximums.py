@@ -1,0 +1,42 @@
+"""Whether the pools can deliver what the HPAs may ask for."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.findings import Finding, ObjectRef, Severity
+from capacity.domain.objects import kinds
+from capacity.domain.phrases import counted, first_few
+from capacity.domain.pools.outlook import Verdict, short_name
+from capacity.domain.pools.reading import pools_of
+from capacity.domain.what_if.answer import answer
+from capacity.domain.what_if.question import WhatIfError, read_question
+
+
+def maximum_findings(snapshot: Snapshot, now: datetime) -> Iterator[Finding]:
+    if not (snapshot.count(kinds.HPA) and (pools := pools_of(snapshot, now).pools)):
+        return
+    try:
+        found = answer(read_question(hpa_max=True), snapshot, now)
+    except WhatIfError as error:
+        pool = pools[0]
+        message = f"The HPAs' maximums cannot be checked against the pools: {error}"
+        yield _finding(message, ObjectRef(pool.kind, "", short_name(pool.name)))
+        return
+    blockers = [each for each in found.outlook.blocked_by if each.name] if found.outlook else []
+    if not (found.outlook and found.movement and blockers):
+        return
+    short = [each for each in found.movement.changes if any(batch.waiting for batch in each.batches)]
+    refused = sum(batch.refused for batch in found.movement.batches)
+    known = "" if found.outlook.verdict == Verdict.BLOCKED else " of a known machine type"
+    yield _finding(
+        f"With every HPA at its maximum, {counted(found.outlook.blocked_pods - refused, 'pod')} would get "
+        f"no node{known}. {blockers[0]}. Those that need new nodes are "
+        f"{first_few([f'{each.key.namespace}/{each.key}' for each in short], 3)}",
+        ObjectRef(blockers[0].kind, "", short_name(blockers[0].name)),
+    )
+
+
+def _finding(message: str, *objects: ObjectRef) -> Finding:
+    fix = "Raise the pool's limit or lower maxReplicas, unless these workloads never peak together."
+    return Finding("hpa-maximums-exceed-pools", Severity.WARNING, message, fix, objects)

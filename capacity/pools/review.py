@@ -1,0 +1,88 @@
+"""Both checks may be costly on a large cluster, so each rests for a multiple of the time that it took."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.utils import timezone
+
+from capacity.config import config
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.findings import Finding
+from capacity.domain.pools.decisions import SOURCES, Said, refused_buffers, worth_showing
+from capacity.domain.what_if.maximums import maximum_findings
+from capacity.engine import jobs
+from capacity.engine.ownership import Run
+from capacity.engine.questions import work_out
+from capacity.kube.client import KubeError
+from capacity.kube.events import events_from
+from capacity.mirror.snapshots import Assessed, Supplied, current_snapshot
+from capacity.models import Event, Hpa, Pool
+from capacity.store.results import save_findings
+
+_REST_PER_SECOND = 30
+_CALM_SECONDS = 300  # Between readings of Events, while nothing waits for a node.
+_LONGEST_CHECK_SECONDS = 120
+_MOST_EVENTS = 100
+
+
+@dataclass
+class _Known:
+    rests_until: dict[Callable[[Run], None], float] = field(default_factory=dict)
+    calm_until: float = 0
+
+
+def review_pools(run: Run) -> None:
+    if not run.cluster.is_listed_and_current:
+        return
+    rests_until = run.kept(_Known).rests_until
+    for check in (_hear_autoscalers, _check_maximums):
+        if (started := time.monotonic()) >= rests_until.get(check, 0):
+            check(run)
+            rest = max(config().poll_seconds, _REST_PER_SECOND * (time.monotonic() - started))
+            rests_until[check] = started + min(rest, _CALM_SECONDS)
+
+
+def _hear_autoscalers(run: Run) -> None:
+    known, supplied, assessed = run.kept(_Known), run.kept(Supplied), run.kept(Assessed).latest
+    is_short = assessed and any(each.result.shortfall for each in assessed.verdicts)
+    with current_snapshot(run) as snapshot:
+        sources = [source for kind, source in SOURCES.items() if snapshot.count(kind)]
+        is_calm = not (is_short or snapshot.pending_pods)
+    if is_calm and time.monotonic() < known.calm_until:
+        return
+    # One more reading follows a wait, for what was said at its end.
+    known.calm_until, events = time.monotonic() + _CALM_SECONDS if is_calm else 0, []
+    with suppress(KubeError):  # `doctor` names a missing right, and the watcher an outage.
+        events = events_from(run.client, sources)
+    with current_snapshot(run) as snapshot:
+        refused, said = refused_buffers(events, snapshot), sorted(worth_showing(events, snapshot))
+    if refused != supplied.refused:
+        supplied.refused = refused
+        run.request(jobs.RECONCILE)
+    if said:
+        _record(run, said)
+
+
+def _record(run: Run, said: list[tuple[datetime, Said]]) -> None:
+    """Each line once, for as long as the cluster keeps an Event that has it."""
+    own = {"cluster": run.cluster, "category": Event.Category.AUTOSCALER}
+    recorded = set(Event.objects.filter(**own, at__gte=said[0][0]).values_list(*Said._fields))
+    new = {each: at for at, each in said[::-1] if each not in recorded}
+    with run.lease.fenced():
+        Event.objects.bulk_create(
+            Event(**own, at=at, **each._asdict()) for each, at in [*new.items()][:_MOST_EVENTS]
+        )
+
+
+def _check_maximums(run: Run) -> None:
+    def check(snapshot: Snapshot) -> list[Finding]:
+        return [*maximum_findings(snapshot, timezone.now())]
+
+    found: list[Finding] = []
+    if all(model.objects.filter(cluster=run.cluster).exists() for model in (Pool, Hpa)):
+        found = work_out(current_snapshot(run), check, list[Finding], _LONGEST_CHECK_SECONDS) or []
+    with run.lease.fenced():
+        save_findings(run.cluster, jobs.REVIEW_POOLS.name, found)

@@ -1,0 +1,261 @@
+from datetime import timedelta
+
+import pytest
+
+from capacity.domain.buffers.assessment import assess_buffers
+from capacity.domain.objects.kinds import WATCHED, KindState
+from capacity.domain.pools.reading import machines_to_remember, pools_of
+from capacity.domain.pools.report import pool_findings, report_pools
+from capacity.domain.what_if.maximums import maximum_findings
+from tests.support.manifests import buffer, deployment, hpa, node, pod, pod_template
+from tests.support.pools import (
+    DEDICATED,
+    ZONE,
+    autoscaler_status,
+    capacity_quota,
+    group,
+    group_name,
+    group_node,
+    node_claim,
+    node_pool,
+    one_of,
+    pool_node,
+    supplied,
+)
+from tests.support.snapshots import NOW, evaluate, snapshot_of
+from tests.support.what_if import affinity, ask, running, spread
+
+KARPENTER = (pool_node("n"), node_pool(types=["m.4"]))
+GROUPS = (group_node("n"), autoscaler_status(group()))
+TYPES = """instance_type,cpu,memory,gpus,on_demand_price,spot_price
+m.4,4,16,,0.2,0.05
+m.16,16,64,,0.8,
+g.8,8,32,1,3,"""
+
+
+def wanting(chunks, **options):
+    return pod_template(**options), buffer(template="shape", replicas=chunks)
+
+
+def outlook(*manifests, **supply):
+    return evaluate(supplied(*manifests, **supply))["spare"].outlook
+
+
+def brief(found):
+    return found.verdict, found.nodes, found.blocked_pods
+
+
+@pytest.mark.parametrize("cluster", [KARPENTER, GROUPS], ids=["karpenter", "groups"])
+@pytest.mark.parametrize(
+    ("chunks", "options", "expected"),
+    [
+        (4, {}, ("fits_now", 0, 0)),
+        (9, {}, ("fits_after_scale_up", 2, 0)),
+        (1, {"cpu": 5}, ("blocked", 0, 1)),
+        (1, {"nodeSelector": {"team": "other"}}, ("blocked", 0, 1)),
+        (3, {"labels": {"app": "a"}, **affinity("a")}, ("fits_after_scale_up", 2, 0)),
+        (2, {"labels": {"app": "a"}, **affinity("a", ZONE)}, ("blocked", 0, 1)),
+    ],
+)
+def test_both_autoscalers_add_the_nodes_that_the_pods_rules_need(cluster, chunks, options, expected):
+    assert brief(outlook(*cluster, *wanting(chunks, **options))) == expected
+
+
+@pytest.mark.parametrize(
+    ("pool", "expected", "reason"),
+    [
+        ({"limits": {"cpu": "4"}}, ("blocked", 0, 5), "4 of 4 cpu in use, so its limit allows no node"),
+        ({"limits": {"cpu": "7"}}, ("blocked", 0, 5), "4 of 7 cpu in use"),
+        ({"limits": {"cpu": "8"}}, ("blocked", 1, 1), "too few more nodes"),
+        ({"limits": {"nodes": "2"}}, ("blocked", 1, 1), "1 of 2 nodes"),
+        ({"limits": {"memory": "20Gi"}}, ("blocked", 0, 5), "16Gi of 20Gi memory"),
+        ({"taints": [DEDICATED]}, ("blocked", 0, 5), "do not suit"),
+        ({"replicas": 1}, ("blocked", 0, 5), "a fixed number"),
+    ],
+)
+def test_a_node_pool_names_what_stops_it(pool, expected, reason):
+    found = outlook(pool_node("n"), node_pool(types=["m.4"], **pool), *wanting(9))
+    assert (brief(found), found.blocker.name) == (expected, "general")
+    assert reason in found.blocker.reason
+
+
+@pytest.mark.parametrize(("limit", "expected"), [("7", ("unknown", 0, 5)), ("8", ("blocked", 1, 1))])
+def test_with_other_machines_possible_only_a_spent_limit_blocks(limit, expected):
+    assert brief(outlook(pool_node("n"), node_pool(limits={"cpu": limit}), *wanting(9))) == expected
+
+
+def test_the_heaviest_pool_goes_first_and_the_next_takes_the_rest():
+    pools = node_pool(types=["m.4"]), node_pool("first", types=["m.4"], weight=10, limits={"nodes": "2"})
+    found = outlook(pool_node("n"), *pools, *wanting(16))
+    assert [(each.name, each.nodes) for each in found.pools] == [("first", 2), ("general", 1)]
+
+
+def test_a_claim_is_a_node_on_its_way_and_counts_against_the_limit():
+    cluster = pool_node("n"), node_pool(types=["m.4"], limits={"cpu": "8"}), node_claim("c")
+    assert outlook(*cluster, *wanting(8)).headline == "Short for now: 1 node is coming."
+    assert brief(outlook(*cluster, *wanting(9))) == ("blocked", 1, 1)
+
+
+def test_a_groups_target_above_its_nodes_is_nodes_on_their_way():
+    found = outlook(group_node("n"), autoscaler_status(group(size=2)), *wanting(12))
+    assert (found.nodes, found.nodes_on_their_way) == (2, 1)
+    assert found.headline == "Short for now: the autoscaler can add 2 nodes."
+
+
+def test_pending_pods_and_older_buffers_use_the_limit_up_first():
+    cluster = pool_node("n"), node_pool(types=["m.4"], limits={"nodes": "3"}), pod_template(cpu=4)
+    buffers = (buffer(name, template="shape", replicas=1) for name in "ab")
+    results = evaluate(snapshot_of(*cluster, pod("runs", cpu=4, nodeName="n"), pod("waits", cpu=4), *buffers))
+    assert [results[name].outlook.verdict for name in "ab"] == ["fits_after_scale_up", "blocked"]
+
+
+def test_a_new_node_has_its_daemons_and_no_taint_of_a_dying_one():
+    dying = pool_node("n", taints=[{"key": "aws-node-termination-handler/spot-itn", "effect": "NoSchedule"}])
+    daemons = deployment("agent", cpu=2) | {"kind": "DaemonSet"}
+    assert brief(outlook(dying, node_pool(types=["m.4"]), daemons, *wanting(6))) == (
+        "fits_after_scale_up",
+        3,
+        0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "node_name"),
+    [
+        (
+            "https://compute.example/projects/p/zones/a/instanceGroups/gke-c-pool-1a2b-grp",
+            "gke-c-pool-1a2b-x9zq",
+        ),
+        ("aks-pool1-12345678-vmss", "aks-pool1-12345678-vmss00000a"),
+    ],
+)
+def test_a_providers_names_tell_a_groups_nodes(name, node_name):
+    found = outlook(node(node_name), autoscaler_status(group(full_name=name)), *wanting(5))
+    assert [(each.name, each.nodes) for each in found.pools] == [(name, 1)]
+
+
+def test_the_plain_text_of_older_releases_reads_the_same():
+    text = f"""Cluster-autoscaler status at {NOW:%F %T}.5 +0000 UTC:
+Cluster-wide:
+  Health:      Healthy (ready=1 unready=0 notStarted=0 longNotStarted=0 registered=1 longUnregistered=0)
+
+NodeGroups:
+  Name:        {group_name("general")}
+  Health:      Healthy (ready=1 registered=1 cloudProviderTarget=1 (minSize=0, maxSize=2))
+               LastProbeTime:      2026-03-02 09:00:00 +0000 UTC
+               LastTransitionTime: 2026-03-02 08:00:00 +0000 UTC
+  ScaleUp:     NoActivity (ready=1 cloudProviderTarget=1)
+"""
+    assert brief(outlook(group_node("n"), autoscaler_status(text=text), *wanting(9))) == ("blocked", 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"),
+    [
+        (autoscaler_status(group(), at=NOW - timedelta(minutes=10)), "last reported"),
+        (autoscaler_status(group(), autoscalerStatus="Initializing"), "is starting"),
+        (autoscaler_status(group(full_name="workers")), "cannot be told"),
+        *((autoscaler_status(text=text), "cannot be read") for text in ("", "{", "just text", "[" * 5000)),
+    ],
+)
+def test_stale_unreadable_or_unmatched_is_unknown(status, reason):
+    snapshot = snapshot_of(group_node("n"), status, *wanting(5))
+    found = evaluate(snapshot)["spare"].outlook
+    assert (found.verdict, reason in found.reason) == ("unknown", True)
+    assert {each["state"] for each in report_pools(pools_of(snapshot, NOW), snapshot, NOW)} <= {"unknown"}
+
+
+@pytest.mark.parametrize(
+    ("cluster", "kind"), [(KARPENTER, "NodePool"), (KARPENTER, "NodeClaim"), (GROUPS, "CapacityQuota")]
+)
+def test_a_kind_that_may_not_be_read_makes_it_unknown(cluster, kind):
+    snapshot = snapshot_of(*cluster, *wanting(5))
+    snapshot.kind_states = {each.name: KindState.SYNCED for each in WATCHED} | {kind: KindState.FORBIDDEN}
+    assert evaluate(snapshot)["spare"].outlook.verdict == "unknown"
+
+
+def test_an_unmatched_group_has_a_finding():
+    pools = pools_of(snapshot_of(node("n"), autoscaler_status(group(full_name="workers"))), NOW)
+    assert [each.code for each in pool_findings(pools)] == ["node-groups-unmatched"]
+    assert not [*pool_findings(pools_of(snapshot_of(*GROUPS), NOW))]
+
+
+def test_a_backoff_blocks_with_its_reason():
+    backoff = group(status="Backoff", backoffInfo={"errorCode": "QUOTA_EXCEEDED", "errorMessage": "no vCPUs"})
+    found = outlook(group_node("n"), autoscaler_status(backoff), *wanting(5))
+    assert found.blocker.reason == "it is in backoff: QUOTA_EXCEEDED: no vCPUs"
+
+
+@pytest.mark.parametrize(
+    ("selector", "verdict"), [({ZONE: "a"}, "blocked"), ({ZONE: "b"}, "fits_after_scale_up")]
+)
+def test_a_capacity_quota_binds_only_the_nodes_that_it_selects(selector, verdict):
+    assert outlook(*GROUPS, capacity_quota(selector=selector, nodes=1), *wanting(5)).verdict == verdict
+
+
+def test_the_autoscalers_refusal_outweighs_the_limits():
+    snapshot = snapshot_of(*GROUPS, *wanting(5))
+    snapshot.refused_buffers = {evaluate(snapshot)["spare"].buffer.uid: "max total nodes in cluster reached"}
+    found = evaluate(snapshot)["spare"].outlook
+    assert (found.verdict, "max total nodes" in str(found)) == ("unknown", True)
+
+
+def test_a_pool_at_zero_is_known_once_it_has_run():
+    at_zero = node("other", cpu=1), autoscaler_status(group(size=0)), *wanting(2, cpu=4)
+    remembered = tuple(machines_to_remember(snapshot_of(*GROUPS)))
+    assert outlook(*at_zero).verdict == "unknown"
+    assert brief(outlook(*at_zero, remembered=remembered)) == ("fits_after_scale_up", 2, 0)
+
+
+def test_the_file_gives_machines_and_prices_and_history_the_wait():
+    gpu = {"containers": [{"name": "c", "resources": {"limits": {"nvidia.com/gpu": "1"}}}]}
+    cluster = pool_node("n"), node_pool(types=["m.4", "g.8"]), *wanting(2, **gpu)
+    assert outlook(*cluster).verdict == "unknown"
+    found = outlook(*cluster, csv=TYPES, seconds={"general": 45})
+    assert str(found) == "It fits after 2 new nodes (2 g.8 of general in a), in about 45 s, for 6.00 an hour."
+
+
+def test_a_spot_pool_has_the_spot_price_and_a_missing_price_is_not_zero():
+    pool = node_pool(types=["m.4", "m.16"], requirements=[one_of("karpenter.sh/capacity-type", "spot")])
+    assert outlook(pool_node("n"), pool, *wanting(5), csv=TYPES).hourly_cost == 0.05
+    assert outlook(pool_node("n"), pool, *wanting(1, cpu=10), csv=TYPES).hourly_cost is None
+
+
+def test_spread_pods_get_nodes_in_each_zone():
+    nodes = (pool_node(zone, zone=zone) for zone in "ab")
+    found = outlook(*nodes, node_pool(types=["m.4"]), *wanting(16, labels={"app": "a"}, **spread("a")))
+    assert [(each.zone, each.nodes) for each in found.pools] == [("a", 1), ("b", 1)]
+
+
+def test_nothing_is_added_in_a_lost_zone_and_its_share_of_the_limit_comes_back():
+    nodes, web = [pool_node(zone, zone=zone) for zone in "ab"], running("web", *"aaaabbbb")
+    found = ask([*nodes, node_pool(types=["m.4"], limits={"cpu": "8"}), *web], without=f"{ZONE}=a")
+    assert [(each["zone"], each["nodes"]) for each in found["outlook"]["pools"]] == [("b", 1)]
+
+
+def test_more_nodes_may_put_a_lost_zones_shape_in_another_zone():
+    nodes = [node("media", zone="b", labels={"team": "media"}), node("plain", zone="a")]
+    found = ask([*nodes, *running("video", "media", nodeSelector={"team": "media"})], without=f"{ZONE}=b")
+    (shape,) = found["more_nodes"]["shapes"]
+    assert (found["more_nodes"]["closes_gap"], shape["zones"][0]["zone"]) == (True, "a")
+
+
+@pytest.mark.parametrize(
+    ("limit", "codes"), [("4", ["buffer-short", "buffer-blocked"]), ("8", ["buffer-short"])]
+)
+def test_only_a_blocked_buffer_has_a_critical_finding(limit, codes):
+    snapshot = snapshot_of(pool_node("n"), node_pool(limits={"cpu": limit}), *wanting(5))
+    found = assess_buffers(snapshot, NOW).findings
+    assert [(each.code, each.severity) for each in found] == [
+        *zip(codes, ("warning", "critical"), strict=False)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("most", "short"), [(8, ""), (11, "3 pods would get no node. NodePool general: 4 of 8 cpu")]
+)
+def test_hpas_whose_maximums_exceed_the_pools_are_a_warning(most, short):
+    scaled = *running("web", "n"), hpa("web", "shop", maxReplicas=most)
+    found = [*maximum_findings(snapshot_of(pool_node("n"), node_pool(limits={"cpu": "8"}), *scaled), NOW)]
+    assert [short in each.message for each in found] == [True] * bool(short)
+    assert not [*maximum_findings(snapshot_of(node("n"), *scaled), NOW)]
