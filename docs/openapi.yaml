@@ -6,8 +6,8 @@ paths:
   /api/v1/boosts/:
     get:
       operationId: boosts_list
-      description: Pods under a boost policy, boosted or not, the newest first. An
-        address names the newest such pod.
+      description: Starts under a boost policy, boosted or not, the newest first.
+        An address names a pod's newest.
       parameters:
       - in: query
         name: cluster
@@ -54,6 +54,8 @@ paths:
           - -pod
           - uid
           - -uid
+          - restart
+          - -restart
           - node
           - -node
           - workload
@@ -219,8 +221,8 @@ paths:
   /api/v1/boosts/{cluster}/{namespace}/{name}/:
     get:
       operationId: boosts_retrieve
-      description: Pods under a boost policy, boosted or not, the newest first. An
-        address names the newest such pod.
+      description: Starts under a boost policy, boosted or not, the newest first.
+        An address names a pod's newest.
       parameters:
       - in: path
         name: cluster
@@ -2072,6 +2074,141 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Error'
+  /api/v1/pools/:
+    get:
+      operationId: pools_list
+      description: 'What the node autoscaler can grow: Karpenter''s NodePools and
+        Cluster Autoscaler''s groups.'
+      parameters:
+      - in: query
+        name: cluster
+        schema:
+          type: string
+        description: The cluster's name
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - in: query
+        name: kind
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: name
+        schema:
+          type: string
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - cluster
+          - -cluster
+          - cluster_slug
+          - -cluster_slug
+          - name
+          - -name
+          - kind
+          - -kind
+          - state
+          - -state
+          - weight
+          - -weight
+          - nodes
+          - -nodes
+          - nodes_on_their_way
+          - -nodes_on_their_way
+          - seconds
+          - -seconds
+      - in: query
+        name: q
+        schema:
+          type: string
+        description: Search
+      - in: query
+        name: state
+        schema:
+          type: string
+          enum:
+          - at_limit
+          - can_grow
+          - stopped
+          - unknown
+        description: |-
+          State
+
+          * `stopped` - Stopped
+          * `at_limit` - At limit
+          * `unknown` - Unknown
+          * `can_grow` - Can grow
+      tags:
+      - pools
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedPoolList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
   /api/v1/timeline/:
     get:
       operationId: timeline_list
@@ -2082,6 +2219,7 @@ paths:
         schema:
           type: string
           enum:
+          - autoscaler
           - boost
           - edit
           - refill
@@ -2095,6 +2233,7 @@ paths:
           * `scaling` - Scaling
           * `boost` - Boost
           * `edit` - Edit
+          * `autoscaler` - Autoscaler
       - in: query
         name: cluster
         schema:
@@ -2875,6 +3014,41 @@ components:
         * `given` - given
         * `pods` - pods
         * `nodes` - nodes
+    Blocker:
+      type: object
+      properties:
+        kind:
+          type: string
+          description: NodePool, NodeGroup, CapacityQuota, or Pod where no node would
+            help.
+        name:
+          type: string
+        reason:
+          type: string
+      required:
+      - kind
+      - name
+      - reason
+    Booking:
+      type: object
+      properties:
+        namespace:
+          type: string
+        name:
+          type: string
+          description: The ProvisioningRequest's.
+        pods:
+          type: integer
+          description: Those that have yet to come.
+        until:
+          type: string
+          format: date-time
+          nullable: true
+      required:
+      - name
+      - namespace
+      - pods
+      - until
     Boost:
       type: object
       properties:
@@ -2894,6 +3068,11 @@ components:
         uid:
           type: string
           maxLength: 128
+        restart:
+          type: integer
+          description: How often the pod's containers had restarted. 0 for its first
+            start.
+          format: int64
         node:
           type: string
           maxLength: 253
@@ -2935,6 +3114,7 @@ components:
         created_at:
           type: string
           format: date-time
+          description: When the pod was created, or restarted.
         scheduled_at:
           type: string
           format: date-time
@@ -2947,7 +3127,7 @@ components:
           type: number
           format: double
           nullable: true
-          description: From scheduling.
+          description: From scheduling, or from the restart.
         due_at:
           type: string
           format: date-time
@@ -3069,6 +3249,8 @@ components:
         injector:
           type: string
           maxLength: 128
+        outlook:
+          $ref: '#/components/schemas/Outlook'
         schedule:
           allOf:
           - $ref: '#/components/schemas/Schedule'
@@ -3090,6 +3272,7 @@ components:
       - cluster
       - cluster_slug
       - name
+      - outlook
       - ready
       - resource_version
       - schedule
@@ -3112,6 +3295,10 @@ components:
           format: double
           nullable: true
           description: Null where no price is set.
+        unpriced_core_hours:
+          type: number
+          format: double
+          description: 'Left out of the cost: their nodes have no price.'
         bursts:
           type: integer
           nullable: true
@@ -3129,6 +3316,9 @@ components:
           type: string
         workload:
           type: string
+        pause_pods:
+          type: boolean
+          description: The row is of hand-made pause pods, and not of a buffer.
         deleted:
           type: boolean
         observed_hours:
@@ -3150,7 +3340,9 @@ components:
       - name
       - namespace
       - observed_hours
+      - pause_pods
       - stale
+      - unpriced_core_hours
       - use
       - why
       - workload
@@ -3200,6 +3392,7 @@ components:
       - scaling
       - boost
       - edit
+      - autoscaler
       type: string
       description: |-
         * `shortfall` - Shortfall
@@ -3207,6 +3400,7 @@ components:
         * `scaling` - Scaling
         * `boost` - Boost
         * `edit` - Edit
+        * `autoscaler` - Autoscaler
     Cause:
       type: object
       properties:
@@ -3629,6 +3823,55 @@ components:
         * `forbidden` - forbidden
         * `not_installed` - not_installed
         * `failing` - failing
+    Limit:
+      type: object
+      properties:
+        kind:
+          type: string
+          description: The pool's own, or CapacityQuota.
+        name:
+          type: string
+        resource:
+          type: string
+        limit:
+          type: string
+        used:
+          type: string
+      required:
+      - kind
+      - limit
+      - name
+      - resource
+      - used
+    MachineType:
+      type: object
+      properties:
+        instance_type:
+          type: string
+        spot:
+          type: boolean
+        allocatable:
+          type: object
+          additionalProperties:
+            type: string
+        hourly_price:
+          type: number
+          format: double
+          nullable: true
+        seen:
+          type: boolean
+          description: False if it is known only from the file of machine types.
+        zones:
+          type: array
+          items:
+            type: string
+      required:
+      - allocatable
+      - hourly_price
+      - instance_type
+      - seen
+      - spot
+      - zones
     ModeEnum:
       enum:
       - built_in
@@ -3678,6 +3921,10 @@ components:
           format: double
           nullable: true
           description: Null where no price is set.
+        unpriced_core_hours:
+          type: number
+          format: double
+          description: 'Left out of the cost: their nodes have no price.'
         bursts:
           type: integer
           nullable: true
@@ -3706,6 +3953,7 @@ components:
       - idle_gib_hours
       - namespace
       - stale
+      - unpriced_core_hours
       - unused
     NewBuffer:
       type: object
@@ -3737,6 +3985,23 @@ components:
       - name
       - namespace
       - spec
+    NewNodes:
+      type: object
+      properties:
+        name:
+          type: string
+          description: The pool's.
+        zone:
+          type: string
+        instance_type:
+          type: string
+        nodes:
+          type: integer
+      required:
+      - instance_type
+      - name
+      - nodes
+      - zone
     Node:
       type: object
       properties:
@@ -3870,6 +4135,50 @@ components:
         * `partial` - partial
         * `limit_only` - limit_only
         * `skipped` - skipped
+    Outlook:
+      type: object
+      properties:
+        verdict:
+          type: string
+          description: One of fits_now, fits_after_scale_up, blocked, unknown.
+        nodes:
+          type: integer
+          description: The new nodes that these pods would land on, within the limits.
+        nodes_on_their_way:
+          type: integer
+          description: Those of them that are asked for already.
+        pools:
+          type: array
+          items:
+            $ref: '#/components/schemas/NewNodes'
+        blocked_pods:
+          type: integer
+          description: Pods that have no node even then.
+        blocked_by:
+          type: array
+          items:
+            $ref: '#/components/schemas/Blocker'
+        seconds:
+          type: integer
+          nullable: true
+          description: The measured wait for those nodes.
+        hourly_cost:
+          type: number
+          format: double
+          nullable: true
+        reason:
+          type: string
+          description: Why the verdict is unknown.
+      required:
+      - blocked_by
+      - blocked_pods
+      - hourly_cost
+      - nodes
+      - nodes_on_their_way
+      - pools
+      - reason
+      - seconds
+      - verdict
     PaginatedBoostList:
       type: object
       required:
@@ -4022,6 +4331,25 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Node'
+    PaginatedPoolList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Pool'
     PaginatedSampleList:
       type: object
       required:
@@ -4117,6 +4445,84 @@ components:
           type: string
           description: As you read it. If the buffer was edited since, 409.
           maxLength: 64
+    Pool:
+      type: object
+      properties:
+        cluster:
+          type: string
+        cluster_slug:
+          type: string
+        stale:
+          type: boolean
+          description: The row may be out of date.
+        name:
+          type: string
+          maxLength: 253
+        kind:
+          type: string
+          description: NodePool for Karpenter, NodeGroup for Cluster Autoscaler.
+          maxLength: 16
+        state:
+          $ref: '#/components/schemas/PoolStateEnum'
+        reason:
+          type: string
+          description: Why it cannot grow, or why that is not known.
+        weight:
+          type: integer
+          format: int64
+        nodes:
+          type: integer
+          format: int64
+        nodes_on_their_way:
+          type: integer
+          format: int64
+        limits:
+          type: array
+          items:
+            $ref: '#/components/schemas/Limit'
+        labels: {}
+        taints:
+          type: array
+          items:
+            type: string
+        machine_types:
+          type: array
+          items:
+            $ref: '#/components/schemas/MachineType'
+        seconds:
+          type: integer
+          nullable: true
+          description: The measured wait for one of its nodes.
+          format: int64
+        bookings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Booking'
+      required:
+      - bookings
+      - cluster
+      - cluster_slug
+      - kind
+      - limits
+      - machine_types
+      - name
+      - nodes
+      - nodes_on_their_way
+      - stale
+      - state
+      - taints
+    PoolStateEnum:
+      enum:
+      - stopped
+      - at_limit
+      - unknown
+      - can_grow
+      type: string
+      description: |-
+        * `stopped` - stopped
+        * `at_limit` - at_limit
+        * `unknown` - unknown
+        * `can_grow` - can_grow
     Preview:
       type: object
       properties:
@@ -4339,6 +4745,10 @@ components:
           format: double
           nullable: true
           description: Null where no price is set.
+        unpriced_core_hours:
+          type: number
+          format: double
+          description: 'Left out of the cost: their nodes have no price.'
         bursts:
           type: integer
           nullable: true
@@ -4358,6 +4768,7 @@ components:
       - cost
       - idle_core_hours
       - idle_gib_hours
+      - unpriced_core_hours
       - unused
     Trial:
       type: object
@@ -4506,6 +4917,8 @@ components:
           - $ref: '#/components/schemas/MoreNodes'
           nullable: true
           description: Null where no pod lacks a node.
+        outlook:
+          $ref: '#/components/schemas/Outlook'
         zones:
           type: array
           items:
@@ -4531,6 +4944,7 @@ components:
       - more_nodes
       - needed
       - notes
+      - outlook
       - placed
       - placed_in_held_room
       - reason
@@ -4808,6 +5222,8 @@ components:
         injector:
           type: string
           maxLength: 128
+        outlook:
+          $ref: '#/components/schemas/Outlook'
         schedule:
           allOf:
           - $ref: '#/components/schemas/Schedule'
@@ -4833,6 +5249,7 @@ components:
       - cluster
       - cluster_slug
       - name
+      - outlook
       - ready
       - resource_version
       - schedule

@@ -127,6 +127,7 @@ class NodeFilters(SearchFilters):
 class PoolFilters(SearchFilters):
     cluster = filters.CharFilter("cluster__name", label="The cluster's name", max_length=512)
     name = filters.CharFilter(max_length=253)
+    kind = filters.CharFilter(max_length=16)
     state = _one_of("State", PoolState)
 
 

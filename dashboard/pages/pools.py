@@ -112,9 +112,8 @@ class Pools(ListPage):
 
     def listed(self, matching: QuerySet[Pool]) -> tuple[QuerySet[Pool], dict[str, Any]]:
         scope, of_pools = self.scope, ("hpa-maximums-exceed-pools", "node-groups-unmatched")
-        found, said = (
-            visible(scope.user, each).filter(cluster__in=scope.clusters) for each in (Finding, Event)
-        )
+        found = visible(scope.user, Finding).filter(cluster__in=scope.clusters)
+        said = visible(scope.user, Event).filter(cluster__in=scope.clusters)
         return matching, {
             "findings": findings.panel(found.filter(code__in=of_pools).select_related("cluster"), scope),
             "said": autoscaler_panel(said, scope),

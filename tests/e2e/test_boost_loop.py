@@ -9,6 +9,7 @@ from tests.e2e.test_boost_revert import ended, pods_of, running_with, start, ste
 from tests.support import boosts
 from tests.support.headroom import Headroom
 from tests.support.manifests import buffer, deployment, node, pod, steer
+from tests.support.pools import group_node
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.usefixtures("kubelet", "headroom")]
@@ -91,6 +92,8 @@ def test_room_borrowed_from_the_workloads_buffer_is_not_refilled_until_it_is_bac
 
 
 def test_with_autoscaler_always_boosts_in_full_only_while_the_cluster_can_grow(api, namespace):
+    api.create(group_node("full", "auto"))
+    api.create(pod("filler", cpu=4, nodeName="full"))
     with NodeAutoscaler(api, max_nodes=1, scale_down_after=None, interval=0.2) as autoscaler:
         start(api, until_ready(namespace, with_autoscaler="always"))
         eventually(lambda: room_for(api, namespace) == 4000)

@@ -6,7 +6,8 @@ from django.test.utils import CaptureQueriesContext
 
 from capacity.config import load
 from capacity.errors import HeadroomError
-from capacity.models import Observation, PruningProgress
+from capacity.history.buffers import record_pause_pods, recorded_pause_pods
+from capacity.models import BufferSample, Observation, PruningProgress
 from capacity.planning import cost as costing
 from dashboard.spreadsheets import csv_response
 from tests.support import rows
@@ -43,6 +44,22 @@ def test_the_api_reports_by_buffer_and_by_namespace(buffers, editor, priced):
         ("batch", 12, 24, 12, None, None, 0),
     ]
     assert (found["total"]["cost"], found["prices"]["currency"]) == (84, "EUR")
+
+
+def test_a_nodes_own_price_goes_before_the_flat_one(prod, editor, priced):
+    holding(prod, 4)
+    BufferSample.objects.update(hourly_cost=10, priced_chunks=3)
+    assert editor.get(API).json()["total"]["cost"] == 24 * 10 + 48 / 4
+
+
+def test_pause_pods_have_a_row_until_they_go(prod, editor, priced):
+    held_by = {("shop", "Deployment/pause"): {"replicas": 2, "ready_replicas": 2, "chunk_cpu": 1000}}
+    record_pause_pods(prod, held_by, {}, ago(30))
+    record_pause_pods(prod, {}, recorded_pause_pods(prod), ago(12))
+    found = editor.get(API).json()["buffers"]
+    assert table(found, "name", "pause_pods", "deleted", "idle_core_hours") == [
+        ("Deployment/pause", True, True, 24)
+    ]
 
 
 def test_without_prices_there_is_no_money(buffers, editor):
