@@ -81,6 +81,5 @@ def take_inventory(run: Run) -> None:
         Cluster.objects.filter(pk=cluster.pk).update(inventoried_at=now)
     if has_news or arrivals:
         run.kept(Supplied).latest, known.machines, known.machines_at = read_supply(cluster), machines, started
-        run.request(jobs.RECONCILE)
     known.pause_pods = pause_pods
     known.mark, known.buffers, known.in_full_at = mark, buffers, started if in_full else known.in_full_at

@@ -58,7 +58,7 @@ def test_the_metrics_follow_the_conventions(scrape):
 
 
 def test_every_metric_and_label_in_use_is_exported(scrape):
-    rows.buffer(rows.cluster(), placed=1)
+    rows.buffer(rows.cluster(), placed=1, outlook={"verdict": "fits_after_scale_up"})
     families = list(text_string_to_metric_families(scrape()))
     exported = {each.name: set(each.labels) for family in families for each in family.samples}
     variables = [each["query"] for each in DASHBOARD["templating"]["list"]]

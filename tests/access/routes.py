@@ -9,7 +9,7 @@ from django.urls import URLResolver, get_resolver, reverse
 from django.utils import timezone
 
 from capacity.buffers.change_log import record_intent, settle
-from capacity.models import ProposalSample, ReplicaSample, Totals
+from capacity.models import Pool, ProposalSample, ReplicaSample, Totals
 from tests.dashboard.scenery import misled_hpa
 from tests.support import history, rows
 
@@ -58,6 +58,7 @@ def fill_cluster(cluster, node):
     """What belongs to no namespace."""
     rows.node(cluster, node)
     history.arrived(cluster, node=node)
+    Pool.objects.create(cluster=cluster, key=node, name=node, state="can_grow", nodes=1, nodes_on_their_way=0)
     rows.finding(cluster, node, "", "critical", "cluster-wide", kind="Node")
     rows.event(cluster, node, "", kind="Node", workload="")
     for resolution in Totals.RESOLUTIONS:

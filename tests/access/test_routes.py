@@ -30,7 +30,7 @@ RULES = {
     "api:what_if": (401, 403, 405, 405, 405, 405),  # It takes only POST.
     "api:.*": (401, 403, 200, 200, 200, 200),
     "node": (LOGIN, 403, 200, 200, 200, 404),
-    "nodes|what_if": (LOGIN, 403, 200, 200, 200, 403),
+    "nodes|pools|what_if": (LOGIN, 403, 200, 200, 200, 403),
     "admin:login": (LOGIN, 403, HOME, HOME, HOME, HOME),
     "admin:autocomplete": (LOGIN, 403, 403, 403, 403, 403),
     "admin:auth_user_.*": (LOGIN, 403, 403, 403, 200, 403),

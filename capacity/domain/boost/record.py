@@ -64,10 +64,10 @@ class BoostRecord(Slim):
     until_condition: AwaitedCondition | None = None
     deadline_seconds: Seconds = 600
     may_wait: bool = False  # Its policy accepts that it stays unschedulable until a node comes.
-    wait_seconds: Seconds | None = None  # How long, where it counts on the autoscaler.
     booster: Booster = Booster.HEADROOM  # Who reverts it.
     ended: Literal["", "reverted", "rescued"] = ""
     restart: Restart | None = None  # Without one, it is the record of the pod's first start.
+    wait_seconds: Seconds | None = None  # How long it may wait, where it counts on the autoscaler.
 
     @property
     def restarts(self) -> int:

@@ -53,9 +53,11 @@ class Blueprint:
 
 
 def new_node(like: Node, name: str, labels: Mapping[str, str] | None = None) -> Node:
-    """No real name has a plus sign, so give it one."""
+    """No real name has a plus sign, so give it one. Its limit of attached disks goes by the UID."""
     metadata = Metadata(
-        name, labels={**(like.metadata.labels if labels is None else labels), HOSTNAME_LABEL: name}
+        name,
+        uid=like.uid,
+        labels={**(like.metadata.labels if labels is None else labels), HOSTNAME_LABEL: name},
     )
     return Node(
         metadata, NodeSpec(taints=lasting_taints(like)), NodeStatus(like.allocatable, like.status.capacity)

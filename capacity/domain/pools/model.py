@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from capacity.domain.objects.cluster import Node, Taint
 from capacity.domain.objects.quantity import format_milli
 from capacity.domain.objects.selectors import Selector
 from capacity.domain.pools.blueprints import Blueprint, Offers
-from capacity.domain.pools.machines import Supply, price_of
+from capacity.domain.pools.machines import Supply, is_spot, price_of
 
 KARPENTER, GROUP = "NodePool", "NodeGroup"
 NODES = "nodes"
@@ -73,6 +74,17 @@ class Pool:
         return Offers([each.emptied for each in self.blueprints])
 
 
+class Traits(NamedTuple):
+    """What the autoscalers choose among blueprints by."""
+
+    weight: np.ndarray
+    devices: np.ndarray
+    is_spot: np.ndarray
+    price: np.ndarray
+    cores: np.ndarray
+    memory: np.ndarray
+
+
 @dataclass(eq=False)
 class Pools:
     pools: Sequence[Pool] = ()
@@ -116,8 +128,19 @@ class Pools:
         return np.array([max(min(each.most - each.used, 2**62), -1) for each in self.limits], np.int64)
 
     @cached_property
-    def prices(self) -> list[float | None]:
-        return [price_of(each.model, self.supply.catalogue) for _, each in self.usable]
+    def traits(self) -> Traits:
+        rows = (
+            (
+                pool.weight,
+                sum("/" in name for name, amount in each.model.allocatable.items() if amount.milli),
+                is_spot(each.model),
+                price_of(each.model, self.supply.catalogue) or inf,
+                amount_of(each.model, "cpu") or 1,
+                amount_of(each.model, "memory") / 1000 or 1,
+            )
+            for pool, each in self.usable
+        )
+        return Traits(*map(np.array, zip(*rows, strict=True)))
 
     def allowed(self, left: Counts) -> Counts:
         """How many more nodes of each blueprint the limits allow."""

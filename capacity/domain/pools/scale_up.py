@@ -14,8 +14,7 @@ from capacity.domain.names import HOSTNAME_LABEL
 from capacity.domain.pools.blueprints import Blueprint
 from capacity.domain.pools.groups import EXPENDABLE_BELOW
 from capacity.domain.pools.growth import Added, Growth
-from capacity.domain.pools.machines import is_spot
-from capacity.domain.pools.model import GROUP, Pools, amount_of
+from capacity.domain.pools.model import GROUP, Pools
 
 _MOST_ROUNDS = 60
 
@@ -79,7 +78,7 @@ class ScaleUp:
         pools, allowed = self.pools, self.pools.allowed(self.left)
         holds = np.array([self.holding(each) for each in waiting]) * ((allowed > 0) & ~tried)
         pods = np.array([each.waiting for each in waiting])[:, None] * (holds > 0)
-        if not (candidates := np.flatnonzero(pods.sum(axis=0)).tolist()):
+        if not (candidates := np.flatnonzero(pods.sum(axis=0))).size:
             return None
         asked = {name: _requests(waiting, name) @ pods for name in ("cpu", "memory", "pods")}
         by_resource = [asked[name] / np.maximum(pools.offers.room(name), 1) for name in asked]
@@ -87,32 +86,14 @@ class ScaleUp:
             np.int64
         )
         share = np.minimum(allowed / np.maximum(needed, 1), 1)  # Of its pods, those within the limits.
-
-        def rank(at: int) -> tuple[float, ...]:
-            pool, node, nodes = pools.usable[at][0], pools.usable[at][1].model, int(needed[at])
-            cores, memory = amount_of(node, "cpu") or 1, amount_of(node, "memory") / 1000 or 1
-            if pool.kind == GROUP:  # Its default expander takes the group that wastes the least.
-                return 1, round(-(asked["cpu"][at] / cores + asked["memory"][at] / memory) / nodes, 9), nodes
-            # Karpenter takes the heaviest pool, packs as few nodes as it can, and buys the cheapest machine.
-            devices, price = (
-                sum("/" in name for name, each in node.allocatable.items() if each.milli),
-                pools.prices[at],
-            )
-            served = round(pods[:, at].sum() * share[at], 6)
-            return (
-                0,
-                -pool.weight,
-                -served,
-                devices,
-                nodes,
-                not is_spot(node),
-                price is None,
-                price or 0,
-                cores,
-                memory,
-            )
-
-        order = sorted(candidates, key=rank)
+        traits = pools.traits
+        # Cluster Autoscaler's default expander takes the group that wastes the least.
+        used = asked["cpu"] / traits.cores + asked["memory"] / traits.memory
+        # Karpenter takes the heaviest pool, packs as few nodes as it can, and buys the cheapest machine.
+        served = np.where(self._is_group, used / np.maximum(needed, 1), pods.sum(axis=0) * share).round(9)
+        ranks = [self._is_group, -traits.weight, -served, traits.devices * ~self._is_group, needed]
+        ranks += [~traits.is_spot, traits.price, traits.cores, traits.memory]
+        order = candidates[np.lexsort([each[candidates] for each in reversed(ranks)])].tolist()
         together = self._in_each_domain(
             order, [each.demand for each, count in zip(waiting, pods[:, order[0]], strict=True) if count]
         )

@@ -31,7 +31,7 @@ NODE = created(builders.node("new"), 30)
 
 def test_the_wait_begins_with_the_oldest_pod_that_landed_on_the_node():
     [found] = arrivals(NODE, pod(95), pod(70), pod(300, node="other"), pod(400, node=""), pod(4000))
-    assert found[1:] == ("new", NOW, 95, Basis.PODS)
+    assert found[1:] == ("new", NOW, 95, Basis.PODS, "")
 
 
 def test_without_a_waiting_pod_it_begins_with_the_node():
@@ -43,7 +43,7 @@ def test_a_pod_that_lands_soon_afterwards_corrects_the_start_and_not_the_end():
     first = arrivals(NODE)
     assert arrivals(NODE, recorded=first, later=10) == []
     [corrected] = arrivals(NODE, pod(95), recorded=first, later=10)
-    assert corrected[2:] == (NOW, 95, Basis.PODS)
+    assert corrected[2:] == (NOW, 95, Basis.PODS, "")
     assert arrivals(NODE, recorded=[corrected], later=20) == []
     assert arrivals(NODE, pod(95), recorded=first, later=61) == []
 

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from capacity.domain.buffers.assessment import assess_buffers
+from capacity.domain.objects.documents import read_manifest
 from capacity.domain.objects.kinds import WATCHED, KindState
 from capacity.domain.pools.reading import machines_to_remember, pools_of
 from capacity.domain.pools.report import pool_findings, report_pools
@@ -259,3 +260,17 @@ def test_hpas_whose_maximums_exceed_the_pools_are_a_warning(most, short):
     found = [*maximum_findings(snapshot_of(pool_node("n"), node_pool(limits={"cpu": "8"}), *scaled), NOW)]
     assert [short in each.message for each in found] == [True] * bool(short)
     assert not [*maximum_findings(snapshot_of(node("n"), *scaled), NOW)]
+
+
+def test_among_many_short_buffers_a_changed_one_is_unknown_until_its_turn():
+    many = [buffer(f"b{each:02}", template="shape", replicas=4) for each in range(30)]
+    snapshot = snapshot_of(*KARPENTER, pod_template(), *many)
+    passes = [assess_buffers(snapshot, NOW)]
+    snapshot.put(*read_manifest(buffer("b29", template="shape", replicas=8)))
+    for seconds in (1, 2):
+        passes.append(assess_buffers(snapshot, NOW + timedelta(seconds=seconds), earlier=passes[-1]))
+    assert [[each.result.outlook.nodes for each in found.verdicts[-2:]] for found in passes] == [
+        [1, 1],
+        [1, 0],
+        [1, 2],
+    ]

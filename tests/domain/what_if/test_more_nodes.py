@@ -1,6 +1,6 @@
 import pytest
 
-from capacity.domain.what_if import more_nodes
+from capacity.domain.pools import growth
 from tests.support.manifests import container, deployment, node
 from tests.support.what_if import HOSTNAME, ZONE, affinity, ask, running, spread
 
@@ -117,7 +117,7 @@ def test_nodes_help_only_as_far_as_the_rules_allow():
 
 
 def test_a_search_that_stops_at_its_limit_says_so(monkeypatch):
-    monkeypatch.setattr(more_nodes, "MOST_ADDED_NODES", 4)
+    monkeypatch.setattr(growth, "MOST_ADDED_NODES", 4)
     report = ask([*FULL, *running("web")], "shop/deploy/web=20")
     assert [report["more_nodes"][each] for each in ("nodes", "placed", "cut_short")] == [4, 16, True]
     assert "stopped at its limit, with 4 other pods left" in report["advice"][1]

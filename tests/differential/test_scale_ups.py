@@ -1,0 +1,21 @@
+"""Outlooks beside what a real Cluster Autoscaler and scheduler did. docs/pools.md has the method."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.differential.scale_ups import compare, foretell
+
+CASES = [*map(json.loads, Path(__file__).with_name("scale_ups.jsonl").read_text().splitlines())]
+KNOWN = {
+    "other groups": (75, 84, 111),
+    "another count": (0, 18, 22, 31, 65, 94, 102, 113),
+    "falsely blocked": (37,),
+}
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: str(case["seed"]))
+def test_the_outlook_foretells_the_recorded_scale_up(case):
+    allowed = {"same", *(kind for kind, seeds in KNOWN.items() if case["seed"] in seeds)}
+    assert compare(foretell(case), case["answer"]) in allowed
