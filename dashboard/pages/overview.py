@@ -134,8 +134,8 @@ class Overview(Page):
         has_pause_pods = not states and all_findings.filter(code=PAUSE_PODS).exists()
         complete = not notices(clusters, _VERDICT_KINDS)
         answer = verdict(states, stale, complete, has_pause_pods, wants_chunks=bool(held["wanted"]))
-        if not stale and states[BufferState.SHORT]:
-            answer = answer._replace(detail=f"{_outlooks(all_buffers)} {answer.detail}".strip())
+        if (outlooks := _outlooks(all_buffers)) and not stale:
+            answer = answer._replace(detail=f"{outlooks} {answer.detail}")
         if cut := all_buffers.filter(limited_by_quota=True).count():
             answer = answer._replace(detail=f"{answer.detail} Quotas cut {counted(cut, 'buffer')} down.")
         return {

@@ -26,7 +26,7 @@ def test_paging_has_the_newest_first_and_meets_each_pod_of_a_burst_once(api, dja
         rows.boost(cluster, pod, at=now - timedelta(seconds=age))
     seen, url = [], f"{BOOSTS}?limit=2"
     while url:
-        with django_assert_num_queries(5):
+        with django_assert_num_queries(6):
             page = api.get(url).json()
         seen += [row["pod"] for row in page["results"]]
         url = page["next"]

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from api.ordering import sortable_fields
 from api.urls import router
-from tests.access.routes import fill
+from tests.access.routes import fill, fill_cluster
 from tests.support import rows
 
 BUFFERS = "/api/v1/buffers/"
@@ -37,7 +37,7 @@ def test_cursors_pass_ties_and_nulls_in_both_directions(api, ordering, names, li
 def test_every_list_pages_in_every_order_that_it_offers(api, route, view):
     for name in ("prod", "test"):
         fill(cluster := rows.cluster(name), "shop", name)
-        rows.node(cluster)
+        fill_cluster(cluster, "node-a")
     for field in sortable_fields(view()):
         url = f"/api/v1/{route}/?ordering=-{field}"
         whole = api.get(url).json()["results"]

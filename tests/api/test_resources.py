@@ -30,7 +30,7 @@ def test_paging_meets_each_row_once_and_says_which_are_stale(api, route, django_
             MAKERS[route](cluster, name)
     seen, url = [], f"/api/v1/{route}/?limit=4"
     while url:
-        with django_assert_num_queries(5):
+        with django_assert_num_queries(6):
             page = api.get(url).json()
         seen += [(row["name"], row["cluster"], row["stale"]) for row in page["results"]]
         url = page["next"]

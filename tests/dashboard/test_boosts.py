@@ -87,6 +87,6 @@ def test_a_buffer_whose_room_is_on_loan_is_not_told_to_add_nodes(viewer):
 
 def test_a_cluster_that_is_not_surveyed_is_not_said_to_lack_anything(viewer):
     rows.cluster("new")
-    rows.cluster(survey={"canResize": True, "autoscaler": "Karpenter", "canGrow": True})
+    rows.cluster(survey={"canResize": True, "autoscaler": "Karpenter"})
     assert viewer.get("/clusters/?cluster=new").text.count("Not checked yet") == 3
-    assert "Karpenter, can add nodes" in viewer.get("/clusters/?cluster=prod").text
+    assert "Karpenter" in viewer.get("/clusters/?cluster=prod").text

@@ -106,7 +106,7 @@ def due_at(pod: Pod, record: BoostRecord, container: str) -> datetime | None:
     began = min(record.restart.at, _LATEST) if record.restart else scheduled
     moments = []
     if ready and (seconds := record.containers[container].after_ready_seconds) is not None:
-        moments.append(max(ready, began) + timedelta(seconds=seconds))
+        moments.append((max(ready, began) if record.restart else ready) + timedelta(seconds=seconds))
     if record.after_scheduled_seconds is not None:
         moments.append(began + timedelta(seconds=record.after_scheduled_seconds))
     if awaited := record.until_condition:
