@@ -15,7 +15,7 @@ TONES = {
         *("short", "limited", "warning", "stale", "partial", "deferred"),
         *("rescued", "cordoned", "boost", "at_limit"),
     ),
-    "bad": ("not_ready", "critical", "forbidden", "failing", "infeasible", "shortfall", "stopped"),
+    "bad": ("not_ready", "critical", "forbidden", "failing", "infeasible", "shortfall", "stopped", "stuck"),
     "info": ("unverified", "info", "limit_only", "active", "reverting", "scaling", "autoscaler"),
 }
 

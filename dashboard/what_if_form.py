@@ -1,4 +1,4 @@
-"""The what-if that a page's address asks."""
+"""The what-if that a page's address asks, or its form where that has manifests."""
 
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -15,6 +15,8 @@ class WhatIfForm:
     hpa_max: bool
     zones: list[str]
     without_nodes: str
+    manifests: str
+    namespace: str
 
     @classmethod
     def of(cls, query: QueryDict) -> "WhatIfForm":
@@ -25,11 +27,13 @@ class WhatIfForm:
             query.get("hpa_max", "") not in ("", "0", "false"),
             [*dict.fromkeys(filter(None, query.getlist("zone")))],
             query.get("without_nodes", "").strip(),
+            query.get("manifests", ""),
+            query.get("default_namespace", "").strip(),
         )
 
     @property
     def is_blank(self) -> bool:
-        return not (self.scales or self.hpa_max or self.zones or self.without_nodes)
+        return not (self.scales or self.hpa_max or self.zones or self.without_nodes or self.manifests.strip())
 
     @property
     def rows(self) -> list[tuple[str, str]]:
@@ -41,4 +45,6 @@ class WhatIfForm:
                 missing = f"give {workload} its replicas" if workload else "choose the workload to scale"
                 raise WhatIfError("scale", missing)
         lost = [*(f"{ZONE_LABEL}={zone}" for zone in self.zones), *filter(None, [self.without_nodes])]
-        return read_question(["=".join(row) for row in self.scales], self.hpa_max, lost)
+        return read_question(
+            ["=".join(row) for row in self.scales], self.hpa_max, lost, self.manifests, self.namespace
+        )

@@ -50,12 +50,16 @@ class QuestionSerializer(serializers.Serializer[Any]):
     without_nodes = TextsField(
         required=False, allow_null=True, help_text="Label selectors. A node that matches any is lost."
     )
+    manifests = serializers.CharField(
+        default="", allow_blank=True, trim_whitespace=False, help_text="YAML or JSON to apply, as one text."
+    )
+    namespace = serializers.CharField(default="", allow_blank=True, help_text="For manifests that name none.")
 
 
 class WhatIf(APIView):
     @extend_schema(request=QuestionSerializer, responses=WhatIfSerializer)
     def post(self, request: Request) -> Response:
-        """Would it fit? Scale workloads, take HPAs to their maximum, or lose nodes. Nothing is written."""
+        """Would it fit? Scale workloads, lose nodes or apply manifests. Nothing is written."""
         require_whole_clusters(request.user)
         body = QuestionSerializer(data=request.data)
         body.is_valid(raise_exception=True)
@@ -64,7 +68,11 @@ class WhatIf(APIView):
         cluster = _cluster(request.user, asked.get("cluster"))
         try:
             question = read_question(
-                asked.get("scale") or (), asked["hpa_max"], asked.get("without_nodes") or ()
+                asked.get("scale") or (),
+                asked["hpa_max"],
+                asked.get("without_nodes") or (),
+                asked["manifests"],
+                asked["namespace"],
             )
             return Response(WhatIfSerializer(ask(cluster, question)).data)
         except WhatIfError as error:

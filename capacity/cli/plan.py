@@ -14,12 +14,14 @@ class _TakesGlobs(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         spelled_out: list[str] = []
-        in_files = False
+        option = ""
         for argument in args:
             if argument.startswith("-") and argument != "-":
-                in_files = argument.startswith(("-f", "--filename"))
-            elif in_files and spelled_out[-1] not in ("-f", "--filename"):
-                spelled_out.append("-f")
+                option = next(
+                    (each for each in ("--filename", "--base", "-f") if argument.startswith(each)), ""
+                )
+            elif option and spelled_out[-1] != option:
+                spelled_out.append(option)
             spelled_out.append(argument)
         return super().parse_args(ctx, spelled_out)
 
@@ -37,6 +39,14 @@ def _parse_time(_context: click.Context, _option: click.Parameter, text: str | N
         raise click.BadParameter(f"{text!r} is not an RFC 3339 time such as 2026-03-01T09:00:00Z.") from error
 
 
+def _parse_name(_context: click.Context, _option: click.Parameter, text: str) -> str:
+    from capacity.domain.authoring.rules import is_name
+
+    if not is_name(text):
+        raise click.BadParameter(f"{text[:80]!r} is not the name of a namespace.")
+    return text
+
+
 @click.command(cls=_TakesGlobs)
 @click.option(
     "-f",
@@ -47,7 +57,18 @@ def _parse_time(_context: click.Context, _option: click.Parameter, text: str | N
     metavar="FILE...",
     help="YAML or JSON files, folders, or - for standard input. Of two objects of one name, the last wins.",
 )
-@click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", show_default=True)
+@click.option(
+    "--base",
+    multiple=True,
+    metavar="FILE...",
+    help="Today's cluster, from `headroom dump`. All of -f is then a change, judged by what it worsens.",
+)
+@click.option(
+    "-n", "--namespace", default="default", callback=_parse_name, help="For objects that name none."
+)
+@click.option(
+    "-o", "--output", type=click.Choice(["table", "json", "markdown"]), default="table", show_default=True
+)
 @click.option("--now", metavar="TIME", callback=_parse_time, help="The moment to decide for, in RFC 3339.")
 @click.option(
     "--scale",
@@ -71,10 +92,12 @@ def _parse_time(_context: click.Context, _option: click.Parameter, text: str | N
 @click.option(
     "--check",
     is_flag=True,
-    help="Exit 1 if a buffer is not ready, short or limited, the what-if is short, or a finding is critical.",
+    help="Exit 1 if a change cannot run, a buffer or the what-if is short, or a finding is critical.",
 )
 def plan(
     files: tuple[str, ...],
+    base: tuple[str, ...],
+    namespace: str,
     output: str,
     now: datetime,
     scale: tuple[str, ...],
@@ -83,11 +106,11 @@ def plan(
     machine_types: str | None,
     check: bool,
 ) -> None:
-    """Size and fit buffers, check HPAs and ask what if, from manifests or a dump. It needs no cluster."""
+    """Judge a change, fit buffers, check HPAs and ask what if, from manifests or a dump."""
     from capacity.domain.pools.machines import Supply
     from capacity.domain.what_if.question import WhatIfError, read_question
     from capacity.machine_types import load_catalogue
-    from capacity.plan.deciding import decide
+    from capacity.plan.deciding import decide, judge_change
     from capacity.plan.loading import load
     from capacity.plan.text import InputError
 
@@ -97,23 +120,29 @@ def plan(
             100_000
         )  # Nearly all that is loaded stays, and collecting would walk it again and again.
         catalogue = load_catalogue(machine_types) if machine_types else {}
-        loaded = load(files)
-        loaded.snapshot.supply = Supply(catalogue)
-        result = decide(loaded, now, question)
+        loaded = load(base or files, namespace)
+        loaded.snapshot.supply, today = Supply(catalogue), None
+        if base:
+            if not loaded.objects:
+                raise HeadroomError("--base has no objects: see whether the command that wrote it failed")
+            loaded.snapshot.edited.clear()
+            today, loaded = decide(loaded, now), load(files, namespace, loaded)
+        result = judge_change(decide(loaded, now, question), loaded, today)
     except WhatIfError as error:
-        raise InputError(f"--{error.field.replace('_', '-')}", str(error)) from error
+        raise InputError(
+            f"--{error.field.replace('_', '-')}".replace("--manifests", "-f"), str(error)
+        ) from error
     if check and not loaded.objects:
         # Or a failed `helm template |` would pass the check.
         raise HeadroomError("the input has no objects to check: see whether the command that wrote it failed")
     if check and question and not result.nodes:
-        raise HeadroomError(
-            "a what-if cannot be checked without nodes: add `kubectl get nodes,pods -A -o json`"
-        )
+        raise HeadroomError("a what-if cannot be checked without nodes: add the output of `headroom dump`")
     if output == "json":
         click.echo(json.dumps(result.to_document(), indent=2))
     else:
+        from capacity.plan.pages import MarkdownPage, Page
         from capacity.plan.table import print_plan
 
-        print_plan(result)
+        print_plan(result, MarkdownPage() if output == "markdown" else Page())
     if check and not result.passes_check:
         raise click.exceptions.Exit(1)

@@ -1,34 +1,26 @@
 """Mirrors the custom workloads that buffers, HPAs and VPAs refer to, and the custom owners of their pods."""
 
 import time
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
-
-import msgspec
-from msgspec.structs import replace
 
 from capacity.config import config
 from capacity.domain.cluster.custom_workloads import CustomKind, custom_kinds_in_use
 from capacity.domain.objects import codec, kinds
-from capacity.domain.objects.meta import KubeObject, Metadata, Slim
-from capacity.domain.objects.workloads import UnreadableWorkload, Workload, WorkloadSpec, WorkloadStatus
+from capacity.domain.objects.meta import KubeObject, Metadata
+from capacity.domain.objects.workloads import UnreadableWorkload
 from capacity.engine import jobs
 from capacity.engine.ownership import Run
 from capacity.kube.client import Client, KubeError
+from capacity.kube.custom_workloads import read_custom
 from capacity.kube.discovery import Served, discover
-from capacity.kube.reading import decode_answer, list_raw, server_version
+from capacity.kube.reading import server_version
 from capacity.mirror.rows import delete_unlisted, row_of, write_rows
 from capacity.mirror.snapshots import current_snapshot
 from capacity.store.upserts import digest
 
-_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _CONFIRM_SECONDS = 4
-
-
-class _Scale(Slim):
-    spec: WorkloadSpec = msgspec.field(default_factory=WorkloadSpec)
-    status: WorkloadStatus = msgspec.field(default_factory=WorkloadStatus)
 
 
 class _Reading(NamedTuple):
@@ -61,7 +53,7 @@ def look_up(run: Run) -> None:
         try:
             if each[1:] not in kept.served:
                 kept.served[each.group, each.kind] = discover(run.client, each.group, each.kind)
-            read = [*_read(run.client, kept.served[each.group, each.kind], each, targets, known)]
+            read = [*read_custom(run.client, kept.served[each.group, each.kind], each, targets, known)]
             found = [*read, *_unreadable(each, targets - {obj.name for obj in read}, "not_found", "")]
         except KubeError as error:
             kept.served.pop(each[1:], None)
@@ -93,27 +85,6 @@ def _answers(client: Client) -> bool:
     except KubeError:
         return False
     return True
-
-
-def _read(
-    client: Client, served: Served, wanted: CustomKind, targets: Set[str], known: Mapping[str, Workload]
-) -> Iterator[Workload]:
-    for items, _ in list_raw(client, served.path(wanted.namespace), accept=_METADATA_ONLY):
-        for item in items:
-            metadata = replace(decode_answer(item, KubeObject).metadata, annotations={})
-            workload = Workload(metadata, served.api_version, wanted.kind)
-            before = known.get(metadata.uid)
-            has_scale = "scale" in served.subresources
-            if metadata.name not in targets:
-                metadata.resource_version = ""
-            elif has_scale and before and before.metadata == metadata and before.spec.replicas is not None:
-                workload = before
-            elif has_scale:
-                scale = decode_answer(
-                    client.get(served.path(wanted.namespace, metadata.name, "scale")), _Scale
-                )
-                workload.spec, workload.status = WorkloadSpec(replicas=scale.spec.replicas or 0), scale.status
-            yield workload
 
 
 def _unreadable(wanted: CustomKind, names: Set[str], state: str, reason: str) -> list[KubeObject]:

@@ -4,6 +4,8 @@ from rich.text import Text
 
 from capacity.plan.text import printable
 
+Cell = str | tuple[str, str]  # With its style.
+
 
 def styled(text: str, style: str = "") -> Text:
     return Text(printable(text), style)

@@ -1,12 +1,12 @@
 """Decide: from a snapshot to the rows that the API would serve."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from capacity.domain.boost.findings import policy_findings
-from capacity.domain.boost.options import Options
+from capacity.domain.boost.findings import fit_findings, policy_findings
+from capacity.domain.boost.options import BoostSettings, Options
 from capacity.domain.buffers.assessment import assess_buffers
 from capacity.domain.buffers.report import report_buffer
 from capacity.domain.buffers.result import FAILING_STATES
@@ -17,12 +17,15 @@ from capacity.domain.objects import kinds
 from capacity.domain.pools.reading import pools_of
 from capacity.domain.pools.report import pool_findings
 from capacity.domain.what_if.answer import answer
+from capacity.domain.what_if.gate import buffer_problems, missing_chunks, workload_problems
 from capacity.domain.what_if.maximums import maximum_findings
-from capacity.domain.what_if.question import Question
+from capacity.domain.what_if.question import THE_CHANGE, Question
 from capacity.domain.what_if.report import report_what_if
 from capacity.plan.loading import Loaded
 
 Row = dict[str, Any]
+
+_OF_ROOM = ("buffer-short", "buffer-blocked")
 
 
 @dataclass(frozen=True)
@@ -33,18 +36,26 @@ class Plan:
     buffers: list[Row]  # By namespace and name.
     hpas: list[Row]
     findings: list[Row]  # The most severe first.
+    missing: dict[str, int]  # By each buffer's UID, the chunks that it lacks for good.
     what_if: Row | None = None
+    change: Row | None = None
+    has_base: bool = False  # Then old trouble fails nothing.
 
     @property
     def passes_check(self) -> bool:
-        if self.what_if and self.what_if["short"]:
+        if (self.what_if and self.what_if["short"]) or (self.change and self.change["problems"]):
             return False
-        return all(row["state"] not in FAILING_STATES for row in self.buffers) and all(
-            row["severity"] != Severity.CRITICAL for row in self.findings
+        return self.has_base or (
+            all(row["state"] not in FAILING_STATES for row in self.buffers)
+            and all(row["severity"] != Severity.CRITICAL for row in self.findings)
         )
 
+    @property
+    def new_findings(self) -> list[Row]:
+        return self.change["new_findings"] if self.change and self.has_base else self.findings
+
     def to_document(self) -> dict[str, Any]:
-        asked = {"what_if": self.what_if} if self.what_if else {}
+        asked = {name: each for name, each in (("what_if", self.what_if), ("change", self.change)) if each}
         return {"buffers": self.buffers, "hpas": self.hpas, "findings": self.findings, **asked}
 
 
@@ -58,18 +69,43 @@ def decide(loaded: Loaded, now: datetime, question: Question | None = None) -> P
         metrics = {each.name: each for each in snapshot.in_namespace(kinds.POD_METRICS, namespace)}
         readings = Readings(metrics, "" if metrics else "the input has no PodMetrics for the namespace")
         scalers.extend(assess_scalers(snapshot, namespace, readings, now, Options()))
-    found = [*loaded.findings, *assessment.findings, *scalers.findings, *policy_findings(snapshot)]
-    found += (*pool_findings(pools_of(snapshot, now)), *maximum_findings(snapshot, now))
-    findings = sorted(found, key=most_severe_first)
+    found = [
+        *(finding for each in loaded.findings.values() for finding in each),
+        *(*assessment.findings, *scalers.findings),
+        *(*policy_findings(snapshot), *fit_findings(snapshot, BoostSettings(Options()), now)),
+        *(*pool_findings(pools_of(snapshot, now)), *maximum_findings(snapshot, now)),
+    ]
+    results = (each.result for each in assessment.verdicts)
     return Plan(
         now,
         nodes=snapshot.count(kinds.NODE),
         pods=snapshot.count(kinds.POD),
         buffers=[_without_cluster(row) for row in buffers],
         hpas=[_without_cluster(row) for row in scalers.hpas],
-        findings=[_without_cluster(report_finding(finding)) for finding in findings],
+        findings=[_without_cluster(report_finding(each)) for each in sorted(found, key=most_severe_first)],
+        missing={each.buffer.uid: missing_chunks(each, each.outlook) for each in results},
         what_if=what_if,
     )
+
+
+def judge_change(plan: Plan, loaded: Loaded, base: Plan | None) -> Plan:
+    """Against a `base`, only what the change breaks or worsens is a problem."""
+    if not (base or loaded.snapshot.edited):
+        return plan
+    found = answer(THE_CHANGE, loaded.snapshot, plan.now)
+    problems, new = [*workload_problems(found, only_new=bool(base))], []
+    if base:
+        known = {*map(_identity, base.findings)}
+        # Buffers are compared by their chunks, with the change's pods in place.
+        new = [row for row in plan.findings if _identity(row) not in known and row["code"] not in _OF_ROOM]
+        problems += buffer_problems(found, base.missing)
+        problems += (f"{row['message']}." for row in new if row["severity"] == Severity.CRITICAL)
+    change = {"passes": not problems, "problems": problems, **report_what_if(found), "new_findings": new}
+    return replace(plan, change=change, has_base=bool(base))
+
+
+def _identity(finding: Row) -> tuple[object, ...]:
+    return finding["code"], finding["severity"], *finding["objects"][0].values()
 
 
 def _without_cluster(row: Mapping[str, Any]) -> Row:

@@ -20,6 +20,9 @@ class TypeMeta(NamedTuple):
         return TypeMeta(self.api_version, kind) if kind else TypeMeta()
 
 
+UNREAD = TypeMeta("kube-headroom.io/v1", "UnreadKind")  # A dump has one for each kind that was forbidden.
+
+
 class Entry(NamedTuple):
     """One object, not yet decoded."""
 

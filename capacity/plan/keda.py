@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import msgspec
 from msgspec import field
 
 from capacity.domain.objects import codec, kinds
@@ -43,6 +44,17 @@ class _Spec(Slim):
 
 class _ScaledObject(KubeObject, kw_only=True):
     spec: _Spec
+
+
+def without_secrets(json: msgspec.Raw) -> KubeObject:
+    """A trigger's other settings may hold a connection string."""
+    scaled = codec.decode(json, _ScaledObject)
+    annotations = scaled.metadata.annotations.items()
+    scaled.metadata.annotations = {key: value for key, value in annotations if "keda.sh/" in key}
+    for trigger in scaled.spec.triggers:
+        kept = _TriggerSettings.__struct_encode_fields__ if trigger.type in ("cpu", "memory") else ()
+        trigger.metadata = {key: value for key, value in trigger.metadata.items() if key in kept}
+    return scaled
 
 
 def hpa_of(manifest: Manifest) -> Manifest:

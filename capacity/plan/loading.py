@@ -4,7 +4,8 @@ import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from mmap import mmap
 
 import msgspec
@@ -16,11 +17,13 @@ from capacity.domain.objects.documents import ManifestError, describe, read_mani
 from capacity.domain.objects.hpas import HorizontalPodAutoscaler
 from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject, group_of
+from capacity.domain.objects.workloads import Workload
 from capacity.plan import admission, keda, limits
 from capacity.plan.dump_reader import read_dump
-from capacity.plan.entries import Entry, TypeMeta
+from capacity.plan.entries import UNREAD, Entry, TypeMeta
 from capacity.plan.inventory import Inventory
 from capacity.plan.json_reader import open_lists, read_json
+from capacity.plan.programs import ROLLING_KINDS, digest_of_program
 from capacity.plan.sources import read_sources
 from capacity.plan.text import InputError
 from capacity.plan.yaml_reader import read_yaml
@@ -32,39 +35,55 @@ _HEAD_BYTES = 4096
 _HELM_PREAMBLE = re.compile(rb"Pulled: .+\nDigest: .+\n")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Loaded:
-    snapshot: Snapshot
-    objects: int  # Of every kind, whether or not a decision reads it.
-    findings: list[Finding]  # About the files themselves.
+    snapshot: Snapshot = field(default_factory=Snapshot)
+    objects: int = 0  # Of every kind, whether or not a decision reads it.
+    findings: dict[tuple[str, str], list[Finding]] = field(
+        default_factory=dict
+    )  # About the files themselves.
+    unread: list[str] = field(default_factory=list)  # The kinds that a dump was not allowed to list.
 
 
-def load(arguments: Iterable[str]) -> Loaded:
-    inventory, count = Inventory(), 0
-    findings: dict[tuple[str, str], list[Finding]] = {}
+def load(arguments: Iterable[str], namespace: str = "default", base: Loaded | None = None) -> Loaded:
+    """With a `base`, the files are a change, and are laid over that one's snapshot."""
+    loaded = replace(base, objects=0) if base else Loaded()
+    lay_over(loaded, read_sources(arguments), namespace, is_change=bool(base))
+    states = dict.fromkeys(loaded.unread, KindState.FORBIDDEN)
+    if not loaded.snapshot.count(kinds.NODE):
+        states[kinds.NODE.name] = KindState.PENDING  # So the fit is unknown, not zero.
+    loaded.snapshot.kind_states = states
+    return loaded
+
+
+def lay_over(
+    loaded: Loaded, sources: Iterable[tuple[str, bytes | mmap]], namespace: str, is_change: bool
+) -> None:
+    inventory = Inventory(loaded.snapshot, is_change)
     implied: dict[tuple[str, str], HorizontalPodAutoscaler] = {}
-    for name, data in read_sources(arguments):
+    for name, data in sources:
         for entry, stated in _objects_in(name, data):
-            count += 1
-            if (read := _decode(entry, stated)) is None:
+            loaded.objects += 1
+            if stated == UNREAD:
+                loaded.unread.append(str(msgspec.json.decode(entry.json).get("name")))
+            if (read := _decode(entry, stated, namespace)) is None:
                 continue
             kind, obj = read
             if refusal := next(admission.refusals(obj), None):
                 raise InputError(entry.place, f"{stated.kind} {obj.name}: {refusal}")
             if kind is kinds.BUFFER:
                 spec = msgspec.json.decode(entry.json)["spec"]
-                findings[obj.namespace, obj.name] = list(admission.unknown_field_findings(obj, spec))
+                loaded.findings[obj.namespace, obj.name] = list(admission.unknown_field_findings(obj, spec))
+            elif isinstance(obj, Workload) and obj.kind in ROLLING_KINDS and not obj.program:
+                with suppress(msgspec.ValidationError):
+                    obj.program = digest_of_program(entry.json)
             if _is_scaled_object(stated) and isinstance(obj, HorizontalPodAutoscaler):
                 implied[obj.namespace, obj.name] = obj
             inventory.apply(kind, obj, is_implied=_is_scaled_object(stated))
+        inventory.finish()
     for hpa in implied.values():
         if hpa.is_paused:  # KEDA deletes even an HPA that the input has.
             inventory.apply(kinds.HPA, hpa)
-
-    snapshot = inventory.snapshot
-    if not snapshot.count(kinds.NODE):
-        snapshot.kind_states = {kinds.NODE.name: KindState.PENDING}  # So the fit is unknown, not zero.
-    return Loaded(snapshot, count, [finding for each in findings.values() for finding in each])
 
 
 def _objects_in(name: str, data: bytes | mmap) -> Iterator[tuple[Entry, TypeMeta]]:
@@ -95,9 +114,11 @@ def _is_scaled_object(stated: TypeMeta) -> bool:
     return (group_of(stated.api_version), stated.kind) == keda.SCALED_OBJECT
 
 
-def _decode(entry: Entry, stated: TypeMeta) -> tuple[Kind[KubeObject], KubeObject] | None:
+def _decode(entry: Entry, stated: TypeMeta, namespace: str) -> tuple[Kind[KubeObject], KubeObject] | None:
     try:
-        if not admission.needs_manifest(*stated) and (read := read_well_formed(*stated, entry.json)):
+        if not admission.needs_manifest(*stated) and (
+            read := read_well_formed(*stated, entry.json, namespace)
+        ):
             return read
         if refusal := next(admission.type_refusals(*stated), None):
             raise ManifestError(refusal)
@@ -108,7 +129,7 @@ def _decode(entry: Entry, stated: TypeMeta) -> tuple[Kind[KubeObject], KubeObjec
                 raise ManifestError(f"{describe(manifest)}: {refusal}")
             if _is_scaled_object(stated):
                 manifest = keda.hpa_of(manifest)
-        return read_manifest(manifest)
+        return read_manifest(manifest, namespace)
     except (ManifestError, msgspec.DecodeError) as error:
         raise InputError(entry.place, str(error)) from error
     except UnicodeError as error:

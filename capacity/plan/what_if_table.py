@@ -1,61 +1,78 @@
-"""Render: a what-if for people."""
-
-from rich.console import Console
-from rich.padding import Padding
-from rich.table import Column, Table
+"""Render: a what-if or a change for people. The verdict, then what changed, then the cause and the fix."""
 
 from capacity.domain.phrases import counted
 from capacity.domain.what_if import wording
 from capacity.domain.what_if.report import Row, WhatIfState
-from capacity.plan.cells import number, styled
+from capacity.plan.cells import Cell, number
+from capacity.plan.pages import Page
 
-_STYLES = {WhatIfState.SHORT: "red", WhatIfState.FITS: "green"}
+_STYLES = {WhatIfState.SHORT: "red", WhatIfState.STUCK: "red", WhatIfState.FITS: "green"}
 _MOST_ROWS = 50
+_FIXES = {
+    "fragmentation": "Ask for less in each pod, or add a node.",
+    "no_room": "Ask for less or for fewer pods, or add nodes.",
+}
 
 
-def print_what_if(console: Console, report: Row) -> None:
+def print_what_if(page: Page, report: Row) -> None:
     lost = f" with {counted(report['lost_nodes'], 'node')} lost" if report["lost_nodes"] else ""
-    console.print(styled(f"What if{lost}: {report['summary']}", f"bold {_style(report)}"))
+    page.heading(f"What if{lost}: {report['summary']}", _style(report))
+    _print_details(page, report)
+
+
+def print_change(page: Page, report: Row) -> None:
+    if report["problems"]:
+        page.heading("The change fails.", "red")
+    elif report["state"] in (WhatIfState.SHORT, WhatIfState.STUCK):
+        is_served = report["outlook"]["verdict"] == "fits_after_scale_up"
+        page.heading(
+            f"The change passes, {'with new nodes' if is_served else 'as it makes nothing worse'}.", "green"
+        )
+    elif report["state"] == WhatIfState.UNKNOWN:
+        page.heading("The change is not checked against a cluster.", "yellow")
+    else:
+        page.heading("The change passes.", _style(report))
+    for problem in report["problems"][:_MOST_ROWS]:
+        page.detail(problem)
+    page.line(report["summary"] if report["workloads"] else "It changes no workload's pods.")
+    _print_details(page, report)
+
+
+def _print_details(page: Page, report: Row) -> None:
     for line in (*report["advice"], *report["notes"]):
-        console.print(styled(line))
+        page.line(line)
     for each in report["unverified"]:
-        console.print(styled(f"Not evaluated: {each}.", "yellow"))
+        page.line(f"Not evaluated: {each}.", "yellow")
     workloads = report["workloads"]
     drained = [row for row in report["buffers"] if row["drained"] or wording.outgrows_its_room(row)]
-    for rows, table_of in ((workloads, _workload_table), (drained, _buffer_table)):
+    for titles, rows, cells_of in (
+        (["WORKLOAD", "STATE", "CHANGE", ">NEEDED", ">PLACED"], workloads, _workload),
+        (["AFFECTED BUFFER", ">CHUNKS", ">FIT BEFORE", ">FIT AFTER"], drained, _buffer),
+    ):
         if rows:
-            console.print()
-            console.print(table_of(rows[:_MOST_ROWS]))
+            page.table(titles, [*map(cells_of, rows[:_MOST_ROWS])])
         if len(rows) > _MOST_ROWS:
-            console.print(f"And {len(rows) - _MOST_ROWS:,} more, which -o json lists.")
+            page.line(f"And {len(rows) - _MOST_ROWS:,} more, which -o json lists.")
     for row in workloads[:_MOST_ROWS]:
-        if lines := [*wording.why_short(row), *(f"Not evaluated: {each}" for each in row["unverified"])]:
-            console.print()
-            console.print(styled(_name(row), "bold"))
+        is_failing = row["shortfall_kind"] and report.get("problems")
+        fix = [
+            f"Fix: {_FIXES.get(row['shortfall_kind'], 'Change the rule that keeps its pods off the nodes.')}"
+        ]
+        unverified = (f"Not evaluated: {each}" for each in row["unverified"])
+        if lines := [*wording.why_short(row), *(fix if is_failing else ()), *unverified]:
+            page.line()
+            page.heading(_name(row))
             for line in lines:
-                console.print(Padding(styled(line), (0, 0, 0, 2), expand=False))
+                page.detail(line)
 
 
-def _workload_table(rows: list[Row]) -> Table:
-    names = Column("WORKLOAD", overflow="fold"), Column("STATE", no_wrap=True), Column("CHANGE")
-    table = Table(*names, *_numbers("NEEDED", "PLACED"), box=None, pad_edge=False)
-    for row in rows:
-        counts = (number(row[each], "?") for each in ("needed", "placed"))
-        table.add_row(styled(_name(row)), styled(row["state"], _style(row)), wording.change(row), *counts)
-    return table
+def _workload(row: Row) -> list[Cell]:
+    counts = (number(row[each], "?") for each in ("needed", "placed"))
+    return [_name(row), (row["state"], _style(row)), wording.change(row), *counts]
 
 
-def _buffer_table(rows: list[Row]) -> Table:
-    name = Column("AFFECTED BUFFER", overflow="fold")
-    table = Table(name, *_numbers("CHUNKS", "FIT BEFORE", "FIT AFTER"), box=None, pad_edge=False)
-    for row in rows:
-        counts = wording.size(row), str(row["before"]), str(row["after"])
-        table.add_row(styled(f"{row['namespace']}/{row['name']}"), *counts)
-    return table
-
-
-def _numbers(*titles: str) -> list[Column]:
-    return [Column(title, justify="right", no_wrap=True) for title in titles]
+def _buffer(row: Row) -> list[Cell]:
+    return [f"{row['namespace']}/{row['name']}", wording.size(row), str(row["before"]), str(row["after"])]
 
 
 def _name(row: Row) -> str:

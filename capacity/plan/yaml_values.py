@@ -53,9 +53,11 @@ class ValueBuilder:
         elif depth >= limits.MAX_DEPTH:
             raise InputError(self.place(event), limits.TOO_DEEP)
         elif kind is yaml.MappingStartEvent:
-            value = {}
+            value, stated = {}, set[str]()
             while type(key := self.next_event()) is not yaml.MappingEndEvent:
-                self.add_field(value, key, depth + 1)
+                if (name := self.add_field(value, key, depth + 1)) in stated and name != _MERGE:
+                    raise InputError(self.place(key), f"the key {name} appears twice in one mapping")
+                stated.add(name)
         else:
             value = []
             while type(item := self.next_event()) is not yaml.SequenceEndEvent:
@@ -64,7 +66,8 @@ class ValueBuilder:
             self._anchors[event.anchor] = value
         return value
 
-    def add_field(self, mapping: dict[str, Any], key: Any, depth: int) -> None:
+    def add_field(self, mapping: dict[str, Any], key: Any, depth: int) -> str:
+        """Returns its name."""
         if type(key) is yaml.ScalarEvent and not key.anchor:
             name = key.value
         elif isinstance(name := self.value(key, depth), dict | list):
@@ -72,11 +75,12 @@ class ValueBuilder:
         value = self.value(self.next_event(), depth)
         if name != _MERGE:
             mapping[str(name)] = value
-            return
+            return str(name)
         for merged in value if isinstance(value, list) else [value]:
             if not isinstance(merged, dict):
                 raise InputError(self.place(key), "<< takes a mapping, or a list of mappings")
             mapping.update(merged | mapping)
+        return _MERGE
 
     def _alias(self, event: Any, depth: int) -> object:
         if event.anchor not in self._anchors:

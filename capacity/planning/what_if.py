@@ -16,6 +16,8 @@ from capacity.engine.ownership import Run
 from capacity.engine.questions import Questions
 from capacity.mirror.clusters import known_rivals
 from capacity.models import Cluster
+from capacity.plan.loading import Loaded, lay_over
+from capacity.plan.text import InputError
 
 WHAT_IFS = Questions("what_if", "what-ifs", most_waiting=4, seconds=25)
 
@@ -45,8 +47,13 @@ def prepare_what_if(run: Run, asked: object) -> Callable[[Snapshot], object]:
 
     def work(snapshot: Snapshot) -> _Answered:
         try:
+            if question.manifests.strip():  # The child's snapshot is its own.
+                pasted = [("manifests", question.manifests.encode(errors="replace"))]
+                lay_over(Loaded(snapshot), pasted, question.namespace, is_change=True)
             return _Answered(report_what_if(answer(question, snapshot, timezone.now(), rivals)))
         except WhatIfError as error:
             return _Answered(None, error.field, str(error))
+        except InputError as error:
+            return _Answered(None, "manifests", str(error))
 
     return work

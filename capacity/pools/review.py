@@ -9,8 +9,10 @@ from datetime import datetime
 from django.utils import timezone
 
 from capacity.config import config
+from capacity.domain.boost.findings import fit_findings
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding
+from capacity.domain.objects import kinds
 from capacity.domain.pools.decisions import SOURCES, Said, refused_buffers, worth_showing
 from capacity.domain.what_if.maximums import maximum_findings
 from capacity.engine import jobs
@@ -38,7 +40,7 @@ def review_pools(run: Run) -> None:
     if not run.cluster.is_listed_and_current:
         return
     rests_until = run.kept(_Known).rests_until
-    for check in (_hear_autoscalers, _check_maximums):
+    for check in (_hear_autoscalers, _check_demands):
         if (started := time.monotonic()) >= rests_until.get(check, 0):
             check(run)
             rest = max(config().poll_seconds, _REST_PER_SECOND * (time.monotonic() - started))
@@ -77,12 +79,19 @@ def _record(run: Run, said: list[tuple[datetime, Said]]) -> None:
         )
 
 
-def _check_maximums(run: Run) -> None:
-    def check(snapshot: Snapshot) -> list[Finding]:
-        return [*maximum_findings(snapshot, timezone.now())]
+def _check_demands(run: Run) -> None:
+    """Whether the HPAs' maximums and the boosts could ever get their nodes."""
 
-    found: list[Finding] = []
-    if all(model.objects.filter(cluster=run.cluster).exists() for model in (Pool, Hpa)):
+    def check(snapshot: Snapshot) -> list[Finding]:
+        now = timezone.now()
+        return [*maximum_findings(snapshot, now), *fit_findings(snapshot, settings, now)]
+
+    with current_snapshot(run) as snapshot:
+        has_policies = snapshot.count(kinds.STARTUP_CPU_BOOST) or any(
+            each.has_boost for each in snapshot.all(kinds.VPA)
+        )
+    settings, found = config().boosting, list[Finding]()
+    if has_policies or all(model.objects.filter(cluster=run.cluster).exists() for model in (Pool, Hpa)):
         found = work_out(current_snapshot(run), check, list[Finding], _LONGEST_CHECK_SECONDS) or []
     with run.lease.fenced():
         save_findings(run.cluster, jobs.REVIEW_POOLS.name, found)

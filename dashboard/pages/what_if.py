@@ -43,7 +43,7 @@ class WhatIfPage(Page):
             return frame | {
                 "clusters": [(each, scope.url("what_if", cluster=each.name)) for each in scope.clusters]
             }
-        (cluster,), form = scope.clusters, WhatIfForm.of(self.request.GET)
+        (cluster,), form = scope.clusters, WhatIfForm.of(self.request.POST or self.request.GET)
         frame |= {"cluster": cluster, "form": form, "most_pods": MOST_PODS, **self._choices(cluster, form)}
         if form.is_blank:
             return frame
@@ -61,6 +61,8 @@ class WhatIfPage(Page):
         response = super().get(request, **address)
         response.status_code = self.refused_with or response.status_code
         return response
+
+    post = get
 
     def _choices(self, cluster: Cluster, form: WhatIfForm) -> dict[str, Any]:
         nodes = visible(self.scope.user, Node).filter(cluster=cluster).exclude(zone="")

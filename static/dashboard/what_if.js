@@ -34,5 +34,13 @@ form?.addEventListener("formdata", ({ formData }) => {
     formData.append("workload", workload);
     formData.append("replicas", count);
   }
-  if (!formData.get("without_nodes")) formData.delete("without_nodes");
+  for (const name of ["without_nodes", "manifests", "default_namespace"]) {
+    if (!formData.get(name).trim()) formData.delete(name);
+  }
+  if (form.method === "post") formData.set("csrfmiddlewaretoken", form.dataset.csrf);
+});
+
+// Manifests are too long for an address, and may hold secrets.
+form?.addEventListener("submit", () => {
+  form.method = form.manifests.value.trim() ? "post" : "get";
 });

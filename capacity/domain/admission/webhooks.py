@@ -8,10 +8,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from capacity.domain.admission.defaults import with_defaults, with_node_selector, with_tolerations
+from capacity.domain.admission.defaults import (
+    map_containers,
+    with_defaults,
+    with_node_selector,
+    with_tolerations,
+)
 from capacity.domain.admission.devices import toleration_for
 from capacity.domain.admission.known_injectors import INJECTORS, Injector
 from capacity.domain.admission.witnesses import Witness, template_behind, witnesses_everywhere, witnesses_in
+from capacity.domain.boost.record import spec_before_boost
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import kinds, selectors
 from capacity.domain.objects.meta import oldest_first
@@ -64,6 +70,30 @@ def mutate(template: Template, namespace: str, snapshot: Snapshot, like: Pod | N
         mutation.is_learnt = True
         _learn(mutation, template, webhooks, namespace, snapshot)
     return mutation
+
+
+def as_admitted_before(template: Template, witness: Witness, snapshot: Snapshot) -> Template | None:
+    """A workload's new template, with what its running pod got. None if the injectors' switches changed."""
+
+    def switches(of: Template) -> set[tuple[str, str]]:
+        marks, words = of.metadata.labels | of.metadata.annotations, (each.word for each in INJECTORS)
+        return {
+            (key, value) for word in (*_OF_INJECTORS, *words) for key, value in marks.items() if word in key
+        }
+
+    def resized(container: Container) -> Container:
+        name = container.name
+        is_as_before = name in running and name in asked and asked[name] == container.resources
+        return replace(container, resources=running[name]) if is_as_before else container
+
+    if switches(template) != switches(witness.template):
+        return None
+    asked, running = (
+        {each.name: each.resources for each, _ in spec.listed_containers}
+        for spec in (witness.template.spec, spec_before_boost(witness.pod))
+    )
+    effects = _effects([witness], snapshot)._replace(containers=witness.added_containers)
+    return replace(template, spec=effects.applied_to(map_containers(template.spec, resized)))
 
 
 def _inject(

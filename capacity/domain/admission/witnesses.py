@@ -27,9 +27,8 @@ class Witness:
 def template_behind(pod: Pod, snapshot: Snapshot) -> Template | None:
     """Its controller's, or that of the Deployment in a dump whose ReplicaSets have none."""
     owners = (owner for _, owner in islice(controllers_above(pod, snapshot.by_uid), 2))
-    return next(
-        (each.spec.template for each in owners if isinstance(each, Workload) and each.spec.template), None
-    )
+    running = (snapshot.edited.get(each.key) or each for each in owners if isinstance(each, Workload))
+    return next((each.spec.template for each in running if each.spec.template), None)
 
 
 def witnesses_in(namespace: str, snapshot: Snapshot) -> list[Witness]:

@@ -2,8 +2,9 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from capacity.domain.annotations.misspellings import misspelt_annotations
-from capacity.domain.boost.options import ANNOTATIONS, Options
+from capacity.domain.boost.options import ANNOTATIONS, BoostSettings, Options
 from capacity.domain.boost.policies import Policies, read_policy, winning_vpas
+from capacity.domain.boost.policy_checks import check_policy
 from capacity.domain.boost.record import Booster, open_record
 from capacity.domain.boost.tracking import explained, overdue_since, printable
 from capacity.domain.boost.view import Rules
@@ -13,12 +14,24 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.boosts import StartupCPUBoost
 from capacity.domain.objects.requests import pending_resize
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
+from capacity.domain.pools.reading import pools_of
 
 # The VPA's updater looks only once a minute.
 _PATIENCE = {Booster.VPA: timedelta(seconds=150)}
 _USUAL_PATIENCE = timedelta(seconds=30)
 NOT_THE_HOLDER = "this Headroom does not hold the boost power on the cluster"  # Another finding says why.
 OVERDUE = "boost-overdue"
+
+
+def fit_findings(snapshot: Snapshot, settings: BoostSettings, now: datetime) -> Iterator[Finding]:
+    pools = pools_of(snapshot, now)
+    sources: list[VerticalPodAutoscaler | StartupCPUBoost] = [
+        *winning_vpas(snapshot.all(kinds.VPA)),
+        *snapshot.all(kinds.STARTUP_CPU_BOOST),
+    ]
+    for policy in (read_policy(each, settings.defaults) for each in sources):
+        if not policy.error:
+            yield from check_policy(policy, settings.max_allowed_cpu, pools, snapshot)
 
 
 def policy_findings(snapshot: Snapshot) -> Iterator[Finding]:

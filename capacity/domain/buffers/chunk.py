@@ -8,7 +8,10 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from capacity.domain.admission.admitted import Admitted, admit
+from capacity.domain.admission.webhooks import as_admitted_before
+from capacity.domain.admission.witnesses import Witness, template_behind
 from capacity.domain.boost.record import labels_before_boost, spec_before_boost
+from capacity.domain.cluster.edits import has_new_template, pod_template_of
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.targets import NotReadyError, find_workload, require_readable
 from capacity.domain.fit.demand import Claim, Demand, NewClaim, demand_of_spec
@@ -25,6 +28,11 @@ _HAS_TEMPLATE = {
     ("apps", "StatefulSet"),
     ("batch", "Job"),
     ("core", "ReplicationController"),
+}
+_REVISION_LABELS = {
+    "Deployment": "pod-template-hash",
+    "Rollout": "rollouts-pod-template-hash",
+    "StatefulSet": "controller-revision-hash",
 }
 
 
@@ -133,6 +141,22 @@ def chunk_of_workload(workload: Workload, snapshot: Snapshot, from_pods: bool = 
         lambda: _chunk_like(newest, workload, snapshot),
         holds=lambda chunk: chunk is None or chunk.admitted.is_lasting,
     )
+
+
+def chunk_to_come(workload: Workload, snapshot: Snapshot) -> Chunk | None:
+    """One of the pods that it will make: of its new template, where a manifest has given it one."""
+    template = pod_template_of(workload)
+    if not (template and has_new_template(workload, snapshot)):
+        return chunk_of_workload(workload, snapshot)
+    newest, kept = snapshot.newest_pod(workload), None
+    if newest and (behind := template_behind(newest, snapshot)):
+        kept = as_admitted_before(template, Witness(newest, behind), snapshot)
+    template = kept or template
+    # Rules with `matchLabelKeys` tell the new pods from the old by this label.
+    revision = {_REVISION_LABELS[workload.kind]: "new"} if workload.kind in _REVISION_LABELS else {}
+    metadata = replace(template.metadata, labels=template.metadata.labels | revision)
+    source, like = f"the new template of {workload.key}", newest if kept else None
+    return _chunk(workload.namespace, Template(metadata, template.spec), source, snapshot, workload, 0, like)
 
 
 def _chunk_like(newest: Pod | None, workload: Workload, snapshot: Snapshot) -> Chunk | None:

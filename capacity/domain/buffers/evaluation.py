@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 from capacity.domain.admission.quotas import QuotaLedger
 from capacity.domain.admission.refusals import pod_refusals
-from capacity.domain.buffers.chunk import resolve_chunk
+from capacity.domain.buffers.chunk import Chunk, resolve_chunk
 from capacity.domain.buffers.managed_template import find_managed_template, foreign_owner
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.sizing import size_buffer
@@ -24,20 +25,25 @@ from capacity.domain.schedules.standing import Standing, standing_of
 _SHAPING_KINDS = (kinds.QUOTA, kinds.LIMIT_RANGE, kinds.NAMESPACE)
 
 
+class Resized(NamedTuple):
+    replicas: int
+    chunk: Chunk | None  # Where its pods get a new shape.
+
+
 def size_buffers(
     snapshot: Snapshot,
     now: datetime,
     rivals: Rivals,
     ledger: QuotaLedger | None = None,
-    replicas: Mapping[WorkloadKey, int] | None = None,
+    resized: Mapping[WorkloadKey, Resized] | None = None,
 ) -> list[BufferResult]:
     """The oldest first, with ties by namespace and name. That is also the order in which they get room.
 
-    A what-if gives the quota that its pods take in `ledger`, and its workloads' new `replicas`.
+    A what-if gives the quota that its pods take in `ledger`, and the workloads that it has `resized`.
     """
     namespaces = snapshot.namespaces_with(kinds.BUFFER)
     sized = (
-        each for name in namespaces for each in size_namespace(name, snapshot, now, rivals, ledger, replicas)
+        each for name in namespaces for each in size_namespace(name, snapshot, now, rivals, ledger, resized)
     )
     return sorted(sized, key=lambda each: oldest_first(each.buffer))
 
@@ -48,12 +54,12 @@ def size_namespace(
     now: datetime,
     rivals: Rivals,
     ledger: QuotaLedger | None = None,
-    replicas: Mapping[WorkloadKey, int] | None = None,
+    resized: Mapping[WorkloadKey, Resized] | None = None,
 ) -> list[BufferResult]:
     """Its buffers share its quotas, and the oldest comes first."""
     ledger = ledger or QuotaLedger()
     return [
-        _size(buffer, _schedule(buffer, snapshot, now, rivals), snapshot, ledger, replicas or {})
+        _size(buffer, _schedule(buffer, snapshot, now, rivals), snapshot, ledger, resized or {})
         for buffer in sorted(snapshot.in_namespace(kinds.BUFFER, namespace), key=oldest_first)
     ]
 
@@ -72,7 +78,7 @@ def _size(
     schedule: Standing | None,
     snapshot: Snapshot,
     ledger: QuotaLedger,
-    replicas: Mapping[WorkloadKey, int],
+    resized: Mapping[WorkloadKey, Resized],
 ) -> BufferResult:
     result = BufferResult(buffer, schedule=schedule)
     if not buffer.has_active_strategy:
@@ -81,8 +87,8 @@ def _size(
     try:
         _require_own_template(buffer, snapshot)
         chunk = resolve_chunk(buffer, snapshot)
-        if replicas and chunk.workload and chunk.workload.key in replicas:
-            chunk = replace(chunk, workload_replicas=replicas[chunk.workload.key])
+        if chunk.workload and (new := resized.get(chunk.workload.key)):
+            chunk = replace(new.chunk or chunk, workload_replicas=new.replicas)
         result.chunk = chunk
         quotas = snapshot.in_namespace(kinds.QUOTA, buffer.namespace)
         result.size = size_buffer(buffer.spec, chunk, quotas, ledger, schedule.replicas if schedule else None)

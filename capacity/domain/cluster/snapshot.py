@@ -45,6 +45,8 @@ class Snapshot:
         self.occupancy = Occupancy()
         self.malformed: dict[str, tuple[Kind[KubeObject], Malformed]] = {}
         self.workloads: dict[WorkloadKey, Workload] = {}
+        # The workloads that manifests were laid over, each as it was before. A new one has None.
+        self.edited: dict[WorkloadKey, Workload | None] = {}
         self.unreadable_workloads: dict[WorkloadKey, UnreadableWorkload] = {}
         self.pending_pods: dict[str, Pod] = {}
         self.placeholders: dict[str, Pod] = {}

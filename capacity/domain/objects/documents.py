@@ -16,6 +16,7 @@ from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.quantity import QuantityError, parse_milli
 from capacity.domain.objects.slimming import slim
+from capacity.domain.objects.workloads import ARGO_ROLLOUT
 
 Manifest = dict[str, Any]
 
@@ -24,7 +25,7 @@ class ManifestError(ValueError):
     """A manifest that the API server would refuse. The message names the object and the field."""
 
 
-def read_manifest(manifest: object) -> tuple[Kind[KubeObject], KubeObject] | None:
+def read_manifest(manifest: object, namespace: str = "default") -> tuple[Kind[KubeObject], KubeObject] | None:
     """None for a kind that no decision reads. The manifest is left as it is."""
     if not isinstance(manifest, dict):
         raise ManifestError("a manifest must be a mapping with apiVersion, kind and metadata")
@@ -39,6 +40,8 @@ def read_manifest(manifest: object) -> tuple[Kind[KubeObject], KubeObject] | Non
         names.AUTOSCALER_STATUS,
     ):
         kind = kinds.AUTOSCALER_STATUS
+    if (group, kind_name) == ARGO_ROLLOUT:
+        kind = kinds.CUSTOM_WORKLOAD
     if kind is None:
         if not (group and isinstance(_section(manifest, "spec").get("replicas"), int)):
             return None
@@ -47,24 +50,24 @@ def read_manifest(manifest: object) -> tuple[Kind[KubeObject], KubeObject] | Non
         obj = convert(manifest, kind.struct)
     except msgspec.ValidationError as error:
         raise ManifestError(f"{describe(manifest)}: {_name_the_field(str(error), manifest)}") from error
-    return _as_stored(kind, obj, group, kind_name)
+    return _as_stored(kind, obj, group, kind_name, namespace)
 
 
 def read_well_formed(
-    api_version: str, kind_name: str, json: bytes | msgspec.Raw | memoryview
+    api_version: str, kind_name: str, json: bytes | msgspec.Raw | memoryview, namespace: str
 ) -> tuple[Kind[KubeObject], KubeObject] | None:
     """The quick way for a watched kind, with no dicts in between. On None, `read_manifest` has the answer."""
     kind = kinds.find_in_files(group_of(api_version), kind_name) if api_version else None
     if kind:
         with suppress(msgspec.ValidationError):
-            return _as_stored(kind, decode(bytes(json), kind.struct), kind.group, kind_name)
+            return _as_stored(kind, decode(bytes(json), kind.struct), kind.group, kind_name, namespace)
     return None
 
 
 def _as_stored(
-    kind: Kind[KubeObject], obj: KubeObject, group: str, kind_name: str
+    kind: Kind[KubeObject], obj: KubeObject, group: str, kind_name: str, namespace: str
 ) -> tuple[Kind[KubeObject], KubeObject]:
-    _identify(obj, group, kind_name)
+    _identify(obj, group, kind_name, namespace)
     if not obj.name:
         raise ManifestError(f"{kind_name}: metadata.name is missing")
     if isinstance(obj, Pod):
@@ -81,10 +84,10 @@ def synthetic_uid(group: str, kind: str, namespace: str, name: str) -> str:
     return str(uuid5(NAMESPACE_URL, f"{group}/{kind}/{scope}/{name}"))
 
 
-def _identify(obj: KubeObject, group: str, kind: str) -> None:
+def _identify(obj: KubeObject, group: str, kind: str, namespace: str) -> None:
     metadata = obj.metadata
     metadata.name = metadata.name or metadata.generate_name
-    metadata.namespace = (metadata.namespace or "default") if _is_namespaced(group, kind) else ""
+    metadata.namespace = (metadata.namespace or namespace) if _is_namespaced(group, kind) else ""
     metadata.uid = metadata.uid or synthetic_uid(group, kind, obj.namespace, obj.name)
     for owner in metadata.owner_references:
         if not owner.uid:

@@ -147,11 +147,14 @@ class AutoscalerStatus(KubeObject):
 
     data: dict[str, str] = {}
     reported_at: Time | None = None
+    dumped_at: Time | None = None  # A dump has it read already, and it is as fresh as that dump.
     is_healthy: bool = True
     groups: tuple[NodeGroup, ...] = ()
     error: str = ""  # Why it says nothing.
 
     def read(self) -> None:
+        if self.dumped_at:
+            return
         text, self.data = self.data.get("status", ""), {}
         try:
             report = _from_text(text) or codec.convert(yaml.safe_load(text), _Report)

@@ -79,6 +79,8 @@ def slim(kind: Kind[KubeObject], obj: KubeObject) -> None:
         obj.kind, obj.api_version = obj.kind or kind.name, obj.api_version or kind.api_version()
         if obj.spec.template:
             _slim_template(obj.spec.template)
+        if obj.spec.job_template:
+            _slim_template(obj.spec.job_template.spec.template)
 
 
 def _kept_annotations(kind: Kind[KubeObject], annotations: dict[str, str]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from msgspec import field
@@ -6,6 +6,8 @@ from msgspec import field
 from capacity.domain.objects import selectors
 from capacity.domain.objects.meta import Count, KubeObject, LabelSelector, Slim, TargetRef, group_of
 from capacity.domain.objects.pods import ClaimTemplate, Template, TemplateMetadata
+
+ARGO_ROLLOUT = ("argoproj.io", "Rollout")
 
 
 class WorkloadKey(NamedTuple):
@@ -26,19 +28,41 @@ class Ordinals(Slim):
     start: Count = 0
 
 
-class _PodMarks(Slim):
-    metadata: TemplateMetadata = field(default_factory=TemplateMetadata)
-
-
-class _JobMarks(Slim):
-    template: _PodMarks = field(default_factory=_PodMarks)
+class JobSpec(Slim):
+    parallelism: Count | None = None
+    completions: Count | None = None
+    template: Template = field(default_factory=Template)
 
 
 class JobTemplate(Slim):
-    """A CronJob's, with only the labels and annotations that it hands down."""
-
     metadata: TemplateMetadata = field(default_factory=TemplateMetadata)
-    spec: _JobMarks = field(default_factory=_JobMarks)
+    spec: JobSpec = field(default_factory=JobSpec)
+
+
+Share = Count | Annotated[str, msgspec.Meta(pattern="^[0-9]{1,9}%?$")]
+
+
+class RollingUpdate(Slim):
+    max_surge: Share | None = None
+    max_unavailable: Share | None = None
+    partition: Count = 0
+
+
+class CanaryStep(Slim):
+    set_weight: Count | None = None
+
+
+class Canary(RollingUpdate):
+    steps: tuple[CanaryStep, ...] = ()
+    traffic_routing: Slim | None = None
+    dynamic_stable_scale: bool = False
+
+
+class Strategy(Slim):
+    type: str = ""
+    rolling_update: RollingUpdate = field(default_factory=RollingUpdate)
+    canary: Canary | None = None  # These two are an Argo Rollout's.
+    blue_green: Slim | None = None
 
 
 class WorkloadSpec(Slim):
@@ -50,6 +74,11 @@ class WorkloadSpec(Slim):
     job_template: JobTemplate | None = None
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()
     ordinals: Ordinals = field(default_factory=Ordinals)
+    strategy: Strategy | None = None
+    update_strategy: Strategy | None = None
+    pod_management_policy: str = ""
+    workload_ref: TargetRef | None = None  # Where an Argo Rollout takes its template from.
+    suspend: bool = False
 
 
 class WorkloadStatus(Slim):
@@ -65,6 +94,7 @@ class Workload(KubeObject):
     kind: str = ""
     spec: WorkloadSpec = field(default_factory=WorkloadSpec)
     status: WorkloadStatus | None = None
+    program: str = ""  # In files only: a digest of its containers' commands and variables.
 
     @property
     def key(self) -> WorkloadKey:

@@ -38,7 +38,7 @@ def group_finder(groups: Sequence[NodeGroup]) -> Callable[[Node], str]:
 def doubt_about(status: AutoscalerStatus, now: datetime) -> str:
     if status.error or status.reported_at is None:
         return status.error
-    is_silent = now - status.reported_at > _SILENT_AFTER
+    is_silent = (status.dumped_at or now) - status.reported_at > _SILENT_AFTER
     return f"Cluster Autoscaler last reported at {status.reported_at:%F %T %z}" if is_silent else ""
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from capacity.domain.fit.batches import Batch
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.held_room import Holders
+from capacity.domain.fit.node_overhead import is_daemon
 from capacity.domain.fit.nodes import Counts
 from capacity.domain.fit.room import Room
 from capacity.domain.names import HOSTNAME_LABEL
@@ -34,6 +35,8 @@ class ScaleUp:
         """Copies of those that wait, with the pods that find a node then."""
         waiting = [each for each in batches if each.waiting]
         served = [Batch(each.origin, each.spec, each.demand, each.waiting) for each in waiting]
+        for each in (each for each in served if is_daemon(each.demand)):
+            each.demand = each.demand._replace(obstacle="a DaemonSet's pod needs room on its own node")
         # The autoscalers serve whoever waits, and pack the largest pods first.
         self._grow(sorted(served, key=lambda each: (-each.priority, each.origin, -each.demand.cpu)))
         for copy, each in zip(served, waiting, strict=True):

@@ -18,14 +18,14 @@ def refuse_pods(movement: Movement, snapshot: Snapshot) -> QuotaLedger:
     ledger = QuotaLedger()
     for change in movement.changes:
         if snapshot.in_namespace(kinds.QUOTA, namespace := change.key.namespace):
-            for _, template, count in replacements((*change.removed, *change.displaced)):
-                ledger.reserve(*_charged(template.spec, namespace, snapshot), -count)
+            for _, template, count in replacements((*change.gone, *change.displaced)):
+                ledger.reserve(*charged(template.spec, namespace, snapshot), -count)
 
     for batch in sorted(movement.batches, key=lambda batch: batch.origin):
         if batch.origin is Origin.PENDING:
             continue
         namespace = batch.demand.identity.namespace
-        applicable, charges = _charged(batch.spec, namespace, snapshot)
+        applicable, charges = charged(batch.spec, namespace, snapshot)
         # A displaced pod's claims exist, or take the place of those that go with it.
         claims = snapshot.storage.new_claims(batch.demand.claims) if batch.origin is Origin.NEW else []
         if refusals := pod_refusals(batch.spec, namespace, snapshot, claims):
@@ -40,6 +40,6 @@ def refuse_pods(movement: Movement, snapshot: Snapshot) -> QuotaLedger:
     return ledger
 
 
-def _charged(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[list[ResourceQuota], Amounts]:
+def charged(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[list[ResourceQuota], Amounts]:
     applicable = quotas.applicable(snapshot.in_namespace(kinds.QUOTA, namespace), spec)
     return applicable, quotas.request_charges(spec) | quotas.other_charges(spec) if applicable else {}

@@ -4,7 +4,7 @@ from collections.abc import Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from capacity.domain.buffers.evaluation import size_buffers
+from capacity.domain.buffers.evaluation import Resized, size_buffers
 from capacity.domain.buffers.placing import place_buffers
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.writers import Rivals
@@ -18,10 +18,11 @@ from capacity.domain.fit.replay import Replay
 from capacity.domain.fit.room import Room
 from capacity.domain.fit.shortfall import explain
 from capacity.domain.objects import kinds, selectors
+from capacity.domain.objects.selectors import Selector
 from capacity.domain.phrases import first_few
 from capacity.domain.pools.bookings import booked_pods
 from capacity.domain.pools.model import GROUP, Pools
-from capacity.domain.pools.outlook import FITS_NOW, Outlook, outlook_of
+from capacity.domain.pools.outlook import Outlook, Verdict, outlook_of
 from capacity.domain.pools.reading import pools_of, samples_of
 from capacity.domain.pools.scale_up import ScaleUp
 from capacity.domain.what_if.admission import refuse_pods
@@ -30,6 +31,7 @@ from capacity.domain.what_if.movement import Movement, movement_of
 from capacity.domain.what_if.node_shapes import sites_of
 from capacity.domain.what_if.placing import defeated_preferences, vacated_room
 from capacity.domain.what_if.question import Question, WhatIfError
+from capacity.domain.what_if.rollouts import roll_out
 from capacity.domain.what_if.scaling import is_from_files, scaling_of
 
 _SHAPING_KINDS = (kinds.QUOTA, kinds.LIMIT_RANGE, kinds.NAMESPACE, kinds.PRIORITY_CLASS)
@@ -58,6 +60,7 @@ class Answer:
     after: Stages | None = None
     more_nodes: MoreNodes | None = None
     outlook: Outlook | None = None
+    buffer_outlooks: dict[str, Outlook] = field(default_factory=dict)  # By UID, after a change of manifests.
     unverified: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -78,36 +81,69 @@ def answer(question: Question, snapshot: Snapshot, now: datetime, rivals: Rivals
     if not has_nodes:
         return replace(result, unknown="the input has no nodes")
 
-    removed = {pod.uid for change in movement.changes for pod in change.removed}
-    batches, holders, rivals = movement.batches, Holders.every(snapshot, without=removed), rivals or Rivals()
+    gone = [pod for change in movement.changes for pod in change.gone]
+    removed, rivals = {pod.uid for pod in gone}, rivals or Rivals()
+    batches, holders = movement.batches, Holders.every(snapshot, without=removed)
     today, booked = snapshot.room(), booked_pods(snapshot, now)
     place_pending_pods(snapshot, Replay(today), booked=booked)
     result.before = _with_buffers(snapshot.room(), today, size_buffers(snapshot, now, rivals), snapshot)
-    vacated = vacated_room(movement, lost, snapshot, booked)
+    vacated = vacated_room(movement, gone, lost, snapshot, booked)
     place_batches(room := vacated.branch(), batches, holders)
     result.notes += defeated_preferences(movement, room, holders)
-    replicas = {change.key: change.replicas for change in movement.changes if change.target}
-    resized = size_buffers(snapshot, now, rivals, quotas, replicas)
-    result.after = _with_buffers(vacated, room, resized, snapshot, removed)
+    resized = {
+        each.key: Resized(each.replicas, each.chunk if each.target.rolls else None)
+        for each in movement.changes
+        if each.target
+    }
+    sized = size_buffers(snapshot, now, rivals, quotas, resized)
+    result.after = _with_buffers(vacated, room, sized, snapshot, removed)
 
-    if short := [batch for batch in batches if batch.waiting and batch.is_asked_about]:
-        for batch in short:
-            with holders.closed_to(batch.spec, room):
-                batch.shortfall = explain(room, batch.demand, batch.waiting)
-    selectors_, result.outlook = [*question.without_nodes.values()], FITS_NOW
-    if (refusals := [(each.refused, each.refusal) for each in batches if each.refused]) or short:
-        pools = pools_of(snapshot, now, lost, selectors_)
-        served = (scale_up := ScaleUp(pools, room, holders)).serve(batches)
-        result.outlook = outlook_of([each for each in served if each.is_asked_about], scale_up, refusals)
-    if short:
-        sites = sites_of(
-            snapshot, _pooled(pools, snapshot), lost, selectors_, {each.demand for each in short}
-        )
-        result.more_nodes = more_nodes(scale_up.growth, served, sites)
+    for batch in (each for each in batches if each.waiting and each.is_asked_about):
+        with holders.closed_to(batch.spec, room):
+            batch.shortfall = explain(room, batch.demand, batch.waiting)
+    lost_selectors = [*question.without_nodes.values()]
+    pools = pools_of(snapshot, now, lost, lost_selectors)
+    result.outlook = _foresee(result, movement, ScaleUp(pools, room, holders), lost_selectors, snapshot)
+    if any(change.replaced for change in movement.changes):
+        scaled_down = (pod for change in movement.changes for pod in change.removed)
+        start = vacated_room(movement, scaled_down, lost, snapshot, booked)
+        way, end = roll_out(movement, start, holders, pools, snapshot), result.outlook
+        if (
+            way
+            and not end.blocked_pods
+            and (way.verdict != Verdict.FITS_AFTER_SCALE_UP or way.nodes > end.nodes)
+        ):
+            result.outlook = way
+    if question.applies_edits:
+        scale_up = ScaleUp(pools, result.after.with_buffers, Holders(snapshot, ()))
+        scale_up.serve(batches)
+        result.buffer_outlooks = {
+            each.buffer.uid: outlook_of(scale_up.serve(each.lacking), scale_up)
+            for each in result.after.buffers
+            if each.shortfall
+        }
     spreads = (rule for each in batches if each.origin is not Origin.PENDING for rule in each.demand.spreads)
     if lost and any(not rule.honors_taints for rule in spreads):
         result.notes.append(_STILL_COUNTED)
     return result
+
+
+def _foresee(
+    result: Answer, movement: Movement, scale_up: ScaleUp, lost_selectors: list[Selector], snapshot: Snapshot
+) -> Outlook:
+    """The autoscaler's nodes for the pods that are left, and then those that someone could add."""
+    waiting = [each for each in movement.batches if each.waiting]
+    short = {each.demand for each in waiting if each.is_asked_about}
+    served = scale_up.serve(waiting) if short else []
+    left = {id(batch): copy.waiting for batch, copy in zip(waiting, served, strict=False)}
+    for change in movement.changes:
+        change.unserved = sum(each.refused + left.get(id(each), 0) for each in change.batches)
+    refusals = [(each.refused, each.refusal) for each in movement.batches if each.refused]
+    outlook = outlook_of([each for each in served if each.is_asked_about], scale_up, refusals)
+    if short:
+        sites = sites_of(snapshot, _pooled(scale_up.pools, snapshot), result.lost, lost_selectors, short)
+        result.more_nodes = more_nodes(scale_up.growth, served, sites)
+    return outlook
 
 
 def _with_buffers(

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from capacity.domain.admission.admitted import admit
 from capacity.domain.admission.witnesses import template_behind
-from capacity.domain.buffers.chunk import chunk_of_workload
+from capacity.domain.buffers.chunk import Chunk, chunk_to_come
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.targets import NotReadyError
 from capacity.domain.fit.batches import Batch, Origin
 from capacity.domain.fit.demand import demand_of_pod, demand_of_spec
+from capacity.domain.fit.node_overhead import as_daemon, is_daemon
 from capacity.domain.fit.pending import alike_in_order
 from capacity.domain.fit.unverified import unverified_constraints
 from capacity.domain.objects import kinds
@@ -34,16 +35,25 @@ class Change:
     target: Target | None = None
     pods: list[Pod] = field(default_factory=list)  # All of them where it is scaled, or else the lost ones.
     removed: list[Pod] = field(default_factory=list)  # By a scale-down.
+    replaced: list[Pod] = field(default_factory=list)  # By a rollout, in the order of keeping.
     displaced: list[Pod] = field(default_factory=list)
     pending: list[Pod] = field(default_factory=list)
     new: int = 0
+    chunk: Chunk | None = None  # The shape of the new ones.
     batches: list[Batch] = field(default_factory=list)
     unverified: list[str] = field(default_factory=list)
+    unserved: int = 0  # Pods that have no node even after the scale-up that the pools can deliver.
+    stuck: str = ""  # Why its rollout stops on today's nodes.
+    stays_stuck: bool = False  # Even after that scale-up.
+
+    @property
+    def gone(self) -> list[Pod]:
+        return self.removed + self.replaced
 
     @property
     def replicas(self) -> int:
         """The pods that it would have, where it is scaled. Those that are refused never exist."""
-        return len(self.pods) - len(self.removed) + self.new - sum(each.refused for each in self.batches)
+        return len(self.pods) - len(self.gone) + self.new - sum(each.refused for each in self.batches)
 
 
 @dataclass
@@ -57,14 +67,17 @@ class Movement:
     def batches(self) -> list[Batch]:
         """In the scheduler's order. Among equals, where it follows no rule, by their workload's name."""
         own = (batch for change in self.changes for batch in change.batches)
-        return sorted((*self.other_pending, *own), key=lambda batch: (-batch.priority, batch.origin))
+        return sorted(
+            (*self.other_pending, *own),
+            key=lambda batch: (-batch.priority, not is_daemon(batch.demand), batch.origin),
+        )
 
 
 def movement_of(scaling: Scaling, lost: Set[str], snapshot: Snapshot) -> Movement:
     changes = {key: Change(key, target) for key, target in scaling.targets.items()}
     scaled_namespaces = {key.namespace for key in changes}
     owners: dict[tuple[str, ...], WorkloadKey] = {}
-    priorities = set()
+    priorities, has_daemons = set(), any(key.kind == kinds.DAEMON_SET.name for key in changes)
     for pod in snapshot.all(kinds.POD):
         if not pod.is_active or pod.uid in snapshot.placeholders:
             continue
@@ -75,7 +88,8 @@ def movement_of(scaling: Scaling, lost: Set[str], snapshot: Snapshot) -> Movemen
         node = pod.spec.node_name
         if node and node not in lost:
             priorities.add(pod.spec.priority or 0)
-        if not pod.goes_with_its_node and (node in lost or pod.namespace in scaled_namespaces):
+        may_move = not pod.goes_with_its_node or (has_daemons and node not in lost)
+        if may_move and (node in lost or pod.namespace in scaled_namespaces):
             key = _workload_of(pod, scaling, snapshot, owners)
             if node in lost and key not in changes:
                 changes[key] = Change(key)
@@ -84,6 +98,7 @@ def movement_of(scaling: Scaling, lost: Set[str], snapshot: Snapshot) -> Movemen
 
     ordered = [changes[key] for key in sorted(changes, key=lambda key: (key.namespace, key.name, key))]
     for change in ordered:
+        _shape(change, lost, snapshot)
         _assign_parts(change, lost)
     _require_within_limit(ordered)
 
@@ -100,7 +115,7 @@ def movement_of(scaling: Scaling, lost: Set[str], snapshot: Snapshot) -> Movemen
         for pod in change.pending[:1]:
             change.unverified += unverified_constraints(pod.spec)
             change.unverified += snapshot.storage.unverified(demand_of_pod(pod).claims)
-    gone = {pod.uid for change in ordered for pod in change.removed}
+    gone = {pod.uid for change in ordered for pod in change.gone}
     own = {pod.uid for change in ordered for pod in change.pending}
     pending = [pod for uid, pod in snapshot.pending_pods.items() if uid not in gone]
     others = [pod for pod in pending if pod.uid not in own and not is_nominated(pod)]
@@ -124,6 +139,27 @@ def _workload_of(
     return known[reference]
 
 
+def _shape(change: Change, lost: Set[str], snapshot: Snapshot) -> None:
+    """Of its new pods. A DaemonSet has as many as nodes suit that shape."""
+    if not (target := change.target) or (target.replicas <= len(change.pods) and not target.rolls):
+        return
+    try:
+        change.chunk = chunk_to_come(target.workload, snapshot)
+        if change.chunk is None:
+            raise NotReadyError(f"{change.key} has neither a pod nor a template to take the shape from")
+    except NotReadyError as error:
+        if not (target.hpa or target.is_edit):
+            raise WhatIfError("scale", f"{full_name(change.key)}: {error}") from error
+        change.unverified.append(
+            f"its {target.replicas - len(change.pods):,} new pods, which are left out: {error}"
+        )
+        return
+    if change.key.kind == kinds.DAEMON_SET.name:
+        nodes, demand = snapshot.node_table, as_daemon(change.chunk.demand)
+        suited = nodes.matching(demand.node_rules) & nodes.tolerated(demand.tolerations)
+        change.target = replace(target, replicas=len(nodes.to_names(suited * 1).keys() - lost))
+
+
 def _assign_parts(change: Change, lost: Set[str]) -> None:
     kept = change.pods
     if target := change.target:
@@ -131,7 +167,12 @@ def _assign_parts(change: Change, lost: Set[str]) -> None:
         if replicas < len(kept):
             kept = _in_keeping_order(change, lost)
             kept, change.removed = kept[:replicas], kept[replicas:]
-        change.new = replicas - len(kept)
+        if target.rolls:
+            strategy = target.workload.spec.update_strategy
+            stay = strategy.rolling_update.partition if strategy else 0
+            kept = _in_keeping_order(replace(change, pods=kept), lost)
+            kept, change.replaced = kept[:stay], kept[stay:]
+        change.new = replicas - len(kept) if change.chunk else 0
     change.displaced = [pod for pod in kept if pod.spec.node_name in lost]
     change.pending = [pod for pod in kept if not pod.spec.node_name]
 
@@ -158,8 +199,9 @@ def _in_keeping_order(change: Change, lost: Set[str]) -> list[Pod]:
 def _require_within_limit(changes: list[Change]) -> None:
     if (total := sum(change.new for change in changes)) > MOST_PODS:
         largest = max(changes, key=lambda change: change.new)
+        target = largest.target
         raise WhatIfError(
-            "hpa_max" if largest.target and largest.target.hpa else "scale",
+            "hpa_max" if target and target.hpa else "manifests" if target and target.is_edit else "scale",
             f"that is {total:,} new pods, past a what-if's limit of {MOST_PODS:,}; "
             f"{largest.new:,} are of {full_name(largest.key)}, so scale it to fewer",
         )
@@ -177,22 +219,15 @@ def _add_displaced(change: Change, snapshot: Snapshot) -> None:
 
 
 def _add_new(change: Change, snapshot: Snapshot) -> None:
-    if not (change.target and change.new):
+    if not (change.target and change.chunk and change.new):
         return
-    workload = change.target.workload
-    try:
-        chunk = chunk_of_workload(workload, snapshot)
-        if chunk is None:
-            raise NotReadyError(f"{workload.key} has neither a pod nor a template to take the shape from")
-    except NotReadyError as error:
-        if not change.target.hpa:
-            raise WhatIfError("scale", f"{full_name(change.key)}: {error}") from error
-        change.unverified.append(f"its {change.new:,} new pods, which are left out: {error}")
-        change.new = 0
-        return
-    chunk, running = replace(chunk, workload_replicas=0), [pod.name for pod in change.pods]
+    workload, gone = change.target.workload, {pod.uid for pod in change.replaced}
+    chunk = replace(change.chunk, workload_replicas=0)
+    running = [pod.name for pod in change.pods if pod.uid not in gone]
+    shaped = as_daemon if workload.kind == kinds.DAEMON_SET.name else lambda demand: demand
     change.batches += (
-        Batch(Origin.NEW, chunk.template.spec, *run) for run in chunk.demands(change.new, snapshot, running)
+        Batch(Origin.NEW, chunk.template.spec, shaped(demand), count)
+        for demand, count in chunk.demands(change.new, snapshot, running)
     )
     change.unverified += chunk.unverified(change.new, snapshot, running)
     if workload.spec.template and workload.spec.template.spec.node_name:

@@ -1,7 +1,7 @@
 """The room that a what-if's pods are placed on, and the preferences that it defeats."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.batches import Batch
@@ -11,27 +11,32 @@ from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.pending import Alike, place_pending_pods
 from capacity.domain.fit.replay import Replay
 from capacity.domain.fit.room import Room
-from capacity.domain.objects.pods import NodeSelector
+from capacity.domain.objects.pods import NodeSelector, Pod
 from capacity.domain.what_if.movement import Movement
 from capacity.domain.what_if.scaling import full_name
 
 
-def vacated_room(movement: Movement, lost: Set[str], snapshot: Snapshot, booked: Sequence[Alike]) -> Room:
-    """Without the lost nodes and the removed pods. No rule counts a pod whose node is not in the table."""
+def vacated_room(
+    movement: Movement, gone: Iterable[Pod], lost: Set[str], snapshot: Snapshot, booked: Sequence[Alike]
+) -> Room:
+    """Without the lost nodes and these pods. No rule counts a pod whose node is not in the table."""
     nodes = snapshot.node_table
     room = snapshot.room().branch(
         NodeTable(each for each in nodes.nodes if each.name not in lost) if lost else nodes
     )
-    removed: defaultdict[Demand, Counter[str]] = defaultdict(Counter)
-    for change in movement.changes:
-        for pod in change.removed:
-            # A pause pod has no room to give back: the snapshot counts it as spare.
-            if pod.spec.node_name in room.nodes.index and pod.uid not in snapshot.pause_pods:
-                removed[demand_of_pod(pod)][pod.spec.node_name] -= 1
-    for demand, counts in removed.items():
-        room.occupy(demand, counts)
+    vacate(room, gone, snapshot)
     place_pending_pods(snapshot, Replay(room), movement.nominated, booked=booked)
     return room
+
+
+def vacate(room: Room, pods: Iterable[Pod], snapshot: Snapshot) -> None:
+    removed: defaultdict[Demand, Counter[str]] = defaultdict(Counter)
+    for pod in pods:
+        # A pause pod has no room to give back: the snapshot counts it as spare.
+        if pod.spec.node_name in room.nodes.index and pod.uid not in snapshot.pause_pods:
+            removed[demand_of_pod(pod)][pod.spec.node_name] -= 1
+    for demand, counts in removed.items():
+        room.occupy(demand, counts)
 
 
 def defeated_preferences(movement: Movement, room: Room, holders: Holders) -> Iterator[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from capacity.domain.authoring.rules import is_name
 from capacity.domain.objects import selectors
 from capacity.domain.objects.selectors import Selector
 
@@ -11,6 +12,7 @@ MOST_PODS = 150_000  # Kubernetes' own limit for a cluster.
 MOST_SCALES = 1_000
 MOST_SELECTORS = 100
 LONGEST_SELECTOR = 4_096
+LONGEST_MANIFESTS = 300_000
 
 _LONGEST_QUOTE = 200
 _SCALE = re.compile(r"([^/=\s]{1,63})/([^/=\s]{1,320})/([^/=\s]{1,253})\s*=\s*(.*)", re.DOTALL)
@@ -40,19 +42,34 @@ class Question:
     scales: tuple[Scale, ...]
     hpa_max: bool
     without_nodes: Mapping[str, Selector]  # By their text. A node that matches any is lost.
+    applies_edits: bool = False  # The manifests that were laid over the snapshot take effect.
+    manifests: str = ""  # Pasted ones, which are yet to be laid over it.
+    namespace: str = "default"  # For those that name none.
+
+
+THE_CHANGE = Question((), False, {}, applies_edits=True)
 
 
 def read_question(
-    scale: Sequence[str] = (), hpa_max: bool = False, without_nodes: Sequence[str] = ()
+    scale: Sequence[str] = (),
+    hpa_max: bool = False,
+    without_nodes: Sequence[str] = (),
+    manifests: str = "",
+    namespace: str = "",
 ) -> Question:
     if len(scale) > MOST_SCALES:
         raise WhatIfError("scale", f"a what-if scales at most {MOST_SCALES:,} workloads by name")
     if len(without_nodes) > MOST_SELECTORS:
         raise WhatIfError("without_nodes", f"a what-if takes at most {MOST_SELECTORS} selectors")
-    if not (scale or hpa_max or without_nodes):
-        raise WhatIfError("scale", "nothing is asked: give scale, hpa_max or without_nodes")
+    if len(manifests) > LONGEST_MANIFESTS:
+        raise WhatIfError("manifests", f"pasted manifests have at most {LONGEST_MANIFESTS:,} characters")
+    if not (scale or hpa_max or without_nodes or manifests.strip()):
+        raise WhatIfError("scale", "nothing is asked: give scale, hpa_max, without_nodes or manifests")
+    if namespace and not is_name(namespace):
+        raise WhatIfError("namespace", f"{namespace[:_LONGEST_QUOTE]!r} is not the name of a namespace")
     lost = {text.strip(): _read_selector(text) for text in without_nodes}
-    return Question(tuple(map(_read_scale, scale)), hpa_max, lost)
+    scales, applies_edits = tuple(map(_read_scale, scale)), bool(manifests.strip())
+    return Question(scales, hpa_max, lost, applies_edits, manifests, namespace or "default")
 
 
 def _read_scale(text: str) -> Scale:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any
 
+from capacity.domain.boost.record import spec_before_boost
 from capacity.domain.fit.batches import Origin
 from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.quantity import format_amounts, millis
+from capacity.domain.objects.requests import spec_requests
 from capacity.domain.pools.growth import Added
 from capacity.domain.pools.outlook import Outlook
 from capacity.domain.what_if import wording
@@ -20,6 +22,7 @@ Row = dict[str, Any]
 
 class WhatIfState(StrEnum):
     SHORT = "short"
+    STUCK = "stuck"  # The end state fits, and the way there does not.
     UNKNOWN = "unknown"
     UNVERIFIED = "unverified"  # It fits by every rule that Headroom evaluates, and there are others.
     FITS = "fits"
@@ -29,12 +32,14 @@ def report_what_if(answer: Answer) -> Row:
     movement, is_known = answer.movement, not answer.unknown
     changes, lowest_priority = (movement.changes, movement.lowest_priority) if movement else ([], None)
     workloads = [_workload(change, is_known, lowest_priority) for change in changes]
-    workloads.sort(key=lambda row: (-(row["short"] or 0), -row["needed"]))
+    workloads.sort(key=lambda row: (-(row["short"] or 0), not row["rollout_message"], -row["needed"]))
     short = sum(row["short"] for row in workloads) if is_known else None
     batches = [batch for batch in (movement.batches if movement else []) if batch.placed or batch.waiting]
     is_contested = bool(answer.more_nodes) and len({batch.demand.requests for batch in batches}) > 1
     report = {
-        "state": _state(short, bool(answer.unverified) or any(row["unverified"] for row in workloads)),
+        "state": WhatIfState.STUCK.value
+        if not short and any(each.stuck for each in changes)
+        else _state(short, bool(answer.unverified) or any(row["unverified"] for row in workloads)),
         "reason": answer.unknown,
         "needed": sum(row["needed"] for row in workloads) if movement else None,
         "placed": sum(row["placed"] for row in workloads) if is_known else None,
@@ -73,14 +78,19 @@ def _workload(change: Change, is_known: bool, lowest_priority: int | None) -> Ro
         "kind": key.kind,
         "name": key.name,
         "workload": str(key),
-        "state": _state(short, bool(unverified)),
+        "state": WhatIfState.STUCK.value if change.stuck and not short else _state(short, bool(unverified)),
         "current_replicas": len(change.pods) if target else None,
         "replicas": target.replicas if target else None,
         "hpa": target.hpa if target else "",
         "new": change.new,
         "displaced": len(change.displaced),
         "removed": len(change.removed),
+        "replaced": len(change.replaced),
         "pending": len(change.pending),
+        "pod_before": format_amounts(spec_requests(spec_before_boost(change.pods[0]))) if change.pods else {},
+        "pod_after": format_amounts(change.chunk.requests) if change.chunk else {},
+        "rollout": "stuck" if change.stuck else "proceeds" if change.replaced and is_known else "none",
+        "rollout_message": change.stuck,
         "needed": change.new + len(change.displaced),
         "placed": sum(each.placed for each in own) if is_known else None,
         "placed_in_held_room": sum(each.displacing for each in own) if is_known else None,

@@ -1,9 +1,11 @@
 """The workloads that a question gives a new size."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from difflib import get_close_matches
 
+from capacity.domain.cluster.edits import has_new_template
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.targets import CannotReadError, NotReadyError, find_workload
 from capacity.domain.hpa.assessment import review_hpas
@@ -33,6 +35,8 @@ class Target:
     workload: Workload
     replicas: int
     hpa: str = ""  # The one whose maximum this is.
+    is_edit: bool = False  # It comes from a manifest, and not from a question.
+    rolls: bool = False  # Its pods are replaced by those of a new template.
 
 
 @dataclass
@@ -54,24 +58,56 @@ def is_from_files(snapshot: Snapshot) -> bool:
 def scaling_of(question: Question, snapshot: Snapshot) -> Scaling:
     """A size that is asked for by name wins over an HPA's maximum."""
     scaling = _hpas_at_maximum(snapshot) if question.hpa_max else Scaling()
+    edits = {each.workload.key: each for each in _edits(snapshot)} if question.applies_edits else {}
+    scaling.targets = edits | scaling.targets
     for scale in question.scales:
         workload = _find(scale, snapshot)
         earlier = scaling.targets.get(workload.key)
-        if earlier and not earlier.hpa and earlier.replicas != scale.replicas:
+        if earlier and not (earlier.hpa or earlier.is_edit) and earlier.replicas != scale.replicas:
             raise WhatIfError("scale", f"{scale} is scaled to both {earlier.replicas} and {scale.replicas}")
         scaling.targets[workload.key] = Target(workload, scale.replicas)
+    for key, edit in edits.items():
+        scaling.targets[key] = replace(scaling.targets[key], rolls=edit.rolls)
     for key, target in [*scaling.targets.items()]:
         above = (each for each in controllers_of(target.workload, snapshot) if each != key)
         if outer := next((each for each in above if each in scaling.targets), None):
             del scaling.targets[key]
             scaling.notes.append(f"{full_name(key)} follows its controller, {outer}, which is scaled too.")
-    named = {key: target.replicas for key, target in scaling.targets.items() if not target.hpa}
+    named = {
+        key: target.replicas for key, target in scaling.targets.items() if not (target.hpa or target.is_edit)
+    }
     for namespace in sorted({key.namespace for key in named}):
         for review in review_hpas(snapshot, namespace, Readings(), _ANY_TIME, may_scale=True).reviews:
             target_key = WorkloadKey.of_target(namespace, review.hpa.spec.scale_target_ref)
             if target_key in named and (sequel := _sequel(review, named[target_key])):
                 scaling.notes.append(f"{full_name(target_key)} at {named[target_key]}: {sequel}.")
     return scaling
+
+
+def _edits(snapshot: Snapshot) -> Iterator[Target]:
+    """A manifest that equals what runs is none. An HPA keeps a workload within its bounds."""
+    bounds = {
+        WorkloadKey.of_target(each.namespace, each.spec.scale_target_ref): each.spec
+        for each in snapshot.all(kinds.HPA)
+        if not each.is_paused
+    }
+    for key, before in snapshot.edited.items():
+        workload = snapshot.workloads[key]
+        if workload.metadata.owner_references and key.kind in ("ReplicaSet", "Job"):
+            continue  # Its owner's manifest is the one that counts.
+        replicas, rolls = _wanted_pods(workload), has_new_template(workload, snapshot)
+        if replicas and (hpa := bounds.get(key)):
+            replicas = min(max(replicas, hpa.min_replicas), hpa.max_replicas)
+        if rolls or (key.kind != kinds.DAEMON_SET.name and (not before or replicas != _wanted_pods(before))):
+            yield Target(workload, replicas, is_edit=True, rolls=rolls)
+
+
+def _wanted_pods(workload: Workload) -> int:
+    """A CronJob counts as one run of its Job."""
+    if job := workload.spec.job_template:
+        count = 1 if job.spec.parallelism is None else job.spec.parallelism
+        return 0 if workload.spec.suspend else min(count, job.spec.completions or count)
+    return 0 if workload.spec.suspend else workload.desired_replicas
 
 
 def _sequel(review: Review, asked: int) -> str:

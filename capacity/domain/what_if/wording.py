@@ -16,6 +16,9 @@ def summary(report: Row) -> str:
     if placed is None:
         wanted = "" if needed is None else f"{counted(needed, 'pod')} would need a node. "
         return f"{wanted}Cannot tell what fits: {report['reason']}."
+    if report["state"] == "stuck":
+        stuck = sum(row["rollout"] == "stuck" for row in report["workloads"])
+        return f"{counted(stuck, 'rollout')} would get stuck on today's nodes, though the end state fits."
     if not short:
         found = (
             "No pod needs a node"
@@ -40,7 +43,8 @@ def advice(report: Row, outlook: Outlook) -> list[str]:
 
 def why_short(workload: Row) -> list[str]:
     refused = f"{counted(workload['refused'], 'pod')} would not be created: {workload['refusal']}"
-    return [*filter(None, (workload["refused"] and refused, workload["shortfall_message"]))]
+    stuck = "" if workload["short"] else workload["rollout_message"]
+    return [*filter(None, (workload["refused"] and refused, workload["shortfall_message"], stuck))]
 
 
 def size(buffer: Row) -> str:
@@ -57,13 +61,20 @@ def change(workload: Row) -> str:
     if workload["replicas"] is not None:
         by = " (HPA)" if workload["hpa"] else ""
         parts.insert(0, f"{workload['current_replicas']:,} to {workload['replicas']:,}{by}")
+    if workload["replaced"]:
+        before, after = (
+            " ".join(map("=".join, workload[each].items())) for each in ("pod_before", "pod_after")
+        )
+        parts.append(
+            "new template" if before == after else f"each from {before or 'nothing'} to {after or 'nothing'}"
+        )
     return ", ".join(parts)
 
 
 def _about_nodes(report: Row, outlook: Outlook) -> Iterator[str]:
     more = report["more_nodes"]
     if (
-        has_pools := more
+        has_pools := (more or report["state"] == "stuck")
         and outlook.reason != NO_POOL
         and not any(each.kind == "Pod" for each in outlook.blocked_by[:1])
     ):

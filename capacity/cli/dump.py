@@ -1,0 +1,57 @@
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryFile
+from typing import BinaryIO
+
+import click
+
+from capacity.cli import environment
+from capacity.config import config
+from capacity.errors import HeadroomError
+
+
+@click.command()
+@environment.kubeconfig_option
+@click.option("--context", metavar="NAME", help="The cluster.  [default: the current one]")
+@click.option("-o", "--output", default="-", metavar="FILE", help="Default: standard output.")
+def dump(output: str, **flags: object) -> None:
+    """Write all that `headroom plan` reads of a cluster, without variables or secrets. It changes nothing."""
+    environment.apply_flags(**flags)
+    environment.choose_clusters()
+    from capacity.kube.client import KubeError, client_for
+    from capacity.operations.dump import Dump
+
+    context, *others = config().context
+    if others:
+        raise HeadroomError("a dump is of one cluster: name it with --context")
+    warn = partial(click.echo, err=True)
+    found = Dump(client_for(context), warn)
+    try:
+        with _written(output) as file:
+            file.write(b'{"apiVersion":"v1","kind":"List","items":[')
+            for index, item in enumerate(found.items()):
+                file.write(b",\n" + item if index else b"\n" + item)
+            file.write(b"\n]}\n")
+    except KubeError as error:
+        raise HeadroomError(f"{context}: {error}") from error
+    except OSError as error:
+        raise HeadroomError(f"{output} cannot be written ({error.strerror})") from error
+    if found.lacking:
+        warn(f"{context} has no {', '.join(found.lacking)}.")
+
+
+@contextmanager
+def _written(name: str) -> Iterator[BinaryIO]:
+    """A dump that fails leaves the earlier file as it was."""
+    if name == "-":
+        yield sys.stdout.buffer
+        return
+    with TemporaryFile() as whole:
+        yield whole
+        whole.seek(0)
+        with Path(name).open("wb") as file:
+            copyfileobj(whole, file)

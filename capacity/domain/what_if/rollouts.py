@@ -1,0 +1,164 @@
+"""The way from the old pods to the new. The controllers take turns, until none gets any further."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from capacity.domain.admission.quotas import QuotaLedger
+from capacity.domain.admission.refusals import pod_refusals
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.batches import Batch, Origin, place_batches
+from capacity.domain.fit.held_room import Holders
+from capacity.domain.fit.room import Room
+from capacity.domain.fit.shortfall import explain
+from capacity.domain.objects.meta import find_condition
+from capacity.domain.objects.pods import Pod
+from capacity.domain.pools.model import Pools
+from capacity.domain.pools.outlook import Outlook, outlook_of
+from capacity.domain.pools.scale_up import ScaleUp
+from capacity.domain.what_if.admission import charged
+from capacity.domain.what_if.movement import Change, Movement
+from capacity.domain.what_if.placing import vacate
+from capacity.domain.what_if.strategies import Pace, Stage, pace_of
+
+_MOST_TURNS = 5_000
+
+
+class _Controller:
+    """One workload's. Without old pods it only makes its new ones, and competes for their room."""
+
+    def __init__(self, change: Change, ledger: QuotaLedger, snapshot: Snapshot) -> None:
+        self.change, self._ledger, self._snapshot = change, ledger, snapshot
+        own = [each for each in reversed(change.batches) if each.origin is Origin.NEW]
+        self._goals = [each.count for each in own]  # A StatefulSet's highest ordinal goes first.
+        self.batches = [Batch(each.origin, each.spec, each.demand, 0) for each in own]
+        self._old, self._total, self.refusal = [*change.replaced], sum(self._goals), ""
+        self.pace = Pace(self._total, 0, [Stage(self._total, 0)], "")
+        if change.target and change.replaced:
+            self.pace = pace_of(change.target.workload, self._total)
+        self._stages, self._serving = [*self.pace.stages], sum(map(_is_serving, self._old))
+        self._refusals = pod_refusals(own[0].spec, change.key.namespace, snapshot, []) if own else []
+        self._release(change.removed)
+
+    @property
+    def placed(self) -> int:
+        return sum(each.placed for each in self.batches)
+
+    @property
+    def is_stuck(self) -> bool:
+        """Pods that lack a node at the end too are short, and not stuck."""
+        lacking = self._total - self.placed
+        return bool(self._old) or bool(self.change.replaced and lacking > _short(self.change))
+
+    def turn(self, room: Room) -> bool:
+        """Whether it made or deleted a pod."""
+        stages, pace, placed = self._stages, self.pace, self.placed
+        while len(stages) > 1 and placed >= stages[0].new and len(self._old) <= stages[0].old:
+            stages.pop(0)
+        made, gone = sum(each.count for each in self.batches), []
+        has_made = self._make(min(stages[0].new, self._total + pace.surge - len(self._old)) - made)
+        # New pods that have no node count against what may be unavailable.
+        budget = len(self._old) + placed - (self._total - pace.unavailable)
+        while len(self._old) > stages[0].old and len(gone) < budget and not self.waits_for:
+            if _is_serving(self._old[-1]) and self._serving + placed <= self._total - pace.unavailable:
+                break
+            gone.append(self._old.pop())
+            self._serving -= _is_serving(gone[-1])
+        vacate(room, gone, self._snapshot)
+        self._release(gone)
+        return has_made or bool(gone)
+
+    @property
+    def waits_for(self) -> str:
+        """An ordered StatefulSet replaces nothing while one of its pods has no node."""
+        workload = self.change.target and self.change.target.workload
+        if (
+            not workload
+            or workload.kind != "StatefulSet"
+            or workload.spec.pod_management_policy == "Parallel"
+        ):
+            return ""
+        return next((pod.name for pod in self._old if not pod.spec.node_name), "")
+
+    def _make(self, wanted: int) -> bool:
+        made, self.refusal = 0, ""
+        for batch, goal in zip(self.batches, self._goals, strict=True):
+            if (count := min(goal - batch.count, wanted - made)) <= 0:
+                continue
+            quotas, charges = charged(batch.spec, self.change.key.namespace, self._snapshot)
+            if self._refusals:
+                count, self.refusal = 0, self._refusals[0]
+            elif tight := next(
+                (each for each in self._ledger.fits(quotas, charges) if each.fits < count), None
+            ):
+                count, self.refusal = (
+                    tight.fits,
+                    f"ResourceQuota {tight.quota} has too little {tight.key} left",
+                )
+            self._ledger.reserve(quotas, charges, count)
+            batch.count, made = batch.count + count, made + count
+        return bool(made)
+
+    def _release(self, pods: Sequence[Pod]) -> None:
+        for pod in pods:
+            self._ledger.reserve(*charged(pod.spec, pod.namespace, self._snapshot), -1)
+
+
+def roll_out(
+    movement: Movement, room: Room, holders: Holders, pools: Pools, snapshot: Snapshot
+) -> Outlook | None:
+    """Marks the changes that get stuck, and returns the outlook for those. `room` still has the old pods."""
+    ledger, scale_up, served = QuotaLedger(), ScaleUp(pools, room, holders), list[Batch]()
+    controllers = [_Controller(each, ledger, snapshot) for each in movement.changes]
+    rolling = [each for each in controllers if each.change.replaced]
+    others = [replace(each, placed=0, nodes={}) for each in movement.batches if each.origin is not Origin.NEW]
+    batches = sorted((*others, *(b for each in controllers for b in each.batches)), key=lambda b: -b.priority)
+    is_today = True
+    for _ in range(_MOST_TURNS):
+        has_moved = sum(each.turn(room) for each in controllers)
+        waiting = [each for each in batches if each.waiting]
+        before = sum(each.placed for each in waiting)
+        place_batches(room, waiting, holders)
+        for each in waiting:
+            each.nodes = {}  # Nothing reads them, and adding to them gets slow.
+        if has_moved or sum(each.placed for each in waiting) > before:
+            continue
+        if not (stuck := [each for each in rolling if each.is_stuck]):
+            break
+        for controller in stuck if is_today else ():
+            controller.change.stuck = _why_stuck(controller, room, holders)
+        is_today, copies = False, scale_up.serve(waiting)
+        for batch, copy in zip(waiting, copies, strict=True):
+            batch.placed += copy.placed
+        if not any(each.placed for each in copies):
+            for controller in stuck:
+                controller.change.stays_stuck = True
+            refusals = [(1, each.refusal) for each in stuck if each.refusal]
+            last = [each for each in copies if each.is_asked_about]
+            return outlook_of(served + last, scale_up, refusals) if last or refusals else _NOT_FOR_NODES
+        served += [replace(each, count=each.placed) for each in copies if each.is_asked_about]
+    else:
+        for controller in (each for each in rolling if each.is_stuck):
+            controller.change.unverified.append(f"its rollout past the first {_MOST_TURNS:,} steps")
+    return outlook_of(served, scale_up) if served else None
+
+
+_NOT_FOR_NODES = Outlook(reason="a rollout is stuck, and not for want of a node")
+
+
+def _why_stuck(controller: _Controller, room: Room, holders: Holders) -> str:
+    where = f"Its rollout stops with {controller.placed:,} of {controller.change.new:,} new pods running"
+    if pod := controller.waits_for:
+        return f"{where}: it waits for {pod}, which has no node. Delete that pod once the change is applied."
+    if batch := next((each for each in controller.batches if each.waiting), None):
+        with holders.closed_to(batch.spec, room):
+            return f"{where}: {explain(room, batch.demand, batch.waiting).message}. {controller.pace.fix}"
+    return f"{where}: {controller.refusal}. Change that, or let old pods go first."
+
+
+def _short(change: Change) -> int:
+    return sum(each.count - each.placed for each in change.batches if each.origin is Origin.NEW)
+
+
+def _is_serving(pod: Pod) -> bool:
+    ready = find_condition(pod.status.conditions, "Ready")
+    return bool(pod.spec.node_name) and not (ready and ready.status == "False")

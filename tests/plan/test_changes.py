@@ -1,0 +1,242 @@
+"""`plan` as a pull request's gate."""
+
+import json
+import shlex
+
+import pytest
+
+from tests.plan.test_managed_clusters import at
+from tests.support.boosts import quota, startup_cpu_boost, vpa
+from tests.support.manifests import buffer, container, deployment, hpa, node
+from tests.support.pools import node_pool, pool_node
+from tests.support.shared import case_params, shared_path
+from tests.support.what_if import affinity, running
+
+NODES = [node("a"), node("b")]
+FULL = [*NODES, *running("web", *"aaaabbbb")]
+SURGE_ONLY = {"rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}}
+
+
+@pytest.fixture
+def gate(command, tmp_path):
+    def run(cluster, change, *arguments, base=True, output="json"):
+        for name, manifests in (("dump", cluster), ("change", change)):
+            (tmp_path / name).write_text(json.dumps(manifests))
+        return command("--base" if base else "-f", "dump", "-f", "change", "-o", output, *arguments)
+
+    return run
+
+
+def edited(name="web", kind="Deployment", *, replicas=None, spec=None, image="app:2", **options):
+    made = deployment(name, "shop", replicas=replicas, **options) | {"kind": kind}
+    made["apiVersion"] = {"Rollout": "argoproj.io/v1alpha1", "Job": "batch/v1"}.get(kind, "apps/v1")
+    made["spec"] |= spec or {}
+    if image:
+        made["spec"]["template"]["spec"]["containers"][0]["image"] = image
+    return made
+
+
+def outcome(run):
+    change = run.json["change"]
+    return run.code, change["short"], *(each["rollout"] for each in change["workloads"])
+
+
+@pytest.mark.parametrize("case", case_params("changes"))
+def test_shared_cases(gate, case):
+    run = gate(case["objects"], case["change"], *case["args"], base=case["base"])
+    assert {path: at(run.json | {"exit": run.code}, path) for path in case["expect"]} == case["expect"]
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ([edited()], (0, 0, "proceeds")),
+        ([edited(spec={"strategy": SURGE_ONLY})], (1, 0, "stuck")),
+        ([edited(spec={"strategy": SURGE_ONLY}, image="")], (0, 0)),
+        ([edited(spec={"strategy": SURGE_ONLY}, image="", cpu="1000m", affinity={})], (0, 0)),
+        ([edited(spec={"strategy": SURGE_ONLY}, replicas=7)], (0, 0, "proceeds")),
+        ([edited(spec={"strategy": {"type": "Recreate"}}, cpu=4, replicas=2)], (0, 0, "proceeds")),
+        ([edited(image="", replicas=6), edited("new", replicas=2)], (0, 0, "none", "none")),
+        ([edited("new", replicas=1), hpa("new", "shop", minReplicas=3)], (1, 3, "none")),
+        ([hpa("web", "shop", minReplicas=10)], (1, 2, "none")),
+        ([edited("job", "Job", spec={"parallelism": 2})], (1, 2, "none")),
+        ([edited("job", "Job", spec={"suspend": True})], (0, 0, "none")),
+        ([edited("agent", "DaemonSet")], (1, 2, "none")),
+        ([edited("agent", "DaemonSet", cpu=None)], (0, 0, "none")),
+        (
+            [{"apiVersion": "a.io/v1", "kind": "Db", "metadata": {"name": "d"}, "spec": {"replicas": 3}}],
+            (0, 0, "none"),
+        ),
+    ],
+    ids=str,
+)
+def test_changes_to_a_full_cluster(gate, change, expected):
+    assert outcome(gate(FULL, change, "--check")) == expected
+
+
+def test_a_new_variable_is_a_rollout(gate):
+    change = edited(
+        spec={"strategy": SURGE_ONLY}, image="", containers=[container(env=[{"name": "A", "value": "1"}])]
+    )
+    assert outcome(gate(FULL, [change], "--check")) == (1, 0, "stuck")
+
+
+def test_a_cron_job_counts_as_one_run(gate):
+    cron = edited("nightly", "Job", cpu=64)
+    cron |= {"kind": "CronJob", "spec": {"jobTemplate": {"spec": cron["spec"]}}}
+    assert outcome(gate(NODES, [cron], "--check")) == (1, 1, "none")
+
+
+def test_a_daemon_set_needs_room_on_each_node_and_a_new_node_does_not_help(gate):
+    cluster = [pool_node("a"), pool_node("b"), node_pool(), *running("web", *"aaaa")]
+    assert outcome(gate(cluster, [edited("agent", "DaemonSet")], "--check")) == (1, 1, "none")
+
+
+@pytest.mark.parametrize(("update", "expected"), [({}, (0, 0, "proceeds")), (SURGE_ONLY, (1, 0, "stuck"))])
+def test_a_daemon_set_that_surges_needs_room_for_two(gate, update, expected):
+    cluster = [*NODES, *running("agent", "a", "b", kind="DaemonSet", cpu=3)]
+    change = edited("agent", "DaemonSet", cpu=3, spec={"updateStrategy": update})
+    assert outcome(gate(cluster, [change], "--check")) == expected
+
+
+@pytest.mark.parametrize(
+    ("on", "spec", "expected"),
+    [
+        (["a", "b"], {}, (0, 0, "proceeds")),
+        (["a", ""], {}, (1, 0, "stuck")),
+        (["a", ""], {"podManagementPolicy": "Parallel"}, (0, 0, "proceeds")),
+        (["a", "b"], {"updateStrategy": {"rollingUpdate": {"partition": 2}}}, (0, 0, "none")),
+    ],
+)
+def test_a_stateful_set_goes_one_by_one_in_order(gate, on, spec, expected):
+    cluster = [*NODES, *running("db", *on, kind="StatefulSet", cpu=4)]
+    assert outcome(gate(cluster, [edited("db", "StatefulSet", cpu=4, spec=spec)], "--check")) == expected
+
+
+@pytest.mark.parametrize(("keys", "rollout"), [([], "stuck"), (["pod-template-hash"], "proceeds")])
+def test_anti_affinity_against_the_old_pods(gate, keys, rollout):
+    rules = affinity("web")
+    cluster = [*NODES, *running("web", "a", "b", **({} if keys else rules))]
+    (term,) = rules["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+    term["matchLabelKeys"] = keys
+    assert outcome(gate(cluster, [edited(**rules)]))[2] == rollout
+
+
+def test_a_quota_that_has_no_room_for_the_surge(gate):
+    full = quota({"pods": "2"}, "shop") | {"status": {"hard": {"pods": "2"}, "used": {"pods": "2"}}}
+    run = gate([*NODES, full, *running("web", "a", "b")], [edited()], "--check")
+    assert outcome(run) == (1, 0, "stuck")
+    assert "ResourceQuota" in run.json["change"]["workloads"][0]["rollout_message"]
+
+
+@pytest.mark.parametrize(
+    ("strategy", "rollout"),
+    [
+        ({"canary": {"steps": [{"setWeight": 20}, {"pause": {}}]}}, "proceeds"),
+        ({"canary": {"trafficRouting": {"nginx": {}}}}, "stuck"),
+        *(
+            ({"canary": {"trafficRouting": {}, "dynamicStableScale": True, "steps": steps}}, rollout)
+            for steps, rollout in (
+                ([{"setWeight": 30}, {"setWeight": 60}], "proceeds"),
+                ([{"setWeight": 10}], "stuck"),
+            )
+        ),
+        ({"blueGreen": {}}, "stuck"),
+    ],
+)
+def test_an_argo_rollout_follows_its_deployments_template(gate, strategy, rollout):
+    live, *pods = running("web", *"aaaabb", kind="Rollout")
+    ref = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "shape"}
+    live |= {
+        "apiVersion": "argoproj.io/v1alpha1",
+        "spec": {"replicas": 6, "workloadRef": ref, "strategy": strategy},
+    }
+    for each in pods:
+        each["metadata"]["ownerReferences"][0]["apiVersion"] = live["apiVersion"]
+    shape = running("shape", labels=None)[0]
+    run = gate([*NODES, live, shape, *pods], [edited("shape")])
+    assert {each["name"]: each["rollout"] for each in run.json["change"]["workloads"]}["web"] == rollout
+
+
+def test_a_new_template_keeps_the_sidecar_and_scale_uses_it(gate):
+    workload, running_pod = running("web", "a")
+    running_pod["spec"]["containers"].append(container("proxy", cpu="500m"))
+    run = gate([*NODES, workload, running_pod], [edited(cpu=2)], "--scale", "shop/deploy/web=3")
+    assert run.json["change"]["workloads"][0]["pod_after"] == {"cpu": "2500m"}
+    assert (run.json["what_if"]["needed"], run.json["what_if"]["placed"]) == (2, 2)
+    assert run.json["what_if"]["workloads"][0]["pod_after"] == {"cpu": "2500m"}
+
+
+@pytest.mark.parametrize(
+    ("limit", "code", "verdict"), [("12", 0, "fits_after_scale_up"), ("8", 1, "blocked")]
+)
+def test_a_stuck_rollout_passes_if_a_pool_can_add_its_node(gate, limit, code, verdict):
+    cluster = [pool_node("a"), pool_node("b"), node_pool(limits={"cpu": limit}), *FULL[2:]]
+    run = gate(cluster, [edited(spec={"strategy": SURGE_ONLY})], "--check")
+    assert (outcome(run), run.json["change"]["outlook"]["verdict"]) == ((code, 0, "stuck"), verdict)
+
+
+def test_with_a_base_only_what_gets_worse_fails(gate):
+    cluster = [*NODES, *running("web", *"aaaabbbb", ""), buffer("old", "shop", deployment="gone", replicas=1)]
+    assert [gate(cluster, [edited()], "--check", base=base).code for base in (True, False)] == [0, 1]
+    assert gate(cluster, [edited(replicas=10)], "--check").code == 1
+    broken = gate(cluster, [buffer("new", "shop", deployment="gone", replicas=1)], "--check")
+    assert (broken.code, [each["code"] for each in broken.json["change"]["new_findings"]]) == (
+        1,
+        ["buffer-not-ready"],
+    )
+
+
+@pytest.mark.parametrize(("pools", "code"), [([], 1), ([node_pool()], 0)])
+def test_a_buffer_takes_the_new_shape_and_may_count_on_a_pool(gate, pools, code):
+    cluster = [
+        pool_node("a"),
+        *pools,
+        *running("web", "a"),
+        buffer("spare", "shop", deployment="web", replicas=2),
+    ]
+    assert gate(cluster, [edited(cpu="1500m")], "--check").code == code
+
+
+@pytest.mark.parametrize(
+    ("policy", "found"),
+    [
+        (vpa("web", "shop", factor=2), {}),
+        (vpa("web", "shop", factor=9), {"boost-fits-no-node": "warning"}),
+        (vpa("web", "shop", factor=9, when_short="full"), {"boost-fits-no-node": "critical"}),
+        (startup_cpu_boost("wbe", "shop", percent=50), {"boost-matches-nothing": "warning"}),
+    ],
+)
+def test_boost_policies_are_checked(gate, policy, found):
+    new = gate(FULL, [policy]).json["change"]["new_findings"]
+    assert {each["code"]: each["severity"] for each in new} == found
+
+
+def test_without_nodes_a_change_is_unknown_and_passes(plan):
+    run = plan([edited(replicas=5000)], "--check")
+    assert (run.code, run.json["change"]["state"]) == (0, "unknown")
+
+
+def test_a_piped_table_leads_with_the_verdict_and_is_neither_wrapped_nor_padded(gate):
+    lines = gate(FULL, [edited(spec={"strategy": SURGE_ONLY})], output="table").out.splitlines()
+    assert lines[:2] == ["The change fails.", "  The rollout of shop/Deployment/web would get stuck."]
+    assert [each for each in lines if each.endswith(" ")] == []
+    assert any("Insufficient cpu" in each and each.endswith("maxUnavailable from 0.") for each in lines)
+
+
+def test_names_stay_text_in_markdown(gate):
+    text = gate(FULL, [edited("[a](http://b)|<img>@c`d", replicas=1)], output="markdown").out
+    assert text.startswith("**The change fails.**")
+    assert r"| shop/Deployment/\[a\](http\://b)\|\<img\>@&#8203;c\`d | short |" in text
+
+
+def test_a_duplicate_key_is_refused_and_a_merged_one_is_not(plan):
+    text = "apiVersion: v1\nkind: Pod\nmetadata:\n  <<: {name: a}\n  name: b\n"
+    assert plan(text).code == 0
+    assert "input:6: the key name appears twice" in plan(text + "  name: c\n").err
+
+
+def test_the_known_fault_of_a_rollout_without_replicas(command):
+    (path,) = shared_path("cases/reports").glob("*-rollout-without-replicas.yaml")
+    run = command("-f", str(path), *shlex.split("--check -o json"))
+    assert (run.code, run.findings) == (0, {})
