@@ -15,6 +15,7 @@ from api.resources import (
     pools,
     timeline,
     vpas,
+    waits,
     what_if,
     workloads,
 )
@@ -42,6 +43,7 @@ urlpatterns = [
         advice.SizingAdvice.as_view(),
         name="advice",
     ),
+    path("waits/", waits.WaitList.as_view(), name="waits"),
     path("cost/", cost.Cost.as_view(), name="cost"),
     path("schema/", docs.OpenApiDocument.as_view(), name="schema"),
     path("docs/", docs.Docs.as_view(), name="docs"),

@@ -20,6 +20,7 @@ from capacity.engine import jobs
 from capacity.engine.ownership import Run, Worker
 from capacity.engine.powers import give_up_powers, hold_powers
 from capacity.engine.questions import Questions
+from capacity.history.cost_totals import sum_costs
 from capacity.history.pruning import prune
 from capacity.hpas.controller import review_scalers
 from capacity.inventory import take_inventory
@@ -32,6 +33,7 @@ from capacity.planning.what_if import WHAT_IFS, prepare_what_if
 from capacity.pools.review import review_pools
 from capacity.site.celery import app
 from capacity.store.connections import share_connections, surviving_outages
+from capacity.waits.recording import record_waits
 
 worker = Worker()
 
@@ -110,6 +112,8 @@ for _job, _work in {
     jobs.TRACK_BOOSTS: track_boosts,
     jobs.TAKE_INVENTORY: take_inventory,
     jobs.REVIEW_POOLS: review_pools,
+    jobs.RECORD_WAITS: record_waits,
+    jobs.SUM_COSTS: sum_costs,
     jobs.PRUNE: prune,
 }.items():
     _register(_job, partial(_as_owner, _work))

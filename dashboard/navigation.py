@@ -22,6 +22,7 @@ class Entry(NamedTuple):
 SIDEBAR = (
     Entry("overview", "Overview", "M2 2h5v6H2zM9 2h5v3H9zM9 7h5v7H9zM2 10h5v4H2z"),
     Entry("buffers", "Buffers", "M8 2l6 3-6 3-6-3zM2 8l6 3 6-3M2 11l6 3 6-3"),
+    Entry("waits", "Waits", "M4 2h8M4 14h8M5 2v2l3 4-3 4v2M11 2v2L8 8l3 4v2"),
     Entry("workloads", "Workloads", "M8 1.5l5.5 3v7L8 14.5l-5.5-3v-7zM2.5 4.5L8 7.5l5.5-3M8 7.5v7"),
     Entry("boosts", "Boosts", "M9 1.5L3 9h4.5L7 14.5 13 7H8.5z"),
     Entry("findings", "Findings", "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1"),

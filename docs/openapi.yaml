@@ -1434,7 +1434,7 @@ paths:
     get:
       operationId: cost_retrieve
       description: Idle room by buffer and by namespace, the costliest first, beside
-        the bursts that it absorbed.
+        what it and the boosts bought.
       parameters:
       - in: query
         name: cluster
@@ -2566,11 +2566,128 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Error'
+  /api/v1/waits/:
+    get:
+      operationId: waits_list
+      description: How long each workload's pods waited for a node, the most time
+        spent waiting first.
+      parameters:
+      - in: query
+        name: cluster
+        schema:
+          type: string
+          maxLength: 512
+          minLength: 1
+        description: The cluster's name.
+      - name: cursor
+        in: query
+        required: false
+        description: From a page's `next` or `previous`.
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        description: Results a page.
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - in: query
+        name: namespace
+        schema:
+          type: string
+          maxLength: 253
+          minLength: 1
+      - name: ordering
+        in: query
+        required: false
+        description: A field, with `-` to reverse it. Nulls come last.
+        schema:
+          type: string
+          enum:
+          - rank
+          - -rank
+      - in: query
+        name: since
+        schema:
+          type: string
+          format: date-time
+        description: By default, 24 hours ago.
+      - in: query
+        name: until
+        schema:
+          type: string
+          format: date-time
+        description: By default, now.
+      - in: query
+        name: workload
+        schema:
+          type: string
+          maxLength: 320
+          minLength: 1
+        description: As Kind/name.
+      tags:
+      - waits
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PaginatedWaitsList'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's powers or the cluster do not
+            allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
   /api/v1/what-if/:
     post:
       operationId: what_if_create
-      description: Would it fit? Scale workloads, take HPAs to their maximum, or lose
-        nodes. Nothing is written.
+      description: Would it fit? Scale workloads, lose nodes or apply manifests. Nothing
+        is written.
       tags:
       - what-if
       requestBody:
@@ -3152,6 +3269,57 @@ components:
       - state
       - uid
       - wanted_cpu
+    BoostCost:
+      type: object
+      properties:
+        cluster:
+          type: string
+        namespace:
+          type: string
+        policy:
+          type: string
+        workload:
+          type: string
+        pods_served:
+          type: integer
+          description: Boosted pods that became Ready.
+        served_seconds:
+          type: number
+          format: double
+          nullable: true
+          description: Their mean time from a node to Ready.
+        pods_compared:
+          type: integer
+          description: The workload's unboosted starts that had room.
+        compared_seconds:
+          type: number
+          format: double
+          nullable: true
+        estimated_seconds_saved:
+          type: number
+          format: double
+          nullable: true
+        lent_core_hours:
+          type: number
+          format: double
+          description: Until Ready.
+        cost:
+          type: number
+          format: double
+          nullable: true
+          description: At the flat price of a core.
+      required:
+      - cluster
+      - compared_seconds
+      - cost
+      - estimated_seconds_saved
+      - lent_core_hours
+      - namespace
+      - pods_compared
+      - pods_served
+      - policy
+      - served_seconds
+      - workload
     BoostStateEnum:
       enum:
       - pending
@@ -3302,10 +3470,19 @@ components:
         bursts:
           type: integer
           nullable: true
-          description: Null where they cannot be known.
+          description: Measured ones. Null without a workload.
         absorbed:
           type: integer
           nullable: true
+          description: Each pod had a node within 10 s.
+        pods_served:
+          type: integer
+          description: Pods that took the held room.
+        estimated_seconds_saved:
+          type: number
+          format: double
+          nullable: true
+          description: Null with nothing to compare.
         cluster:
           type: string
         stale:
@@ -3329,18 +3506,36 @@ components:
           $ref: '#/components/schemas/UseEnum'
         why:
           type: string
+        served_seconds:
+          type: number
+          format: double
+          nullable: true
+          description: The served pods' mean wait for a node.
+        pods_compared:
+          type: integer
+          description: Pods that had to wait for a new node.
+        compared_seconds:
+          type: number
+          format: double
+          nullable: true
+          description: Their mean wait.
       required:
       - absorbed
       - bursts
       - cluster
+      - compared_seconds
       - cost
       - deleted
+      - estimated_seconds_saved
       - idle_core_hours
       - idle_gib_hours
       - name
       - namespace
       - observed_hours
       - pause_pods
+      - pods_compared
+      - pods_served
+      - served_seconds
       - stale
       - unpriced_core_hours
       - use
@@ -3564,7 +3759,12 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/BufferCost'
+        boosts:
+          type: array
+          items:
+            $ref: '#/components/schemas/BoostCost'
       required:
+      - boosts
       - buffers
       - downsampled
       - has_gaps
@@ -3928,10 +4128,19 @@ components:
         bursts:
           type: integer
           nullable: true
-          description: Null where they cannot be known.
+          description: Measured ones. Null without a workload.
         absorbed:
           type: integer
           nullable: true
+          description: Each pod had a node within 10 s.
+        pods_served:
+          type: integer
+          description: Pods that took the held room.
+        estimated_seconds_saved:
+          type: number
+          format: double
+          nullable: true
+          description: Null with nothing to compare.
         cluster:
           type: string
         stale:
@@ -3949,9 +4158,11 @@ components:
       - bursts
       - cluster
       - cost
+      - estimated_seconds_saved
       - idle_core_hours
       - idle_gib_hours
       - namespace
+      - pods_served
       - stale
       - unpriced_core_hours
       - unused
@@ -4407,6 +4618,25 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Vpa'
+    PaginatedWaitsList:
+      type: object
+      required:
+      - next
+      - previous
+      - results
+      properties:
+        next:
+          type: string
+          format: uri
+          nullable: true
+        previous:
+          type: string
+          format: uri
+          nullable: true
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/Waits'
     PaginatedWorkloadList:
       type: object
       required:
@@ -4607,6 +4837,14 @@ components:
               type: string
           nullable: true
           description: Label selectors. A node that matches any is lost.
+        manifests:
+          type: string
+          default: ''
+          description: YAML or JSON to apply, as one text.
+        namespace:
+          type: string
+          default: ''
+          description: For manifests that name none.
     RoomChange:
       type: object
       properties:
@@ -4752,10 +4990,19 @@ components:
         bursts:
           type: integer
           nullable: true
-          description: Null where they cannot be known.
+          description: Measured ones. Null without a workload.
         absorbed:
           type: integer
           nullable: true
+          description: Each pod had a node within 10 s.
+        pods_served:
+          type: integer
+          description: Pods that took the held room.
+        estimated_seconds_saved:
+          type: number
+          format: double
+          nullable: true
+          description: Null with nothing to compare.
         buffers:
           type: integer
         unused:
@@ -4766,8 +5013,10 @@ components:
       - buffers
       - bursts
       - cost
+      - estimated_seconds_saved
       - idle_core_hours
       - idle_gib_hours
+      - pods_served
       - unpriced_core_hours
       - unused
     Trial:
@@ -4863,6 +5112,67 @@ components:
       - stale
       - target
       - workload
+    Waits:
+      type: object
+      properties:
+        cluster:
+          type: string
+        stale:
+          type: boolean
+        namespace:
+          type: string
+        workload:
+          type: string
+        pods:
+          type: integer
+          description: Created in the range.
+        pending:
+          type: integer
+          description: Without a node now.
+        waited:
+          type: integer
+          description: Those that were ever unschedulable.
+        wait_seconds:
+          type: integer
+          description: Of them all, with the pending ones so far.
+        p50_seconds:
+          type: integer
+          nullable: true
+          description: From creation to a node.
+        p95_seconds:
+          type: integer
+          nullable: true
+        max_seconds:
+          type: integer
+          nullable: true
+        mean_ready_seconds:
+          type: number
+          format: double
+          nullable: true
+          description: From a node to Ready.
+        by_room:
+          type: object
+          additionalProperties:
+            type: integer
+          description: Pods by free, buffer, pause_pod, new_node, none, unknown.
+        cause:
+          type: string
+          description: Why the oldest pending pod has no node.
+      required:
+      - by_room
+      - cause
+      - cluster
+      - max_seconds
+      - mean_ready_seconds
+      - namespace
+      - p50_seconds
+      - p95_seconds
+      - pending
+      - pods
+      - stale
+      - wait_seconds
+      - waited
+      - workload
     WhatIf:
       type: object
       properties:
@@ -4880,7 +5190,7 @@ components:
           description: What would close the gap, and what it drains.
         state:
           type: string
-          description: One of short, unknown, unverified, fits.
+          description: One of short, stuck, unknown, unverified, fits.
         reason:
           type: string
           description: Why the state is unknown.
@@ -5002,7 +5312,7 @@ components:
           type: string
         state:
           type: string
-          description: One of short, unknown, unverified, fits.
+          description: One of short, stuck, unknown, unverified, fits.
         current_replicas:
           type: integer
           nullable: true
@@ -5020,6 +5330,25 @@ components:
           type: integer
         removed:
           type: integer
+        replaced:
+          type: integer
+          description: Pods that a new template replaces.
+        pod_before:
+          type: object
+          additionalProperties:
+            type: string
+          description: One pod's requests today.
+        pod_after:
+          type: object
+          additionalProperties:
+            type: string
+          description: Those of a new pod.
+        rollout:
+          type: string
+          description: One of none, proceeds, stuck. It is about today's nodes.
+        rollout_message:
+          type: string
+          description: Why it is stuck, and the fix.
         pending:
           type: integer
           description: Its pods that wait for a node already, if it is scaled.
@@ -5066,10 +5395,15 @@ components:
       - pending
       - placed
       - placed_in_held_room
+      - pod_after
+      - pod_before
       - refusal
       - refused
       - removed
+      - replaced
       - replicas
+      - rollout
+      - rollout_message
       - short
       - shortfall
       - shortfall_kind

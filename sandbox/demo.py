@@ -14,6 +14,7 @@ from sandbox.node_autoscaler import GROUP_LABEL, NodeAutoscaler
 from sandbox.pod_metrics import PodMetrics
 from sandbox.provisioner import Provisioner
 from sandbox.restarts import Restarts
+from sandbox.waves import Waves
 
 _TYPE = "node.kubernetes.io/instance-type"
 ZONES = ("zone-a", "zone-b", "zone-c")
@@ -34,6 +35,12 @@ MEDIA: Object = {
     "labels": {"pool": "media"},
     "taints": [{"key": "pool", "value": "media", "effect": "NoSchedule"}],
 }
+SMALL: Object = {
+    "cpu": 2,
+    "memory": "4Gi",
+    "labels": {"pool": "small", GROUP_LABEL: "small", _TYPE: "small-2"},
+    "taints": [{"key": "pool", "value": "small", "effect": "NoSchedule"}],
+}
 GPU: Object = {
     "cpu": 16,
     "memory": "64Gi",
@@ -48,6 +55,16 @@ def run_demo(directory: Path) -> Iterator[Sandbox]:
     with Sandbox(directory, context="demo", hpa_sync_seconds=5) as box:
         for obj in [*_nodes(), *read_manifests(*SCENARIO)]:
             box.api.create(obj)
+        small = NodeAutoscaler(
+            box.api,
+            group="small",
+            shape=SMALL,
+            zones=ZONES[::2],
+            max_nodes=4,
+            scale_up_delay=12,
+            scale_down_after=5,
+            interval=2,
+        )
         # The general group is at its maximum.
         # One more node is enough for search's pods at their peak, but not for its buffer too.
         autoscaler = NodeAutoscaler(
@@ -60,6 +77,7 @@ def run_demo(directory: Path) -> Iterator[Sandbox]:
             scale_down_after=20,
             underused_below=0.6,
             interval=3,
+            speaks_for=[small],
         )
         restarts = Restarts(box.api, "media", interval=10)
         with (
@@ -67,6 +85,8 @@ def run_demo(directory: Path) -> Iterator[Sandbox]:
             PodMetrics(box.api, Load(), interval=5),
             Provisioner(box.api, interval=2),
             autoscaler,
+            small,
+            Waves(box.api, "twins", (1, 2), interval=35),
             restarts,
         ):
             yield box
@@ -76,6 +96,7 @@ def _nodes() -> list[Object]:
     return [
         *(builders.node(f"general-{zone[-1]}{n}", zone=zone, **GENERAL) for zone in ZONES for n in (1, 2)),
         *(builders.node(f"highmem-{zone[-1]}1", zone=zone, **HIGHMEM) for zone in ZONES[:2]),
+        *(builders.node(f"small-{zone[-1]}1", zone=zone, **SMALL) for zone in ZONES[::2]),
         builders.node("media-b1", zone=ZONES[1], **MEDIA),
         builders.node("gpu-c1", zone=ZONES[2], **GPU),
     ]

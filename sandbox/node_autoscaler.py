@@ -32,16 +32,20 @@ class NodeAutoscaler(StandIn):
         scale_down_after: float | None = 10,
         underused_below: float = 0.5,
         interval: float = 0.5,
+        speaks_for: Sequence["NodeAutoscaler"] = (),
     ) -> None:
         """`shape` holds keywords of `builders.node`. With `scale_down_after=None` no node is drained.
 
-        It adds up to `max_nodes` to those that have the group's label. Any other group is at its maximum.
+        It adds up to `max_nodes` to those that have the group's label. Any other group is at its maximum,
+        unless it is that of an autoscaler that this one `speaks_for` in the cluster's one status.
         """
         super().__init__(api, interval)
         self.added: list[str] = []
         self.removed: list[str] = []
         self.evicted: list[str] = []  # as namespace/name
-        self._group = group
+        self._group, self._reporting = group, [self, *speaks_for]
+        for each in speaks_for:
+            each._reporting = []
         self._shape = {**(shape or {}), "labels": {**(shape or {}).get("labels", {}), GROUP_LABEL: group}}
         self._zones = zones
         self._max_nodes = max_nodes
@@ -61,7 +65,8 @@ class NodeAutoscaler(StandIn):
         self._joined = {name: when for name, when in self._joined.items() if name in names}
         self._scale_up(nodes, pods)
         self._scale_down(nodes, pods)
-        self._report(nodes)
+        if self._reporting:
+            self._report(nodes)
 
     def _add_due_nodes(self) -> None:
         while self._upcoming and self._upcoming[0][0] <= time.monotonic():
@@ -125,14 +130,16 @@ class NodeAutoscaler(StandIn):
         self.api.delete("Node", name)
         self.removed.append(name)
 
+    def _state(self, own: tuple[str, ...]) -> GroupState:
+        most = len(own) - len(self._joined) + self._max_nodes
+        return GroupState(self._group, own, len(self._upcoming), most, len(self._unneeded_since))
+
     def _report(self, nodes: list[Object]) -> None:
-        members: dict[str, tuple[str, ...]] = {self._group: ()}
+        members: dict[str, tuple[str, ...]] = {each._group: () for each in self._reporting}
         for node in nodes:
             if group := node["metadata"].get("labels", {}).get(GROUP_LABEL):
                 members[group] = (*members.get(group, ()), node["metadata"]["name"])
-        own = members.pop(self._group)
-        most = len(own) - len(self._joined) + self._max_nodes
-        state = [GroupState(self._group, own, len(self._upcoming), most, len(self._unneeded_since))]
+        state = [each._state(members.pop(each._group)) for each in self._reporting]
         state += [GroupState(group, names, 0, len(names), 0) for group, names in members.items()]
         when, reported = self._reported
         if state != reported or time.monotonic() - when >= STATUS_SECONDS:

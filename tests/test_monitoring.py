@@ -10,8 +10,10 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 from django.urls import resolve
+from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
+from capacity.models import Pending
 from tests.support import rows
 
 ROOT = Path(__file__).parents[1]
@@ -58,7 +60,9 @@ def test_the_metrics_follow_the_conventions(scrape):
 
 
 def test_every_metric_and_label_in_use_is_exported(scrape):
-    rows.buffer(rows.cluster(), placed=1, outlook={"verdict": "fits_after_scale_up"})
+    now, cluster = timezone.now(), rows.cluster()
+    Pending.objects.create(cluster=cluster, pods=1, since=now, unschedulable_since=now)
+    rows.buffer(cluster, placed=1, outlook={"verdict": "fits_after_scale_up"})
     families = list(text_string_to_metric_families(scrape()))
     exported = {each.name: set(each.labels) for family in families for each in family.samples}
     variables = [each["query"] for each in DASHBOARD["templating"]["list"]]

@@ -30,6 +30,10 @@ class CostQuerySerializer(serializers.Serializer[Any]):
         return chosen | {"window": window}
 
 
+def chosen_clusters(request: Request, chosen: dict[str, Any]) -> list[Cluster]:
+    return [each for each in visible(request.user, Cluster) if chosen.get("cluster") in (None, each.name)]
+
+
 class PricesSerializer(serializers.Serializer[Any]):
     currency = serializers.CharField()
     core_hour = serializers.FloatField(allow_null=True)
@@ -41,8 +45,12 @@ class CostSerializer(serializers.Serializer[Any]):
     idle_gib_hours = serializers.FloatField()
     cost = serializers.FloatField(allow_null=True, help_text="Null where no price is set.")
     unpriced_core_hours = serializers.FloatField(help_text="Left out of the cost: their nodes have no price.")
-    bursts = serializers.IntegerField(allow_null=True, help_text="Null where they cannot be known.")
-    absorbed = serializers.IntegerField(allow_null=True)
+    bursts = serializers.IntegerField(allow_null=True, help_text="Measured ones. Null without a workload.")
+    absorbed = serializers.IntegerField(allow_null=True, help_text="Each pod had a node within 10 s.")
+    pods_served = serializers.IntegerField(help_text="Pods that took the held room.")
+    estimated_seconds_saved = serializers.FloatField(
+        allow_null=True, help_text="Null with nothing to compare."
+    )
 
 
 class TotalCostSerializer(CostSerializer):
@@ -70,6 +78,27 @@ class BufferCostSerializer(PlacedCostSerializer):
     observed_hours = serializers.FloatField(help_text="In which its fit was known.")
     use = serializers.ChoiceField([each.value for each in Use])
     why = serializers.CharField(allow_blank=True)
+    served_seconds = serializers.FloatField(
+        allow_null=True, help_text="The served pods' mean wait for a node."
+    )
+    pods_compared = serializers.IntegerField(help_text="Pods that had to wait for a new node.")
+    compared_seconds = serializers.FloatField(allow_null=True, help_text="Their mean wait.")
+
+
+class BoostCostSerializer(serializers.Serializer[Any]):
+    cluster = serializers.CharField(source="cluster.name")
+    namespace = serializers.CharField()
+    policy = serializers.CharField()
+    workload = serializers.CharField()
+    pods_served = serializers.IntegerField(help_text="Boosted pods that became Ready.")
+    served_seconds = serializers.FloatField(
+        allow_null=True, help_text="Their mean time from a node to Ready."
+    )
+    pods_compared = serializers.IntegerField(help_text="The workload's unboosted starts that had room.")
+    compared_seconds = serializers.FloatField(allow_null=True)
+    estimated_seconds_saved = serializers.FloatField(allow_null=True)
+    lent_core_hours = serializers.FloatField(help_text="Until Ready.")
+    cost = serializers.FloatField(allow_null=True, help_text="At the flat price of a core.")
 
 
 class CostReportSerializer(serializers.Serializer[Any]):
@@ -82,17 +111,16 @@ class CostReportSerializer(serializers.Serializer[Any]):
     total = TotalCostSerializer()
     namespaces = NamespaceCostSerializer(many=True)
     buffers = BufferCostSerializer(many=True)
+    boosts = BoostCostSerializer(many=True)
 
 
 class Cost(APIView):
     @extend_schema(parameters=[CostQuerySerializer], responses=CostReportSerializer)
     def get(self, request: Request) -> Response:
-        """Idle room by buffer and by namespace, the costliest first, beside the bursts that it absorbed."""
+        """Idle room by buffer and by namespace, the costliest first, beside what it and the boosts bought."""
         query = CostQuerySerializer(data=request.query_params)
         query.is_valid(raise_exception=True)
         chosen = query.validated_data
-        clusters = [
-            each for each in visible(request.user, Cluster) if chosen.get("cluster") in (None, each.name)
-        ]
+        clusters = chosen_clusters(request, chosen)
         report = cost_report(request.user, clusters, chosen.get("namespace", ""), chosen["window"])
         return Response(CostReportSerializer(report).data)

@@ -148,6 +148,8 @@ def start_times(recent: Recent, *by: str) -> dict[tuple[Any, ...], Comparison]:
         recent.rows.exclude(seconds_to_ready=None)
         .filter(restart=0)  # A restart pulls no image and mounts nothing, so it compares with no first start.
         .annotate(boosted=_STARTED_BOOSTED)
+        # A start that was denied its boost met full nodes, and is slow for that too.
+        .exclude(Q(state=BoostState.RESCUED) | Q(outcome=Outcome.SKIPPED, reason__contains="room"))
         .annotate(
             rank=Window(RowNumber(), partition_by=group, order_by="seconds_to_ready"),
             pods=Window(Count("pk"), partition_by=group),

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import click
 
-from capacity.cli import admin, doctor, dump, first_admin, plan, servers, uninstall, up
+from capacity.cli import admin, doctor, dump, first_admin, import_history, plan, servers, uninstall, up
 from capacity.errors import HeadroomError
 
 _M_ARENA_MAX = -8
@@ -20,7 +20,16 @@ def headroom() -> None:
     """A capacity manager for Kubernetes. Try `headroom demo`."""
 
 
-for _command in (up.up, up.demo, plan.plan, dump.dump, admin.token, admin.manage, *servers.COMMANDS):
+for _command in (
+    up.up,
+    up.demo,
+    plan.plan,
+    dump.dump,
+    import_history.import_history,
+    admin.token,
+    admin.manage,
+    *servers.COMMANDS,
+):
     headroom.add_command(_command)
 for _command in (first_admin.first_admin, doctor.doctor, uninstall.uninstall, uninstall.withdraw):
     headroom.add_command(_command)

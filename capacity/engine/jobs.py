@@ -45,10 +45,23 @@ BOOST_RESTARTS = Job("boost_restarts", 1)
 TRACK_BOOSTS = Job("track_boosts", 2)
 TAKE_INVENTORY = Job("take_inventory", 2)
 REVIEW_POOLS = Job("review_pools", 5)
+RECORD_WAITS = Job("record_waits", 1)
+SUM_COSTS = Job("sum_costs", 10)
 WITHDRAW = Job("withdraw", 5)
 PRUNE = Job("prune", 300)
 OF_DECISIONS = (REVERT, LOOK_UP, HOLD_POWERS, RECONCILE, REVIEW_SCALERS, SURVEY, TAKE_INVENTORY)
-JOBS = (*OF_DECISIONS, PUBLISH, BOOST_RESTARTS, TRACK_BOOSTS, REVIEW_POOLS, WITHDRAW, RESYNC, PRUNE)
+JOBS = (
+    *OF_DECISIONS,
+    PUBLISH,
+    BOOST_RESTARTS,
+    TRACK_BOOSTS,
+    RECORD_WAITS,
+    REVIEW_POOLS,
+    SUM_COSTS,
+    WITHDRAW,
+    RESYNC,
+    PRUNE,
+)
 
 
 def route_key(cluster: str) -> str:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
 
 from capacity.access.visibility import Viewer, visible
 from capacity.models import Cluster, Observation
@@ -22,10 +24,15 @@ def observations(
     first = rows.values_list("start", flat=True).first()
     if first and window.start < first < window.end:
         window = Span(first, window.end)
+    return window, spans_of(rows, clusters, window)
+
+
+def spans_of(rows: QuerySet[Any], clusters: Sequence[Cluster], window: Span) -> dict[int, list[Span]]:
+    """Of observations or of imports, by cluster."""
     spans: dict[int, list[Span]] = {cluster.pk: [] for cluster in clusters}
-    for row in rows.filter(end__gt=window.start, start__lt=window.end):
+    for row in rows.filter(cluster__in=clusters, end__gt=window.start, start__lt=window.end):
         spans[row.cluster_id].append(Span(max(row.start, window.start), min(row.end, window.end)))
-    return window, {cluster: _merged(each) for cluster, each in spans.items()}
+    return {cluster: _merged(each) for cluster, each in spans.items()}
 
 
 def gaps_in(window: Span, observed: Iterable[list[Span]]) -> list[Span]:

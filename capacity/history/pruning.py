@@ -35,7 +35,7 @@ def prune_history(cluster: Cluster, lease: HeldLease, now: datetime) -> None:
     # Only the next run deletes what this one counts, so a scrape under way misses nothing.
     count_new_boosts(progress)
     with lease.fenced():
-        progress.save()
+        progress.save(update_fields=["last_counted_boost", "boosts"])
     retention.downsample(progress, lease, now - timedelta(days=settings.full_detail_days))
     retention.expire_audit_trail(cluster.pk, lease, now - timedelta(days=settings.change_log_days))
     retention.expire_credentials(lease, now)

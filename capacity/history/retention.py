@@ -11,14 +11,19 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from knox.models import AuthToken
 
 from capacity.domain.history import downsampling
+from capacity.domain.history.slots import DAY, HOUR
 from capacity.domain.objects import kinds
 from capacity.engine.leases import HeldLease
+from capacity.history import cost_totals, waits
 from capacity.history.samples import by_time
 from capacity.models import (
     Boost,
     BufferSample,
     Change,
+    CostTotal,
     Event,
+    ImportedReplicas,
+    ImportedSpan,
     Machine,
     MirroredObject,
     NodeArrival,
@@ -26,13 +31,17 @@ from capacity.models import (
     ProposalSample,
     PruningProgress,
     ReplicaSample,
+    SlowStart,
     Totals,
+    WaitTotal,
 )
 
 ROWS_PER_BATCH = 500
 # A backlog beyond these waits for the next run.
 MOST_BATCHES = 200
 MOST_HOURS = 48
+MOST_SLOW_STARTS = 5000
+IMPORTED_DAYS = 800
 
 _HOUR = timedelta(hours=1)
 # Well beyond the longest chart that reads each. The coarsest lasts as long as the other history.
@@ -45,7 +54,7 @@ class _Samples(NamedTuple):
     model: Any
     series: tuple[str, ...]
     figures: tuple[str, ...]
-    worth_keeping: Callable[[Any], set[int]]
+    worth_keeping: Callable[[Any], set[int]] | None  # Without it, all are.
     ends_series: Q
 
 
@@ -57,9 +66,7 @@ _SAMPLES = (
         downsampling.of_buffer,
         Q(state=BufferSample.DELETED),
     ),
-    _Samples(
-        ReplicaSample, ("namespace", "workload"), ("replicas",), downsampling.of_counts, Q(replicas=None)
-    ),
+    _Samples(ReplicaSample, ("namespace", "workload"), ("replicas",), None, Q(replicas=None)),
     _Samples(
         ProposalSample,
         ("namespace", "workload", "name"),
@@ -68,6 +75,7 @@ _SAMPLES = (
         Q(label_selector=None, owner_reference=None),
     ),
 )
+_THINNED = [each for each in _SAMPLES if each.worth_keeping]
 
 
 def expire_history(progress: PruningProgress, lease: HeldLease, cut: datetime, now: datetime) -> None:
@@ -93,13 +101,36 @@ def expire_history(progress: PruningProgress, lease: HeldLease, cut: datetime, n
     for resolution in Totals.RESOLUTIONS:
         oldest = max(cut, now - _TOTALS_LAST.get(resolution, now - cut)) - timedelta(seconds=resolution)
         _delete(Totals.objects.filter(cluster=cluster, resolution=resolution, at__lt=oldest), lease)
-    for model in (Event, NodeArrival, Machine):
+    for model in (Event, Machine, SlowStart):
         _delete(_by_time(model, cluster).filter(at__lt=cut), lease)
+    _delete(SlowStart.objects.filter(cluster=cluster).order_by("-pk")[MOST_SLOW_STARTS:], lease)
+    _expire_totals(cluster, lease, cut, now)
 
     # A pod that still runs could be recorded, and counted, a second time.
     pod = MirroredObject.objects.filter(cluster=cluster, kind=kinds.POD.name, uid=OuterRef("uid"))
     counted = _by_time(Boost, cluster).filter(pk__lte=progress.last_counted_boost)
     _delete(counted.filter(~Exists(pod), settled_at__lt=cut), lease)
+
+
+def _expire_totals(cluster: int, lease: HeldLease, cut: datetime, now: datetime) -> None:
+    """And what was imported, which outlasts the rest so that last year's peak counts."""
+    imports = min(cut, now - timedelta(days=IMPORTED_DAYS))
+    for model, kept in ((WaitTotal, waits.KEPT), (CostTotal, {HOUR: cost_totals.HOURS_KEPT})):
+        for size, age in kept.items():
+            _delete(
+                model.objects.filter(
+                    cluster=cluster, resolution=size, at__lt=now - age - timedelta(seconds=2 * size)
+                ),
+                lease,
+            )
+    days = Q(cluster=cluster, at__lt=cut - timedelta(days=1))
+    _delete(CostTotal.objects.filter(days), lease)
+    _delete(WaitTotal.objects.filter(days, Q(imported=0) | Q(at__lt=imports), resolution=DAY), lease)
+    _delete(
+        _by_time(NodeArrival, cluster).filter(Q(is_imported=False) | Q(at__lt=imports), at__lt=cut), lease
+    )
+    _delete(ImportedSpan.objects.filter(cluster=cluster, end__lt=imports), lease)
+    _delete(_by_time(ImportedReplicas, cluster).filter(at__lt=imports - timedelta(days=31)), lease)
 
 
 def expire_audit_trail(cluster: int, lease: HeldLease, cut: datetime) -> None:
@@ -119,7 +150,7 @@ def downsample(progress: PruningProgress, lease: HeldLease, until: datetime) -> 
         start = _next_hour(progress, until)
         if start is None:
             break
-        for table in _SAMPLES:
+        for table in _THINNED:
             spare = _spare_samples(table, progress.cluster_id, start)
             for first in range(0, len(spare), ROWS_PER_BATCH):
                 _delete_batch(table.model, spare[first : first + ROWS_PER_BATCH], lease)
@@ -132,7 +163,7 @@ def _next_hour(progress: PruningProgress, until: datetime) -> datetime | None:
     waiting = Q(at__lt=until)
     if progress.thinned_until:
         waiting &= Q(at__gte=progress.thinned_until)
-    samples = [_by_time(table.model, progress.cluster_id).filter(waiting) for table in _SAMPLES]
+    samples = [_by_time(table.model, progress.cluster_id).filter(waiting) for table in _THINNED]
     oldest = [each.order_by("at").values_list("at", flat=True).first() for each in samples]
     return min(map(_hour_of, filter(None, oldest)), default=None)
 
@@ -144,7 +175,11 @@ def _spare_samples(table: _Samples, cluster: int, start: datetime) -> list[int]:
     spare = []
     for _, group in groupby(ordered, lambda row: row[:width]):
         samples = [row[width + 1 :] for row in group]
-        kept = table.worth_keeping([sample[1:] for sample in samples])
+        kept = (
+            table.worth_keeping([sample[1:] for sample in samples])
+            if table.worth_keeping
+            else range(len(samples))
+        )
         spare += [sample[0] for index, sample in enumerate(samples) if index not in kept]
     return spare
 

@@ -36,11 +36,11 @@ def read_series(
     held = samples.model.objects.filter(**same, at__lte=window.start).order_by("-at", "-pk").values("pk")[:1]
     parts = [samples.filter(pk__in=each.annotate(held=Subquery(held)).values("held")) for each in owners]
     parts.append(samples.filter(at__gt=window.start, at__lte=window.end).order_by("at", "pk"))
-    series: dict[Key, list[tuple[Any, ...]]] = defaultdict(list)
+    series: dict[Key, dict[int, tuple[Any, ...]]] = defaultdict(dict)
     for part in parts:
-        for row in part.values_list("cluster", "namespace", field, "at", *figures):
-            series[row[:3]].append((row[3].timestamp(), *row[4:]))
-    return dict(series)
+        for pk, *row in part.values_list("pk", "cluster", "namespace", field, "at", *figures):
+            series[row[0], row[1], row[2]][pk] = row[3].timestamp(), *row[4:]
+    return {key: [*each.values()] for key, each in series.items()}
 
 
 def downsampled_until(clusters: Sequence[Cluster]) -> datetime | None:

@@ -9,9 +9,9 @@ from typing import Any
 from django.db.models import QuerySet
 
 from capacity.access.visibility import Viewer, visible
-from capacity.history.observations import Span, gaps_in, observations
+from capacity.history.observations import Span, gaps_in, observations, spans_of
 from capacity.history.series import MAX_SAMPLES, Segment, Series, cut
-from capacity.models import Cluster, Event, ProposalSample, ReplicaSample
+from capacity.models import Cluster, Event, ImportedReplicas, ImportedSpan, ProposalSample, ReplicaSample
 
 MAX_EVENTS = 10_000
 _BARS = 60
@@ -29,13 +29,20 @@ def replica_series(
     )
     start = max([window.start, *(each[0]["at"] for each in sources if len(each) >= MAX_SAMPLES)])
     truncated = start > window.start
-    window, observed = observations(user, [cluster], Span(start, window.end))
+    window, observed = observations(user, [cluster], asked := Span(start, window.end))
     steps = []
     latest: dict[str, Any] = {}
     for sample in sorted(chain(*sources), key=lambda each: each["at"]):
         latest |= sample
         steps.append((latest.pop("at"), {name: each for name, each in latest.items() if each is not None}))
-    return Series(window, cut(steps, observed[cluster.pk]), gaps_in(window, observed.values()), truncated)
+    imported = spans_of(visible(user, ImportedSpan), [cluster], asked)[cluster.pk]
+    known = _samples(visible(user, ImportedReplicas).filter(**place), asked, "replicas")
+    earlier = cut(
+        [(each.pop("at"), each if each["replicas"] is not None else {}) for each in known], imported
+    )
+    window = Span(min([window.start, *(each.start for each in earlier[:1])]), window.end)
+    segments = sorted([*earlier, *cut(steps, observed[cluster.pk])], key=lambda each: each.start)
+    return Series(window, segments, gaps_in(window, [sorted(imported + observed[cluster.pk])]), truncated)
 
 
 def _samples(rows: QuerySet[Any], window: Span, *fields: str) -> list[dict[str, Any]]:

@@ -3,7 +3,10 @@ from capacity.models.boosts import Boost
 from capacity.models.changes import Change
 from capacity.models.history import (
     BufferSample,
+    CostTotal,
     Event,
+    ImportedReplicas,
+    ImportedSpan,
     Machine,
     NodeArrival,
     Observation,
@@ -14,6 +17,7 @@ from capacity.models.history import (
 from capacity.models.mirror import BufferMemory, Cluster, Lease, MirroredObject, ScalerMemory
 from capacity.models.pruning import PruningProgress
 from capacity.models.results import Buffer, Finding, Hpa, Node, Pool, Vpa, Workload
+from capacity.models.waits import Pending, SlowStart, WaitProgress, WaitTotal
 
 __all__ = [
     "Access",
@@ -23,24 +27,31 @@ __all__ = [
     "BufferSample",
     "Change",
     "Cluster",
+    "CostTotal",
     "Event",
     "Finding",
     "Hpa",
     "Identity",
+    "ImportedReplicas",
+    "ImportedSpan",
     "Lease",
     "Machine",
     "MirroredObject",
     "Node",
     "NodeArrival",
     "Observation",
+    "Pending",
     "Pool",
     "ProposalSample",
     "PruningProgress",
     "ReplicaSample",
     "Role",
     "ScalerMemory",
+    "SlowStart",
     "TokenLabel",
     "Totals",
     "Vpa",
+    "WaitProgress",
+    "WaitTotal",
     "Workload",
 ]

@@ -41,7 +41,10 @@ class BufferSample(Record):
     priced_chunks = models.IntegerField(default=0, db_default=0)
 
     class Meta:
-        indexes = [models.Index(fields=["cluster", "namespace", "name", "at"])]
+        indexes = [
+            models.Index(fields=["cluster", "namespace", "name", "at"]),
+            models.Index(fields=["state", "at"]),
+        ]
 
 
 class ReplicaSample(Record):
@@ -76,6 +79,7 @@ class NodeArrival(Fitted):
     seconds = models.FloatField()
     basis = models.CharField(max_length=16)
     pool = models.CharField(max_length=253, db_default="")
+    is_imported = models.BooleanField(db_default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_arrival_per_node")]
@@ -146,3 +150,47 @@ class Event(Record):
 
     class Meta:
         indexes = [models.Index(fields=["cluster", "namespace", "workload", "at"])]
+
+
+class ImportedSpan(models.Model):
+    """Like an observation, of Prometheus. The two never overlap."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE)
+    start = models.DateTimeField()
+    end = models.DateTimeField(db_index=True)
+
+
+class ImportedReplicas(Record):
+    """Like a replica sample, and true only within the imported spans."""
+
+    workload = models.CharField(max_length=320)
+    replicas = models.IntegerField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "namespace", "workload", "at"])]
+
+
+class CostTotal(Record):
+    """A buffer's hour or day. The figures are those of `capacity.domain.history.cost.Sums`."""
+
+    resolution = models.IntegerField(help_text="Seconds.")
+    name = models.CharField(max_length=253)
+    known = models.FloatField()
+    holding = models.FloatField()
+    followed = models.FloatField()
+    cpu = models.FloatField()
+    memory = models.FloatField()
+    money = models.FloatField()
+    unpriced_cpu = models.FloatField()
+    unpriced_memory = models.FloatField()
+    bursts = models.IntegerField()
+    absorbed = models.IntegerField()
+    draws = models.IntegerField()
+    losses = models.IntegerField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["cluster", "resolution", "at", "namespace", "name"], name="one_cost_total_per_slot"
+            )
+        ]

@@ -3,6 +3,7 @@
 import logging
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 from django.db import Error
@@ -26,15 +27,18 @@ from capacity.domain.hpa.review import Mode
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.pools.outlook import Verdict, outlook_in
+from capacity.domain.waits.figures import HISTOGRAM_BOUNDS
+from capacity.domain.waits.starts import Room
 from capacity.engine.jobs import backlog
 from capacity.history.boost_counts import boosts_ever
 from capacity.mirror.clusters import managed_clusters
-from capacity.models import Boost, Buffer, Cluster, Finding, Hpa
+from capacity.models import Boost, Buffer, Cluster, Finding, Hpa, Pending, WaitProgress
 from capacity.redis import database_error
 
 logger = logging.getLogger(__name__)
 
 _OF_TROUBLE = ("reason", "shortfall", "sizing", "outlook", "on_loan")
+_MOST_PENDING = 50
 
 Samples = Mapping[Any, float | None]  # By the values of their labels.
 
@@ -73,6 +77,7 @@ def _from_database() -> Iterator[Metric]:
     yield _gauge("sync_age_seconds", "Since the mirror was last known to be current.", ["cluster"], ages)
     yield from _buffers(current)
     yield _boosts(clusters)
+    yield from _waits(clusters, _reading(kinds.POD.name, current))
     yield from _loans(_reading(kinds.POD.name, current))
 
     findings = _totals(Finding.objects.all(), Count("pk"), current, "severity", Severity)
@@ -150,6 +155,35 @@ def _boosts(clusters: Sequence[Cluster]) -> Metric:
         for outcome in Outcome:
             family.add_metric([cluster.name, outcome.value], counts[cluster.pk][outcome])
     return family
+
+
+def _waits(clusters: Sequence[Cluster], current: Sequence[Cluster]) -> Iterator[Metric]:
+    about = "From a pod's creation to its node, by how it got its room."
+    family = HistogramMetricFamily("headroom_pod_wait_seconds", about, labels=["cluster", "room"])
+    stored = WaitProgress.objects.filter(cluster__in=clusters).values_list("cluster__name", "histogram")
+    bounds = [*map(floatToGoString, HISTOGRAM_BOUNDS), "+Inf"]
+    for name, by_room in stored:
+        for room in Room:
+            seconds, *counts = by_room.get(room, [0] * (len(bounds) + 1))
+            family.add_metric([name, room.value], [*zip(bounds, accumulate(counts), strict=True)], seconds)
+    yield family
+    pending = _totals(Pending.objects.all(), Sum("pods"), current)
+    yield _gauge("pending_pods", "Pods that have no node.", ["cluster"], pending)
+    rows = (
+        Pending.objects.filter(cluster__in=current)
+        .exclude(unschedulable_since=None)
+        .order_by("unschedulable_since")
+    )
+    longest = rows.values_list("cluster__name", "namespace", "workload", "cause", "unschedulable_since")[
+        :_MOST_PENDING
+    ]
+    ages = {
+        (*key, _short(cause)): (timezone.now() - since).total_seconds()
+        for *key, cause, since in longest
+        if since
+    }
+    about = f"The age of the oldest unschedulable pod, for the {_MOST_PENDING} workloads that wait longest."
+    yield _gauge("unschedulable_seconds", about, ["cluster", "namespace", "workload", "cause"], ages)
 
 
 def _loans(clusters: Sequence[Cluster]) -> Iterator[Metric]:

@@ -1,22 +1,39 @@
 """Reports what the buffers that a user may see have cost: the one shape of the page, its CSV and the API."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from functools import reduce
+from operator import or_
 from typing import Any
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model, QuerySet, Sum
+from django.utils import timezone
 
 from capacity.access.visibility import Viewer, visible
 from capacity.config import config
-from capacity.domain.history.cost import BufferCost, BufferHistory, Held, Observed, cost_of, total_of
-from capacity.domain.history.idle import Prices
+from capacity.domain.history.cost import Sums, Use, use_of
+from capacity.domain.history.idle import Idle, Prices
+from capacity.domain.history.slots import DAY, HOUR, cover
+from capacity.domain.waits.figures import Payoff
+from capacity.history.cost_totals import HOURS_KEPT, Rows, sums_from_samples
 from capacity.history.observations import Span, gaps_in, observations
-from capacity.history.samples import by_time, downsampled_until, periods, read_series, shortened
-from capacity.models import Boost, Buffer, BufferSample, Cluster, ReplicaSample
+from capacity.history.samples import Key, by_time, downsampled_until, shortened
+from capacity.history.waits import in_slots, moment
+from capacity.models import (
+    Boost,
+    Buffer,
+    BufferSample,
+    Cluster,
+    CostTotal,
+    PruningProgress,
+    ReplicaSample,
+    WaitTotal,
+)
+from capacity.planning.payoff import BoostLine, boost_lines, buffer_payoffs
 
 MOST_SAMPLES = 100_000  # Of buffers, and as many of replicas.
-_HELD = ("replicas", "ready_replicas", "chunk_cpu", "chunk_memory", "hourly_cost", "priced_chunks")
 
 
 @dataclass(frozen=True)
@@ -31,6 +48,8 @@ class Line:
     unpriced_core_hours: float  # On nodes without a price, where no flat price stands in.
     bursts: int | None
     absorbed: int | None
+    pods_served: int
+    estimated_seconds_saved: float | None
 
 
 @dataclass(frozen=True)
@@ -48,6 +67,9 @@ class BufferLine(NamespaceLine):
     observed_hours: float
     use: str
     why: str
+    served_seconds: float | None
+    pods_compared: int
+    compared_seconds: float | None
 
 
 @dataclass(frozen=True)
@@ -60,6 +82,7 @@ class CostReport:
     total: Line
     namespaces: list[NamespaceLine]  # The costliest first, as are the buffers.
     buffers: list[BufferLine]
+    boosts: list[BoostLine]
 
 
 def cost_report(user: Viewer, clusters: Sequence[Cluster], namespace: str, asked: Span) -> CostReport:
@@ -68,88 +91,118 @@ def cost_report(user: Viewer, clusters: Sequence[Cluster], namespace: str, asked
             return visible(user, model).filter(cluster__in=clusters, namespace=namespace)
         return by_time(visible(user, model), [each.pk for each in clusters])
 
-    buffers, samples = rows(Buffer), rows(BufferSample)
-    scalings = rows(ReplicaSample).filter(workload__in=buffers.values("workload"))
-    affordable = shortened(shortened(asked, samples, MOST_SAMPLES), scalings, MOST_SAMPLES)
-    window, spans = observations(user, clusters, affordable)
+    progress = PruningProgress.objects.filter(cluster__in=clusters)
+    summed = dict(progress.values_list("cluster", "summed_until"))
+    until = min((summed.get(each.pk) or asked.start for each in clusters), default=asked.start)
+    # Until old samples are summed, as after an upgrade, the range may have to be shorter.
+    rest = Span(max(until, asked.start), asked.end)
+    scalings = rows(ReplicaSample).filter(workload__in=rows(Buffer).values("workload"))
+    affordable = shortened(shortened(rest, rows(BufferSample), MOST_SAMPLES), scalings, MOST_SAMPLES)
+    window, spans = observations(user, clusters, asked if affordable == rest else affordable)
+    sums = _sums(rows, clusters, window, until)
 
-    live = {row[:3]: row[3] for row in buffers.values_list("cluster", "namespace", "name", "workload")}
-    deletions = samples.filter(state=BufferSample.DELETED, at__gt=window.start)
-    of_pause_pods = samples.filter(state=BufferSample.PAUSE)
-    held = read_series(samples, [buffers, deletions, of_pause_pods], "name", _HELD, window)
-    replicas = read_series(scalings, [buffers], "workload", ["replicas"], window)
-    boosts = rows(Boost).filter(at__range=window)
-    boosted = set(boosts.values_list("cluster", "namespace", "workload").distinct())
-
-    by_id = {each.pk: (each, Observed(periods(spans[each.pk]))) for each in clusters}
-    costs = []
-    for key in sorted(held):
-        cluster, observed = by_id[key[0]]
-        target = (*key[:2], live.get(key, ""))
-        history = BufferHistory(
-            *key[1:],
-            held=[Held(*each) for each in held[key]],
-            workload=target[2],
-            replicas=replicas.get(target, ()),
-            was_boosted=target in boosted,
-            is_deleted=held[key][-1][2] is None if "/" in key[2] else key not in live,
+    by_id, prices = {each.pk: each for each in clusters}, config().prices
+    live = {row[:3]: row[3] for row in rows(Buffer).values_list("cluster", "namespace", "name", "workload")}
+    of_pause_pods = rows(BufferSample).filter(name__in=[key[2] for key in sums if "/" in key[2]] or [""])
+    states = {
+        row[:3]: row[3]
+        for row in of_pause_pods.order_by("at", "pk").values_list("cluster", "namespace", "name", "state")
+    }
+    boosted = set(
+        rows(Boost).filter(at__range=window).values_list("cluster", "namespace", "workload").distinct()
+    )
+    totals = visible(user, WaitTotal).filter(cluster__in=clusters)
+    payoffs, lines = buffer_payoffs(totals, window), []
+    for key, each in sorted(sums.items()):
+        is_deleted = key not in live and states.get(key) != BufferSample.PAUSE
+        if is_deleted and not each.known:
+            continue
+        workload, payoff = live.get(key, ""), payoffs.get(key, Payoff(estimated_seconds_saved=0))
+        use, why = use_of(each, payoff.pods_served, workload, is_deleted, (*key[:2], workload) in boosted)
+        line = BufferLine(
+            buffers=1,
+            unused=int(use is Use.UNUSED),
+            idle_core_hours=each.idle.core_hours,
+            idle_gib_hours=each.idle.gib_hours,
+            cost=each.price(prices) if prices else None,
+            unpriced_core_hours=Idle.of(each.unpriced_cpu, 0).core_hours
+            if prices and not prices.is_flat
+            else 0,
+            bursts=each.bursts if each.followed else None,
+            absorbed=each.absorbed if each.followed else None,
+            **payoff._asdict(),
+            cluster=by_id[key[0]],
+            namespace=key[1],
+            name=key[2],
+            workload=workload,
+            pause_pods="/" in key[2],  # They are named Kind/name, and no buffer is.
+            deleted=is_deleted,
+            observed_hours=each.known / HOUR,
+            use=use.value,
+            why=why,
         )
-        cost = cost_of(history, observed)
-        if cost.observed_hours or not history.is_deleted:
-            costs.append((cluster, cost))
+        lines.append(line)
 
-    thinned, prices = downsampled_until(clusters), config().prices
+    by_namespace = defaultdict(list)
+    for line in lines:
+        by_namespace[line.cluster, line.namespace].append(line)
+    namespaces = (
+        NamespaceLine(**_total(group, prices), cluster=key[0], namespace=key[1])
+        for key, group in by_namespace.items()
+    )
+    thinned = downsampled_until(clusters)
     return CostReport(
         window,
-        truncated=affordable != asked,
-        downsampled=thinned is not None and thinned > window.start,
+        truncated=affordable != rest,
+        downsampled=thinned is not None and thinned > max(window.start, until),
         has_gaps=bool(gaps_in(window, spans.values())),
         prices=prices,
-        total=Line(**_figures(costs, prices)),
-        namespaces=sorted(_namespace_lines(costs, prices), key=_costliest_first),
-        buffers=sorted((_buffer_line(*each, prices) for each in costs), key=_costliest_first),
+        total=Line(**_total(lines, prices)),
+        namespaces=sorted(namespaces, key=_costliest_first),
+        buffers=sorted(lines, key=_costliest_first),
+        boosts=boost_lines(
+            totals.filter(namespace=namespace) if namespace else totals,
+            window,
+            by_id,
+            prices and prices.core_hour,
+        ),
     )
 
 
-def _figures(costs: Sequence[tuple[Cluster, BufferCost]], prices: Prices | None) -> dict[str, Any]:
-    total = total_of((cluster.name, cost) for cluster, cost in costs)
+def _sums(rows: Rows, clusters: Sequence[Cluster], window: Span, until: datetime) -> dict[Key, Sums]:
+    """From the totals of whole hours and days before `until`, and from samples at either end."""
+    start, end = (each.timestamp() for each in window)
+    middle = max(min(until.timestamp(), end), start)
+    sizes = (DAY, HOUR) if timezone.now() - window.start < HOURS_KEPT else (DAY,)
+    runs = [*cover(start, middle, sizes)]
+    whole = [each for each in runs if each[0]] or [(HOUR, start, start)]
+    totals = rows(CostTotal).filter(reduce(or_, (in_slots(*each) for each in whole)))
+    groups = (
+        totals.values_list("cluster", "namespace", "name")
+        .annotate(*(Sum(each) for each in Sums._fields))
+        .order_by()
+    )
+    sums: defaultdict[Key, Sums] = defaultdict(Sums, {row[:3]: Sums(*row[3:]) for row in groups})
+    for first, last in ((start, whole[0][1]), (whole[-1][2], end)):
+        for key, each in sums_from_samples(rows, clusters, Span(moment(first), moment(last))).items():
+            sums[key] = sums[key].plus(each)
+    return sums
+
+
+def _total(lines: Sequence[BufferLine], prices: Prices | None) -> dict[str, Any]:
+    """A burst counts once, however many buffers its workload has."""
+    summed = ("buffers", "unused", "idle_core_hours", "idle_gib_hours", "unpriced_core_hours", "pods_served")
+    followed = sorted((each for each in lines if each.bursts is not None), key=lambda each: each.bursts or 0)
+    met = {(each.cluster, each.namespace, each.workload): each for each in followed}.values()
+    saved = [each.estimated_seconds_saved for each in lines if each.estimated_seconds_saved is not None]
     return {
-        "buffers": total.buffers,
-        "unused": total.unused,
-        "idle_core_hours": total.idle.core_hours,
-        "idle_gib_hours": total.idle.gib_hours,
-        "cost": sum(each.at_node_prices + prices.of(each.unpriced) for _, each in costs) if prices else None,
-        "unpriced_core_hours": sum(each.unpriced.core_hours for _, each in costs)
-        if prices and not prices.is_flat
-        else 0,
-        "bursts": total.bursts,
-        "absorbed": total.absorbed,
+        **{name: sum(getattr(each, name) for each in lines) for name in summed},
+        **{
+            name: sum(getattr(each, name) for each in met) if met else None for name in ("bursts", "absorbed")
+        },
+        "cost": sum(each.cost or 0 for each in lines) if prices else None,
+        "estimated_seconds_saved": sum(saved) if any(saved) or len(saved) == len(lines) else None,
     }
-
-
-def _buffer_line(cluster: Cluster, cost: BufferCost, prices: Prices | None) -> BufferLine:
-    return BufferLine(
-        **_figures([(cluster, cost)], prices),
-        cluster=cluster,
-        namespace=cost.history.namespace,
-        name=cost.history.name,
-        workload=cost.history.workload,
-        pause_pods=cost.history.is_of_pause_pods,
-        deleted=cost.history.is_deleted,
-        observed_hours=cost.observed_hours,
-        use=cost.use.value,
-        why=cost.why,
-    )
-
-
-def _namespace_lines(
-    costs: Sequence[tuple[Cluster, BufferCost]], prices: Prices | None
-) -> Iterator[NamespaceLine]:
-    groups = defaultdict(list)
-    for cluster, cost in costs:
-        groups[cluster, cost.history.namespace].append((cluster, cost))
-    for (cluster, namespace), group in groups.items():
-        yield NamespaceLine(**_figures(group, prices), cluster=cluster, namespace=namespace)
 
 
 def _costliest_first(line: Line) -> tuple[float, ...]:

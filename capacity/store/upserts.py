@@ -1,6 +1,6 @@
 """Bulk writes that leave unchanged rows alone, which `bulk_create` cannot do."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
 from itertools import chain
 
@@ -14,21 +14,29 @@ def digest(data: bytes) -> int:
     return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
 
 
+def added(columns: Iterable[str]) -> dict[str, str]:
+    return {name: f"stored.{name} + excluded.{name}" for name in columns}
+
+
 def upsert(
     model: type[models.Model],
     keys: Sequence[str],
     values: Sequence[str],
     rows: Sequence[Sequence[object]],
-    condition: str,
+    condition: str = "TRUE",
+    merges: Mapping[str, str] | None = None,
 ) -> int:
     """Insert rows of `keys` then `values`, or update where the SQL `condition` holds. Count those written.
 
-    The condition calls the stored row `stored` and the new one `excluded`.
+    The condition calls the stored row `stored` and the new one `excluded`. So do `merges`, which
+    have the SQL for columns that are not simply replaced.
     """
     quoted = connection.ops.quote_name
     columns = [quoted(name) for name in (*keys, *values)]
     one_row = f"({', '.join(['%s'] * len(columns))})"
-    updates = ", ".join(f"{name} = excluded.{name}" for name in columns[len(keys) :])
+    updates = ", ".join(
+        f"{quoted(name)} = {(merges or {}).get(name, f'excluded.{quoted(name)}')}" for name in values
+    )
     written = 0
     with connection.cursor() as cursor:
         for start in range(0, len(rows), _ROWS_PER_STATEMENT):

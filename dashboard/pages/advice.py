@@ -11,8 +11,8 @@ from capacity.config import config
 from capacity.domain.history.advice import DEFAULT_SHARE, FEWEST_BURSTS, LONGEST_ARRIVAL, Backtest, Trial
 from capacity.domain.objects.kinds import BUFFER, WORKLOADS
 from capacity.domain.phrases import counted
-from capacity.models import Buffer, Workload
-from capacity.planning.advice import WorkloadAdvice, advise_on, has_bursts
+from capacity.models import Workload
+from capacity.planning.advice import WorkloadAdvice, advise_on, has_bursts, way_to
 from dashboard import cells, columns
 from dashboard.detail import DetailPage
 from dashboard.figures import amount, duration, money
@@ -67,7 +67,6 @@ class AdvicePage(DetailPage[Workload]):
         return shown | {
             "verdict": _recommendation(found, backtest),
             "form_link": self._form_link(found, backtest.recommended.size),
-            "also_sized_by": _also_sized_by(found.buffers[0]) if found.buffers else [],
             "curve": _curve(backtest, by_cores=workload.pod_cpu > 0),
             "sizes": self._sizes(backtest),
         }
@@ -89,19 +88,20 @@ class AdvicePage(DetailPage[Workload]):
         return Verdict("unknown", headline, " ".join(lacks))
 
     def _form_link(self, found: WorkloadAdvice, size: int) -> Action | None:
-        """To the form of its first buffer, which makes up what the others lack, or else of a new one."""
+        """To the form that makes up what the other buffers lack. Without a URL, it says why there is none."""
         workload = self.row
         if size == found.today or not may_edit(self.scope.user, workload.cluster, workload.namespace):
             return None
-        if found.buffers:
-            first = found.buffers[0]
-            replicas = max(size - found.today + (first.replicas or 0), 0)
-            url = reverse("admin:capacity_buffer_change", args=[first.pk], query={"replicas": replicas})
-            return Action(f"Resize to {_chunks(replicas)}", url)
+        chosen, size, obstacle = way_to(size, found)
+        if obstacle:
+            return Action(obstacle, "")
+        if chosen:
+            url = reverse("admin:capacity_buffer_change", args=[chosen.pk], query={"replicas": size})
+            return Action(f"Resize {chosen.name} to {_chunks(size)}", url)
         query = {
             "cluster": workload.cluster.name,
             "namespace": workload.namespace,
-            "name": f"{workload.name[:_LONGEST_NAME].rstrip('.-')}-spare",
+            "name": f"{workload.name[:_LONGEST_NAME].rstrip('.-')}-{'more' if found.buffers else 'spare'}",
             "workload": workload.workload,
             "replicas": str(size),
         }
@@ -140,11 +140,6 @@ class AdvicePage(DetailPage[Workload]):
                 Column("need", "Chunks needed", lambda n, _: backtest.needs[n], style="number"),
             ]
         return Table.of("Latest bursts", shown, range(len(bursts))[::-1][:BURSTS_SHOWN], self.scope)
-
-
-def _also_sized_by(buffer: Buffer) -> list[str]:
-    parts = buffer.spec | {"schedule": buffer.schedule}
-    return [name for name in ("percentage", "limits", "schedule") if parts.get(name)]
 
 
 def _recommendation(found: WorkloadAdvice, backtest: Backtest) -> Verdict:

@@ -143,11 +143,9 @@ class Boosts(ListPage):
         }
 
     def _start_times(self, recent: Recent) -> dict[str, Any]:
-        overall = outcomes.start_times(recent).get((), Comparison())
         by_workload = outcomes.start_times(recent, "cluster__name", "namespace", "workload")
         busiest = sorted(by_workload.items(), key=lambda each: (-each[1].pods, each[0]))[:WORKLOADS_SHOWN]
         return {
-            "overall": {"With a boost": overall.boosted, "Without": overall.unboosted},
             "start_times": Table.of("Time to Ready", START_TIMES, sorted(busiest), self.scope),
             "workloads": len(by_workload),
         }

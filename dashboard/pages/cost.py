@@ -9,6 +9,7 @@ from django.utils.html import format_html
 from capacity.domain.history.cost import Use
 from capacity.domain.history.idle import HOUR
 from capacity.domain.objects.kinds import BUFFER
+from capacity.domain.phrases import counted
 from capacity.planning.cost import BufferLine, CostReport, Line, cost_report
 from dashboard import cells, columns
 from dashboard.figures import amount, duration, money
@@ -18,7 +19,7 @@ from dashboard.pages.buffers import BUFFER_KINDS
 from dashboard.scope import RANGES, Scope, require_valid
 from dashboard.tables import Column, Table, page_of, sorting_of
 
-NAMESPACES_SHOWN = 10
+NAMESPACES_SHOWN, PAYOFFS_SHOWN = 10, 15
 USES = {
     Use.UNUSED: ("warning", "Never drawn on"),
     Use.DRAWN_ON: ("healthy", "Drawn on"),
@@ -71,6 +72,50 @@ def _figures(report: CostReport) -> list[Column]:
     ]
 
 
+def _sample(pods: str, mean: str, label: str) -> Column:
+    def cell(line: object, _: Scope) -> str:
+        count = getattr(line, pods)
+        return (
+            count
+            and format_html(
+                "{} s {}", f"{getattr(line, mean):,.1f}", cells.muted(f"over {counted(count, 'pod')}")
+            )
+        ) or ""
+
+    return Column(pods, label, cell, style="number")
+
+
+def _payoff(report: CostReport, served: str, compared: str) -> list[Column]:
+    def saved(line: BufferLine, _: Scope) -> str:
+        seconds = line.estimated_seconds_saved
+        return (
+            cells.muted("Nothing to compare")
+            if seconds is None
+            else duration(seconds)
+            if seconds > 0
+            else "None"
+        )
+
+    return [
+        columns.place("cost")[0],
+        _sample("pods_served", "served_seconds", served),
+        _sample("pods_compared", "compared_seconds", compared),
+        Column("saved", "Saved, estimated", saved, style="number"),
+        *(
+            [
+                Column(
+                    "cost",
+                    f"Cost, {report.prices.currency}".removesuffix(", "),
+                    lambda line, _: (line.cost is not None and amount(line.cost)) or "",
+                    style="number",
+                )
+            ]
+            if report.prices
+            else []
+        ),
+    ]
+
+
 def _sorted(lines: Sequence[BufferLine], shown: Sequence[Column], sort: str) -> list[BufferLine]:
     """What is not known comes last either way."""
     value = attrgetter(str(sorting_of(shown, sort)).replace("__", "."))
@@ -111,7 +156,29 @@ class Cost(Page):
             "use": use and USES[Use(use)][1],
             "buffers": self._buffers([each for each in report.buffers if use in ("", each.use)]),
             "namespaces": Table.of("By namespace", by_namespace, report.namespaces[:NAMESPACES_SHOWN], scope),
-            "exports": {by: scope.url("cost_export", by=by) for by in ("buffer", "namespace")},
+            "exports": {by: scope.url("cost_export", by=by) for by in ("buffer", "namespace", "boost")},
+            "served": Table.of(
+                "What the held room bought",
+                (
+                    Column("name", "Name", _name, style="name"),
+                    *_payoff(report, "Wait in its room", "Wait for a new node"),
+                ),
+                sorted(
+                    (each for each in report.buffers if each.pods_served),
+                    key=lambda each: -(each.estimated_seconds_saved or 0),
+                )[:PAYOFFS_SHOWN],
+                scope,
+            ),
+            "boosts": Table.of(
+                "What the boosts bought",
+                (
+                    Column("policy", "Policy", style="name"),
+                    columns.workload("Workload"),
+                    *_payoff(report, "To Ready, boosted", "Unboosted"),
+                ),
+                report.boosts[:PAYOFFS_SHOWN],
+                scope,
+            ),
         }
 
     def _buffers(self, lines: Sequence[BufferLine]) -> Table:

@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from capacity.access.visibility import NO_ROLE, has_access
+from capacity.domain.waits.figures import Payoff
 from capacity.planning.cost import cost_report
 from dashboard.problems import bad_request
 from dashboard.scope import Scope, require_valid
@@ -11,8 +12,27 @@ from dashboard.spreadsheets import csv_response
 
 _FIGURES = ("idle_core_hours", "idle_gib_hours", "bursts", "absorbed", "cost")
 _FIELDS = {
-    "buffer": ("cluster", "namespace", "name", "workload", "deleted", "use", "observed_hours", *_FIGURES),
-    "namespace": ("cluster", "namespace", "buffers", "unused", *_FIGURES),
+    "buffer": (
+        "cluster",
+        "namespace",
+        "name",
+        "workload",
+        "deleted",
+        "use",
+        "observed_hours",
+        *_FIGURES,
+        *Payoff._fields,
+    ),
+    "namespace": (
+        "cluster",
+        "namespace",
+        "buffers",
+        "unused",
+        *_FIGURES,
+        "pods_served",
+        "estimated_seconds_saved",
+    ),
+    "boost": ("cluster", "namespace", "policy", "workload", *Payoff._fields, "lent_core_hours", "cost"),
 }
 
 
@@ -37,6 +57,6 @@ def export_cost(request: HttpRequest) -> HttpResponse:
     }
     rows = (
         [*(getattr(line, field) for field in _FIELDS[by]), *about_all.values()]
-        for line in (report.buffers if by == "buffer" else report.namespaces)
+        for line in getattr(report, f"{by}s")
     )
     return csv_response(f"headroom-cost-by-{by}.csv", (*_FIELDS[by], *about_all), rows)

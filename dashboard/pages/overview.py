@@ -10,7 +10,7 @@ from capacity.access.visibility import visible
 from capacity.boosts import outcomes
 from capacity.domain.buffers.result import FAILING_STATES, BufferState
 from capacity.domain.findings import Severity
-from capacity.domain.objects.kinds import WATCHED
+from capacity.domain.objects.kinds import WATCHED, KindState
 from capacity.domain.pause_pods.findings import CODE as PAUSE_PODS
 from capacity.domain.phrases import counted
 from capacity.domain.pools.outlook import outlook_in
@@ -20,6 +20,7 @@ from dashboard import cells, charts
 from dashboard.notices import notices
 from dashboard.page import Page
 from dashboard.pages import boosts, buffers, findings
+from dashboard.pages.first_day import first_day
 from dashboard.scope import Scope
 from dashboard.tables import Table, sorted_rows
 from dashboard.verdict import Verdict
@@ -132,13 +133,14 @@ class Overview(Page):
         recent = outcomes.recent(scope.user, clusters, scope.rows(Boost), scope.window)
         held = _held(all_buffers)
         has_pause_pods = not states and all_findings.filter(code=PAUSE_PODS).exists()
-        complete = not notices(clusters, _VERDICT_KINDS)
+        # Without the CRD there is no buffer, which is an answer too.
+        complete = all(each.status == KindState.NOT_INSTALLED for each in notices(clusters, _VERDICT_KINDS))
         answer = verdict(states, stale, complete, has_pause_pods, wants_chunks=bool(held["wanted"]))
         if (outlooks := _outlooks(all_buffers)) and not stale:
             answer = answer._replace(detail=f"{outlooks} {answer.detail}")
         if cut := all_buffers.filter(limited_by_quota=True).count():
             answer = answer._replace(detail=f"{answer.detail} Quotas cut {counted(cut, 'buffer')} down.")
-        return {
+        return first_day(scope) | {
             "verdict": answer,
             "stale": stale,
             "as_of": min(filter(None, times)) if times and all(times) else None,
@@ -162,7 +164,9 @@ class Overview(Page):
                 scope,
             ),
             "findings_total": severities.total(),
-            "urls": {route: scope.url(route) for route in ("buffers", "boosts", "findings", "clusters")},
+            "urls": {
+                route: scope.url(route) for route in ("buffers", "boosts", "findings", "clusters", "waits")
+            },
             "charts": [
                 charts.Chart("readiness", "Buffer readiness", "buffers", series, charts.READINESS),
                 charts.Chart("injection", "Virtual-pod injection", "virtual pods", series, charts.INJECTION),

@@ -12,7 +12,7 @@ from dashboard import cells, columns
 from dashboard.detail import DetailPage
 from dashboard.navigation import advice_url, workload_url
 from dashboard.page import ListPage
-from dashboard.pages import boosts, buffers, findings, hpa, hpas, timeline, vpas
+from dashboard.pages import boosts, buffers, findings, hpa, hpas, timeline, vpas, waits
 from dashboard.scope import Scope
 from dashboard.tables import Column, Table
 
@@ -89,7 +89,10 @@ class WorkloadPage(DetailPage[Workload]):
         its_boosts, events = self.beside(Boost, at__range=scope.window, **of), self.beside(Event, **of)
         buffer_columns = (columns.name(BUFFER.name), buffers.STATE, buffers.FIT, buffers.WHY)
         event_columns = (timeline.WHEN, timeline.CATEGORY, timeline.SUBJECT, timeline.MESSAGE)
+        query = waits.query_of(scope, cluster=workload.cluster, namespace=workload.namespace, **of)
         return {
+            "waits": Table.of("Waits", waits.FIGURES, query.describe(query.ranking()), scope),
+            "slow": waits.slow_starts(query, scope),
             "title": workload.name,
             "kind": workload.kind,
             "requests": _requests(workload),
@@ -104,6 +107,7 @@ class WorkloadPage(DetailPage[Workload]):
             "boosts_url": self.list_url("boosts", **of),
             "charts": [
                 hpa.replicas_chart(self, its_hpas[0].name if its_hpas else ""),
+                waits.chart_of(query),
                 timeline.events_chart(self, events),
             ],
             "events": timeline.events_table(self, "Timeline", events, event_columns, ROWS_SHOWN),

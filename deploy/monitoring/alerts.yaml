@@ -109,6 +109,13 @@ groups:
           description: *cause
           link: *page
 
+      - alert: HeadroomPodsPending
+        expr: max by (cluster, namespace, workload, cause) (headroom_unschedulable_seconds) > 300
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.workload }} in {{ $labels.cluster }} has waited {{ $value | humanizeDuration }} for a node."
+          description: "{{ $labels.cause }}"
+          link: http://localhost:8000/findings/?cluster={{ $labels.cluster | urlquery }}&namespace={{ $labels.namespace }}&code=pods-pending
       - alert: HeadroomRevertsOverdue
         expr: max by (cluster) (headroom_overdue_reverts) > 0
         for: 5m

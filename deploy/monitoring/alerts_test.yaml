@@ -103,6 +103,8 @@ tests:
       - series: headroom_buffer_trouble{cluster="prod", namespace="shop", buffer="web", cause="Insufficient cpu", page="/buffers/prod/shop/web/"}
         values: 1x20
       - {series: 'headroom_overdue_reverts{cluster="prod"}', values: 2x20}
+      - series: headroom_unschedulable_seconds{cluster="prod", namespace="shop", workload="Deployment/web", cause="Insufficient cpu"}
+        values: 0+60x8 stale
       - {series: 'headroom_webhook_ready{cluster="prod"}', values: 0x20}
       - {series: 'headroom_admission_duration_seconds_bucket{cluster="prod", le="0.5"}', values: 0+90x20}
       - {series: 'headroom_admission_duration_seconds_bucket{cluster="prod", le="1.0"}', values: 0+100x20}
@@ -137,6 +139,15 @@ tests:
               summary: No node can come for 2 chunks of shop/web in prod.
               description: Insufficient cpu
               link: http://localhost:8000/buffers/prod/shop/web/
+      - {alertname: HeadroomPodsPending, eval_time: 5m, exp_alerts: []}
+      - alertname: HeadroomPodsPending
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {cluster: prod, namespace: shop, workload: Deployment/web, cause: Insufficient cpu, severity: warning}
+            exp_annotations:
+              summary: shop/Deployment/web in prod has waited 6m 0s for a node.
+              description: Insufficient cpu
+              link: http://localhost:8000/findings/?cluster=prod&namespace=shop&code=pods-pending
       - alertname: HeadroomBufferLimited
         eval_time: 15m
         exp_alerts:

@@ -48,6 +48,7 @@ def fill(cluster, namespace, name):
         record_intent(cluster, namespace, name, "author", None, {"spec": {"replicas": 4}, "annotations": {}}),
         {"spec": {"replicas": 4}, "annotations": {}},
     )
+    history.started(cluster, at, 1, name, namespace, waited=True, seconds=70, holder=f"{namespace}/{name}")
     ReplicaSample.objects.create(cluster=cluster, namespace=namespace, at=at, replicas=3, **of)
     ProposalSample.objects.create(cluster=cluster, at=at, label_selector=9, **place, **of)
     for resolution in Totals.RESOLUTIONS:

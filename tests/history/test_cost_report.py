@@ -5,13 +5,16 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from capacity.config import load
+from capacity.domain.waits.starts import Room
 from capacity.errors import HeadroomError
 from capacity.history.buffers import record_pause_pods, recorded_pause_pods
+from capacity.history.cost_totals import sum_costs
 from capacity.models import BufferSample, Observation, PruningProgress
 from capacity.planning import cost as costing
 from dashboard.spreadsheets import csv_response
 from tests.support import rows
-from tests.support.history import ago, bursting, held, holding
+from tests.support.engine import own
+from tests.support.history import ago, bursting, held, holding, started
 
 API = "/api/v1/cost/"
 PAGE = "/cost/?range=24h"
@@ -22,6 +25,9 @@ EXPORT = "/cost/export/?range=24h"
 def buffers(prod):
     bursting(prod, 1, 4, 5)
     bursting(prod, name="quiet")
+    for hours, quick, slow in ((3, 1, 0), (2, 4, 0), (1, 4, 1)):
+        started(prod, ago(hours), quick, room=Room.BUFFER, holder="shop/web", seconds=1)
+        started(prod, ago(hours), slow, room=Room.NEW_NODE, waited=True, seconds=61)
     holding(prod, 4)
     holding(prod, 2, "quiet")
     holding(prod, 1, "shape", "batch", workload="")
@@ -44,6 +50,41 @@ def test_the_api_reports_by_buffer_and_by_namespace(buffers, editor, priced):
         ("batch", 12, 24, 12, None, None, 0),
     ]
     assert (found["total"]["cost"], found["prices"]["currency"]) == (84, "EUR")
+
+
+def test_the_payoff_of_a_buffer_has_its_samples(prod, buffers, editor):
+    started(prod, ago(2), 2, "other", "batch", room=Room.BUFFER, holder="batch/shape", seconds=0)
+    figures = "pods_served", "served_seconds", "pods_compared", "compared_seconds", "estimated_seconds_saved"
+    assert table(editor.get(API).json()["buffers"], "name", *figures, "use") == [
+        ("web", 9, 1, 1, 61, 540, "drawn_on"),
+        ("quiet", 0, None, 0, None, 0, "unused"),
+        ("shape", 2, 0, 1, 61, 122, "drawn_on"),
+    ]
+
+
+def test_a_boost_is_compared_within_its_workload_with_starts_that_had_room(prod, editor, priced):
+    started(prod, ago(1), 4, ready=9, policy="StartupCPUBoost/web", lent_millicores=1000)
+    started(prod, ago(40), 2, ready=30)
+    started(prod, ago(1), 5, ready=300, is_crowded=True)
+    started(prod, ago(1), 5, "other", ready=1)
+    (line,) = csv.DictReader(editor.get(f"{EXPORT}&by=boost").text.splitlines())
+    figures = "pods_served", "pods_compared", "estimated_seconds_saved", "cost"
+    assert [float(line[each]) for each in figures] == [4, 2, 84, 0.005]
+    assert "What the boosts bought" in editor.get(PAGE).text
+
+
+def test_totals_give_the_same_report_and_no_range_is_cut_short(prod, buffers, editor, priced, monkeypatch):
+    for hours in range(1, 47):
+        held(prod, ago(hours + 0.3), hours % 3, "quiet")
+    query = {"since": ago(40.5).isoformat()}
+    from_samples = editor.get(API, query).json()
+    while PruningProgress.objects.filter(summed_until__gt=ago(1.3)).count() == 0:
+        sum_costs(own(prod))
+    sum_costs(own(prod))
+    monkeypatch.setattr(costing, "MOST_SAMPLES", 10)
+    from_totals = editor.get(API, query).json()
+    assert (from_totals["since"], from_totals["truncated"]) == (from_samples["since"], False)
+    assert from_totals["buffers"] == [pytest.approx(each) for each in from_samples["buffers"]]
 
 
 def test_a_nodes_own_price_goes_before_the_flat_one(prod, editor, priced):

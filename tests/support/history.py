@@ -4,7 +4,10 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from capacity.domain.waits.starts import Ready, Start
+from capacity.history.waits import add_to_totals
 from capacity.models import BufferSample, NodeArrival, ReplicaSample
+from capacity.waits.recording import progress_of
 from tests.support import rows
 
 
@@ -46,3 +49,10 @@ def arrived(cluster, seconds=90, basis="pods", at=None, node="new"):
     NodeArrival.objects.create(
         cluster=cluster, uid=node, node=node, at=at or ago(1), seconds=seconds, basis=basis
     )
+
+
+def started(cluster, at, pods=1, name="web", namespace="shop", ready=None, **fields):
+    """Measured starts."""
+    progress_of(cluster, ago(72))
+    start = Start(namespace, f"Deployment/{name}", "pod", int(at.timestamp()), **fields)
+    add_to_totals(cluster, [start, *([] if ready is None else [Ready(start, ready)])] * pods)

@@ -87,8 +87,8 @@ def _size(
     try:
         _require_own_template(buffer, snapshot)
         chunk = resolve_chunk(buffer, snapshot)
-        if chunk.workload and (new := resized.get(chunk.workload.key)):
-            chunk = replace(new.chunk or chunk, workload_replicas=new.replicas)
+        if chunk.workload and (to := resized.get(chunk.workload.key)):
+            chunk = replace(to.chunk or chunk, workload_replicas=to.replicas)
         result.chunk = chunk
         quotas = snapshot.in_namespace(kinds.QUOTA, buffer.namespace)
         result.size = size_buffer(buffer.spec, chunk, quotas, ledger, schedule.replicas if schedule else None)

@@ -125,7 +125,7 @@ def _demand_while_pending(pod: Pod, snapshot: Snapshot) -> Demand:
             )
         )
     condition = find_condition(pod.status.conditions, "PodScheduled")
-    cause = condition.message if condition and pod.is_unschedulable else ""
+    cause = unverified.unseen_causes(condition.message) if condition and pod.is_unschedulable else ""
     if cause == unverified.VOLUMES and demand.claims and not snapshot.storage.unverified(demand.claims):
         cause = ""
     return demand._replace(obstacle=f"the scheduler refuses it for its {cause}") if cause else demand

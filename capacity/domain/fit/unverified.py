@@ -26,8 +26,13 @@ def unverified_constraints(spec: PodSpec) -> list[str]:
     return found
 
 
+def without_counts(scheduler_said: str) -> str:
+    """All that the mirror keeps of the scheduler's message, as its counts change with every node."""
+    first = re.split(r"\.(?: |$)", scheduler_said.partition("nodes are available: ")[2] or scheduler_said)[0]
+    return ", ".join(sorted({re.sub(r"^[0-9]+ ", "", each) for each in first.split(", ")}))[:1000]
+
+
 def unseen_causes(scheduler_said: str) -> str:
-    """All that the mirror keeps of the scheduler's message, whose counts change with every node."""
     if _NEVER_SEEN.search(scheduler_said):
         return STORAGE_OR_DEVICES
     return VOLUMES if _OF_VOLUMES.search(scheduler_said) else ""

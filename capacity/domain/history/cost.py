@@ -1,23 +1,23 @@
 """What buffers' idle room came to, beside the bursts that it absorbed."""
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from enum import StrEnum
 from itertools import accumulate, pairwise
 from math import inf
+from operator import add
 from typing import NamedTuple
 
 from capacity.domain.history.bursts import (
     RECORDING_LAG,
+    Burst,
     Period,
     Replicas,
     bursts_in,
-    chunks_drawn,
     stretches_of,
 )
-from capacity.domain.history.idle import HOUR, Idle
+from capacity.domain.history.idle import HOUR, Idle, Prices
+from capacity.domain.history.slots import MINUTE
 
 HOURS_TO_CALL_UNUSED = 20  # Most of a day, so that a range of 24 hours with a restart in it can tell.
 
@@ -42,39 +42,47 @@ class Held(NamedTuple):
     priced: int = 0
 
 
-@dataclass(frozen=True)
-class BufferHistory:
-    namespace: str
-    name: str
-    held: Sequence[Held]
-    workload: str = ""  # Empty for a PodTemplate's buffer, and for a deleted one.
-    replicas: Sequence[Replicas] = ()
-    was_boosted: bool = False  # A boost of its workload may have spent its room.
-    is_deleted: bool = False
+class Sums(NamedTuple):
+    """A buffer's figures over some time. Those of two times add up."""
+
+    known: float = 0  # Seconds in which its fit was known.
+    holding: float = 0
+    followed: float = 0  # Seconds in which its workload's replicas were.
+    cpu: float = 0  # Millicore-seconds.
+    memory: float = 0
+    money: float = 0  # For the room on nodes whose price is known.
+    unpriced_cpu: float = 0
+    unpriced_memory: float = 0
+    bursts: int = 0  # Those whose pods' waits were measured.
+    absorbed: int = 0
+    draws: int = 0  # Scale-ups while it held room.
+    losses: int = 0
+
+    def plus(self, other: "Sums") -> "Sums":
+        return Sums._make(map(add, self, other))
 
     @property
-    def is_of_pause_pods(self) -> bool:
-        return "/" in self.name  # They are named Kind/name, and no buffer is.
+    def idle(self) -> Idle:
+        return Idle.of(self.cpu, self.memory)
+
+    def price(self, prices: Prices) -> float:
+        return self.money + prices.of(Idle.of(self.unpriced_cpu, self.unpriced_memory))
 
 
-@dataclass(frozen=True)
-class BufferCost:
-    history: BufferHistory
-    observed_hours: float  # In which its fit was known.
-    idle: Idle
-    bursts: dict[float, bool] | None  # Whether it absorbed each, by its start. None where that is not known.
-    use: Use
-    why: str
-    at_node_prices: float = 0
-    unpriced: Idle = Idle(0, 0)  # The part of `idle` that was on other nodes.  # noqa: RUF009
+class Starts(NamedTuple):
+    """A workload's pods that were created in one minute."""
+
+    at: float
+    quick: int
+    slow: int
 
 
-class Total(NamedTuple):
-    buffers: int
-    unused: int
-    idle: Idle
-    bursts: int | None
-    absorbed: int | None
+class Followed(NamedTuple):
+    """What a buffer's workload did."""
+
+    replicas: Sequence[Replicas] = ()
+    starts: Sequence[Starts] = ()
+    measured: Period = (0, 0)  # In which `starts` is complete.
 
 
 class Observed:
@@ -90,96 +98,66 @@ class Observed:
         return self._sums[last] - max(self.periods[last][1] - moment, 0) if last >= 0 else 0
 
 
-def cost_of(history: BufferHistory, observed: Observed) -> BufferCost:
-    clock = [*(observed.seconds_until(each.at) for each in history.held), observed.seconds_until(inf)]
-    known = holding = cpu = memory = money = other_cpu = other_memory = 0.0
-    for held, (start, end) in zip(history.held, pairwise(clock), strict=True):
-        if held.fitting is not None:
-            known += end - start
-            holding += end - start if held.fitting else 0
-            cpu += (end - start) * held.fitting * held.millicores
-            memory += (end - start) * held.fitting * held.bytes
-            money += (end - start) * held.hourly_cost / HOUR
-            other_cpu += (end - start) * (held.fitting - held.priced) * held.millicores
-            other_memory += (end - start) * (held.fitting - held.priced) * held.bytes
-    bursts, was_drawn_on, followed = _meet_bursts(history, observed)
-    use, why = _use(history, was_drawn_on, holding, followed)
-    return BufferCost(
-        history,
-        known / HOUR,
-        Idle.of(cpu, memory),
-        bursts if followed else None,
-        use,
-        why,
-        money,
-        Idle.of(other_cpu, other_memory),
+def sums_of(held: Sequence[Held], workload: Followed, span: Period, observed: Observed) -> Sums:
+    """`observed` and the workload reach beyond the `span`, so that its bursts are seen whole."""
+    edges = (min(max(at, span[0]), span[1]) for at in (*(each.at for each in held), inf))
+    sums = Sums(losses=sum(_lost_room(*pair) for pair in pairwise(held) if span[0] < pair[1].at <= span[1]))
+    for each, (start, end) in zip(held, pairwise(map(observed.seconds_until, edges)), strict=True):
+        if each.fitting is not None and (seconds := end - start):
+            room = [
+                count * size * seconds
+                for count in (each.fitting, each.fitting - each.priced)
+                for size in each[3:5]
+            ]
+            money = seconds * each.hourly_cost / HOUR
+            sums = sums.plus(
+                Sums(seconds, seconds * bool(each.fitting), 0, room[0], room[1], money, room[2], room[3])
+            )
+    times = [each.at for each in held]
+    for stretch in stretches_of(workload.replicas, observed.periods):
+        sums = sums.plus(Sums(followed=max(min(stretch.end, span[1]) - max(stretch.steps[0][0], span[0]), 0)))
+        for burst in (each for each in bursts_in(stretch) if span[0] <= each.start < span[1]):
+            # A sample of the buffer may show a scale-up before that is recorded.
+            index = bisect_right(times, max(burst.start - RECORDING_LAG, span[0]))
+            if index and (fitting := held[index - 1].fitting) is not None:
+                absorbed = _is_absorbed(burst, workload)
+                sums = sums.plus(
+                    Sums(bursts=absorbed is not None, absorbed=bool(absorbed), draws=bool(fitting))
+                )
+    return sums
+
+
+def _is_absorbed(burst: Burst, workload: Followed) -> bool | None:
+    """Whether each of its pods got a node at once. None where that was not measured."""
+    first, last = burst.start - RECORDING_LAG, burst.moments[-1]
+    if not workload.measured[0] <= first <= last <= workload.measured[1]:
+        return None
+    starts = [each for each in workload.starts if first - MINUTE < each.at <= last]
+    return (
+        not any(each.slow for each in starts)
+        and sum(each.quick for each in starts) >= burst.peak - burst.base
     )
 
 
-def _meet_bursts(history: BufferHistory, observed: Observed) -> tuple[dict[float, bool], bool, float]:
-    """The bursts, whether any found room, and the seconds for which the workload was followed.
-
-    A sample of the buffer may show a scale-up before that is recorded. So the pods of the last
-    `RECORDING_LAG` are set against the room from before it.
-    """
-    times = [each.at for each in history.held]
-
-    def room_before(moment: float) -> int | None:
-        index = bisect_right(times, moment - RECORDING_LAG)
-        return history.held[index - 1].fitting if index else None
-
-    absorbed, was_drawn_on, followed = {}, False, 0.0
-    for stretch in stretches_of(history.replicas, observed.periods):
-        followed += stretch.seconds
-        if bursts := bursts_in(stretch):
-            drawn = chunks_drawn(stretch, RECORDING_LAG)
-            for burst in bursts:
-                rooms = {at: room_before(at) for at in burst.moments}
-                was_drawn_on |= any(rooms.values())
-                if rooms[burst.start] is not None:
-                    absorbed[burst.start] = all(drawn[at] <= (room or 0) for at, room in rooms.items())
-    return absorbed, was_drawn_on, followed
-
-
-def _use(history: BufferHistory, was_drawn_on: bool, holding: float, followed: float) -> tuple[Use, str]:
-    if was_drawn_on:
+def use_of(
+    sums: Sums, pods_served: int, workload: str, is_deleted: bool, was_boosted: bool
+) -> tuple[Use, str]:
+    if pods_served or sums.draws:
         return Use.DRAWN_ON, ""
-    if not holding:
+    if not sums.holding:
         return Use.NO_ROOM, "No chunk of it was seen to fit."
-    if history.is_of_pause_pods:
-        return Use.UNKNOWN, "These are hand-made pause pods, which name no workload that they are for."
-    if history.is_deleted:
+    if is_deleted:
         return Use.UNKNOWN, "It is deleted, and its workload is not on record."
-    if not history.workload:
-        return Use.UNKNOWN, "A PodTemplate names no workload, so draws cannot be known."
-    if history.was_boosted:
+    if not workload:
+        return Use.UNKNOWN, "No pod was seen to take its room, and it names no workload."
+    if was_boosted:
         return Use.UNKNOWN, "No burst drew on it, but startup boosts may have."
-    if any(_lost_room(*pair) for pair in pairwise(history.held)):
+    if sums.losses:
         return Use.UNKNOWN, "No burst drew on it, but it lost room to other pods or with a node."
-    if min(holding, followed) < HOURS_TO_CALL_UNUSED * HOUR:
-        return (
-            Use.TOO_EARLY,
-            f"No draw, but the range has under {HOURS_TO_CALL_UNUSED} hours of it.",
-        )
+    if min(sums.holding, sums.followed) < HOURS_TO_CALL_UNUSED * HOUR:
+        return Use.TOO_EARLY, f"No draw, but the range has under {HOURS_TO_CALL_UNUSED} hours of it."
     return Use.UNUSED, "Its workload never scaled up into it, and it never lost room."
 
 
 def _lost_room(before: Held, after: Held) -> bool:
     return after.fitting is not None and after.fitting < min(before.fitting or 0, after.wanted or 0)
-
-
-def total_of(costs: Iterable[tuple[str, BufferCost]]) -> Total:
-    """Of buffers with their clusters. A burst counts once, however many buffers its workload has."""
-    buffers = unused = 0
-    cores = gibs = 0.0
-    by_workload: defaultdict[tuple[str, str, str], list[dict[float, bool]]] = defaultdict(list)
-    for cluster, cost in costs:
-        buffers, unused = buffers + 1, unused + (cost.use is Use.UNUSED)
-        cores, gibs = cores + cost.idle.core_hours, gibs + cost.idle.gib_hours
-        if cost.bursts is not None:
-            by_workload[cluster, cost.history.namespace, cost.history.workload].append(cost.bursts)
-    if not by_workload:
-        return Total(buffers, unused, Idle(cores, gibs), None, None)
-    bursts = sum(len({start for each in met for start in each}) for met in by_workload.values())
-    absorbed = sum(len({at for each in met for at in each if each[at]}) for met in by_workload.values())
-    return Total(buffers, unused, Idle(cores, gibs), bursts, absorbed)

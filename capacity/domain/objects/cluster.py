@@ -3,7 +3,7 @@
 from msgspec import field
 
 from capacity.domain.names import INSTANCE_TYPE_LABEL, ZONE_LABEL
-from capacity.domain.objects.meta import FrozenSlim, KubeObject, Resources, Slim
+from capacity.domain.objects.meta import FrozenSlim, KubeObject, Resources, Slim, Time
 from capacity.domain.objects.pods import Toleration
 
 
@@ -21,6 +21,7 @@ class NodeSpec(Slim):
 class NodeCondition(Slim):
     type: str = ""
     status: str = ""
+    last_transition_time: Time | None = None
 
 
 class NodeInfo(Slim):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from capacity.domain import names
 from capacity.domain.admission.known_injectors import NAMESPACE_ANNOTATIONS
 from capacity.domain.annotations.misspellings import has_near_prefix
-from capacity.domain.fit.unverified import unseen_causes
+from capacity.domain.fit.unverified import without_counts
 from capacity.domain.objects.boosts import MutatingWebhookConfiguration
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.cluster import Node
@@ -104,7 +104,7 @@ def _slim_pod(pod: Pod) -> None:
     if not pod.metadata.annotations:  # A boost, which leaves some, may wait for any condition.
         pod.status.conditions = tuple(each for each in pod.status.conditions if each.type in _KEPT_CONDITIONS)
     for condition in pod.status.conditions:
-        kept = unseen_causes(condition.message) if condition.reason == "Unschedulable" else ""
+        kept = without_counts(condition.message) if condition.reason == "Unschedulable" else ""
         condition.message, condition.observed_generation = kept, None
     for status in pod.status.container_statuses + pod.status.init_container_statuses:
         if not status.restart_count:

@@ -29,12 +29,16 @@ def pending_with_pause_pods(snapshot: Snapshot) -> dict[str, Pod]:
     return snapshot.pending_pods | waiting
 
 
+def holder_of(pod: Pod, snapshot: Snapshot) -> str:
+    return topmost_controller(pod, snapshot.by_uid) or f"Pod/{pod.name}"
+
+
 def held_by_pause_pods(snapshot: Snapshot) -> dict[tuple[str, str], dict[str, float]]:
     """By namespace and workload, in the figures of a buffer's sample."""
     groups: dict[tuple[str, str], list[Pod]] = defaultdict(list)
     for pod in snapshot.pause_pods.values():
         if pod.is_active:
-            groups[pod.namespace, topmost_controller(pod, snapshot.by_uid) or f"Pod/{pod.name}"].append(pod)
+            groups[pod.namespace, holder_of(pod, snapshot)].append(pod)
     held = {}
     for key, pods in groups.items():
         requests = pod_requests(max(pods, key=oldest_first))

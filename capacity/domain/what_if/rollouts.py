@@ -54,7 +54,7 @@ class _Controller:
         stages, pace, placed = self._stages, self.pace, self.placed
         while len(stages) > 1 and placed >= stages[0].new and len(self._old) <= stages[0].old:
             stages.pop(0)
-        made, gone = sum(each.count for each in self.batches), []
+        made, gone = sum(each.count for each in self.batches), list[Pod]()
         has_made = self._make(min(stages[0].new, self._total + pace.surge - len(self._old)) - made)
         # New pods that have no node count against what may be unavailable.
         budget = len(self._old) + placed - (self._total - pace.unavailable)

@@ -1,0 +1,61 @@
+from typing import Any
+
+from django.db.models import Q
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import GenericAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.paging import RangePaging
+from api.resources.cost import CostQuerySerializer, chosen_clusters
+from capacity.domain.waits.starts import Room
+from capacity.waits.ranking import WaitQuery
+
+
+class WaitsQuerySerializer(CostQuerySerializer):
+    workload = serializers.CharField(required=False, max_length=320, help_text="As Kind/name.")
+
+
+class WaitsSerializer(serializers.Serializer[Any]):
+    cluster = serializers.CharField(source="cluster.name")
+    stale = serializers.BooleanField(source="cluster.stale")
+    namespace = serializers.CharField()
+    workload = serializers.CharField()
+    pods = serializers.IntegerField(help_text="Created in the range.")
+    pending = serializers.IntegerField(help_text="Without a node now.")
+    waited = serializers.IntegerField(help_text="Those that were ever unschedulable.")
+    wait_seconds = serializers.IntegerField(help_text="Of them all, with the pending ones so far.")
+    p50_seconds = serializers.IntegerField(allow_null=True, help_text="From creation to a node.")
+    p95_seconds = serializers.IntegerField(allow_null=True)
+    max_seconds = serializers.IntegerField(allow_null=True)
+    mean_ready_seconds = serializers.FloatField(allow_null=True, help_text="From a node to Ready.")
+    by_room = serializers.DictField(child=serializers.IntegerField(), help_text=f"Pods by {', '.join(Room)}.")
+    cause = serializers.CharField(allow_blank=True, help_text="Why the oldest pending pod has no node.")
+
+
+class RankPaging(RangePaging):
+    def sortable(self, view: Any) -> dict[str, str]:
+        return {"rank": "index"}
+
+
+class WaitList(GenericAPIView[Any]):
+    pagination_class = RankPaging
+    filter_backends = ()
+
+    @extend_schema(
+        operation_id="waits_list", parameters=[WaitsQuerySerializer], responses=WaitsSerializer(many=True)
+    )
+    def get(self, request: Request) -> Response:
+        """How long each workload's pods waited for a node, the most time spent waiting first."""
+        query = WaitsQuerySerializer(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        chosen = query.validated_data
+        narrowed = Q(**{name: chosen[name] for name in ("namespace", "workload") if name in chosen})
+        waits = WaitQuery(request.user, chosen_clusters(request, chosen), chosen["window"], narrowed)
+        ranking = waits.ranking()
+        return RankPaging().respond(
+            request,
+            len(ranking),
+            lambda start, stop: WaitsSerializer(waits.describe(ranking[start:stop]), many=True).data,
+        )

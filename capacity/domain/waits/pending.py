@@ -1,0 +1,110 @@
+"""The pods that wait for a node now, by workload, and a finding for those that have waited long."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from capacity.domain.boost.record import foreign_record, spec_before_boost
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.findings import Finding, ObjectRef, Severity
+from capacity.domain.fit.batches import Batch, Origin
+from capacity.domain.fit.demand import demand_of_spec
+from capacity.domain.fit.held_room import Holders
+from capacity.domain.fit.pending import place_pending_pods
+from capacity.domain.fit.replay import Replay
+from capacity.domain.objects.meta import oldest_first
+from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.quantity import format_milli
+from capacity.domain.phrases import counted
+from capacity.domain.pools.outlook import Outlook, outlook_of
+from capacity.domain.pools.reading import pools_of
+from capacity.domain.pools.scale_up import ScaleUp
+from capacity.domain.waits.starts import cause_of, is_measured, workload_of
+
+CODE = "pods-pending"
+LONG = timedelta(minutes=2)
+_MOST_EXPLAINED = 50
+
+Waiting = Mapping[tuple[str, str], list[Pod]]  # By namespace and workload, the oldest first.
+
+
+def waiting_pods(snapshot: Snapshot) -> Waiting:
+    groups = defaultdict(list)
+    for pod in sorted(snapshot.pending_pods.values(), key=oldest_first):
+        if pod.metadata.creation_timestamp and is_measured(pod, snapshot):
+            groups[pod.namespace, workload_of(pod, snapshot)].append(pod)
+    return groups
+
+
+def report_waiting(waiting: Waiting) -> Iterator[dict[str, Any]]:
+    for (namespace, workload), pods in waiting.items():
+        created = Counter((int(oldest_first(pod)[0].timestamp()), pod.is_unschedulable) for pod in pods)
+        yield {
+            "namespace": namespace,
+            "workload": workload,
+            "pods": len(pods),
+            "since": oldest_first(pods[0])[0],
+            "unschedulable_since": next(
+                (oldest_first(each)[0] for each in pods if each.is_unschedulable), None
+            ),
+            "cause": cause_of(pods[0]),
+            "created": [[*key, count] for key, count in created.items()],
+        }
+
+
+def waiting_long(waiting: Waiting, now: datetime) -> Waiting:
+    """A pod behind a scheduling gate waits by design."""
+    found = {
+        key: [pod for pod in pods if now - oldest_first(pod)[0] >= LONG and not pod.spec.scheduling_gates]
+        for key, pods in waiting.items()
+    }
+    return {key: pods for key, pods in found.items() if pods}
+
+
+def explanations(waiting: Waiting, snapshot: Snapshot, now: datetime) -> dict[tuple[str, str], str]:
+    """For the longest waiting, what to expect or to do."""
+    left = place_pending_pods(snapshot, replay := Replay(snapshot.room()))
+    scale_up = ScaleUp(pools_of(snapshot, now), replay.room, snapshot.of_holders(Holders.every))
+    batches = defaultdict(list)
+    for first, demand, count in left:
+        batches[first.namespace, workload_of(first, snapshot)].append(
+            Batch(Origin.PENDING, first.spec, demand, count)
+        )
+    found = {}
+    for key, pods in [*waiting.items()][:_MOST_EXPLAINED]:
+        unexplained = Outlook(reason="by the rules that Headroom evaluates, today's nodes have room")
+        outlook = outlook_of(scale_up.serve(batches[key]), scale_up) if batches[key] else unexplained
+        found[key] = f"{_of_boost(pods[0], snapshot)} {outlook}".strip()
+    return found
+
+
+def pending_findings(waiting: Waiting, explained: Mapping[tuple[str, str], str]) -> Iterator[Finding]:
+    for (namespace, workload), pods in waiting.items():
+        (kind, _, name), since = workload.partition("/"), oldest_first(pods[0])[0]
+        cause = cause_of(pods[0]) or f"the scheduler {pods[0].spec.scheduler_name} has not looked at it"
+        yield Finding(
+            CODE,
+            Severity.WARNING,
+            f"{workload} has {counted(len(pods), 'pod')} Pending since {since:%F %T} UTC: {cause}",
+            explained.get(
+                (namespace, workload), "Ask a what-if for this workload to see whether nodes will come."
+            ),
+            (ObjectRef(kind[:64], namespace, name[:253]),),
+            workload,
+        )
+
+
+def _of_boost(pod: Pod, snapshot: Snapshot) -> str:
+    if not (record := foreign_record(pod)):
+        return ""
+    room, boosted = snapshot.room(), snapshot.demand_of(pod)
+    own = demand_of_spec(pod.namespace, pod.metadata.labels, spec_before_boost(pod))
+    most = int(room.free("cpu")[room.capacity(own) > 0].max(initial=0))
+    if not own.cpu <= most < boosted.cpu:
+        return ""
+    asked, unboosted, granted = (format_milli("cpu", each) for each in (boosted.cpu, own.cpu, most))
+    return (
+        f"It waits because {record.booster} boosted it from {unboosted} to {asked} CPU. "
+        f"Headroom would have granted {granted}, which fits today."
+    )

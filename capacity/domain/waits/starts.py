@@ -1,0 +1,199 @@
+"""Each pod's start, measured once by its own timestamps, whenever Headroom gets to see them."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+import msgspec
+
+from capacity.domain.boost.record import Outcome, record_of
+from capacity.domain.boost.revert import condition_since
+from capacity.domain.cluster.owners import topmost_owner
+from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.demand import demand_of_pod
+from capacity.domain.objects import kinds
+from capacity.domain.objects.meta import find_condition
+from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.workloads import parent_name
+from capacity.domain.pause_pods.recognising import only_pauses
+from capacity.domain.waits.draws import Draws
+
+SLOW_SECONDS = 10
+FIRST_LOOK_BACK = 3600
+_SETTLING = 3  # Seconds for a buffer's fit to show that a pod took its room.
+_OUT_OF_ORDER = 60  # Timestamps reach Headroom at most so much later than newer ones.
+_LONGEST_START = 3600  # From a node to Ready. A later change of that condition is no start.
+
+
+class Room(StrEnum):
+    FREE = "free"
+    BUFFER = "buffer"
+    PAUSE_POD = "pause_pod"
+    NEW_NODE = "new_node"
+    NONE = "none"  # It was deleted before it had a node.
+    UNKNOWN = "unknown"  # Imported, or it waited while Headroom was down.
+
+
+class Start(msgspec.Struct, array_like=True):
+    namespace: str
+    workload: str
+    pod: str
+    created: int
+    waited: bool = False  # It was unschedulable at some time.
+    cause: str = ""
+    seconds: int = 0  # From its creation to a node, or to its deletion.
+    room: Room = Room.FREE
+    holder: str = ""  # The buffer or the pause pods whose room it took, as namespace/name.
+    policy: str = ""  # The one that boosted it, as Kind/name.
+    is_crowded: bool = False  # It waited, or was denied a boost for want of room.
+    lent_millicores: int = 0
+
+
+class Ready(NamedTuple):
+    start: Start
+    seconds: int  # From its node.
+
+
+class Progress(msgspec.Struct):
+    """What it takes to lose and to double nothing across a restart. All is by the pod's UID."""
+
+    horizon: float  # Every pod that got its node before this is counted.
+    counted: dict[str, int] = {}  # The later ones.
+    open: dict[str, Start] = {}  # Seen, and not counted yet.
+    unready: dict[str, Start] = {}
+
+
+class Meter:
+    def __init__(self, progress: Progress) -> None:
+        self.progress, self.draws = progress, Draws()
+        self._bound: dict[str, tuple[Pod, float]] = {}  # Each open one that has a node, and since when.
+        self._first_seen: dict[str, float] = {}
+
+    def see(
+        self, pods: Iterable[Pod], snapshot: Snapshot, now: datetime, is_catching_up: bool
+    ) -> Iterator[Ready]:
+        """Any versions of any pods, the oldest first, even of those that have gone since."""
+        progress, moment = self.progress, now.timestamp()
+        for pod in pods:
+            uid, created, scheduled = pod.uid, pod.metadata.creation_timestamp, _scheduled(pod)
+            if uid in progress.unready:
+                yield from self._ready(pod)
+            is_past = uid in progress.counted or (scheduled is not None and scheduled < progress.horizon)
+            if not created or (is_past and uid not in progress.open) or not is_measured(pod, snapshot):
+                continue
+            if scheduled is None and (pod.spec.node_name or pod.is_finished):
+                continue  # No scheduler placed it.
+            if uid not in progress.open:
+                if scheduled is None and _is_old_news(pod, snapshot, progress):
+                    continue
+                progress.open[uid] = Start(
+                    pod.namespace, workload_of(pod, snapshot), pod.name, int(created.timestamp())
+                )
+                if is_catching_up and scheduled and scheduled - progress.open[uid].created >= SLOW_SECONDS:
+                    progress.open[uid].waited, progress.open[uid].room = True, Room.UNKNOWN
+            start = progress.open[uid]
+            self._first_seen.setdefault(uid, moment)
+            if pod.is_unschedulable:
+                start.waited, start.cause = True, cause_of(pod)[:300] or start.cause
+            if scheduled is not None:
+                self._bound[uid] = pod, self._bound.get(uid, (pod, moment))[1]
+
+    def settle(self, snapshot: Snapshot, now: datetime) -> Iterator[Start | Ready]:
+        """The starts that are complete by now."""
+        progress, moment = self.progress, now.timestamp()
+        for uid, start in [*progress.open.items()]:
+            pod, since = self._bound.get(uid, (None, moment))
+            if pod and moment - since >= _SETTLING:
+                self._finish(start, pod, snapshot, self._first_seen[uid], since)
+                progress.counted[uid], progress.unready[uid] = start.created + start.seconds, start
+            elif pod is None and snapshot.by_uid(uid) is None:
+                is_seen = uid in self._first_seen
+                start.room, start.seconds = Room.NONE, max(int(moment) - start.created, 0) * is_seen
+                progress.counted[uid] = int(moment)
+            else:
+                continue
+            del progress.open[uid]
+            self._bound.pop(uid, None)
+            self._first_seen.pop(uid, None)
+            yield start
+            yield from self._ready(pod) if pod else ()
+        latest = min(max(progress.counted.values(), default=0), moment)
+        progress.horizon = max(progress.horizon, latest - _OUT_OF_ORDER)
+        progress.counted = {uid: at for uid, at in progress.counted.items() if at >= progress.horizon}
+        progress.unready = {
+            uid: each
+            for uid, each in progress.unready.items()
+            if moment - each.created - each.seconds < _LONGEST_START and snapshot.by_uid(uid)
+        }
+
+    def _finish(self, start: Start, pod: Pod, snapshot: Snapshot, first_seen: float, bound: float) -> None:
+        start.seconds = max((_scheduled(pod) or 0) - start.created, 0)
+        node = snapshot.get(kinds.NODE, "", pod.spec.node_name)
+        joined = node and node.metadata.creation_timestamp
+        # A node that is still starting when the pod is made is a new one too.
+        usable = node and next((each.last_transition_time for each in node.status.conditions), None)
+        was_starting = (
+            start.waited
+            and joined
+            and usable
+            and usable.timestamp() > start.created > joined.timestamp() - 900
+        )
+        if was_starting or (joined and joined.timestamp() > start.created):
+            start.room, start.waited = Room.NEW_NODE, True
+        elif draw := self.draws.take(pod, start.workload, demand_of_pod(pod).cpu, first_seen, bound):
+            start.room, start.holder = Room.PAUSE_POD if draw.is_of_pause_pods else Room.BUFFER, draw.holder
+        record = record_of(pod)
+        if record and record.outcome != Outcome.SKIPPED and record.ended != "rescued":
+            start.policy = (record.policy or record.booster)[:320]
+            start.lent_millicores = sum(
+                each.granted.request - each.original.request for each in record.containers.values()
+            )
+        elif record and (record.ended or "room" in record.reason):
+            start.is_crowded = True
+        start.is_crowded |= start.waited
+
+    def _ready(self, pod: Pod) -> Iterator[Ready]:
+        if (since := condition_since(pod, "Ready")) and (start := self.progress.unready.pop(pod.uid, None)):
+            seconds = max(int(since.timestamp()) - start.created - start.seconds, 0)
+            if seconds < _LONGEST_START and not pod.restarts:
+                yield Ready(start, seconds)
+
+
+def is_measured(pod: Pod, snapshot: Snapshot) -> bool:
+    """Placeholders and pause pods are meant to wait, and a DaemonSet's pod has no choice of node."""
+    return not (
+        pod.is_placeholder
+        or pod.goes_with_its_node
+        or (only_pauses(pod) and snapshot.priority_of(pod.spec) < 0)
+    )
+
+
+def workload_of(pod: Pod, snapshot: Snapshot) -> str:
+    owner = topmost_owner(pod, snapshot.by_uid) or f"Pod/{pod.metadata.generate_name or pod.name}"
+    revision = pod.metadata.labels.get("pod-template-hash")
+    if (
+        revision and owner.startswith("ReplicaSet/") and owner.endswith(f"-{revision}")
+    ):  # Not mirrored yet, or gone.
+        owner = f"Deployment/{parent_name(owner.partition('/')[2])}"
+    return owner[:320]
+
+
+def cause_of(pod: Pod) -> str:
+    condition = find_condition(pod.status.conditions, "PodScheduled")
+    return (condition.message or condition.reason) if condition else ""
+
+
+def _scheduled(pod: Pod) -> int | None:
+    since = condition_since(pod, "PodScheduled") if pod.spec.node_name else None
+    return int(since.timestamp()) if since else None
+
+
+def _is_old_news(pod: Pod, snapshot: Snapshot, progress: Progress) -> bool:
+    """Of a version without a node: whether the pod has been counted since, or was placed by hand."""
+    latest = snapshot.by_uid(pod.uid)
+    return (
+        isinstance(latest, Pod)
+        and bool(latest.spec.node_name)
+        and (_scheduled(latest) or 0) < progress.horizon
+    )

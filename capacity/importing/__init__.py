@@ -1,0 +1,1 @@
+"""Reads the history that kube-state-metrics has left in Prometheus."""

@@ -1,0 +1,97 @@
+"""The query API of Prometheus, Thanos and Mimir."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
+
+from capacity.errors import HeadroomError
+
+STEP = 60
+_TIMEOUT = 10, 180
+
+
+class Series(msgspec.Struct):
+    metric: dict[str, str]
+    value: tuple[float, float] = (0, 0)
+    values: list[tuple[float, float]] = []
+
+
+class _Data(msgspec.Struct):
+    result: list[Series]
+
+
+class _Answer(msgspec.Struct):
+    status: str
+    data: _Data | list[str] | None = None
+    error: str = ""
+    warnings: list[str] = []
+
+
+class Prometheus:
+    def __init__(self, url: str, headers: Mapping[str, str], ca_file: str | None) -> None:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise HeadroomError("--prometheus is not an address such as https://prometheus.example:9090")
+        self._url, self.name = url.rstrip("/").removesuffix("/api/v1"), parts.netloc.rpartition("@")[2]
+        self._session, self._verify = requests.Session(), ca_file or True
+        self._session.headers.update(headers)
+        retry = Retry(
+            3, connect=1, backoff_factor=0.5, status_forcelist=(429, 502, 503), raise_on_status=False
+        )
+        self._session.mount(f"{parts.scheme}://", HTTPAdapter(max_retries=retry))
+
+    def label_values(self, label: str, selector: str, start: float, end: float) -> list[str]:
+        found = self._ask(f"label/{label}/values", {"match[]": selector, "start": start, "end": end})
+        return found if isinstance(found, list) else []
+
+    def at(self, query: str, moment: float) -> list[Series]:
+        return self._series(self._ask("query", {"query": query, "time": moment}))
+
+    def over(self, query: str, start: float, end: float) -> list[Series]:
+        """At most 11,000 steps."""
+        return self._series(
+            self._ask("query_range", {"query": query, "start": start, "end": end, "step": STEP})
+        )
+
+    def _series(self, data: _Data | list[str] | None) -> list[Series]:
+        return data.result if isinstance(data, _Data) else []
+
+    def _ask(self, path: str, query: dict[str, Any]) -> _Data | list[str] | None:
+        try:
+            # A redirect would carry the headers to another host.
+            reply = self._session.get(
+                f"{self._url}/api/v1/{path}",
+                params=query,
+                timeout=_TIMEOUT,
+                verify=self._verify,
+                allow_redirects=False,
+            )
+        except requests.exceptions.SSLError as error:
+            raise HeadroomError(
+                f"{self.name}'s certificate is not trusted: give its authority with --ca-file"
+            ) from error
+        except (OSError, ValueError) as error:
+            raise HeadroomError(
+                f"{self.name} does not answer ({type(error).__name__}): check --prometheus"
+            ) from error
+        if reply.status_code in (401, 403):
+            raise HeadroomError(
+                f"{self.name} refuses the request ({reply.status_code}): check --token-file and --header"
+            )
+        try:
+            answer = msgspec.json.decode(reply.content, type=_Answer, strict=False)
+        except msgspec.DecodeError as error:
+            raise HeadroomError(
+                f"{self.name} answers {reply.status_code}, and not as Prometheus: check the URL's path"
+            ) from error
+        # Thanos warns when a store is missing from an answer, and a gap would be taken for calm.
+        if problem := answer.error or next(
+            (each for each in answer.warnings if not each.startswith("PromQL")), ""
+        ):
+            raise HeadroomError(f"{self.name} could not answer in full: {' '.join(problem.split())[:300]}")
+        return answer.data

@@ -1,0 +1,94 @@
+from django.db import models
+
+from capacity.models.history import Record
+from capacity.models.mirror import Cluster
+from capacity.models.results import Result
+
+
+class WaitTotal(Record):
+    """Alike starts of pods that were created in one slot of time. Every resolution is written at once."""
+
+    KEY = (
+        "cluster_id",
+        "resolution",
+        "namespace",
+        "workload",
+        "at",
+        "room",
+        "holder",
+        "policy",
+        "is_crowded",
+        "seconds",
+    )
+    SUMS = ("pods", "waited", "wait_seconds", "ready", "ready_seconds", "lent_millicore_seconds", "imported")
+
+    resolution = models.IntegerField(help_text="Seconds.")
+    workload = models.CharField(max_length=320)
+    room = models.CharField(max_length=16)
+    holder = models.CharField(max_length=400)
+    policy = models.CharField(max_length=320)
+    is_crowded = models.BooleanField()
+    seconds = models.IntegerField(help_text="Each one's wait for a node, rounded up to two digits.")
+
+    pods = models.BigIntegerField()
+    waited = models.BigIntegerField()
+    wait_seconds = models.BigIntegerField()
+    longest = models.IntegerField()
+    ready = models.BigIntegerField()
+    ready_seconds = models.BigIntegerField(help_text="From their nodes to Ready.")
+    lent_millicore_seconds = models.FloatField()
+    imported = models.BigIntegerField(help_text="Those of the pods that came from Prometheus.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=[
+                    "cluster",
+                    "resolution",
+                    "namespace",
+                    "workload",
+                    "at",
+                    "room",
+                    "holder",
+                    "policy",
+                    "is_crowded",
+                    "seconds",
+                ],
+                name="one_wait_total_per_slot",
+            )
+        ]
+        indexes = [models.Index(fields=["cluster", "resolution", "at"])]
+
+
+class SlowStart(Record):
+    """`at` is the pod's creation."""
+
+    workload = models.CharField(max_length=320)
+    pod = models.CharField(max_length=253)
+    seconds = models.IntegerField()
+    ready_seconds = models.IntegerField(null=True)
+    cause = models.TextField(blank=True)
+    room = models.CharField(max_length=16)
+
+    class Meta:
+        indexes = [models.Index(fields=["cluster", "namespace", "workload", "at"])]
+
+
+class Pending(Result):
+    """A workload's pods that have no node now."""
+
+    workload = models.CharField(max_length=320)
+    pods = models.IntegerField()
+    since = models.DateTimeField()
+    unschedulable_since = models.DateTimeField(null=True)
+    cause = models.TextField(blank=True)
+    created = models.JSONField(default=list, help_text="Each as [second, is unschedulable, pods].")
+
+
+class WaitProgress(models.Model):
+    cluster = models.OneToOneField(Cluster, models.CASCADE)
+    measured_since = models.DateTimeField(help_text="Earlier starts can only be imported.")
+    meter = models.TextField(help_text="`capacity.domain.waits.starts.Progress`, as JSON.")
+    histogram = models.JSONField(
+        default=dict, help_text="By room: the seconds, then the pods in each bucket."
+    )

@@ -1,0 +1,1 @@
+"""Records how long pods wait, and answers what that came to."""

@@ -1,0 +1,126 @@
+"""What pods waited in a range, by workload: the one shape of the pages and the API."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import Max, Model, Q, QuerySet, Sum
+from django.utils import timezone
+
+from capacity.access.visibility import Viewer, visible
+from capacity.domain.history.slots import DAY, HOUR, MINUTE
+from capacity.domain.waits.figures import percentile
+from capacity.domain.waits.starts import Room
+from capacity.history.observations import Span
+from capacity.history.series import Segment, Series
+from capacity.history.waits import KEPT, in_slots, moment, within
+from capacity.models import Cluster, Pending, WaitTotal
+
+BANDS = (1, 10, 60, 300)  # Seconds, for the chart.
+
+
+@dataclass
+class Waits:
+    cluster: Cluster
+    namespace: str
+    workload: str
+    pods: int = 0
+    pending: int = 0
+    waited: int = 0
+    wait_seconds: int = 0  # Of them all, the pending ones so far included.
+    max_seconds: int | None = None
+    cause: str = ""
+    by_room: Counter[str] = field(default_factory=Counter)
+    _by_seconds: Counter[int] = field(default_factory=Counter)
+    _ready: int = 0
+    _ready_seconds: int = 0
+
+    @property
+    def p50_seconds(self) -> int | None:
+        return percentile(self._by_seconds, 0.5, self.max_seconds or 0)
+
+    @property
+    def p95_seconds(self) -> int | None:
+        return percentile(self._by_seconds, 0.95, self.max_seconds or 0)
+
+    @property
+    def mean_ready_seconds(self) -> float | None:
+        return self._ready_seconds / self._ready if self._ready else None
+
+
+@dataclass(frozen=True)
+class WaitQuery:
+    user: Viewer
+    clusters: Sequence[Cluster]
+    window: Span
+    narrowed: Q = field(default_factory=Q)  # By namespace or workload.
+
+    def rows(self, model: type[Model]) -> QuerySet[Any]:
+        return visible(self.user, model).filter(self.narrowed, cluster__in=self.clusters)
+
+    def ranking(self) -> list[Waits]:
+        """The most time spent waiting first. Pass those that are shown to `describe`."""
+        clusters, found = {each.pk: each for each in self.clusters}, dict[tuple[Any, ...], Waits]()
+        totals = (
+            self.rows(WaitTotal).filter(within(self.window)).values_list("cluster", "namespace", "workload")
+        )
+        for *key, pods, waited, seconds in totals.annotate(
+            Sum("pods"), Sum("waited"), Sum("wait_seconds")
+        ).order_by():
+            found[*key] = Waits(clusters[key[0]], key[1], key[2], int(pods), 0, int(waited), int(seconds))
+        start, end, now = (each.timestamp() for each in (*self.window, timezone.now()))
+        for each in self.rows(Pending):
+            key = [each.cluster_id, each.namespace, each.workload]
+            row = found.setdefault(
+                tuple(key), Waits(clusters[each.cluster_id], each.namespace, each.workload)
+            )
+            row.pending, row.cause = each.pods, each.cause
+            for created, is_unschedulable, pods in each.created:
+                row.wait_seconds += pods * int(max(min(now, end) - max(created, start), 0))
+                if int(start) <= created <= end:
+                    row.pods, row.waited = row.pods + pods, row.waited + pods * is_unschedulable
+        return sorted(
+            found.values(),
+            key=lambda row: (-row.wait_seconds, -row.waited, row.namespace, row.workload, row.cluster.name),
+        )
+
+    def describe(self, shown: Sequence[Waits]) -> Sequence[Waits]:
+        by_key = {(each.cluster.pk, each.namespace, each.workload): each for each in shown}
+        among = {
+            f"{name}__in": {"", *(getattr(each, name) for each in shown)}
+            for name in ("namespace", "workload")
+        }
+        totals = self.rows(WaitTotal).filter(within(self.window), **among)
+        groups = totals.values_list("cluster", "namespace", "workload", "room", "seconds").order_by()
+        for *key, room, seconds, pods, longest, ready, ready_seconds in groups.annotate(
+            Sum("pods"), Max("longest"), Sum("ready"), Sum("ready_seconds")
+        ):
+            if row := by_key.get(tuple(key)):
+                row.by_room[room] += int(pods)
+                row._ready, row._ready_seconds = (
+                    row._ready + int(ready),
+                    row._ready_seconds + int(ready_seconds),
+                )
+                if room != Room.NONE:
+                    row._by_seconds[seconds] += int(pods)
+                    row.max_seconds = max(row.max_seconds or 0, longest)
+        return shown
+
+    def series(self) -> Series:
+        """Pods by the first of `BANDS` that holds their wait. Pods' own timestamps bridge Headroom's gaps."""
+        start, end = (each.timestamp() for each in self.window)
+        age = timezone.now() - self.window.start
+        size = next(
+            (each for each in (MINUTE, HOUR) if age.total_seconds() < KEPT[each].total_seconds() + each), DAY
+        )
+        totals = (
+            self.rows(WaitTotal)
+            .filter(in_slots(size, start // size * size, end))
+            .values_list("at", "seconds")
+        )
+        slots: defaultdict[Any, Counter[str]] = defaultdict(Counter)
+        for at, seconds, pods in totals.annotate(Sum("pods")).order_by("at"):
+            slots[at][str(next((each for each in BANDS if seconds <= each), "more"))] += int(pods)
+        segments = [Segment(at, moment(at.timestamp() + size), counts) for at, counts in slots.items()]
+        return Series(self.window, segments, [])

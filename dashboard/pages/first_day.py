@@ -1,0 +1,111 @@
+"""What the overview says of any cluster, with no buffer, CRD or power."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Sum
+from django.utils.html import format_html
+
+from capacity.access.visibility import visible
+from capacity.config import config
+from capacity.domain.history.idle import Idle
+from capacity.domain.history.slots import DAY
+from capacity.domain.objects.quantity import parse_milli
+from capacity.domain.phrases import counted
+from capacity.domain.pools.outlook import short_name
+from capacity.domain.waits.starts import Room
+from capacity.models import Buffer, BufferSample, Pool, WaitTotal
+from capacity.waits.ranking import WaitQuery
+from dashboard import cells
+from dashboard.figures import duration, money
+from dashboard.navigation import advice_url
+from dashboard.pages import waits
+from dashboard.scope import Scope
+from dashboard.tables import Table
+
+_NEAR, _MOST = 0.8, 3
+_MONTH_HOURS = 730
+
+
+def first_day(scope: Scope) -> dict[str, Any]:
+    query = waits.query_of(scope)
+    waiting = [each for each in query.ranking() if each.waited or each.pending]
+    return {
+        "waiting": Table.of("Who waits for a node", waits.COLUMNS, query.describe(waiting[:_MOST]), scope),
+        "waiting_total": len(waiting),
+        "hints": [*_best_buffer(query, scope), *_pools_near_limits(scope), *_pause_pods(scope)],
+    }
+
+
+def _best_buffer(query: WaitQuery, scope: Scope) -> Iterator[str]:
+    """Over all the days that are kept: the most time spent waiting for new nodes, without a buffer."""
+    place = "cluster", "namespace", "workload"
+    helped = set(scope.rows(Buffer).values_list(*place))
+    totals = query.rows(WaitTotal).filter(
+        resolution=DAY, room=Room.NEW_NODE, workload__regex="^(Deployment|StatefulSet)/"
+    )
+    ranked = (
+        totals.values_list(*place)
+        .annotate(seconds=Sum("wait_seconds"), count=Sum("pods"))
+        .order_by("-seconds")
+    )
+    for cluster, namespace, workload, seconds, pods in [
+        each for each in ranked[:50] if each[:3] not in helped
+    ][:1]:
+        url = advice_url(
+            scope, next(each for each in scope.clusters if each.pk == cluster), namespace, workload
+        )
+        yield format_html(
+            "A buffer would help {} most: {} of it waited {} in all for new nodes.",
+            cells.link(url, f"{namespace}/{workload}"),
+            counted(int(pods), "pod"),
+            duration(int(seconds)),
+        )
+
+
+def _pools_near_limits(scope: Scope) -> list[str]:
+    pools = visible(scope.user, Pool).filter(cluster__in=scope.clusters).values_list("name", "limits")
+    near = [
+        (parse_milli(each["used"]) / most, short_name(name), each["used"], each["limit"], each["resource"])
+        for name, limits in pools
+        for each in limits
+        if (most := parse_milli(each["limit"])) and parse_milli(each["used"]) >= _NEAR * most
+    ]
+    return [
+        format_html(
+            "The pool {} uses {} of its limit of {} {}.", cells.link(scope.url("pools"), name), *figures
+        )
+        for _, name, *figures in sorted(near, reverse=True)[:_MOST]
+    ]
+
+
+def _pause_pods(scope: Scope) -> Iterator[str]:
+    paused = scope.rows(BufferSample).filter(state=BufferSample.PAUSE).values("name")
+    samples = scope.rows(BufferSample).filter(name__in=paused).order_by("at", "pk")
+    held = [
+        each
+        for each in {(each.cluster_id, each.namespace, each.name): each for each in samples}.values()
+        if each.ready_replicas
+    ]
+    if held:
+        cores, prices = (
+            sum((each.ready_replicas or 0) * each.chunk_cpu for each in held) / 1000,
+            config().prices,
+        )
+        hourly = (
+            sum(
+                each.hourly_cost + prices.of(Idle.of(unpriced * each.chunk_cpu, unpriced * each.chunk_memory))
+                for each in held
+                for unpriced in [((each.ready_replicas or 0) - each.priced_chunks) * 3600]
+            )
+            if prices
+            else 0
+        )
+        cost = (
+            f"cost about {money(hourly * _MONTH_HOURS, prices)} a month"
+            if prices and hourly
+            else f"leave {cores * _MONTH_HOURS:,.0f} core-hours idle a month"
+        )
+        yield format_html(
+            "{} hold {} cores, which {}.", cells.link(scope.url("cost"), "Pause pods"), f"{cores:,g}", cost
+        )

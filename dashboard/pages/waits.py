@@ -1,0 +1,112 @@
+from typing import Any
+
+from django.db.models import Q
+from django.utils.html import format_html
+
+from capacity.domain.objects import kinds
+from capacity.domain.waits import pending
+from capacity.domain.waits.starts import Room
+from capacity.models import Finding, SlowStart
+from capacity.waits.ranking import BANDS, WaitQuery, Waits
+from dashboard import cells, charts, columns
+from dashboard.figures import duration
+from dashboard.navigation import workload_url
+from dashboard.page import Page
+from dashboard.pages import findings
+from dashboard.scope import Scope
+from dashboard.tables import Column, Table, page_of
+
+ROOMS = {
+    Room.FREE: "free room",
+    Room.BUFFER: "a buffer",
+    Room.PAUSE_POD: "a pause pod",
+    Room.NEW_NODE: "a new node",
+    Room.NONE: "none",
+    Room.UNKNOWN: "not seen",
+}
+_SLOW_SHOWN = 10
+_TRACES = [
+    charts.Trace(f"Up to {duration(seconds)}", tone, str(seconds), always=seconds == BANDS[0])
+    for seconds, tone in zip(BANDS, ("good", "accent", "info", "warn"), strict=True)
+]
+
+
+def seconds(field: str, label: str) -> Column:
+    def cell(row: object, _: Scope) -> str:
+        value = getattr(row, field)
+        return "" if value is None else duration(value)
+
+    return Column(field, label, cell, style="number")
+
+
+def _workload(row: Any, scope: Scope) -> str:
+    kind, _, name = row.workload.partition("/")
+    url = "" if kind == kinds.POD.name else workload_url(scope, row, row.workload)
+    return format_html("{} {}", cells.link(url, name), cells.muted(kind))
+
+
+def _pending(row: Waits, _: Scope) -> str:
+    badge = cells.badge("unknown" if row.cluster.stale else "warning", f"{row.pending:,} pending")
+    return cells.lines([badge, cells.muted(row.cause)]) if row.pending else ""
+
+
+def _rooms(row: Waits, _: Scope) -> str:
+    return ", ".join(f"{row.by_room[room]:,} {words}" for room, words in ROOMS.items() if row.by_room[room])
+
+
+WORKLOAD = Column("workload", "Workload", _workload, style="name")
+FIGURES = (
+    Column("waited", "Waited / pods", lambda row, _: f"{row.waited:,} / {row.pods:,}", style="number"),
+    seconds("wait_seconds", "In all"),
+    seconds("p50_seconds", "Median"),
+    seconds("p95_seconds", "p95"),
+    seconds("max_seconds", "Longest"),
+    Column("rooms", "Room from", _rooms, style="wraps"),
+    Column("pending", "Now", _pending, style="wraps"),
+)
+COLUMNS = (WORKLOAD, *columns.place("waits"), *FIGURES)
+_SLOW = (
+    Column("at", "Created", lambda row, _: cells.moment(row.at)),
+    Column("pod", "Pod", style="name"),
+    columns.place("waits")[0],
+    seconds("seconds", "To a node"),
+    seconds("ready_seconds", "Then to Ready"),
+    Column("room", "Room from", lambda row, _: ROOMS[row.room].capitalize()),
+    Column("cause", "The scheduler said", style="prose"),
+)
+
+
+def query_of(scope: Scope, **narrowed: object) -> WaitQuery:
+    narrowed = ({"namespace": scope.namespace} if scope.namespace else {}) | narrowed
+    return WaitQuery(scope.user, scope.clusters, scope.window, Q(**narrowed))
+
+
+def chart_of(query: WaitQuery) -> charts.Chart:
+    traces = [*_TRACES, charts.Trace("Longer", "bad", "more")]
+    return charts.Chart(
+        "waits", "Wait for a node", "pods", query.series(), traces, "No pod started in this range."
+    )
+
+
+def slow_starts(query: WaitQuery, scope: Scope) -> Table:
+    latest = query.rows(SlowStart).filter(at__range=query.window).order_by("-at", "-pk")
+    return Table.of("Latest slow starts", _SLOW, latest[:_SLOW_SHOWN], scope)
+
+
+class WaitsPage(Page):
+    template = "dashboard/waits.html"
+    title = "Waits"
+    section = "waits"
+    kinds = (kinds.POD, kinds.NODE)
+    pickers = ("cluster", "namespace", "range")
+
+    def content(self) -> dict[str, Any]:
+        scope = self.scope
+        query = query_of(scope)
+        page = page_of(query.ranking(), self.request.GET.get("page"), 25)
+        return {
+            "chart": chart_of(query),
+            "findings": findings.panel(scope.rows(Finding).filter(code=pending.CODE), scope),
+            "table": Table.of("By time spent waiting", COLUMNS, query.describe([*page]), scope, page=page),
+            "slow": slow_starts(query, scope),
+        }

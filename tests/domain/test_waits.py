@@ -1,0 +1,138 @@
+import pytest
+
+from capacity.domain.fit.unverified import without_counts
+from capacity.domain.objects import codec, kinds
+from capacity.domain.waits import pending
+from capacity.domain.waits.figures import percentile, rounded
+from capacity.domain.waits.starts import Meter, Progress, Ready
+from tests.domain.boost.boosted import BY_VPA, at, condition, pod_manifest
+from tests.support.manifests import buffer, node, pod, pod_template
+from tests.support.pools import node_pool, pool_node
+from tests.support.snapshots import evaluate, object_of, snapshot_of
+
+SAID = "0/3 nodes are available: 1 node(s) had untolerated taint {a.io/b: c}, 2 Insufficient cpu. preempt"
+REFUSED = {
+    "scheduled": None,
+    "conditions": [condition("PodScheduled", 0, "False", "Unschedulable") | {"message": SAID}],
+}
+CAUSE = "Insufficient cpu, node(s) had untolerated taint {a.io/b: c}"
+
+
+class Watch:
+    def __init__(self, *manifests):
+        self.snapshot, self.found = snapshot_of(*manifests), []
+        self.meter = Meter(Progress(at(-100).timestamp()))
+        self.step(0)
+
+    def step(self, second, *manifests, is_catching_up=False):
+        pods = [*map(object_of, manifests)]
+        for each in pods:
+            self.snapshot.put(kinds.POD, each)
+        self.meter.draws.notice(evaluate(self.snapshot).values(), self.snapshot, at(second).timestamp())
+        self.found += self.meter.see(pods, self.snapshot, at(second), is_catching_up)
+        self.found += self.meter.settle(self.snapshot, at(second))
+
+    def restart(self, second):
+        self.meter = Meter(codec.decode(codec.encode(self.meter.progress), Progress))
+        self.found += self.meter.see(self.snapshot.all(kinds.POD), self.snapshot, at(second), True)
+
+    @property
+    def starts(self):
+        return [
+            each.seconds if isinstance(each, Ready) else (each.seconds, each.waited, each.room, each.holder)
+            for each in self.found
+        ]
+
+
+def started(name="pod", **options):
+    return pod_manifest({}, name, **{"cpu": 1} | options)
+
+
+def test_the_schedulers_causes_are_kept_without_their_counts():
+    assert without_counts(SAID) == without_counts(CAUSE) == CAUSE
+
+
+def test_a_wait_is_counted_once_with_its_cause_across_restarts():
+    new = node("node")
+    new["metadata"]["creationTimestamp"] = at(30).isoformat()
+    watch = Watch(new)
+    watch.step(1, started(**REFUSED))
+    watch.restart(20)
+    watch.step(41, started(scheduled=40))
+    watch.restart(42)
+    for second in (50, 60):
+        watch.step(second)
+        watch.restart(second + 1)
+    watch.step(70, started(scheduled=40, ready=65))
+    watch.step(500, started(scheduled=40, ready=490))
+    watch.step(510)
+    assert (watch.starts, watch.found[0].cause) == ([(40, True, "new_node", ""), 25], CAUSE)
+
+
+def test_a_pod_that_came_and_waited_while_headroom_was_down_is_counted():
+    watch = Watch(node("node"))
+    watch.step(900, started(scheduled=300, ready=310), is_catching_up=True)
+    watch.step(910)
+    assert watch.starts == [(300, True, "unknown", ""), 10]
+
+
+def test_a_pod_that_is_deleted_while_it_waits():
+    watch = Watch()
+    watch.step(1, waiting := started(**REFUSED))
+    watch.snapshot.remove(kinds.POD, object_of(waiting).uid)
+    watch.step(90)
+    assert watch.starts == [(90, True, "none", "")]
+
+
+@pytest.mark.parametrize(
+    ("cores", "rooms"),
+    [(8, ["free"] * 3), (4, ["buffer", "free", "free"]), (3, ["buffer", "buffer", "free"])],
+)
+def test_a_templates_buffer_gets_credit_only_for_the_room_that_it_lost(cores, rooms):
+    watch = Watch(node("node", cpu=cores), pod_template(), buffer(template="shape", replicas=2))
+    watch.step(1, *map(started, "abc"))
+    watch.step(5)
+    watch.step(60, started("late"))
+    watch.step(65)
+    assert [each.room for each in watch.found[:3]] == rooms
+    assert {each.holder for each in watch.found if each.room == "buffer"} <= {"default/spare"}
+    assert watch.found[3].room == ("buffer" if cores == 4 else "free")
+
+
+def test_a_preempted_pause_pod_gets_the_credit():
+    pause = pod("pause", nodeName="node", priority=-5)
+    pause["spec"]["containers"][0]["image"] = "registry.example/pause:3.9"
+    watch = Watch(node("node"), pause)
+    watch.snapshot.remove(kinds.POD, object_of(pause).uid)
+    watch.step(1, started(scheduled=1))
+    watch.step(5)
+    assert watch.starts == [(1, False, "pause_pod", "default/Pod/pause")]
+
+
+def findings(*manifests, second):
+    snapshot = snapshot_of(*manifests)
+    long = pending.waiting_long(pending.waiting_pods(snapshot), at(second))
+    return [*pending.pending_findings(long, pending.explanations(long, snapshot, at(second)))]
+
+
+def test_a_long_wait_has_a_finding_with_its_cause_and_outlook():
+    cluster = (
+        pool_node("n", cpu=2),
+        pod("on", cpu=2, nodeName="n"),
+        node_pool(limits={"cpu": "2"}),
+        started(**REFUSED),
+    )
+    assert findings(*cluster, second=100) == []
+    (found,) = findings(*cluster, second=480)
+    assert (CAUSE in found.message, "NodePool general: 2 of 2 cpu" in found.fix) == (True, True)
+
+
+def test_it_says_when_another_boosters_boost_is_why():
+    (found,) = findings(node("n", cpu="2500m"), pod_manifest(BY_VPA, **REFUSED), second=480)
+    assert "vpa boosted it from 1 to 4 CPU. Headroom would have granted 2500m" in found.fix
+
+
+def test_percentiles_are_by_nearest_rank_and_never_past_the_longest():
+    counts = {0: 10, rounded(37): 8, rounded(481): 2}
+    assert [percentile(counts, share, 481) for share in (0.5, 0.9, 0.95)] == [0, 37, 481]
+    assert percentile({}, 0.5, 0) is None

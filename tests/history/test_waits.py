@@ -1,0 +1,84 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from capacity.domain.waits.starts import Room
+from capacity.history.pruning import prune_history
+from capacity.models import Pending, Pool, WaitTotal
+from tests.support import rows
+from tests.support.engine import own
+from tests.support.history import ago, started
+
+FIGURES = "workload", "pods", "pending", "waited", "p50_seconds", "p95_seconds", "max_seconds"
+
+
+def listed(client, **query):
+    return [
+        tuple(row[each] for each in FIGURES) for row in client.get("/api/v1/waits/", query).json()["results"]
+    ]
+
+
+def fill(cluster):
+    started(cluster, ago(0.5), 18)
+    started(cluster, ago(0.5), 2, room=Room.NEW_NODE, waited=True, seconds=125)
+    started(cluster, ago(30), 1, "old", waited=True, seconds=9)
+    created = [[int(ago(0.1).timestamp()), True, 3]]
+    Pending.objects.create(
+        cluster=cluster,
+        namespace="shop",
+        workload="Job/<u>",
+        pods=3,
+        since=ago(0.1),
+        cause="Insufficient cpu",
+        created=created,
+    )
+
+
+def test_workloads_are_ranked_by_time_spent_waiting(prod, editor):
+    fill(prod)
+    assert listed(editor) == [
+        ("Job/<u>", 3, 3, 3, None, None, None),
+        ("Deployment/web", 20, 0, 2, 0, 125, 125),
+    ]
+    assert listed(editor, since=ago(40).isoformat(), until=ago(20).isoformat())[0] == (
+        "Deployment/old",
+        1,
+        0,
+        1,
+        9,
+        9,
+        9,
+    )
+    assert [each[0] for each in listed(editor, workload="Deployment/web")] == ["Deployment/web"]
+    assert editor.get(editor.get("/api/v1/waits/?limit=1").json()["next"]).json()["results"][0]["pods"] == 20
+
+
+def test_the_pages_show_them(prod, editor):
+    fill(prod)
+    rows.workload(prod)
+    for url in ("/waits/", "/workloads/prod/shop/Deployment/web/"):
+        text = editor.get(url).text
+        assert ("18 free room, 2 a new node" in text, "<u>" in text) == (True, False)
+
+
+def test_the_first_day_needs_no_buffer_or_crd(db, editor):
+    fill(cluster := rows.cluster(states={"CapacityBuffer": "not_installed"}))
+    limits = [{"kind": "NodePool", "name": "general", "resource": "cpu", "limit": "32", "used": "30"}]
+    Pool.objects.create(
+        cluster=cluster, name="general", state="can_grow", nodes=4, nodes_on_their_way=0, limits=limits
+    )
+    page = editor.get("/")
+    assert page.context["verdict"].headline == "No spare capacity is set aside"
+    for words in (
+        "3 pending",
+        "Insufficient cpu",
+        "shop/Deployment/web</a> most",
+        "uses 30 of its limit of 32 cpu",
+    ):
+        assert words in page.text
+
+
+def test_old_waits_are_kept_only_by_the_day(prod):
+    fill(prod)
+    prune_history(prod, own(prod).lease, timezone.now() + timedelta(days=10))
+    assert {*WaitTotal.objects.values_list("resolution", flat=True)} == {86400}
