@@ -104,7 +104,7 @@ tests:
         values: 1x20
       - {series: 'headroom_overdue_reverts{cluster="prod"}', values: 2x20}
       - series: headroom_unschedulable_seconds{cluster="prod", namespace="shop", workload="Deployment/web", cause="Insufficient cpu"}
-        values: 0+60x8 stale
+        values: 0+60x20
       - {series: 'headroom_webhook_ready{cluster="prod"}', values: 0x20}
       - {series: 'headroom_admission_duration_seconds_bucket{cluster="prod", le="0.5"}', values: 0+90x20}
       - {series: 'headroom_admission_duration_seconds_bucket{cluster="prod", le="1.0"}', values: 0+100x20}
@@ -119,6 +119,7 @@ tests:
           - {labels: '{alertname="HeadroomBufferLimited", cluster="prod", buffer="cut"}', value: 1}
           - {labels: '{alertname="HeadroomBufferNotReady", cluster="prod", buffer="broken"}', value: 1}
           - {labels: '{alertname="HeadroomBufferShort", cluster="prod", buffer="web"}', value: 1}
+          - {labels: '{alertname="HeadroomPodsPending", cluster="prod"}', value: 1}
           - {labels: '{alertname="HeadroomRevertsOverdue", cluster="prod"}', value: 1}
           - {labels: '{alertname="HeadroomWebhookNotReady", cluster="prod"}', value: 1}
           - {labels: '{alertname="HeadroomAdmissionSlow", cluster="prod"}', value: 1}

@@ -79,6 +79,7 @@ def _mirror_equals_cluster(postgres, api):
     expected = {
         (kind.name, row_of(read_object(kind, json.dumps(item).encode())).body)
         for kind in kinds.WATCHED
+        if kind not in kinds.OF_AUTOSCALERS  # The sandbox has none of their CRDs.
         for item in api.request("GET", api_path(kind.api_version(), kind.plural))["items"]
     }
     mirrored = postgres.query(

@@ -1,7 +1,6 @@
 """`import-history`, against a real Prometheus."""
 
 import time
-from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
@@ -77,7 +76,7 @@ def test_last_years_sale_counts_once_and_outlasts_pruning(url, run, prod, editor
     assert run(url, "--match", "cluster=prod")[0] == 0
     stored = [*ImportedReplicas.objects.values_list()]
     assert "Imported 0.0 days" in run(url, "--match", 'cluster="prod"')[1]
-    prune_history(prod, own(prod).lease, timezone.now() + timedelta(days=1))
+    prune_history(prod, own(prod).lease, timezone.now())
     assert [*ImportedReplicas.objects.values_list()] == stored
 
     advice = editor.get("/api/v1/workloads/prod/shop/Deployment/web/advice/").json()

@@ -90,7 +90,7 @@ def test_only_old_samples_are_downsampled(cluster, prune):
     replicas = [
         count for workload, count in stored(ReplicaSample, "workload", "replicas") if workload == "web"
     ]
-    assert replicas == [2, 4, 20, 2, 4, 20, 2, 4, 6, 8, 20]
+    assert replicas == [2, 4, 6, 8, 20] * 3  # Advice needs every step.
     assert stored(BufferSample, "ready_replicas") == [8, 1, 6, 8, 1, 6, 8, 5, 1, 4, 6]
 
 

@@ -2,9 +2,12 @@ import json
 
 import pytest
 
+from capacity.domain.objects.documents import read_manifest
+from capacity.mirror.rows import row_of, write_rows
 from capacity.models import Observation, PruningProgress
 from capacity.planning import advice as advising
 from tests.support import rows
+from tests.support.boosts import quota
 from tests.support.history import ago, arrived, bursting, holding
 
 PAGE = "/workloads/prod/shop/Deployment/web/advice/"
@@ -61,10 +64,10 @@ def test_too_little_history_says_how_much_more_is_needed(prod, editor):
     assert "the rest will take about 48 h" in text
 
 
-def test_unobserved_and_downsampled_time_is_left_out(prod, web, editor):
+def test_only_unobserved_time_is_left_out(prod, web, editor):
     Observation.objects.update(end=ago(1.2))
     PruningProgress.objects.create(cluster=prod, thinned_until=ago(5.8))
-    assert editor.get(API).json()["bursts"] == 4
+    assert editor.get(API).json()["bursts"] == 5
 
 
 def test_only_the_latest_samples_are_read(web, editor, monkeypatch):
@@ -86,9 +89,21 @@ def test_the_first_buffer_makes_up_what_the_others_lack(prod, web, editor):
     assert editor.get(PAGE).context["form_link"].url.endswith(f"/{first.pk}/change/?replicas=3")
 
 
-def test_it_says_what_else_would_size_the_buffer(prod, web, editor):
+def test_a_buffer_that_more_than_its_count_sizes_is_left_alone(prod, web, editor):
     holding(prod, 1, spec={"percentage": 30})
-    assert "Its percentage would still apply." in editor.get(PAGE).text
+    assert (
+        editor.get(PAGE)
+        .context["form_link"]
+        .url.endswith("name=web-more&workload=Deployment%2Fweb&replicas=3")
+    )
+    holding(prod, 9, "large", workload="Deployment/web", spec={"percentage": 30})
+    assert "large, web alone hold more" in editor.get(PAGE).text
+
+
+def test_it_says_when_a_quota_stands_in_the_way(prod, web, editor):
+    kind, found = read_manifest(quota({"requests.cpu": "1"}, "shop"))
+    write_rows(prod, kind, [row_of(found)])
+    assert "ResourceQuota cpu admits only 2 more pods" in editor.get(PAGE).text
 
 
 def test_a_viewer_is_offered_no_form(web, client):

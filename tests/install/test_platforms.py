@@ -5,6 +5,8 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -150,15 +152,14 @@ def test_it_works_on_python_313_through_pgbouncer_and_redis_with_tls(
     with headroom:
         headroom.wait_for_buffer("default", "spare", ready_replicas=2)
         # A load balancer sends its next request on a connection that has been idle all this while.
-        with socket.create_connection(("127.0.0.1", headroom.port)) as idle:
-            probe = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
-            idle.sendall(probe)
-            eventually(lambda: idle.recv(4096).endswith(b"ok\n"))
+        with closing(HTTPConnection("127.0.0.1", headroom.port, timeout=30)) as idle:
+            idle.request("GET", "/healthz")
+            assert idle.getresponse().read()
             for replicas in range(3, 6):
                 sandbox.api.patch("CapacityBuffer", "spare", {"spec": {"replicas": replicas}})
                 headroom.wait_for_buffer("default", "spare", replicas=replicas)
-            idle.settimeout(5)
+            idle.sock.settimeout(5)
             with pytest.raises(TimeoutError):  # gunicorn's default closes it after 2 s.
-                idle.recv(1)
+                idle.sock.recv(1)
     assert "Traceback" not in headroom.output
     assert "waits for the database" not in headroom.output

@@ -57,7 +57,7 @@ class Node(KubeObject):
 
     @property
     def is_ready(self) -> bool:
-        return NodeCondition("Ready", "True") in self.status.conditions
+        return any((each.type, each.status) == ("Ready", "True") for each in self.status.conditions)
 
 
 class Namespace(KubeObject):
