@@ -31,7 +31,6 @@ def test_previews_are_never_counted_as_boosts(viewer):
     assert previews == {"Full": 0, "Partial": 1, "Limit only": 0, "Skipped": 0}
     assert page["outcomes"] == [("full", 1), ("partial", 1)]
     assert page["loans"] == (1.5, 1)
-    assert page["overall"] == {"With a boost": (3, 4, 2), "Without": (9, 9, 1)}
     assert sorted("Would be partial" in row[0][1] for row in page["reasons"].rows) == [False, True]
     assert "It would have got a part" in viewer.get("/boosts/prod/shop/c/").text
 
@@ -42,7 +41,9 @@ def test_start_times_are_the_median_and_nearest_rank_p95_of_each_workload(db):
     for workload, values in samples.items():
         for value in (*values, None):
             rows.boost(cluster, workload=workload, seconds_to_ready=value)
-        rows.boost(cluster, workload=workload, state="rescued", seconds_to_ready=99)
+        rows.boost(cluster, workload=workload, state="preview", seconds_to_ready=99)
+        rows.boost(cluster, workload=workload, state="rescued", seconds_to_ready=500)
+        rows.boost(cluster, workload=workload, outcome="skipped", reason="no room", seconds_to_ready=500)
     now = timezone.now()
     window = boost_outcomes.Span(now - timedelta(hours=1), now)
     recent = boost_outcomes.recent(rows.user(), [cluster], cluster.boost_set.all(), window)

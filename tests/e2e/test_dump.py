@@ -22,9 +22,11 @@ pytestmark = [pytest.mark.sandbox, pytest.mark.usefixtures("kubelet")]
 SECRET = "hunter2"
 
 
-def web(replicas=2, secret=SECRET):
+def web(secret=SECRET):
     secrets = {"env": [{"name": "PASSWORD", "value": secret}], "args": [f"--password={secret}"]}
-    return deployment("web", replicas=replicas, containers=[container(cpu="0.5", **secrets)])
+    return deployment(
+        "web", replicas=2, containers=[container(cpu="0.5", ports=[{"containerPort": 80}], **secrets)]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +102,7 @@ def documented_jobs():
 def test_the_documented_jobs(sandbox, folder, tmp_path, commands, replicas, verdict):
     (tmp_path / "chart/templates").mkdir(parents=True)
     (tmp_path / "chart/Chart.yaml").write_text("apiVersion: v2\nname: shop\nversion: 1.0.0\n")
-    (tmp_path / "chart/templates/web.yaml").write_text(yaml.safe_dump(web(replicas)))
+    (tmp_path / "chart/templates/web.yaml").write_text(yaml.safe_dump(deployment("till", replicas=replicas)))
     sandbox.api.apply(autoscaler_status(group(), at=timezone.now()))
     env = environment(tmp_path, KUBECONFIG=sandbox.kubeconfig, GITHUB_STEP_SUMMARY="capacity.md")
     env["PATH"] = f"{EXECUTABLE.parent}:{Path(find_program('helm')).parent}:{env['PATH']}"

@@ -128,7 +128,7 @@ def test_the_table_says_which_hpas_nobody_scales(plan):
 
     text = " ".join(run.out.split())
     assert run.code == 1
-    assert text.startswith("2 HPAs: 1 that nobody scales, 0 with foreign pods.")
+    assert "Today: 2 HPAs: 1 that nobody scales, 0 with foreign pods." in text
     assert "default/app 1 fails fails" in text
     assert "Nobody scales default/app: no metric can work: no pod has a container named gone." in text
     assert "Cannot tell who scales default/b: it is handed over" in text

@@ -9,6 +9,7 @@ from capacity.domain.admission.witnesses import template_behind
 from capacity.domain.boost.record import spec_before_boost
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects.pods import Pod, PodSpec, Template
+from capacity.domain.objects.quantity import Quantity
 from capacity.domain.objects.workloads import Workload
 
 
@@ -32,14 +33,18 @@ def has_new_template(workload: Workload, snapshot: Snapshot) -> bool:
 
 
 def _meaning(spec: PodSpec) -> Any:
-    """`affinity: {}` is no affinity, and 0.5 is 500m."""
+    """`affinity: {}` is no affinity, 0.5 is 500m, and a default is the same whether it is stated or not."""
 
     def pruned(value: Any) -> Any:
+        if isinstance(value, Quantity):
+            return value.milli
+        if isinstance(value, msgspec.Struct):
+            value = msgspec.structs.asdict(value)
         if isinstance(value, dict):
-            return {key: kept for key, each in value.items() if (kept := pruned(each)) not in ({}, None)}
+            return {key: kept for key, each in value.items() if (kept := pruned(each)) not in ({}, [], None)}
         return [*map(pruned, value)] if isinstance(value, list | tuple) else value
 
-    return pruned(msgspec.to_builtins(with_field_defaults(spec), enc_hook=lambda amount: amount.milli))
+    return pruned(with_field_defaults(spec))
 
 
 def _could_make(template: Template, pod: Pod) -> bool:
