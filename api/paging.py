@@ -14,9 +14,11 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from api.ordering import beyond, sort_keys, sortable_fields
+from api.parsing import refuse_unknown_parameters
 
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
+PARAMETERS = ("cursor", "limit", "ordering")
 
 
 class LimitSerializer(serializers.Serializer[Any]):
@@ -32,6 +34,8 @@ class Paging(CursorPagination):
         return sortable_fields(view)
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
+        filters = getattr(view, "filterset_class", None)
+        refuse_unknown_parameters(request, (*PARAMETERS, *(filters.base_filters if filters else ())))
         rows: QuerySet[Any] = queryset
         order = (*self._chosen_order(request, view), *(self.ordering or view.order))
         limit, keys = self.get_page_size(request), sort_keys(rows.model, order)

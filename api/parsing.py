@@ -5,6 +5,7 @@ from typing import Any
 
 from rest_framework.exceptions import ParseError, ValidationError
 from rest_framework.parsers import JSONParser
+from rest_framework.request import Request
 from rest_framework.serializers import Serializer
 
 MAX_DEPTH = 32
@@ -41,3 +42,18 @@ def refuse_unknown_fields(body: Serializer[Any], tolerated: Collection[str] = ()
     if unknown := body.initial_data.keys() - {*body.fields, *tolerated}:
         message = f"There is no such field. The body takes {', '.join(body.fields)}. {advice}"
         raise ValidationError({min(unknown): [message.strip()]})
+
+
+def refuse_unknown_parameters(request: Request, known: Collection[str]) -> None:
+    """With a misspelt filter, a script would get every row."""
+    if unknown := request.query_params.keys() - {*known, "format"}:
+        raise ValidationError(
+            {min(unknown): [f"There is no such parameter. Use {', '.join(sorted(known))}."]}
+        )
+
+
+def read_query(request: Request, shape: type[Serializer[Any]], *others: str) -> Any:
+    query = shape(data=request.query_params)
+    refuse_unknown_parameters(request, (*query.fields, *others))
+    query.is_valid(raise_exception=True)
+    return query.validated_data

@@ -18,6 +18,11 @@ class BufferEditSerializer(serializers.Serializer[Any]):
         required=False,
         help_text="Those under kube-headroom.io/. They are merged, and null removes one.",
     )
+    labels = serializers.DictField(
+        child=serializers.CharField(allow_blank=True, trim_whitespace=False),
+        required=False,
+        help_text="Set when the buffer is created. An edit may only send them back unchanged.",
+    )
     resource_version = serializers.CharField(
         required=False, max_length=64, help_text="As you read it. If the buffer was edited since, 409."
     )

@@ -1,4 +1,4 @@
-"""Lists a cluster's workloads, nodes and pools for the pages, and records scalings and nodes' arrivals."""
+"""Lists workloads, nodes and pools for the pages, and records scalings and what happens to nodes."""
 
 import time
 from collections.abc import Mapping
@@ -12,15 +12,17 @@ from capacity.domain.cluster.journal import Mark
 from capacity.domain.history.arrivals import new_arrivals
 from capacity.domain.inventory.nodes import nodes_touched, report_nodes
 from capacity.domain.inventory.workloads import named_workloads, report_workload, workloads_touched
+from capacity.domain.objects import kinds
 from capacity.domain.pause_pods.room import held_by_pause_pods
 from capacity.domain.pools.machines import Sample
-from capacity.domain.pools.reading import machines_to_remember, pools_of
+from capacity.domain.pools.reading import machines_to_remember, pools_of, samples_of
 from capacity.domain.pools.report import pool_findings, report_pools
 from capacity.engine import jobs
 from capacity.engine.ownership import Run
 from capacity.history.arrivals import recent_arrivals, record_arrivals
 from capacity.history.buffers import record_pause_pods, recorded_pause_pods, span_under_way
 from capacity.history.machines import read_supply, remember_machines
+from capacity.history.nodes import record_nodes
 from capacity.history.replicas import record_replicas
 from capacity.mirror.snapshots import Assessed, Supplied, current_snapshot
 from capacity.models import Cluster, Node, Pool, Workload
@@ -37,6 +39,7 @@ class _Known:
     buffers: list[BufferResult] = field(default_factory=list)
     in_full_at: float = -inf
     machines: list[Sample] | None = None
+    owners: Mapping[str, str] = field(default_factory=dict)
     machines_at: float = -inf
     pause_pods: Mapping[tuple[str, str], Report] | None = None
 
@@ -54,11 +57,15 @@ def take_inventory(run: Run) -> None:
             if changed is None
             else nodes_touched(changed, known.buffers, buffers)
         )
+        owners = samples_of(snapshot)[1]
+        if owners is not known.owners:  # A pool can be seen after its nodes.
+            names |= {name for name, pool in owners.items() if known.owners.get(name) != pool}
         in_full = changed is None or started - known.in_full_at > _IN_FULL_SECONDS
         touched = snapshot.workloads.keys() if in_full else workloads_touched(changed or [], snapshot)
         workloads = named_workloads(snapshot.workloads[key] for key in touched if key in snapshot.workloads)
         reports = {f"{each.namespace}/{each.key}": report_workload(each, snapshot) for each in workloads}
         nodes = {report["name"]: report for report in report_nodes(snapshot, buffers, names)}
+        table, knows_nodes = snapshot.node_table, snapshot.can_read(kinds.NODE)
         arrivals = [*new_arrivals(snapshot, recorded, span.start, now)] if span else []
         pools = pools_of(snapshot, now)
         of_pools = {each["name"]: each for each in report_pools(pools, snapshot, now)}
@@ -76,10 +83,12 @@ def take_inventory(run: Run) -> None:
         pool_rows.save()
         record_replicas(cluster, rows, now)
         record_arrivals(cluster, arrivals)
+        if cluster.inventoried_at and knows_nodes:
+            record_nodes(cluster, node_rows, known.buffers, table, now)
         rows.save()
         node_rows.save()
         Cluster.objects.filter(pk=cluster.pk).update(inventoried_at=now)
     if has_news or arrivals:
         run.kept(Supplied).latest, known.machines, known.machines_at = read_supply(cluster), machines, started
-    known.pause_pods = pause_pods
+    known.pause_pods, known.owners = pause_pods, owners
     known.mark, known.buffers, known.in_full_at = mark, buffers, started if in_full else known.in_full_at

@@ -10,10 +10,10 @@ NOTHING = mark_safe('<span class="muted nothing">–</span>')
 
 # A tone has a colour and a shape.
 TONES = {
-    "good": ("healthy", "synced", "current", "full", "ready", "refill", "can_grow"),
+    "good": ("healthy", "synced", "current", "full", "ready", "refill", "can_grow", "revert"),
     "warn": (
         *("short", "limited", "warning", "stale", "partial", "deferred"),
-        *("rescued", "cordoned", "boost", "at_limit"),
+        *("rescued", "cordoned", "boost", "at_limit", "node"),
     ),
     "bad": ("not_ready", "critical", "forbidden", "failing", "infeasible", "shortfall", "stopped", "stuck"),
     "info": ("unverified", "info", "limit_only", "active", "reverting", "scaling", "autoscaler"),

@@ -35,6 +35,7 @@ class Chart:
     if_empty: str = "Nothing is recorded in this range. History grows while Headroom watches the cluster."
     note: str = ""
     reaches: int = 1  # The axis goes at least this high.
+    marks: Sequence[Event] = ()
 
     @property
     def data(self) -> str:
@@ -48,7 +49,10 @@ class Chart:
                 )
         spans = [(segment.start, segment.end) for segment in segments]
         data = {"window": self.series.window, "gaps": self.series.gaps, "spans": spans, "traces": traces}
-        return json.dumps(data | {"reaches": self.reaches}, default=_milliseconds, separators=(",", ":"))
+        marks = [(each.at, each.message[:120]) for each in self.marks]
+        return json.dumps(
+            data | {"reaches": self.reaches, "marks": marks}, default=_milliseconds, separators=(",", ":")
+        )
 
 
 def _milliseconds(at: datetime) -> int:

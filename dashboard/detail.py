@@ -3,11 +3,14 @@
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
+from django.contrib import messages
 from django.db.models import Model, QuerySet
-from django.http import Http404
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
 
 from capacity.access.visibility import visible
-from capacity.models import Cluster
+from capacity.models import Cluster, Event
 from capacity.models.results import Result
 from dashboard.page import Page
 
@@ -20,6 +23,7 @@ class DetailPage(Page, Generic[R]):
 
     model: type[R]
     pickers: tuple[str, ...] = ()
+    kind = ""  # As its events name it.
     if_missing = "It may have been deleted."
 
     @cached_property
@@ -31,6 +35,19 @@ class DetailPage(Page, Generic[R]):
             return found
         named = f"{self.model._meta.verbose_name} {'/'.join(fields.values())}"
         raise Http404(f"The cluster {cluster} has no {named}. {self.if_missing}")
+
+    def missing(self, error: Http404) -> HttpResponse:
+        """An object that is gone keeps its history."""
+        cluster, namespace, name = (self.kwargs.get(each, "") for each in ("cluster", "namespace", "name"))
+        kind = self.kwargs.get("kind", self.kind)
+        events = visible(self.request.user, Event).select_related("cluster")
+        event = events.filter(cluster__slug=cluster, namespace=namespace, kind=kind, name=name).first()
+        if event is None:
+            return super().missing(error)
+        if not self.request.headers.get("HX-Request"):
+            messages.warning(self.request, f"{kind} {name} is no longer in the cluster. This is its history.")
+        about = {"cluster": event.cluster.name, "namespace": namespace, "kind": kind, "name": name}
+        return redirect(reverse("timeline", query=about | {"range": "30d"}))
 
     def clusters(self) -> list[Cluster]:
         return [self.row.cluster]

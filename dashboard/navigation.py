@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+from django.template import Context
+from django.urls import reverse
 from django.utils.safestring import SafeString
 
-from capacity.access.visibility import Viewer, is_limited_to_namespaces
+from capacity.access.visibility import is_admin, is_limited_to_namespaces
 from capacity.domain.objects import kinds
 from capacity.models import Cluster, Event, Finding
 from capacity.models.history import Record
@@ -19,22 +21,35 @@ class Entry(NamedTuple):
     icon: str  # A path on a 16 by 16 grid.
 
 
-SIDEBAR = (
-    Entry("overview", "Overview", "M2 2h5v6H2zM9 2h5v3H9zM9 7h5v7H9zM2 10h5v4H2z"),
-    Entry("buffers", "Buffers", "M8 2l6 3-6 3-6-3zM2 8l6 3 6-3M2 11l6 3 6-3"),
-    Entry("waits", "Waits", "M4 2h8M4 14h8M5 2v2l3 4-3 4v2M11 2v2L8 8l3 4v2"),
-    Entry("workloads", "Workloads", "M8 1.5l5.5 3v7L8 14.5l-5.5-3v-7zM2.5 4.5L8 7.5l5.5-3M8 7.5v7"),
-    Entry("boosts", "Boosts", "M9 1.5L3 9h4.5L7 14.5 13 7H8.5z"),
-    Entry("findings", "Findings", "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1"),
-    Entry("hpas", "HPAs", "M2 8h12M5 5L2 8l3 3M11 5l3 3-3 3"),
-    Entry("vpas", "VPAs", "M8 2v12M5 5l3-3 3 3M5 11l3 3 3-3"),
-    Entry("nodes", "Nodes", "M2 2h5v5H2zM9 2h5v5H9zM2 9h5v5H2zM9 9h5v5H9z"),
-    Entry("pools", "Pools", "M2 9h5v5H2zM9 9h5v5H9zM2 2h5v5H2zM11.5 2v5M9 4.5h5"),
-    Entry("what_if", "What if", "M2 8h4l3-4.5h5M6 8l3 4.5h5M12 1.5l2 2-2 2M12 10.5l2 2-2 2"),
-    Entry("cost", "Cost", "M1.5 4h13v8h-13zM8 6.2a1.8 1.8 0 100 3.6 1.8 1.8 0 000-3.6zM4 8h.1M12 8h.1"),
-    Entry("timeline", "Timeline", "M8 2a6 6 0 100 12A6 6 0 008 2zM8 4.5V8l2.5 1.5"),
-    Entry("clusters", "Clusters", "M2 2.5h12v4H2zM2 9.5h12v4H2zM4.5 4.5h.1M4.5 11.5h.1"),
-)
+_USERS = "admin:auth_user_changelist"
+SIDEBAR = {
+    "": (
+        Entry("overview", "Overview", "M2 2h5v6H2zM9 2h5v3H9zM9 7h5v7H9zM2 10h5v4H2z"),
+        Entry("findings", "Findings", "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1"),
+        Entry("timeline", "Timeline", "M8 2a6 6 0 100 12A6 6 0 008 2zM8 4.5V8l2.5 1.5"),
+    ),
+    "Spare capacity": (
+        Entry("buffers", "Buffers", "M8 2l6 3-6 3-6-3zM2 8l6 3 6-3M2 11l6 3 6-3"),
+        Entry("waits", "Waits", "M4 2h8M4 14h8M5 2v2l3 4-3 4v2M11 2v2L8 8l3 4v2"),
+        Entry("what_if", "What if", "M2 8h4l3-4.5h5M6 8l3 4.5h5M12 1.5l2 2-2 2M12 10.5l2 2-2 2"),
+        Entry("cost", "Cost", "M1.5 4h13v8h-13zM8 6.2a1.8 1.8 0 100 3.6 1.8 1.8 0 000-3.6zM4 8h.1M12 8h.1"),
+    ),
+    "Pods": (
+        Entry("workloads", "Workloads", "M8 1.5l5.5 3v7L8 14.5l-5.5-3v-7zM2.5 4.5L8 7.5l5.5-3M8 7.5v7"),
+        Entry("boosts", "Boosts", "M9 1.5L3 9h4.5L7 14.5 13 7H8.5z"),
+        Entry("hpas", "HPAs", "M2 8h12M5 5L2 8l3 3M11 5l3 3-3 3"),
+        Entry("vpas", "VPAs", "M8 2v12M5 5l3-3 3 3M5 11l3 3 3-3"),
+    ),
+    "Machines": (
+        Entry("nodes", "Nodes", "M2 2h5v5H2zM9 2h5v5H9zM2 9h5v5H2zM9 9h5v5H9z"),
+        Entry("pools", "Pools", "M2 9h5v5H2zM9 9h5v5H9zM2 2h5v5H2zM11.5 2v5M9 4.5h5"),
+        Entry("clusters", "Clusters", "M2 2.5h12v4H2zM2 9.5h12v4H2zM4.5 4.5h.1M4.5 11.5h.1"),
+    ),
+    "Manage": (
+        Entry("admin:capacity_change_changelist", "Change log", "M3 2h10v12H3zM5.5 5h5M5.5 8h5M5.5 11h3"),
+        Entry(_USERS, "Users", "M8 2a3 3 0 100 6 3 3 0 000-6zM2.5 14a5.5 4 0 0111 0"),
+    ),
+}
 
 _OF_NODES = ("nodes", "pools", "what_if")  # Nodes hold every namespace's pods.
 
@@ -42,8 +57,21 @@ DETAIL_ROUTES = {kinds.BUFFER.name: "buffer", kinds.HPA.name: "hpa", kinds.VPA.n
 _WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")  # Each always has a page.
 
 
-def sidebar(user: Viewer) -> list[Entry]:
-    return [entry for entry in SIDEBAR if entry.route not in _OF_NODES or not is_limited_to_namespaces(user)]
+def sidebar(context: Context) -> list[tuple[str, list[tuple[Entry, str, bool]]]]:
+    """By group, each entry with its URL and whether it is the current one. The forms have no scope."""
+    request, scope = context["request"], context.get("scope")
+    hidden = [*_OF_NODES * is_limited_to_namespaces(request.user), *[_USERS] * (not is_admin(request.user))]
+    section = context.get("section") or getattr(context.get("view"), "section", "")
+
+    def shown(entry: Entry) -> tuple[Entry, str, bool]:
+        if entry.route.startswith("admin:"):
+            return entry, reverse(entry.route), request.path.startswith(reverse(entry.route))
+        return entry, scope.url(entry.route) if scope else reverse(entry.route), entry.route == section
+
+    return [
+        (group, [shown(each) for each in entries if each.route not in hidden])
+        for group, entries in SIDEBAR.items()
+    ]
 
 
 def object_url(scope: Scope, cluster: Cluster, kind: str, namespace: str, name: str) -> str:

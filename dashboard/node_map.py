@@ -44,11 +44,15 @@ class Bar:
 
     @classmethod
     def of(cls, node: Node, resource: str) -> "Bar":
-        return cls(resource, {part: getattr(node, f"{resource}_{part}") for part in PARTS})
+        parts = {part: getattr(node, f"{resource}_{part}") for part in PARTS}
+        return cls.of_totals(parts | {"total": getattr(node, resource)}, resource)
 
     @classmethod
     def of_totals(cls, totals: Totals, resource: str) -> "Bar":
-        return cls(resource, {part: totals[part] for part in PARTS})
+        """What the parts leave over is on nodes that take no pods."""
+        parts = {part: totals[part] for part in PARTS}
+        unusable = 0 if None in parts.values() else totals["total"] - sum(parts.values())
+        return cls(resource, parts | ({"unusable": unusable} if unusable >= 1 else {}))
 
     @property
     def unit(self) -> str:
@@ -90,6 +94,7 @@ class Zone(NamedTuple):
 def node_map(nodes: QuerySet[Node], resource: str, scope: Scope, url: Callable[..., str]) -> dict[str, Any]:
     """`url` gives this page with more filters."""
     sums = {part: Sum(F(f"{resource}_{part}") * 1.0, output_field=FloatField()) for part in PARTS}
+    sums["total"] = Sum(F(resource) * 1.0, output_field=FloatField())
     banded = nodes.annotate(band=Least(F(f"{resource}_free_percent") / _BAND, 100 // _BAND - 1))
     # One pass over the nodes. By state too, as room on a node that takes no pods must not pass for room.
     grouped = banded.values("cluster__name", "zone", "state", "band").annotate(nodes=Count("pk"), **sums)
@@ -124,7 +129,7 @@ def node_map(nodes: QuerySet[Node], resource: str, scope: Scope, url: Callable[.
 
 def _summed(rows: Collection[Totals]) -> Totals:
     """As in SQL, a part that no row knows stays unknown."""
-    known = {part: [row[part] for row in rows if row[part] is not None] for part in PARTS}
+    known = {part: [row[part] for row in rows if row[part] is not None] for part in (*PARTS, "total")}
     parts = {part: sum(amounts) if amounts else None for part, amounts in known.items()}
     return {"nodes": sum(row["nodes"] for row in rows), **parts}
 

@@ -13,7 +13,6 @@ from django_filters import ChoiceFilter, FilterSet
 
 from capacity.access.visibility import NO_ROLE, has_access
 from capacity.models import Cluster
-from dashboard.navigation import sidebar
 from dashboard.notices import Kinds, Notice, notices
 from dashboard.problems import bad_request, forbidden, not_found
 from dashboard.scope import RANGES, Scope, require_valid
@@ -63,7 +62,10 @@ class Page(View):
         except BadRequest as error:
             return bad_request(request, error)
         except Http404 as error:
-            return not_found(request, error)
+            return self.missing(error)
+
+    def missing(self, error: Http404) -> HttpResponse:
+        return not_found(self.request, error)
 
     def _frame(self) -> dict[str, Any]:
         query = self.request.GET
@@ -74,7 +76,6 @@ class Page(View):
             "scope": self.scope,
             "notices": self.notices,
             "ranges": RANGES,
-            "sidebar": [(entry, self.scope.url(entry.route)) for entry in sidebar(self.request.user)],
             "kept_by_pickers": {name: query[name] for name in query if name not in (*self.pickers, "page")},
         }
 

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 
 from django.http import HttpResponse
 
-# Where a comma is the decimal sign, a spreadsheet starts a new cell at a semicolon or a tab too.
-_FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[-=+@－＝＋＠])""")
+from capacity.plan.text import printable
+
+# Where a comma is the decimal sign, a spreadsheet starts a new cell at a semicolon too.
+_FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@－＝＋＠])""")
 
 
 def csv_response(file_name: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> HttpResponse:
@@ -20,4 +22,4 @@ def csv_response(file_name: str, header: Sequence[str], rows: Iterable[Iterable[
 def _cell(value: object) -> object:
     if isinstance(value, float):
         return f"{value:.6f}"
-    return value if value is None or isinstance(value, int) else _FORMULA.sub(r"\1'", str(value))
+    return value if value is None or isinstance(value, int) else _FORMULA.sub(r"\1'", printable(str(value)))

@@ -38,6 +38,7 @@ class Table:
     rows: list[list[tuple[str, object]]]  # Each cell's style and content.
     page: Page[Any] | None = None
     sort: str | None = None  # None where the table cannot be sorted.
+    parameter: str = "page"  # In the URL. A second paged table on a page needs another.
 
     @classmethod
     def of(
@@ -47,6 +48,12 @@ class Table:
         return cls(
             label, shown, [[(each.style, each.render(row, scope)) for each in shown] for row in rows], **more
         )
+
+    @property
+    def turns(self) -> dict[str, dict[str, int]]:
+        """What the links to the neighbouring pages change in the URL."""
+        number = self.page.number if self.page else 1
+        return {"previous": {self.parameter: number - 1}, "next": {self.parameter: number + 1}}
 
     @property
     def headers(self) -> list[dict[str, object]]:

@@ -7,6 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from api.parsing import read_query
 from capacity.access.visibility import visible
 from capacity.domain.history.advice import DEFAULT_SHARE, LONGEST_ARRIVAL
 from capacity.domain.history.arrivals import Basis
@@ -69,13 +70,12 @@ class SizingAdvice(APIView):
     @extend_schema(parameters=[AdviceQuerySerializer], responses=AdviceSerializer)
     def get(self, request: Request, cluster: str, namespace: str, kind: str, name: str) -> Response:
         """The smallest buffer that would have absorbed a share of the workload's bursts."""
-        query = AdviceQuerySerializer(data=request.query_params)
-        query.is_valid(raise_exception=True)
+        chosen = read_query(request, AdviceQuerySerializer)
         rows = visible(request.user, Workload).select_related("cluster")
         workload = rows.filter(cluster__slug=cluster, namespace=namespace, kind=kind, name=name).first()
         if workload is None:
             raise NotFound(f"The cluster {cluster} has no workload {namespace}/{kind}/{name}.")
         if not has_bursts(workload):
             raise NotFound(f"A {kind} has no replicas to follow, so there is no advice for it.")
-        share, seconds = query.validated_data["share"], query.validated_data.get("arrival_seconds")
+        share, seconds = chosen["share"], chosen.get("arrival_seconds")
         return Response(AdviceSerializer(advise_on(request.user, workload, share, seconds)).data)

@@ -62,6 +62,7 @@ class BufferSerializer(ResultSerializer):
             *RESULT_FIELDS,
             *("state", "ready", "reason", "replicas", "ready_replicas", "limited_by_quota", "sizing"),
             *("workload", "source", "chunk", "shortfall", "shortfall_kind", "shortfall_message", "zones"),
+            *("cause", "fix"),
             *("unverified", "depends_on_order", "placeholders", "on_loan", "controller", "injector"),
             *(
                 "outlook",

@@ -1,6 +1,6 @@
 from typing import Any, cast
 
-from drf_spectacular.utils import OpenApiResponse, extend_schema
+from drf_spectacular.utils import OpenApiExample, OpenApiResponse, extend_schema
 from rest_framework.decorators import action
 from rest_framework.exceptions import NotFound, ValidationError
 from rest_framework.request import Request
@@ -8,8 +8,8 @@ from rest_framework.response import Response
 
 from api.base import NamedResults
 from api.errors import ErrorSerializer
-from api.paging import NewestFirst, RangePaging
-from api.parsing import refuse_unknown_fields
+from api.paging import PARAMETERS, NewestFirst, RangePaging
+from api.parsing import refuse_unknown_fields, refuse_unknown_parameters
 from api.resources.buffer_fields import (
     BufferSerializer,
     SampleSerializer,
@@ -33,13 +33,22 @@ from capacity.domain.authoring.preview import Preview
 from capacity.domain.buffers.report import virtual_pods
 from capacity.models import Buffer, BufferSample, Cluster
 
+_SPEC = {"scalableRef": {"apiGroup": "apps", "kind": "Deployment", "name": "web"}, "replicas": 2}
+_EXAMPLES = {
+    NewBufferSerializer: {"cluster": "sandbox", "namespace": "shop", "name": "web-spare", "spec": _SPEC},
+    BufferEditSerializer: {"spec": _SPEC},
+}
+
 
 def _writes(body: Any, status: int, answer: Any = WrittenBufferSerializer) -> Any:
     conflict = OpenApiResponse(
         ErrorSerializer, "The name is taken, or the buffer has changed since it was read."
     )
     responses = {status: answer, 409: conflict}
-    return extend_schema(request=body, parameters=[DryRunSerializer], responses=responses)
+    examples = (
+        [OpenApiExample("Spare pods like a Deployment's", _EXAMPLES[body], request_only=True)] if body else []
+    )
+    return extend_schema(request=body, parameters=[DryRunSerializer], responses=responses, examples=examples)
 
 
 class Buffers(NamedResults):
@@ -67,7 +76,13 @@ class Buffers(NamedResults):
         require_scope(request.user, body["cluster"], body["namespace"])  # Or a 400 would tell which exist.
         if (cluster := Cluster.objects.filter(name=body["cluster"]).first()) is None:
             raise ValidationError({"cluster": ["No cluster has this name."]})
-        draft = Draft(body["namespace"], body["name"], body["spec"], body.get("annotations", {}))
+        draft = Draft(
+            body["namespace"],
+            body["name"],
+            body["spec"],
+            body.get("annotations", {}),
+            labels=body.get("labels"),
+        )
         return self._written(cluster, Author(request.user, cluster, draft, is_dry_run(request)).create(), 201)
 
     @_writes(BufferEditSerializer, 200)
@@ -84,8 +99,9 @@ class Buffers(NamedResults):
     def destroy(self, request: Request, namespace: str, name: str, **_address: str) -> Response:
         """Delete it, with the PodTemplate that it owns."""
         require_editor(request.user)
-        Author(request.user, self._cluster(), Draft(namespace, name, {}), is_dry_run(request)).delete()
-        return Response(status=204)
+        held = Author(request.user, self._cluster(), Draft(namespace, name, {}), is_dry_run(request)).delete()
+        warning = {"Warning": '299 headroom "A finalizer holds the buffer until its controller lets go."'}
+        return Response(status=204, headers=warning if held else None)
 
     def _edit(self, is_patch: bool) -> Response:
         body, cluster = self._body(BufferEditSerializer, is_patch), self._cluster()
@@ -106,6 +122,7 @@ class Buffers(NamedResults):
             body.get("annotations", {}),
             is_patch=is_patch,
             version=body.get("resource_version", ""),
+            labels=body.get("labels"),
         )
         return self._written(
             cluster, Author(self.request.user, cluster, draft, is_dry_run(self.request)).update()
@@ -143,6 +160,7 @@ class Buffers(NamedResults):
     def virtual_pods(self, request: Request, **_address: str) -> Response:
         """One virtual pod for each chunk, the placed ones first."""
         buffer = self.get_object()
+        refuse_unknown_parameters(request, PARAMETERS)
         total, stale = buffer.replicas or 0, buffer.cluster.stale
 
         def pods(start: int, stop: int) -> list[dict[str, Any]]:

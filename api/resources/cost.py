@@ -8,6 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from api.parsing import read_query
 from capacity.access.visibility import visible
 from capacity.domain.history.cost import Use
 from capacity.history.observations import Span
@@ -118,9 +119,7 @@ class Cost(APIView):
     @extend_schema(parameters=[CostQuerySerializer], responses=CostReportSerializer)
     def get(self, request: Request) -> Response:
         """Idle room by buffer and by namespace, the costliest first, beside what it and the boosts bought."""
-        query = CostQuerySerializer(data=request.query_params)
-        query.is_valid(raise_exception=True)
-        chosen = query.validated_data
+        chosen = read_query(request, CostQuerySerializer)
         clusters = chosen_clusters(request, chosen)
         report = cost_report(request.user, clusters, chosen.get("namespace", ""), chosen["window"])
         return Response(CostReportSerializer(report).data)

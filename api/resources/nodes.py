@@ -13,8 +13,15 @@ class NodeBufferSerializer(serializers.Serializer[Any]):
     chunks = serializers.IntegerField()
 
 
+class DeviceSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    total = serializers.IntegerField()
+    used = serializers.IntegerField(allow_null=True)
+
+
 class NodeSerializer(ResultSerializer):
     buffers = NodeBufferSerializer(many=True)
+    devices = DeviceSerializer(many=True, help_text="GPUs and other extended resources.")
     taints = serializers.ListField(child=serializers.CharField())
 
     class Meta:
@@ -22,6 +29,7 @@ class NodeSerializer(ResultSerializer):
         fields = (
             *(field for field in RESULT_FIELDS if field != "namespace"),
             *("zone", "state", "version", "labels", "taints", "pods", "buffers"),
+            *("pool", "placeholders", "devices"),
             *("cpu", "cpu_used", "cpu_boosted", "cpu_buffer", "cpu_pause", "cpu_free", "cpu_free_percent"),
             *("memory", "memory_used", "memory_buffer", "memory_pause", "memory_free", "memory_free_percent"),
         )

@@ -7,7 +7,8 @@ from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.paging import RangePaging
+from api.paging import PARAMETERS, RangePaging
+from api.parsing import read_query
 from api.resources.cost import CostQuerySerializer, chosen_clusters
 from capacity.domain.waits.starts import Room
 from capacity.waits.ranking import WaitQuery
@@ -48,9 +49,7 @@ class WaitList(GenericAPIView[Any]):
     )
     def get(self, request: Request) -> Response:
         """How long each workload's pods waited for a node, the most time spent waiting first."""
-        query = WaitsQuerySerializer(data=request.query_params)
-        query.is_valid(raise_exception=True)
-        chosen = query.validated_data
+        chosen = read_query(request, WaitsQuerySerializer, *PARAMETERS)
         narrowed = Q(**{name: chosen[name] for name in ("namespace", "workload") if name in chosen})
         waits = WaitQuery(request.user, chosen_clusters(request, chosen), chosen["window"], narrowed)
         ranking = waits.ranking()

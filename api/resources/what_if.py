@@ -1,6 +1,6 @@
 from typing import Any
 
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import OpenApiExample, extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
@@ -57,7 +57,11 @@ class QuestionSerializer(serializers.Serializer[Any]):
 
 
 class WhatIf(APIView):
-    @extend_schema(request=QuestionSerializer, responses=WhatIfSerializer)
+    @extend_schema(
+        request=QuestionSerializer,
+        responses=WhatIfSerializer,
+        examples=[OpenApiExample("Every HPA at its maximum", {"hpa_max": True}, request_only=True)],
+    )
     def post(self, request: Request) -> Response:
         """Would it fit? Scale workloads, lose nodes or apply manifests. Nothing is written."""
         require_whole_clusters(request.user)

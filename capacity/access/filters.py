@@ -8,9 +8,13 @@ from typing import Any
 
 import django_filters as filters
 from django.core.exceptions import ValidationError
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.fields.json import KeyTextTransform
+from django.db.models.functions import Cast
+from django.db.models.lookups import Exact
 from django_filters.fields import IsoDateTimeField
 
+from capacity.domain.authoring.rules import is_key
 from capacity.domain.boost.record import Outcome
 from capacity.domain.boost.tracking import BoostState
 from capacity.domain.buffers.result import BufferState
@@ -49,8 +53,11 @@ class SearchFilters(filters.FilterSet):
     def search(self, rows: QuerySet[Any], _name: str, text: str) -> QuerySet[Any]:
         """Rows that hold every word, each in any of the searched fields."""
         for word in text.split():
-            rows = rows.filter(reduce(or_, (Q(**{f"{field}__icontains": word}) for field in self.searched)))
+            rows = rows.filter(self.matching(word))
         return rows
+
+    def matching(self, word: str) -> Q:
+        return reduce(or_, (Q(**{f"{field}__icontains": word}) for field in self.searched))
 
 
 class ClusterFilters(SearchFilters):
@@ -109,7 +116,7 @@ def _percent(field: str, lookup: str) -> filters.NumberFilter:
 
 
 class NodeFilters(SearchFilters):
-    searched = ("name", "zone")
+    searched = ("name", "zone", "pool", "labels", "taints")
 
     cluster = filters.CharFilter("cluster__name", label="The cluster's name", max_length=512)
     name = filters.CharFilter(max_length=253)
@@ -119,6 +126,15 @@ class NodeFilters(SearchFilters):
     cpu_free_percent_max = _percent("cpu_free_percent", "lte")
     memory_free_percent_min = _percent("memory_free_percent", "gte")
     memory_free_percent_max = _percent("memory_free_percent", "lte")
+
+    def matching(self, word: str) -> Q:
+        """`key=value` is a label or a taint."""
+        key, equals, value = word.partition("=")
+        if not (equals and is_key(key)):
+            return super().matching(word)
+        return Q(Exact(Cast(KeyTextTransform(key, "labels"), TextField()), value)) | Q(
+            taints__icontains=f'"{word}'
+        )
 
     def in_zone(self, rows: QuerySet[Any], _name: str, zone: str) -> QuerySet[Any]:
         return rows.filter(zone="" if zone == "-" else zone)

@@ -1,5 +1,5 @@
 """The pages under /admin/. Each module registers its models with `capacity.admin.site.site`."""
 
-from capacity.admin import accounts, buffers, changes, mirrored
+from capacity.admin import accounts, buffers, changes
 
-__all__ = ["accounts", "buffers", "changes", "mirrored"]
+__all__ = ["accounts", "buffers", "changes"]

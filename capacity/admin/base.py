@@ -63,8 +63,3 @@ class ReadOnlyAdmin(PlainFilters):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         plural = str(self.opts.verbose_name_plural)
         return super().changelist_view(request, {"title": plural[0].upper() + plural[1:]})
-
-    @admin.display(description="Data")
-    def freshness(self, row: Any) -> str:
-        reason = getattr(row, "cluster", row).stale_reason
-        return f"Stale: {reason}" if reason else "Current"

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from capacity.access.visibility import Viewer, may_edit, visible
+from capacity.buffers.previews import own_template
 from capacity.domain import names
 from capacity.domain.authoring import shape as shapes
 from capacity.domain.authoring.draft import edit_version
@@ -57,17 +58,19 @@ def values_of(buffer: Buffer) -> dict[str, Any]:
     if target := spec.get("scalableRef"):
         return values | {"workload": f"{target.get('apiGroup', '')}/{target['kind']}/{target['name']}"}
     name = spec.get("podTemplateRef", {}).get("name", "")
-    found = read_objects(buffer.cluster, kinds.POD_TEMPLATE, namespace=buffer.namespace, name=name)
-    template = next(iter(found), None)
-    is_own = name == shapes.shape_template_name(buffer.name)
-    if is_own and template and shapes.is_owned(template, buffer.uid) and (shape := shapes.shape_in(template)):
-        return values | {
-            "source": "shape",
-            **shape.requests,
-            "node_selector": pairs_text(shape.node_selector),
-            "tolerations": tolerations_text(shape.tolerations),
-            "shape_version": shapes.shape_version(shape),
-        }
+    own = own_template(buffer.cluster, buffer.namespace, buffer.name)
+    if own and own.name == name:
+        values["shape_version"] = shapes.shape_version(own)
+        if shape := shapes.shape_in(own):
+            others = dict(shape.requests)
+            return values | {
+                "source": "shape",
+                "cpu": others.pop("cpu", ""),
+                "memory": others.pop("memory", ""),
+                "devices": pairs_text(others),
+                "node_selector": pairs_text(shape.node_selector),
+                "tolerations": tolerations_text(shape.tolerations),
+            }
     return values | {"source": "template", "template": name}
 
 

@@ -21,11 +21,12 @@ _ADDRESS = ("cluster", "namespace", "name")
 _SHAPE: dict[str, Callable[[str], Any]] = {
     "cpu": partial(typed.typed_quantity, "cpu"),
     "memory": partial(typed.typed_quantity, "memory"),
+    "devices": typed.typed_devices,
     "node_selector": typed.typed_selector,
     "tolerations": typed.typed_tolerations,
 }
 _FIELDS_OF_SOURCE = {
-    "workload": ("workload", "percentage"),
+    "workload": ("workload",),
     "template": ("template",),
     "shape": tuple(_SHAPE),
 }
@@ -38,8 +39,10 @@ def _text(label: str, example: str, help_text: str = "") -> forms.CharField:
 
 
 def _count(label: str, help_text: str) -> forms.IntegerField:
+    """As text: from a number's box, a browser sends nothing in place of a typing error."""
+    widget = forms.TextInput({"inputmode": "numeric"})
     return forms.IntegerField(
-        label=label, required=False, min_value=0, max_value=MAX_REPLICAS, help_text=help_text
+        label=label, required=False, min_value=0, max_value=MAX_REPLICAS, help_text=help_text, widget=widget
     )
 
 
@@ -48,22 +51,27 @@ class BufferForm(forms.Form):
     namespace = forms.ChoiceField()
     name = forms.CharField(max_length=253)
     source = forms.ChoiceField(label="Shaped like", choices=[*_SOURCES.items()], widget=forms.RadioSelect)
-    workload = forms.ChoiceField(required=False, help_text="A chunk is like its newest pod.")
+    workload = forms.ChoiceField(required=False, help_text="A spare pod is like its newest pod.")
     template = forms.ChoiceField(label="PodTemplate", required=False)
     cpu = _text("CPU", "500m or 0.5")
     memory = _text("Memory", "512Mi or 2Gi")
+    devices = _text("GPUs and other resources", "nvidia.com/gpu=1")
     node_selector = _text("Node selector", "pool=general, kubernetes.io/arch=arm64")
     tolerations = _text(
-        "Tolerations", "dedicated=batch:NoSchedule", "Without a value or an effect, any is tolerated."
+        "Tolerations",
+        "dedicated=batch:NoSchedule",
+        "Without a value or an effect, any is tolerated. * is any taint.",
     )
-    replicas = _count("Replicas", "A fixed number of chunks.")
-    percentage = _count("Percentage", "Of the workload's replicas. The larger count wins.")
-    limits = _text("Limits", "cpu=20, memory=64Gi", "The most for all chunks together. Alone, they size it.")
+    replicas = _count("Replicas", "A fixed number of spare pods.")
+    percentage = _count("Percentage", "Of the workload's replicas, if it has one. The larger count wins.")
+    limits = _text(
+        "Limits", "cpu=20, memory=64Gi", "The most for all spare pods together. Alone, they size it."
+    )
     schedule = forms.CharField(
         required=False,
         widget=forms.Textarea({"rows": 4, "placeholder": _SCHEDULE_EXAMPLE, "spellcheck": "false"}),
         help_text="Optional. A time zone, then a line for each window: when it opens in cron, for how long, "
-        "and its chunks. Where windows overlap, the largest wins. Limits and quotas still apply.",
+        "and its spare pods. Where windows overlap, the largest wins. Limits and quotas still apply.",
     )
     version = forms.CharField(required=False, widget=forms.HiddenInput)
     shape_version = forms.CharField(required=False, widget=forms.HiddenInput)
@@ -116,10 +124,12 @@ class BufferForm(forms.Form):
             except typed.TypingError as error:
                 self.add_error(name, str(error))
         if source == "shape":
-            self._require_any("Give CPU, memory or both.", "cpu", "memory")
+            self._require_any("Give CPU, memory or both.", "cpu", "memory", "devices")
         elif source:
             self._require_any("Choose one.", source)
-        self._require_any("Give the buffer a size.", "replicas", "percentage", "limits")
+        self._require_any(
+            "Give the buffer a size.", "replicas", "limits", *["percentage"] * (source == "workload")
+        )
         return values
 
     def draft(self) -> Draft:
@@ -137,6 +147,7 @@ class BufferForm(forms.Form):
             spec["podTemplateRef"] = {"name": values["template"]}
         else:
             requests = {name: values[name] for name in ("cpu", "memory") if values[name]}
+            requests |= values["devices"] or {}
             shape = PodShape(requests, values["node_selector"] or {}, values["tolerations"] or ())
         versions = {name: values[name] for name in ("version", "shape_version")}
         return Draft(

@@ -1,6 +1,7 @@
 """The buffer's pages. They write to the cluster, and never to the row."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import admin, messages
@@ -8,15 +9,15 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.utils.html import format_html
 
 from capacity.access.visibility import NOT_AN_EDITOR, is_editor
-from capacity.admin.base import ClusterFilter, ReadOnlyAdmin
+from capacity.admin.base import ReadOnlyAdmin
+from capacity.admin.buffer_choices import values_of
 from capacity.admin.buffer_form import BufferForm
 from capacity.admin.site import site
 from capacity.buffers.authoring import Author, has_power
 from capacity.buffers.previews import last_change, preview_draft, shows
-from capacity.domain.authoring.draft import Draft, edit_version
+from capacity.domain.authoring.draft import Draft
 from capacity.domain.authoring.gitops import gitops_warning
 from capacity.domain.authoring.preview import Preview
 from capacity.engine.questions import UnansweredError
@@ -28,27 +29,13 @@ MIRROR_WAIT_SECONDS = 3.0
 
 @admin.register(Buffer, site=site)
 class BufferAdmin(ReadOnlyAdmin):
-    list_display = (
-        "name",
-        "namespace",
-        "cluster",
-        "status",
-        "replicas",
-        "ready_replicas",
-        "source",
-        "freshness",
-    )
-    fields = (*list_display, "reason", "spec")
-    list_filter = (ClusterFilter,)
-
-    @admin.display(description="State", ordering="state")
-    def status(self, buffer: Buffer) -> str:
-        return buffer.state.replace("_", " ").capitalize()
-
     def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return is_editor(request.user)
 
     has_change_permission = has_delete_permission = has_add_permission
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return redirect("buffers")
 
     def changeform_view(
         self,
@@ -57,16 +44,18 @@ class BufferAdmin(ReadOnlyAdmin):
         form_url: str = "",
         extra_context: Any = None,
     ) -> HttpResponse:
-        if object_id and request.method == "GET" and not is_editor(request.user):
-            return super().changeform_view(request, object_id, form_url, extra_context)
-        buffer = self._editable(request, object_id)
         is_sent = request.method == "POST"
+        if object_id and not (is_sent or is_editor(request.user)):
+            return redirect(_url_of(self._found(request, object_id)))
+        # What was typed for a buffer that is gone is offered as a new one.
+        is_gone = bool(object_id and "name" in request.POST and not self.get_object(request, object_id))
+        buffer = self._editable(request, None if is_gone else object_id)
         form = BufferForm(request.user, buffer, request.POST if is_sent else None, request.GET.dict())
-        saves = is_sent and "preview" not in request.GET
+        saves = is_sent and "preview" not in request.GET and not is_gone
         preview: Preview | None = None
         status = 200
         if form.is_valid() and (cluster := form.chosen_cluster):
-            draft = form.draft()
+            draft = form.draft() if buffer else replace(form.draft(), version="", shape_version="")
             try:
                 try:
                     preview = preview_draft(cluster, draft)
@@ -74,30 +63,34 @@ class BufferAdmin(ReadOnlyAdmin):
                     if not saves:  # Saving needs no preview.
                         raise
                 if saves:
-                    author = Author(request.user, cluster, draft)
-                    author.update() if buffer else author.create()
+                    _save(Author(request.user, cluster, draft), is_new=not buffer)
                     return self._done(request, cluster, draft, "saved")
             except RefusalError as error:
                 form.show(error)
                 status = error.status if isinstance(error, UnansweredError) else status
         title = f"Change {buffer.name}" if buffer else "New buffer"
-        page = self._page(request, "form", title, buffer, form=form, preview=preview, saves=saves)
+        target = reverse("admin:capacity_buffer_add") if is_gone else request.path
+        shown = {"form": form, "preview": preview, "saves": saves, "is_gone": is_gone, "target": target}
+        page = self._page(request, "form", title, buffer, **shown)
         page.status_code = status
         return page
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         buffer, refusal = self._editable(request, object_id), ""
         assert buffer, "the route always has an id"
-        version = request.POST.get("version") or edit_version(buffer.uid, buffer.spec, buffer.annotations)
         if request.method == "POST":
-            draft = Draft(buffer.namespace, buffer.name, {}, version=version)
+            seen = request.POST.get("version") or "none", request.POST.get("shape_version", "")
+            draft = Draft(buffer.namespace, buffer.name, {}, version=seen[0], shape_version=seen[1])
             try:
-                Author(request.user, buffer.cluster, draft).delete()
+                if finalizers := Author(request.user, buffer.cluster, draft).delete():
+                    held = f"It stays until the controller behind {', '.join(finalizers)} lets go."
+                    messages.warning(request, f"The buffer {buffer} is marked for deletion. {held}")
+                    return redirect(_url_of(buffer))
                 return self._done(request, buffer.cluster, draft, "deleted")
             except RefusalError as error:
                 refusal = str(error)
         return self._page(
-            request, "delete", f"Delete {buffer.name}", buffer, refusal=refusal, version=version
+            request, "delete", f"Delete {buffer.name}", buffer, refusal=refusal, values=values_of(buffer)
         )
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
@@ -122,24 +115,34 @@ class BufferAdmin(ReadOnlyAdmin):
         context = {
             "title": title,
             "opts": self.opts,
+            "section": "buffers",
             "buffer": buffer,
+            "back": _url_of(buffer) if buffer else reverse("buffers"),
             "has_power": has_power(),
             "gitops": gitops_warning(buffer.labels, buffer.annotations) if buffer else "",
         }
         return render(request, f"admin/buffer_{page}.html", site.each_context(request) | context | more)
 
     def _done(self, request: HttpRequest, cluster: Cluster, draft: Draft, verb: str) -> HttpResponse:
-        """The list comes next, so the mirror gets a moment to follow."""
+        """The buffer's page comes next, so the mirror gets a moment to follow."""
         change = last_change(request.user, cluster.slug, draft.namespace, draft.name)
         rows = Buffer.objects.filter(cluster=cluster, namespace=draft.namespace, name=draft.name)
         deadline = time.monotonic() + MIRROR_WAIT_SECONDS
         while (lags := change and not shows(rows.first(), change)) and time.monotonic() < deadline:
             time.sleep(0.1)
-        message = format_html("The buffer {}/{} is {}.", draft.namespace, draft.name, verb)
-        if lags:
-            message = format_html("{} This list does not show it yet.", message)
-        elif rows.exists():
-            url = reverse("buffer", args=(cluster.slug, draft.namespace, draft.name))
-            message = format_html('{} <a href="{}">Watch it</a>', message, url)
-        messages.success(request, message)
-        return redirect("admin:capacity_buffer_changelist")
+        message = f"The buffer {draft.namespace}/{draft.name} is {verb}."
+        messages.success(request, f"{message} This page shows it in a moment." if lags else message)
+        row = rows.first() if verb == "saved" else None
+        return redirect(_url_of(row) if row else "buffers")
+
+
+def _save(author: Author, is_new: bool) -> None:
+    try:
+        author.create() if is_new else author.update()
+    except RefusalError as error:
+        if error.status != 409 or not author.is_done():
+            raise
+
+
+def _url_of(buffer: Buffer) -> str:
+    return reverse("buffer", args=(buffer.cluster.slug, buffer.namespace, buffer.name))

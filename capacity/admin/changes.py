@@ -22,7 +22,7 @@ class ChangeAdmin(ReadOnlyAdmin):
 
     def summary(self, change: Change) -> str:
         changed = differences(change.before, change.after) if change.before and change.after else []
-        return Truncator("; ".join(map(str, changed))).chars(70)
+        return Truncator("; ".join(map(str, changed))).chars(200)
 
     def before_and_after(self, change: Change) -> str:
         changed = differences(change.before, change.after)

@@ -16,12 +16,18 @@ from capacity.access.visibility import NO_ROLE, has_access
 
 class HeadroomAdmin(admin.AdminSite):
     site_title = site_header = "Headroom"
-    index_title = "Manage"
     enable_nav_sidebar = False
 
     def get_urls(self) -> list[Any]:
         """Without Django's "view on site", which looks an object up whoever asks."""
         return [each for each in super().get_urls() if getattr(each, "name", "") != "view_on_site"]
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        """The forms are reached from the dashboard, and have no front page of their own."""
+        return redirect("buffers")
+
+    def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
+        return self.index(request)
 
     def has_permission(self, request: HttpRequest) -> bool:
         return has_access(request.user)

@@ -1,6 +1,7 @@
 """Keeps the history of boosts, from what the mirror shows of their pods."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -66,6 +67,7 @@ def track_boosts(run: Run) -> None:
                 *restarts,
             )
         ]
+        lent = [row for row in followed if row.state in OPEN_STATES]
         changed = [row for row in followed if _update(row, snapshot, view, now)]
         for row in added:
             _update(row, snapshot, view, now)
@@ -81,7 +83,7 @@ def track_boosts(run: Run) -> None:
         Boost.objects.bulk_create(added, ignore_conflicts=True)
         for row in changed:
             row.save()
-        Event.objects.bulk_create(_events(cluster, added))
+        Event.objects.bulk_create([*_events(cluster, added), *_reverts(cluster, [*lent, *added], now)])
         save_findings(cluster, jobs.TRACK_BOOSTS.name, found)
     for pod, _, _ in restarts:
         known_restarts.add(pod)
@@ -129,14 +131,31 @@ def _events(cluster: Cluster, added: list[Boost]) -> list[Event]:
         if row.state != BoostState.PREVIEW:
             groups[row.namespace, row.workload, row.outcome, row.restart > 0].append(row)
     events = []
-    for (namespace, workload, outcome, is_restart), rows in groups.items():
+    for (_, _, outcome, is_restart), rows in groups.items():
         first = rows[0]
-        kind, _, name = (workload or f"Pod/{first.pod}").partition("/")
         pods = f"Pod {first.pod}" if len(rows) == 1 else f"{len(rows)} pods"
         pods += " restarted" * is_restart
         message = f"{pods}: {outcome.replace('_', '-')} boost" + (f"; {first.reason}" if first.reason else "")
-        about = {"namespace": namespace, "kind": kind[:64], "name": name[:253], "workload": workload}
         events.append(
-            Event(cluster=cluster, at=first.at, category=Event.Category.BOOST, message=message, **about)
+            Event(
+                cluster=cluster, at=first.at, category=Event.Category.BOOST, message=message, **_about(first)
+            )
         )
     return events
+
+
+def _reverts(cluster: Cluster, rows: list[Boost], now: datetime) -> Iterator[Event]:
+    """One for each workload whose pods gave their boosts back together."""
+    groups: dict[tuple[str, str], list[Boost]] = defaultdict(list)
+    for row in rows:
+        if row.state == BoostState.REVERTED:
+            groups[row.namespace, row.workload or row.pod].append(row)
+    for first, *others in groups.values():
+        pods = f"{1 + len(others)} pods" if others else f"Pod {first.pod}"
+        message = f"{pods} gave the boost back"
+        yield Event(cluster=cluster, at=now, category=Event.Category.REVERT, message=message, **_about(first))
+
+
+def _about(row: Boost) -> dict[str, str]:
+    kind, _, name = (row.workload or f"Pod/{row.pod}").partition("/")
+    return {"namespace": row.namespace, "kind": kind[:64], "name": name[:253], "workload": row.workload}

@@ -87,17 +87,32 @@ class Author:
 
         return self._on_live(attempt)
 
-    def delete(self) -> None:
-        def attempt(live: Manifest) -> None:
-            template = self._own_template(live)
+    def delete(self) -> list[str]:
+        """Returns the finalizers that hold the buffer. Its PodTemplate then stays for as long as it does."""
+
+        def attempt(live: Manifest) -> list[str]:
+            template, finalizers = self._own_template(live), [*live["metadata"].get("finalizers", ())]
+            self._require_shape_unchanged(template)
             if self._dry_run:
-                return remove(self._client, kinds.BUFFER, live, "resourceVersion", dry_run=True)
+                remove(self._client, kinds.BUFFER, live, "resourceVersion", dry_run=True)
+                return finalizers
             with self._logged(_content(live, template), None) as change:
                 remove(self._client, kinds.BUFFER, live, "resourceVersion")
             settle(change, None)
-            return self._discard(template)
+            self._discard(None if finalizers else template)
+            return finalizers
 
-        self._on_live(attempt)
+        return self._on_live(attempt)
+
+    def is_done(self) -> bool:
+        """Whether the cluster already holds the draft, as after the first of two clicks."""
+        draft = self._draft
+        with explained(draft):
+            live = fetch(self._client, kinds.BUFFER, draft.namespace, draft.name)
+            if not live or _content(draft.applied_to(live), None) != _content(live, None):
+                return False
+            own = self._own_template(live) if draft.shape else None
+        return (shapes.shape_in(convert(own, PodTemplate)) if own else None) == draft.shape
 
     def _on_live(self, attempt: Callable[[Manifest], T]) -> T:
         """Read, check and write that very version; again if it moved meanwhile."""
@@ -129,8 +144,8 @@ class Author:
         template = own if own and _template_name(manifest) == own["metadata"]["name"] else None
         if shape or self._dry_run:
             stored = store(client, kinds.BUFFER, manifest, dry_run=True)
+        self._require_shape_unchanged(own)
         if shape:
-            self._require_shape_unchanged(own)
             template = store(
                 client, kinds.POD_TEMPLATE, shapes.shape_manifest(shape, stored, own), dry_run=True
             )
@@ -162,10 +177,15 @@ class Author:
         )
 
     def _require_shape_unchanged(self, own: Manifest | None) -> None:
-        if own:
-            shape = shapes.shape_in(convert(own, PodTemplate))
-            if shape is None or self._draft.shape_version not in ("", shapes.shape_version(shape)):
-                raise conflict(f"The PodTemplate {own['metadata']['name']}")
+        if not (own and isinstance(template := read_object(kinds.POD_TEMPLATE, encode(own)), PodTemplate)):
+            return
+        if self._draft.shape_version not in ("", shapes.shape_version(template)):
+            raise conflict(f"The PodTemplate {template.name}")
+        if self._draft.shape and shapes.shape_in(template) is None:
+            problem = (
+                f"The PodTemplate {template.name} has more than this form can show. Edit it with kubectl."
+            )
+            raise InvalidError(Problem("source", problem))
 
     def _undo(
         self, live: Manifest | None, stored: Manifest, own: Manifest | None, cause: KubeError, change: Change

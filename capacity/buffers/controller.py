@@ -20,7 +20,7 @@ from capacity.domain.placeholders.restraint import Replaced, Restraint
 from capacity.engine import jobs
 from capacity.engine.ownership import Run
 from capacity.engine.powers import held_powers
-from capacity.history.buffers import record_buffers
+from capacity.history.buffers import end_observation, record_buffers
 from capacity.mirror.clusters import known_rivals
 from capacity.mirror.snapshots import Assessed, current_snapshot
 from capacity.models import Buffer, Cluster
@@ -38,6 +38,8 @@ class _Stored:
 
 def reconcile(run: Run) -> None:
     cluster, powers = run.cluster, held_powers(run)
+    if not cluster.mirror_is_current:
+        end_observation(cluster)
     if not cluster.is_listed_and_current or powers is None:
         return
     writes, assessed, stored = run.kept(BufferWrites), run.kept(Assessed), run.kept(_Stored)

@@ -14,7 +14,7 @@ from capacity.config import config
 from capacity.domain.authoring.draft import Draft, own_annotations
 from capacity.domain.authoring.preview import Preview, preview_buffer
 from capacity.domain.authoring.rules import document_problems
-from capacity.domain.authoring.shape import shape_manifest
+from capacity.domain.authoring.shape import is_owned, shape_manifest, shape_template_name
 from capacity.domain.buffers.report import BufferRow
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.cluster.snapshot import Snapshot
@@ -23,11 +23,13 @@ from capacity.domain.objects.buffers import BufferSpec
 from capacity.domain.objects.codec import convert, to_document
 from capacity.domain.objects.documents import Manifest, ManifestError
 from capacity.domain.objects.kinds import KindState
+from capacity.domain.objects.pods import PodTemplate
 from capacity.engine.ownership import Run
 from capacity.engine.questions import Questions, UnansweredError
 from capacity.kube.authoring import fetch
 from capacity.kube.client import KubeError, client_for
 from capacity.mirror.clusters import known_rivals
+from capacity.mirror.rows import read_objects
 from capacity.mirror.snapshots import Assessed
 from capacity.models import Buffer, Change, Cluster
 
@@ -48,9 +50,18 @@ def preview_draft(cluster: Cluster, draft: Draft) -> Preview:
     require_valid(draft.problems())
     manifest = draft.applied_to(None)
     require_valid(document_problems(manifest["spec"]))
-    template = shape_manifest(draft.shape, manifest) if draft.shape else None
+    own = own_template(cluster, draft.namespace, draft.name)
+    existing = {"apiVersion": "v1", "kind": kinds.POD_TEMPLATE.name, **to_document(own)} if own else None
+    template = shape_manifest(draft.shape, manifest, existing) if draft.shape else None
     removed = [key for key, value in draft.annotations.items() if value is None]
     return preview_manifest(cluster, manifest, template, removed)
+
+
+def own_template(cluster: Cluster, namespace: str, name: str) -> PodTemplate | None:
+    """The mirrored PodTemplate that holds the buffer's pod shape."""
+    row = Buffer.objects.filter(cluster=cluster, namespace=namespace, name=name).first()
+    found = read_objects(cluster, kinds.POD_TEMPLATE, namespace=namespace, name=shape_template_name(name))
+    return next((each for each in found if row and is_owned(each, row.uid)), None)
 
 
 def preview_manifest(

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from django.db import connection
 
@@ -10,11 +10,12 @@ from capacity.domain.buffers.report import size_in
 from capacity.domain.buffers.result import FAILING_STATES, BufferState
 from capacity.domain.objects import kinds
 from capacity.models import BufferSample, Cluster, Event, Observation, Totals
+from capacity.models.mirror import STALE_AFTER
 from capacity.store.results import Report, RowChanges
 from capacity.store.upserts import upsert
 
 # A longer pause between two reconciliations is a gap in the history.
-_LONGEST_PAUSE = timedelta(seconds=20)
+_LONGEST_PAUSE = STALE_AFTER
 _SAMPLED = (
     "state",
     "replicas",
@@ -72,6 +73,12 @@ def span_under_way(cluster: Cluster, now: datetime) -> Observation | None:
     return Observation.objects.filter(cluster=cluster, end__gte=now - _LONGEST_PAUSE).order_by("end").last()
 
 
+def end_observation(cluster: Cluster) -> None:
+    """Data counts as current for a while after it stops, and that while belongs to the gap."""
+    if stopped := cluster.synced_at:
+        Observation.objects.filter(cluster=cluster, start__lte=stopped, end__gt=stopped).update(end=stopped)
+
+
 def _observe(cluster: Cluster, now: datetime) -> datetime | None:
     """Extend the span under way, and return where it ended."""
     if span := span_under_way(cluster, now):
@@ -89,20 +96,30 @@ def _record_changes(cluster: Cluster, rows: RowChanges, now: datetime) -> set[st
         place = {"cluster": cluster, "namespace": report["namespace"], "name": report["name"], "at": now}
         if not figures.items() <= earlier.items():
             samples.append(BufferSample(**place, **figures))
-        if turn := _turn(earlier.get("state"), report):
+        if turn := _turn(earlier, report):
             events.append(Event(**place, kind=kinds.BUFFER.name, workload=report["workload"], **turn))
     for key in rows.removed:
         place = {"cluster": cluster, "namespace": before[key]["namespace"], "name": before[key]["name"]}
         samples.append(BufferSample(**place, at=now, state=BufferSample.DELETED))
+        gone = {"category": Event.Category.EDIT, "message": "It is gone from the cluster"}
+        events.append(Event(**place, at=now, kind=kinds.BUFFER.name, **gone))
     BufferSample.objects.bulk_create(samples)
     Event.objects.bulk_create(events)
     return {sample.namespace for sample in samples}
 
 
-def _turn(earlier: str | None, report: Report) -> dict[str, str] | None:
+def _turn(before: Report, report: Report) -> dict[str, str] | None:
+    earlier = before.get("state")
     state, count = report["state"], f"{report['ready_replicas']} of {report['replicas']} chunks fit"
     if state == BufferState.SHORT != earlier:
-        return {"category": Event.Category.SHORTFALL, "message": f"{count}; {report['shortfall_message']}"}
+        return {"category": Event.Category.SHORTFALL, "message": f"{count}. {report['cause']}"}
+    if state == BufferState.SHORT and (more := _missing(report) - _missing(before)) > 0:
+        message = (
+            f"{more:,} more are short: {count}. {report['cause']}"
+            if more > 1
+            else f"One more is short: {count}. {report['cause']}"
+        )
+        return {"category": Event.Category.SHORTFALL, "message": message}
     if state == BufferState.NOT_READY != earlier:
         return {"category": Event.Category.SHORTFALL, "message": f"Not ready: {report['reason']}"}
     if state == BufferState.LIMITED != earlier:
@@ -110,6 +127,10 @@ def _turn(earlier: str | None, report: Report) -> dict[str, str] | None:
     if earlier in FAILING_STATES and state in (BufferState.HEALTHY, BufferState.UNVERIFIED):
         return {"category": Event.Category.REFILL, "message": count}
     return None
+
+
+def _missing(report: Report) -> int:
+    return int(report["replicas"] - report["ready_replicas"])
 
 
 def _record_totals(cluster: Cluster, reports: Iterable[Report], now: datetime, only: set[str] | None) -> None:

@@ -140,6 +140,8 @@ class Event(Record):
         BOOST = "boost"
         EDIT = "edit"
         AUTOSCALER = "autoscaler"
+        NODE = "node"
+        REVERT = "revert"
 
     category = models.CharField(max_length=16, choices=Category)
     kind = models.CharField(max_length=64)

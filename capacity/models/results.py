@@ -53,6 +53,9 @@ class Buffer(NamedResult):
     shortfall = models.JSONField(default=list)
     shortfall_kind = models.CharField(max_length=16, blank=True)
     shortfall_message = models.TextField(blank=True)
+    cause = models.TextField(blank=True, help_text="Why it is short, in one plain sentence.")
+    fix = models.TextField(blank=True, help_text="What would end that, the autoscaler aside.")
+    held_by = models.JSONField(default=list)
     outlook = models.JSONField(default=dict)
     hourly_cost = models.FloatField(default=0, help_text="Of the room of the priced chunks.")
     priced_chunks = models.IntegerField(default=0, help_text="Those on nodes whose price is known.")
@@ -130,6 +133,7 @@ class Workload(NamedResult):
     ready_replicas = models.IntegerField(null=True)
     pod_cpu = models.BigIntegerField(default=0)
     pod_memory = models.BigIntegerField(default=0)
+    boost_policies = models.JSONField(default=list)
 
 
 class Node(NamedResult):
@@ -137,6 +141,7 @@ class Node(NamedResult):
 
     zone = models.CharField(max_length=253, blank=True)
     state = models.CharField(max_length=16, choices=[(each.value, each.value) for each in NodeState])
+    pool = models.TextField(blank=True)
     version = models.TextField(blank=True)
     labels = models.JSONField(default=dict)
     taints = models.JSONField(default=list)
@@ -145,12 +150,14 @@ class Node(NamedResult):
     memory = models.BigIntegerField(help_text="Allocatable.")
 
     # These are null where pods cannot be read.
-    pods = models.IntegerField(null=True)
+    pods = models.IntegerField(null=True, help_text="All that have not ended, as kubectl counts them.")
+    placeholders = models.IntegerField(null=True, help_text="The placeholders among them.")
+    devices = models.JSONField(default=list)
     cpu_used = models.BigIntegerField(null=True, help_text="Requested, less what boosts have borrowed.")
     cpu_boosted = models.BigIntegerField(null=True)
     cpu_buffer = models.BigIntegerField(null=True, help_text="Held by buffers and by pause pods.")
     cpu_pause = models.BigIntegerField(null=True, help_text="The part of cpu_buffer that pause pods hold.")
-    cpu_free = models.BigIntegerField(null=True)
+    cpu_free = models.BigIntegerField(null=True, help_text="0 on a node that is cordoned or not ready.")
     cpu_free_percent = models.SmallIntegerField(null=True)
     memory_used = models.BigIntegerField(null=True)
     memory_boosted = models.BigIntegerField(null=True)

@@ -1,6 +1,7 @@
 from functools import cached_property
 from typing import Any
 
+from django import forms
 from django.http import Http404
 
 from capacity.access.visibility import visible
@@ -15,6 +16,7 @@ from dashboard import cells
 from dashboard.navigation import object_url, workload_url
 from dashboard.page import Page
 from dashboard.pages import boosts, findings
+from dashboard.scope import require_valid
 from dashboard.tables import Column, Table
 
 HEADLINES = {
@@ -46,6 +48,10 @@ def _cpu(figure: str, label: str) -> Column:
     return Column(figure, label, cell)
 
 
+class _Start(forms.Form):
+    start = forms.IntegerField(required=False, min_value=1, max_value=2**63 - 1)
+
+
 class BoostPage(Page):
     template = "dashboard/boost.html"
     title = "Boost"
@@ -57,6 +63,9 @@ class BoostPage(Page):
     def boost(self) -> Boost:
         cluster, namespace, pod = (self.kwargs[part] for part in ("cluster", "namespace", "name"))
         rows = visible(self.request.user, Boost).select_related("cluster").order_by("-at", "-pk")
+        # A StatefulSet's pods come back under the same name, and a pod may restart.
+        if start := require_valid(_Start(self.request.GET))["start"]:
+            rows = rows.filter(pk=start)
         if found := rows.filter(cluster__slug=cluster, namespace=namespace, pod=pod).first():
             return found
         raise Http404(f"The cluster {cluster} has no boost on record for the pod {namespace}/{pod}.")

@@ -75,7 +75,9 @@ def _granted(boost: Boost, _scope: Scope) -> str:
 
 
 def _pod(boost: Boost, scope: Scope) -> str:
-    link = cells.link(scope.url("boost", boost.cluster.slug, boost.namespace, boost.pod), boost.pod)
+    link = cells.link(
+        scope.url("boost", boost.cluster.slug, boost.namespace, boost.pod, start=str(boost.pk)), boost.pod
+    )
     return format_html("{} {}", link, cells.muted(f"restart {boost.restart}")) if boost.restart else link
 
 

@@ -2,16 +2,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import yaml
+from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 
 from capacity.access.visibility import may_edit
-from capacity.domain.buffers.findings import what_to_do
 from capacity.domain.buffers.report import size_in, virtual_pods
-from capacity.domain.buffers.result import BufferState
-from capacity.domain.buffers.writers import PROVISIONING
-from capacity.domain.fit.shortfall import ShortfallKind
 from capacity.domain.objects.kinds import BUFFER, NODE
 from capacity.domain.pools.obstacles import NO_POOL
 from capacity.domain.pools.outlook import Verdict, outlook_in
@@ -24,12 +21,15 @@ from dashboard import cells, charts
 from dashboard.detail import DetailPage
 from dashboard.navigation import object_url, workload_url
 from dashboard.page import Action
-from dashboard.pages import findings
-from dashboard.pages.buffers import BUFFER_KINDS, why
-from dashboard.pages.timeline import autoscaler_panel
+from dashboard.pages import findings, timeline
+from dashboard.pages.buffers import BUFFER_KINDS, what_next, why
 from dashboard.tables import Column, Table, page_of
 
 PODS_SHOWN = 10
+_SAID_ABOVE = ("buffer-short", "buffer-blocked")
+_MARKED = (Event.Category.NODE, Event.Category.SHORTFALL, Event.Category.EDIT, Event.Category.REVERT)
+_MOST_MARKS = 100
+EVENTS = (timeline.WHEN, timeline.CATEGORY, timeline.MESSAGE)
 CAUSES = (
     Column("cause", "Cause", lambda row, _: row["cause"], style="prose"),
     Column("nodes", "Nodes", lambda row, _: row["nodes"], style="number"),
@@ -113,20 +113,9 @@ def _next_change(schedule: dict[str, Any] | None) -> str:
 
 
 def _advice(buffer: Buffer) -> str:
-    if buffer.on_loan and (buffer.ready_replicas or 0) + buffer.on_loan >= (buffer.replicas or 0):
-        return "It fills again when the boosts end."
-    if buffer.state == BufferState.LIMITED:
-        return "Raise the quota, or make the buffer smaller."
-    if not buffer.shortfall_kind:
-        return ""
-    outlook, is_injected = (
-        outlook_in(buffer.outlook),
-        buffer.injector or any(each["type"] == PROVISIONING for each in buffer.conditions),
-    )
-    doubt = (
-        f" {outlook}" if outlook.verdict == Verdict.UNKNOWN and outlook.reason not in ("", NO_POOL) else ""
-    )
-    return what_to_do(ShortfallKind(buffer.shortfall_kind), outlook, bool(is_injected)) + doubt
+    outlook = outlook_in(buffer.outlook)
+    is_in_doubt = buffer.fix and outlook.verdict == Verdict.UNKNOWN and outlook.reason not in ("", NO_POOL)
+    return what_next(buffer) + (f" {outlook}" if is_in_doubt else "")
 
 
 class BufferPage(DetailPage[Buffer]):
@@ -136,6 +125,7 @@ class BufferPage(DetailPage[Buffer]):
     kinds = BUFFER_KINDS
     pickers = ("range",)
     model = Buffer
+    kind = BUFFER.name
 
     def action(self) -> Action | None:
         if not may_edit(self.request.user, self.row.cluster, self.row.namespace):
@@ -146,22 +136,30 @@ class BufferPage(DetailPage[Buffer]):
         buffer, scope = self.row, self.scope
         series = buffer_series(scope.user, buffer, scope.window)
         address = {"cluster": buffer.cluster.name, "namespace": buffer.namespace, "name": buffer.name}
+        found = self.beside(Finding, kind=BUFFER.name, name=buffer.name)
+        of_boosts = Q(category__in=(Event.Category.BOOST, Event.Category.REVERT), workload=buffer.workload)
+        events = self.beside(Event).filter(
+            Q(kind=BUFFER.name, name=buffer.name) | (of_boosts if buffer.workload else Q())
+        )
+        events = events.exclude(category=Event.Category.AUTOSCALER)
+        marks = [*events.filter(at__range=scope.window, category__in=_MARKED).order_by("-at")[:_MOST_MARKS]]
         return {
             "title": buffer.name,
             "buffer": buffer,
             "size": buffer.sizing and size_in(buffer.sizing),
-            "why": why(buffer),
+            "why": why(buffer, scope),
             "advice": _advice(buffer),
             "steps": [*arithmetic(buffer)],
             "schedule": buffer.annotations.get(SCHEDULE, "").strip(),
             "next_change": _next_change(buffer.schedule),
             "week": coming_week(buffer.annotations, buffer.schedule, buffer.sizing, timezone.now()),
-            "causes": Table.of("Shortfall", CAUSES, buffer.shortfall, scope),
+            "causes": Table.of("The scheduler's reasons for the next pod", CAUSES, buffer.shortfall, scope),
             "zones": Table.of("Fit by zone", ZONES, buffer.zones, scope),
             "pods": self._virtual_pods(),
             "conditions": Table.of("Conditions", CONDITIONS, buffer.conditions, scope),
-            "findings": findings.panel(self.beside(Finding, kind=BUFFER.name, name=buffer.name), scope),
-            "said": autoscaler_panel(self.beside(Event, kind=BUFFER.name, name=buffer.name), scope),
+            "findings": findings.panel(found.exclude(code__in=_SAID_ABOVE), scope),
+            "events": timeline.events_table(self, "What happened", events, EVENTS, PODS_SHOWN, "events"),
+            "said": timeline.autoscaler_panel(self.beside(Event, kind=BUFFER.name, name=buffer.name), scope),
             "charts": [
                 charts.Chart(
                     "readiness",
@@ -170,6 +168,7 @@ class BufferPage(DetailPage[Buffer]):
                     series,
                     charts.BUFFER_READINESS,
                     reaches=100,
+                    marks=marks,
                 ),
                 charts.Chart("injection", "Virtual-pod injection", "virtual pods", series, charts.INJECTION),
             ],

@@ -1,15 +1,18 @@
 from collections.abc import Sequence
 
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from capacity.access.filters import BufferFilters
-from capacity.access.visibility import is_editor
+from capacity.access.visibility import is_editor, may_see
+from capacity.domain.buffers.findings import what_to_do
 from capacity.domain.buffers.report import size_in
 from capacity.domain.buffers.result import BufferState
+from capacity.domain.buffers.writers import PROVISIONING
 from capacity.domain.objects import kinds
-from capacity.domain.phrases import counted
+from capacity.domain.phrases import counted, first_few
 from capacity.domain.pools.outlook import outlook_in
-from capacity.models import Buffer
+from capacity.models import Buffer, Event
 from dashboard import cells, columns
 from dashboard.page import Action, ListPage
 from dashboard.scope import Scope
@@ -18,11 +21,11 @@ from dashboard.tables import Column
 BUFFER_KINDS = (kinds.BUFFER, kinds.NODE, kinds.POD)
 
 
-def why(buffer: Buffer) -> str:
+def why(buffer: Buffer, scope: Scope) -> str:
     """What stands between the buffer and plain health at its spec's size, in a line."""
     if not buffer.ready:
         return buffer.reason
-    parts = outlook_line(buffer), _schedule(buffer), _quota_cut(buffer), _fit_trouble(buffer)
+    parts = outlook_line(buffer), _schedule(buffer), _quota_cut(buffer), _fit_trouble(buffer, scope)
     return " ".join(filter(None, parts))
 
 
@@ -45,15 +48,47 @@ def _quota_cut(buffer: Buffer) -> str:
     return trouble and f"{trouble}."
 
 
-def _fit_trouble(buffer: Buffer) -> str:
+def _fit_trouble(buffer: Buffer, scope: Scope) -> str:
     if buffer.ready_replicas is None:
         return "Its fit is unknown: Headroom sees no nodes, or may not read the nodes or pods."
     if buffer.on_loan:
         chunks = counted(buffer.on_loan, "chunk")
-        return f"Startup boosts have borrowed the room of {chunks}. {buffer.shortfall_message}".strip()
-    if buffer.shortfall_message:
-        return buffer.shortfall_message
+        return f"Startup boosts have borrowed the room of {chunks}. {buffer.cause}".strip()
+    if buffer.cause:
+        return " ".join(filter(None, (_lost_node(buffer), buffer.cause, _holders(buffer, scope))))
     return f"Not evaluated: {', '.join(buffer.unverified)}" if buffer.unverified else ""
+
+
+def _lost_node(buffer: Buffer) -> str:
+    """Where no node suits it now, what became of the last that did."""
+    if any(zone["nodes"] for zone in buffer.zones) and buffer.ready_replicas:
+        return ""
+    place = {"cluster": buffer.cluster_id, "namespace": buffer.namespace, "workload": buffer.workload}
+    events = Event.objects.filter(**place, kind=kinds.BUFFER.name, name=buffer.name)
+    last = (
+        events.filter(category__in=(Event.Category.NODE, Event.Category.REFILL)).order_by("at", "pk").last()
+    )
+    return f"{last.message}." if last and last.details.get("is_loss") else ""
+
+
+def _holders(buffer: Buffer, scope: Scope) -> str:
+    named = [f"{each}/{name}" for each, name in buffer.held_by if may_see(scope.user, buffer.cluster, each)]
+    if not named:
+        return "Another buffer holds room that it could use." if buffer.held_by else ""
+    return f"Room that it could use is held by the buffer{pluralize(len(named))} {first_few(named, 3)}."
+
+
+def what_next(buffer: Buffer) -> str:
+    """The one fix."""
+    if buffer.on_loan and (buffer.ready_replicas or 0) + buffer.on_loan >= (buffer.replicas or 0):
+        return "It fills again when the boosts end."
+    if buffer.state == BufferState.LIMITED:
+        return "Raise the quota, or make the buffer smaller."
+    if not buffer.fix:
+        return ""
+    is_injected = buffer.injector or any(each["type"] == PROVISIONING for each in buffer.conditions)
+    fix = "Add nodes, or make one of these buffers smaller." if buffer.held_by else buffer.fix
+    return what_to_do(fix, outlook_in(buffer.outlook), bool(is_injected))
 
 
 def _state(buffer: Buffer, _: Scope) -> str:
@@ -71,7 +106,13 @@ def _fit(buffer: Buffer, _: Scope) -> str:
 STATE = Column("state", "State", _state, columns.ranked("state", BufferState))
 IDENTITY = (STATE, columns.name(kinds.BUFFER.name, mark_stale=False), *columns.place("buffers"))
 FIT = Column("fit", "Fit / wanted", _fit, "ready_replicas")
-WHY = Column("why", "Why", lambda row, _: why(row), style="prose")
+WHY = Column("why", "Why", why, style="prose")
+WHY_AND_FIX = Column(
+    "why",
+    "Why, and what to do",
+    lambda row, scope: cells.lines([why(row, scope), cells.muted(what_next(row))]),
+    style="prose",
+)
 EDIT = Column(
     "edit", "Edit", lambda row, _: cells.link(reverse("admin:capacity_buffer_change", args=[row.pk]), "Edit")
 )

@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from capacity.access.visibility import NO_ROLE, has_access
+from capacity.config import config
 from capacity.domain.waits.figures import Payoff
 from capacity.planning.cost import cost_report
 from dashboard.problems import bad_request
@@ -54,6 +55,9 @@ def export_cost(request: HttpRequest) -> HttpResponse:
         "since": report.window.start.isoformat(timespec="seconds"),
         "until": report.window.end.isoformat(timespec="seconds"),
         "downsampled": report.downsampled,
+        "core_hour_price": report.prices and report.prices.core_hour,
+        "gib_hour_price": report.prices and report.prices.gib_hour,
+        "priced_by_machine_type": bool(config().machine_types),
     }
     rows = (
         [*(getattr(line, field) for field in _FIELDS[by]), *about_all.values()]

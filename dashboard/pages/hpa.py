@@ -83,6 +83,7 @@ class HpaPage(DetailPage[Hpa]):
     kinds = hpas.HPA_KINDS
     pickers = ("range",)
     model = Hpa
+    kind = "HorizontalPodAutoscaler"
 
     def content(self) -> dict[str, Any]:
         hpa, scope = self.row, self.scope

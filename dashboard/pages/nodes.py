@@ -10,6 +10,7 @@ from capacity.access.visibility import is_limited_to_namespaces, visible
 from capacity.domain.inventory.nodes import RESOURCES, NodeState
 from capacity.domain.objects.kinds import BUFFER, NODE, POD
 from capacity.domain.pause_pods.findings import CODE as PAUSE_PODS
+from capacity.domain.pools.outlook import short_name
 from capacity.models import Boost, Node
 from dashboard import cells, columns
 from dashboard.detail import DetailPage
@@ -17,6 +18,7 @@ from dashboard.navigation import object_url
 from dashboard.node_map import Bar, in_units, node_map
 from dashboard.page import ListPage
 from dashboard.pages import boosts
+from dashboard.scope import Scope
 from dashboard.tables import Column, Table, page_of
 
 NODE_KINDS = (NODE, POD)
@@ -26,6 +28,25 @@ ROWS_SHOWN = 10
 def _amount(field: str, label: str) -> Column:
     resource = field.partition("_")[0]
     return Column(field, label, lambda row, _: in_units(resource, getattr(row, field)), field, "number")
+
+
+def _state(node: Node, _scope: Scope) -> str:
+    return cells.lines(
+        [cells.state_badge(node.state, node.cluster.stale), *map(cells.muted, node.taints[:3])]
+    )
+
+
+def _pods(node: Node, _scope: Scope) -> object:
+    return (
+        cells.lines([node.pods, cells.muted(f"{node.placeholders} spare")])
+        if node.placeholders
+        else node.pods
+    )
+
+
+def _devices(node: Node, _scope: Scope) -> str:
+    gpus = (each for each in node.devices if "gpu" in each["name"])
+    return cells.lines(f"{'?' if each['used'] is None else each['used']} / {each['total']}" for each in gpus)
 
 
 class Nodes(ListPage):
@@ -38,15 +59,11 @@ class Nodes(ListPage):
     filters = NodeFilters
     columns = (
         columns.name(NODE.name, mark_stale=False),
-        Column(
-            "state",
-            "State",
-            lambda row, _: cells.state_badge(row.state, row.cluster.stale),
-            columns.ranked("state", NodeState),
-        ),
+        Column("state", "State", _state, columns.ranked("state", NodeState), "wraps"),
+        Column("pool", "Pool", lambda row, _: short_name(row.pool), "pool", "quiet"),
         columns.narrowing("nodes", "zone", "Zone"),
         columns.place("nodes")[1],
-        columns.number("pods", "Pods"),
+        Column("pods", "Pods", _pods, "pods", "number"),
         _amount("cpu", "Cores"),
         _amount("cpu_used", "Used"),
         _amount("cpu_boosted", "Boosted"),
@@ -54,6 +71,7 @@ class Nodes(ListPage):
         _amount("cpu_free", "Free"),
         _amount("memory", "GiB"),
         _amount("memory_free", "GiB free"),
+        Column("devices", "GPUs used", _devices, style="number"),
     )
 
     def rows(self) -> QuerySet[Node]:
@@ -85,6 +103,7 @@ class NodePage(DetailPage[Node]):
     section = "nodes"
     kinds = NODE_KINDS
     model = Node
+    kind = NODE.name
 
     def content(self) -> dict[str, Any]:
         node, scope = self.row, self.scope
@@ -107,6 +126,7 @@ class NodePage(DetailPage[Node]):
         loans = loans.filter(on_loan_cpu__gt=0).select_related("cluster").order_by("-at")[:ROWS_SHOWN]
         return {
             "title": node.name,
+            "pool": short_name(node.pool),
             "pause_url": self.list_url("findings", code=PAUSE_PODS),
             "labels": sorted(node.labels.items()),
             "bars": [

@@ -1,9 +1,10 @@
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 from django.db.models import Count, F, FloatField, QuerySet, Sum
-from django.db.models.functions import Cast
+from django.db.models.functions import Cast, NullIf
 from django.template.defaultfilters import pluralize
 
 from capacity.access.visibility import visible
@@ -15,8 +16,9 @@ from capacity.domain.pause_pods.findings import CODE as PAUSE_PODS
 from capacity.domain.phrases import counted
 from capacity.domain.pools.outlook import outlook_in
 from capacity.history.series import totals_series
-from capacity.models import Boost, Buffer, Cluster, Finding, Node
+from capacity.models import Boost, Buffer, Cluster, Event, Finding, Node
 from dashboard import cells, charts
+from dashboard.columns import ranked
 from dashboard.notices import notices
 from dashboard.page import Page
 from dashboard.pages import boosts, buffers, findings
@@ -26,6 +28,7 @@ from dashboard.tables import Table, sorted_rows
 from dashboard.verdict import Verdict
 
 ROWS_SHOWN = 6
+_EVENTS_SEARCHED = 100
 _VERDICT_KINDS = tuple(kind for kind in WATCHED if not kind.optional)
 
 
@@ -88,6 +91,23 @@ def _outlooks(rows: QuerySet[Buffer]) -> str:
     return " ".join(lines)
 
 
+def _most_pressing(troubled: QuerySet[Buffer], scope: Scope) -> list[Buffer]:
+    """The worst and the one whose trouble is newest, in turn."""
+    share = Cast("ready_replicas", FloatField()) / NullIf("replicas", 0)
+    worst = troubled.order_by(
+        ranked("state", BufferState), share.asc(nulls_first=True), F("replicas").desc(), "namespace", "name"
+    )
+    events = scope.rows(Event).filter(category=Event.Category.SHORTFALL).order_by("-at", "-pk")
+    places = dict.fromkeys(events.values_list("cluster", "namespace", "name")[:_EVENTS_SEARCHED])
+    named = {
+        (each.cluster_id, each.namespace, each.name): each
+        for each in troubled.filter(name__in={name for _, _, name in places})
+    }
+    newest = [named[place] for place in places if place in named][: ROWS_SHOWN // 3]
+    in_turn = (each for pair in zip_longest(worst[:ROWS_SHOWN], newest) for each in pair if each)
+    return [*dict.fromkeys(in_turn)][:ROWS_SHOWN]
+
+
 def _counts(rows: QuerySet[Any], field: str) -> Counter[str]:
     return Counter(dict(rows.values_list(field).annotate(Count("pk"))))
 
@@ -125,7 +145,7 @@ class Overview(Page):
         troubled = all_buffers.exclude(state__in=(BufferState.HEALTHY, BufferState.EXTERNAL)).defer(
             "placement"
         )
-        first = sorted_rows(troubled, [buffers.STATE], "state")[:ROWS_SHOWN]
+        first = _most_pressing(troubled, scope)
         worst = sorted_rows(all_findings, [findings.SEVERITY], "severity")[:ROWS_SHOWN]
         stale = any(cluster.stale for cluster in clusters)
         times = [at for cluster in clusters for at in (cluster.synced_at, cluster.reconciled_at)]
@@ -154,7 +174,7 @@ class Overview(Page):
                 (each, severities[each], scope.url("findings", severity=each)) for each in Severity
             ],
             "troubled": Table.of(
-                "Buffers to look at", (*buffers.IDENTITY, buffers.FIT, buffers.WHY), first, scope
+                "Buffers to look at", (*buffers.IDENTITY, buffers.FIT, buffers.WHY_AND_FIX), first, scope
             ),
             "troubled_total": troubled.count(),
             "findings": Table.of(

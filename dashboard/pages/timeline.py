@@ -6,6 +6,8 @@ from django.db.models import QuerySet
 from django.utils.html import format_html
 
 from capacity.access.filters import EventFilters
+from capacity.access.visibility import is_limited_to_namespaces
+from capacity.domain.objects import kinds
 from capacity.history.observations import Span, gaps_in, observations
 from capacity.history.workload_series import event_series
 from capacity.models import Cluster, Event
@@ -37,7 +39,7 @@ def _subject(row: Event | Gap, scope: Scope) -> str:
     if isinstance(row, Gap):
         return cells.link(scope.url("clusters", cluster=row.cluster.name), row.cluster.name)
     url = subject_url(scope, row) or scope.url("timeline", kind=row.kind, name=row.name)
-    return cells.lines([cells.link(url, row.name), cells.muted(row.kind)])
+    return cells.lines([cells.link(url, row.name or "Several"), cells.muted(row.kind)])
 
 
 def _inputs(details: dict[str, Any]) -> str:
@@ -72,12 +74,17 @@ MESSAGE = Column("message", "What happened", _message, style="prose")
 
 
 def events_table(
-    view: Page, label: str, events: QuerySet[Event], shown: Sequence[Column], size: int = PAGE_SIZE
+    view: Page,
+    label: str,
+    events: QuerySet[Event],
+    shown: Sequence[Column],
+    size: int = PAGE_SIZE,
+    parameter: str = "page",
 ) -> Table:
     """A page of the range's events, newest first, with the gaps in observation that began among them."""
     window = view.scope.window
     events = events.filter(at__range=window).order_by("-at", "-pk")
-    page = page_of(events, view.request.GET.get("page"), size)
+    page = page_of(events, view.request.GET.get(parameter), size)
     rows: list[Event | Gap] = [*page]
     gaps = _gaps(view, window)
     if page.has_previous():
@@ -86,7 +93,7 @@ def events_table(
         gaps = [gap for gap in gaps if gap.at > following.at]
     paged = page if rows else None
     rows = sorted([*rows, *gaps], key=lambda row: row.at, reverse=True)
-    return Table.of(label, shown, rows, view.scope, page=paged)
+    return Table.of(label, shown, rows, view.scope, page=paged, parameter=parameter)
 
 
 def autoscaler_panel(events: QuerySet[Event], scope: Scope) -> Table:
@@ -118,6 +125,15 @@ class Timeline(ListPage):
     columns = (WHEN, CATEGORY, SUBJECT, NAMESPACE, CLUSTER, MESSAGE)
 
     def listed(self, matching: QuerySet[Event]) -> tuple[QuerySet[Event], dict[str, Any]]:
+        query = self.request.GET
+        if not (
+            query.get("name")
+            or query.get("workload")
+            or self.scope.namespace
+            or is_limited_to_namespaces(self.scope.user)
+        ):
+            # The node's own event names these buffers, in one line.
+            matching = matching.exclude(category=Event.Category.NODE, kind=kinds.BUFFER.name)
         return matching, {"chart": events_chart(self, matching)}
 
     def table(self, rows: QuerySet[Event]) -> Table:

@@ -63,6 +63,10 @@ class Tokens(Page):
                 return not_found(request, LookupError("There is no such token. It may be revoked already."))
             return redirect("tokens")
         form = TokenForm(request.POST)
+        own = accounts.tokens_managed_by(request.user).filter(token__user=request.user.pk)
+        if form.is_valid() and own.filter(name=form.cleaned_data["name"], token__expiry__gt=timezone.now()):
+            # Reloading the page sends the form again.
+            form.add_error("name", "You have a token of this name. Choose another, or revoke that one.")
         if form.is_valid():
             name, days = form.cleaned_data["name"], form.cleaned_data["days"]
             self.issued = accounts.issue_token(cast(User, request.user), name, timedelta(days=days))

@@ -21,6 +21,19 @@ BOOSTS_SHOWN = 5
 RELATED: dict[type[Any], str] = {Hpa: "HPAs", Vpa: "VPAs", Buffer: "Buffers", Finding: "Findings"}
 
 
+def _policy_state(row: tuple[int, dict[str, str]], _scope: Scope) -> str:
+    position, policy = row
+    if policy["error"]:
+        return cells.lines([cells.badge("critical", "Broken"), policy["error"]])
+    return "Valid, but an older one wins" if position else "Valid"
+
+
+POLICIES = (
+    Column("name", "Name", lambda row, _: row[1]["name"], style="name"),
+    Column("state", "State", _policy_state, style="prose"),
+)
+
+
 def _requests(workload: Workload) -> str:
     amounts = {"cpu": workload.pod_cpu, "memory": workload.pod_memory * 1000}
     return cells.amounts(format_amounts({name: each for name, each in amounts.items() if each}))
@@ -78,7 +91,6 @@ class WorkloadPage(DetailPage[Workload]):
     kinds = WORKLOADS
     pickers = ("range",)
     model = Workload
-    if_missing = "It may have been deleted; the timeline keeps its events."
 
     def content(self) -> dict[str, Any]:
         workload, scope = self.row, self.scope
@@ -99,6 +111,7 @@ class WorkloadPage(DetailPage[Workload]):
             "findings": findings.panel(self.beside(Finding, **of), scope),
             "hpas": Table.of("HPA", (columns.name(HPA.name), *hpas.FIGURES), its_hpas, scope),
             "vpas": Table.of("VPA", (columns.name(VPA.name), *vpas.FIGURES), its_vpas, scope),
+            "policies": Table.of("StartupCPUBoosts", POLICIES, enumerate(workload.boost_policies), scope),
             "buffers": Table.of("Buffers", buffer_columns, its_buffers, scope),
             "advice_url": has_bursts(workload)
             and advice_url(scope, workload.cluster, workload.namespace, workload.workload),

@@ -42,6 +42,18 @@ function line({ label, tone, shape, values }, spans) {
   };
 }
 
+function events({ marks, reaches }) {
+  return {
+    mode: "markers",
+    name: "Event",
+    x: marks.map(([at]) => date(at)),
+    y: marks.map(() => reaches * 1.06),
+    text: marks.map(([, message]) => plain(message)),
+    hovertemplate: "%{text}<extra></extra>",
+    marker: { symbol: "triangle-down", size: 9, color: colour("text") },
+  };
+}
+
 function band([start, end], tone, label, window, width) {
   const hasRoom = ((end - start) / (window[1] - window[0])) * width > 85;
   return {
@@ -79,6 +91,7 @@ function draw() {
   for (const figure of document.querySelectorAll("[data-chart]")) {
     const data = JSON.parse(figure.dataset.chart);
     const drawn = data.traces.flatMap((trace) => ({ bar: bars, line, dots: line })[trace.shape]?.(trace, data.spans) ?? []);
+    if (data.marks.length) drawn.push(events(data));
     // An unseen line spans the window. A fixed range would undo the viewer's zoom each time that it moved.
     const frame = { mode: "lines", x: data.window.map(date), y: [0, data.reaches], opacity: 0, hoverinfo: "skip", showlegend: false };
     Plotly.react(figure.querySelector(".chart"), [...drawn, frame], layout(data, figure.clientWidth), CONFIG);

@@ -37,7 +37,7 @@ def test_the_table_shows_both_proposals_and_the_check_fails(plan, monkeypatch):
     run = plan([*app(), *job_pod(), hpa()], *AT, "--check", output="table")
 
     assert run.code == 1
-    assert run.out.splitlines()[0] == "1 HPA: 1 with foreign pods."
+    assert "Today: 1 HPA: 1 with foreign pods." in run.out.splitlines()
     assert "default/app 2 10 2 report-0" in " ".join(run.out.split())
 
 

@@ -7,7 +7,7 @@ from tests.support.manifests import buffer, node, pod_template
 @pytest.mark.parametrize("width", [80, 140])
 def test_the_answer_comes_first_then_causes_and_fixes(plan, monkeypatch, width):
     monkeypatch.setenv("COLUMNS", str(width))
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     buffers = [buffer("a", template="shape", replicas=1), buffer("b", template="shape", replicas=9)]
 

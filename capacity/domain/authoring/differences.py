@@ -11,6 +11,11 @@ class Difference(NamedTuple):
     after: str | None
 
     def __str__(self) -> str:
+        if "\n" in f"{self.before}{self.after}":  # Such as a schedule, of which one line changes.
+            old, new = ((each or "").splitlines() for each in (self.before, self.after))
+            changes = [f"removed “{line}”" for line in old if line not in new]
+            changes += [f"added “{line}”" for line in new if line not in old]
+            return f"{self.field.rpartition('/')[2]}: {', '.join(changes) or 'lines reordered'}"
         before, after = ("unset" if each is None else each for each in (self.before, self.after))
         return f"{self.field} from {before} to {after}"
 

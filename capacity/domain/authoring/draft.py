@@ -35,12 +35,16 @@ class Draft:
     # What the editor saw. Without them the edit applies to whatever is there.
     version: str = ""
     shape_version: str = ""
+    labels: Mapping[str, str] | None = None  # A new buffer gets them. An edit may only repeat them.
 
     def problems(self, live: Manifest | None = None) -> Iterator[Problem]:
         """Those that show before it is applied."""
         yield from rules.address_problems(self.namespace, self.name)
         yield from rules.size_problems("spec", self.spec)
         yield from rules.size_problems("annotations", self.annotations)
+        yield from rules.size_problems("labels", self.labels)
+        if live and self.labels not in (None, live["metadata"].get("labels", {})):
+            yield Problem("labels", "They differ from the buffer's, and can be changed only with kubectl.")
         # A body that was read and is sent back holds others' annotations, unchanged.
         stored = live["metadata"].get("annotations", {}) if live else {}
         yield from rules.annotation_problems(dict(self.annotations.items() - stored.items()))
@@ -50,7 +54,8 @@ class Draft:
         manifest = live or {
             "apiVersion": kinds.BUFFER.api_version(),
             "kind": kinds.BUFFER.name,
-            "metadata": {"name": self.name, "namespace": self.namespace},
+            "metadata": {"name": self.name, "namespace": self.namespace}
+            | ({"labels": dict(self.labels)} if self.labels else {}),
         }
         stored, asked = manifest.get("spec", {}), self.spec
         if self.shape:

@@ -3,7 +3,6 @@
 from copy import deepcopy
 from hashlib import sha256
 
-from capacity.domain.authoring.rules import is_key
 from capacity.domain.buffers.managed_template import owned_by
 from capacity.domain.objects.codec import encode, to_document
 from capacity.domain.objects.documents import Manifest
@@ -32,17 +31,22 @@ def is_owned(template: PodTemplate, buffer_uid: str) -> bool:
 def shape_in(template: PodTemplate) -> PodShape | None:
     """None once it has been edited into something that a shape cannot say."""
     spec = template.template.spec
-    if len(spec.containers) != 1 or any(
-        each.toleration_seconds is not None or not is_key(each.key) for each in spec.tolerations
-    ):
+    if len(spec.containers) != 1 or any(each.toleration_seconds is not None for each in spec.tolerations):
         return None
-    requests = spec.containers[0].resources.requests
-    typed: dict[str, str] = {name: str(requests[name]) for name in ("cpu", "memory") if name in requests}
+    resources = spec.containers[0].resources
+    by_limit = {name: amount for name, amount in resources.limits.items() if _needs_limit(name)}
+    typed = {name: str(amount) for name, amount in (by_limit | resources.requests).items()}
     return PodShape(typed, spec.node_selector or {}, spec.tolerations)
 
 
-def shape_version(shape: PodShape | None) -> str:
-    return sha256(encode(shape)).hexdigest()[:16]
+def shape_version(template: PodTemplate) -> str:
+    """Of more than the shape, as a buffer that gives its shape up deletes the whole template."""
+    return sha256(encode(template.template.spec)).hexdigest()[:16]
+
+
+def _needs_limit(resource: str) -> bool:
+    """Kubernetes takes a request for a GPU, or the like, only beside an equal limit."""
+    return "/" in resource or resource.startswith("hugepages-")
 
 
 def shape_manifest(shape: PodShape, buffer: Manifest, existing: Manifest | None = None) -> Manifest:
@@ -60,10 +64,9 @@ def shape_manifest(shape: PodShape, buffer: Manifest, existing: Manifest | None 
         ]
     spec = manifest["template"]["spec"]
     resources = spec["containers"][0].setdefault("resources", {})
-    others = {
-        name: each for name, each in resources.get("requests", {}).items() if name not in ("cpu", "memory")
-    }
-    resources["requests"] = others | shape.requests
+    limits = {name: each for name, each in resources.pop("limits", {}).items() if not _needs_limit(name)}
+    limits |= {name: each for name, each in shape.requests.items() if _needs_limit(name)}
+    resources |= {"requests": shape.requests} | ({"limits": limits} if limits else {})
     for field, value in (("nodeSelector", shape.node_selector), ("tolerations", shape.tolerations)):
         spec.pop(field, None)
         if value:

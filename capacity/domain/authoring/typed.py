@@ -8,6 +8,7 @@ from capacity.domain.objects.pods import Toleration
 from capacity.domain.objects.quantity import QuantityError, format_milli, is_bytes, parse_milli
 
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+_ANY_KEY = "*"
 _NUMBER_AND_UNIT = re.compile(r"([0-9.]+)\s*([A-Za-z]*)")
 
 
@@ -68,6 +69,15 @@ def typed_limits(text: str, stored: Mapping[str, object]) -> dict[str, object]:
     }
 
 
+def typed_devices(text: str) -> dict[str, str]:
+    """Requests besides CPU and memory, such as `nvidia.com/gpu=1`."""
+    asked = _pairs(text, "nvidia.com/gpu=1")
+    for name in asked:
+        if not ("/" in name or name.startswith("hugepages-") or name == "ephemeral-storage"):
+            raise TypingError(f"{name} cannot be asked for here. A GPU's name is like nvidia.com/gpu.")
+    return {name: typed_quantity(name, amount) for name, amount in asked.items()}
+
+
 def typed_selector(text: str) -> dict[str, str]:
     selector = _pairs(text, "pool=general")
     for value in selector.values():
@@ -77,15 +87,18 @@ def typed_selector(text: str) -> dict[str, str]:
 
 
 def typed_tolerations(text: str) -> tuple[Toleration, ...]:
-    """As `kubectl taint` writes taints. Without a value or an effect, any is tolerated."""
+    """As `kubectl taint` writes taints. Without a value or an effect, any is tolerated. `*` is any key."""
     tolerations = []
     for entry in _entries(text):
         taint, _, effect = entry.partition(":")
         key, equals, value = map(str.strip, taint.partition("="))
-        if not (is_key(key) and is_label_value(value) and effect.strip() in ("", *_EFFECTS)):
+        is_any = key == _ANY_KEY and not equals
+        if not ((is_any or is_key(key)) and is_label_value(value) and effect.strip() in ("", *_EFFECTS)):
             effects = ", ".join(_EFFECTS)
             raise TypingError(f"{entry[:70]!r} is not key=value:effect, with an effect among {effects}.")
-        tolerations.append(Toleration(key, "Equal" if equals else "Exists", value, effect.strip()))
+        tolerations.append(
+            Toleration("" if is_any else key, "Equal" if equals else "Exists", value, effect.strip())
+        )
     return tuple(tolerations)
 
 
@@ -95,7 +108,9 @@ def pairs_text(pairs: Mapping[str, object]) -> str:
 
 def tolerations_text(tolerations: tuple[Toleration, ...]) -> str:
     return ", ".join(
-        each.key + f"={each.value}" * (each.operator != "Exists") + f":{each.effect}" * bool(each.effect)
+        (each.key or _ANY_KEY)
+        + f"={each.value}" * (each.operator != "Exists")
+        + f":{each.effect}" * bool(each.effect)
         for each in tolerations
     )
 

@@ -17,17 +17,6 @@ from capacity.domain.placeholders.shape import can_preempt_placeholders
 from capacity.domain.pools.outlook import Outlook, Verdict
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 
-SHORTFALL_FIXES = {
-    ShortfallKind.NO_ROOM: "Add nodes that the pod can use, or make the buffer smaller.",
-    ShortfallKind.FRAGMENTATION: (
-        "The room exists, in pieces smaller than one chunk. Use smaller chunks, consolidate pods, "
-        "or add a node."
-    ),
-    ShortfallKind.CONSTRAINTS: (
-        "The pod's rules or volumes keep it off the nodes with room. Add nodes that suit it, or relax them."
-    ),
-    ShortfallKind.BLOCKED: "More nodes would not help. Correct the claim, volume or rule that this names.",
-}
 _USE_THE_METRIC = (
     "Do not alert on that condition. Alert when the metric headroom_buffer_fitting_chunks is below "
     "headroom_buffer_chunks_before_quota."
@@ -84,7 +73,7 @@ _UNASKED = (
 )
 
 
-def what_to_do(kind: ShortfallKind, outlook: Outlook, is_injected: bool) -> str:
+def what_to_do(fix: str, outlook: Outlook, is_injected: bool) -> str:
     """Where the autoscaler's answer is known, advice to add nodes would be beside the point."""
     if outlook.verdict == Verdict.FITS_AFTER_SCALE_UP:
         return f"{outlook}{'' if is_injected else _UNASKED}"
@@ -92,7 +81,7 @@ def what_to_do(kind: ShortfallKind, outlook: Outlook, is_injected: bool) -> str:
         added = f"The autoscaler can add {counted(outlook.nodes, 'node')}. " if outlook.nodes else ""
         left = counted(outlook.blocked_pods, "chunk")
         return f"{added}No node can be added for {left}: change the pool, or make the buffer smaller."
-    return SHORTFALL_FIXES[kind]
+    return fix
 
 
 def _fit_findings(result: BufferResult, is_injected: bool) -> Iterator[Finding]:
@@ -100,13 +89,15 @@ def _fit_findings(result: BufferResult, is_injected: bool) -> Iterator[Finding]:
         count = f"{result.ready_replicas} of {result.replicas} chunks fit"
         if shortfall.kind == ShortfallKind.FRAGMENTATION:
             count += f", and the room for {shortfall.stranded} more is fragmented"
-        fix = what_to_do(shortfall.kind, result.outlook, is_injected)
+        fix = what_to_do(shortfall.reason.fix, result.outlook, is_injected)
         if result.on_loan:
             fix = f"Startup boosts have borrowed the room of {result.on_loan}, and give it back. " + (
                 fix if (result.ready_replicas or 0) + result.on_loan < (result.replicas or 0) else ""
             )
         severity = Severity.WARNING if result.ready_replicas or result.on_loan else Severity.CRITICAL
-        yield result.finding("buffer-short", severity, f"is short: {count}. {shortfall.message}", fix.strip())
+        yield result.finding(
+            "buffer-short", severity, f"is short: {count}. {shortfall.reason.cause}", fix.strip()
+        )
         if (blocker := result.outlook.blocker) and result.outlook.blocked_pods > result.on_loan:
             yield result.finding("buffer-blocked", Severity.CRITICAL, f"is blocked by {blocker}", fix.strip())
     if result.refusals:

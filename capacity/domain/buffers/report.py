@@ -36,6 +36,9 @@ class BufferReport(TypedDict):
     shortfall: list[dict[str, Any]]
     shortfall_kind: str
     shortfall_message: str
+    cause: str  # The one that binds, in plain words.
+    fix: str
+    held_by: list[tuple[str, str]]
     outlook: dict[str, Any]
     zones: list[dict[str, Any]]
     unverified: list[str]
@@ -82,6 +85,9 @@ def report_buffer(verdict: BufferVerdict) -> BufferReport:
         "shortfall": [dict(vars(cause)) for cause in shortfall.causes] if shortfall else [],
         "shortfall_kind": shortfall.kind.value if shortfall else "",
         "shortfall_message": shortfall.message if shortfall else "",
+        "cause": shortfall.reason.cause if shortfall else "",
+        "fix": shortfall.reason.fix if shortfall else "",
+        "held_by": [*result.held_by],
         "outlook": to_document(result.outlook),
         "zones": [dict(vars(zone)) for zone in result.zones],
         "unverified": result.unverified,

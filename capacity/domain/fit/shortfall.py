@@ -6,6 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from capacity.domain.fit.causes import Reason, binding_cause
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.filters import passing
 from capacity.domain.fit.nodes import Check, Mask
@@ -31,6 +32,7 @@ class Shortfall:
     causes: tuple[Cause, ...]
     total_nodes: int
     stranded: int  # How many more would fit if the usable nodes' leftovers were in one piece.
+    reason: Reason
 
     @property
     def message(self) -> str:
@@ -46,8 +48,11 @@ class Shortfall:
 def explain(room: Room, demand: Demand, missing: int) -> Shortfall:
     filters = room.surroundings.filters(demand)
     if filters.obstacle and room.nodes:
+        reason = Reason(
+            f"No node can take it: {filters.obstacle}.", "Correct that. More nodes would not help."
+        )
         return Shortfall(
-            ShortfallKind.BLOCKED, (Cause(filters.obstacle, len(room.nodes)),), len(room.nodes), 0
+            ShortfallKind.BLOCKED, (Cause(filters.obstacle, len(room.nodes)),), len(room.nodes), 0, reason
         )
     after_volumes = filters.spread() + filters.neighbours
     causes: Counter[str] = Counter()
@@ -55,8 +60,8 @@ def explain(room: Room, demand: Demand, missing: int) -> Shortfall:
     # A node is counted at the first filter that it fails, but under every resource that it lacks.
     reached = _count_failures(causes, room.nodes.everywhere(), filters.node + filters.ports)
     for resource, amount in demand.requests:
-        reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
-        causes[reason] = int(np.count_nonzero(reached & (room.free(resource) < amount)))
+        lack = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
+        causes[lack] = int(np.count_nonzero(reached & (room.free(resource) < amount)))
     has_room = room.by_resources(demand) > 0
     reached = reached & has_room
     for checks in filters.volumes.filters:
@@ -76,7 +81,13 @@ def explain(room: Room, demand: Demand, missing: int) -> Shortfall:
     else:
         kind = ShortfallKind.FRAGMENTATION if stranded >= missing else ShortfallKind.NO_ROOM
     ranked = sorted(causes.items(), key=lambda each: (-each[1], each[0]))
-    return Shortfall(kind, tuple(Cause(*each) for each in ranked if each[1]), len(room.nodes), stranded)
+    return Shortfall(
+        kind,
+        tuple(Cause(*each) for each in ranked if each[1]),
+        len(room.nodes),
+        stranded,
+        binding_cause(room, demand, filters, kind == ShortfallKind.FRAGMENTATION),
+    )
 
 
 def beyond_resources(room: Room, demand: Demand, missing: int) -> Shortfall | None:
@@ -84,7 +95,8 @@ def beyond_resources(room: Room, demand: Demand, missing: int) -> Shortfall | No
     if int(room.by_resources(demand).sum()) >= missing:
         return None
     cause = Cause("node(s) lack the resources for so many", len(room.nodes))
-    return Shortfall(ShortfallKind.NO_ROOM, (cause,), len(room.nodes), 0)
+    reason = Reason("The nodes have too little room for so many.", "Add nodes, or make the buffer smaller.")
+    return Shortfall(ShortfallKind.NO_ROOM, (cause,), len(room.nodes), 0, reason)
 
 
 def _count_failures(causes: Counter[str], reached: Mask, checks: list[Check]) -> Mask:

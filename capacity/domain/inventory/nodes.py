@@ -16,6 +16,8 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import Node
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects.pods import Pod
+from capacity.domain.objects.quantity import is_extended
+from capacity.domain.pools.reading import samples_of
 
 RESOURCES = ("cpu", "memory")
 
@@ -35,7 +37,10 @@ class NodeReport(TypedDict):
     labels: dict[str, str]
     taints: list[str]
     buffers: list[dict[str, Any]]
+    pool: str
+    devices: list[dict[str, Any]]
     pods: int | None
+    placeholders: int | None
     cpu: int
     cpu_used: int | None
     cpu_boosted: int | None
@@ -103,17 +108,33 @@ def report_nodes(
                     {"namespace": result.buffer.namespace, "name": result.buffer.name, "chunks": count}
                 )
 
+    placeholders = Counter(
+        pod.spec.node_name for pod in snapshot.placeholders.values() if not pod.is_finished
+    )
+    pools = samples_of(snapshot)[1]
     for name in sorted(names & nodes.index.keys()):
         position = nodes.index[name]
         report = _describe(nodes.nodes[position]) | {
-            "pods": used.get("pods", {}).get(name, 0) + paused["pods"][name] if knows_pods else None,
+            "pool": pools[name],
+            "pods": sum(not pod.is_finished for pod in snapshot.pods_of_node(name)) if knows_pods else None,
+            "placeholders": placeholders[name] if knows_pods else None,
+            "devices": [
+                {
+                    "name": device,
+                    "total": amount.milli // 1000,
+                    "used": used.get(device, {}).get(name, 0) + paused[device][name] if knows_pods else None,
+                }
+                for device, amount in sorted(nodes.nodes[position].status.allocatable.items())
+                if is_extended(device) and amount.milli
+            ],
             "buffers": chunks[name],
         }
         for resource in RESOURCES:
             report[resource] = total = int(nodes.allocatable(resource)[position])
             parts = (each[resource][name] for each in (boosted, held, paused))
             for part, amount in _divide(total, used.get(resource, {}).get(name, 0), *parts).items():
-                report[f"{resource}_{part}"] = amount if knows_pods else None
+                is_unusable = part.startswith("free") and report["state"] != NodeState.READY
+                report[f"{resource}_{part}"] = (0 if is_unusable else amount) if knows_pods else None
         yield msgspec.convert(report, NodeReport)
 
 

@@ -1,15 +1,19 @@
 """The workloads that people name, as plain data."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import TypedDict
 
+from capacity.domain.boost.options import Options
+from capacity.domain.boost.policies import Policies
 from capacity.domain.buffers.chunk import chunk_of_workload
+from capacity.domain.cluster.edits import pod_template_of
 from capacity.domain.cluster.owners import controllers_above
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.targets import NotReadyError
 from capacity.domain.fit.demand import scheduler_units
 from capacity.domain.objects import kinds
+from capacity.domain.objects.boosts import StartupCPUBoost
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects.workloads import Workload, WorkloadKey
 
@@ -24,6 +28,7 @@ class WorkloadReport(TypedDict):
     ready_replicas: int | None
     pod_cpu: int
     pod_memory: int
+    boost_policies: list[dict[str, str]]
 
 
 def named_workloads(workloads: Iterable[Workload]) -> Iterator[Workload]:
@@ -36,14 +41,16 @@ def named_workloads(workloads: Iterable[Workload]) -> Iterator[Workload]:
             yield workload
 
 
-def workloads_touched(changed: Iterable[KubeObject], snapshot: Snapshot) -> set[WorkloadKey]:
+def workloads_touched(changed: Collection[KubeObject], snapshot: Snapshot) -> set[WorkloadKey]:
     """Those that came, changed or went, and those above such a workload or pod."""
     found = (
         each
         for obj in changed
         for each in (obj, *(owner for _, owner in controllers_above(obj, snapshot.by_uid)))
     )
-    return {each.key for each in found if isinstance(each, Workload)}
+    boosted = {obj.namespace for obj in changed if isinstance(obj, StartupCPUBoost)}
+    selected = (key for key in snapshot.workloads if key.namespace in boosted) if boosted else ()
+    return {*selected, *(each.key for each in found if isinstance(each, Workload))}
 
 
 def report_workload(workload: Workload, snapshot: Snapshot) -> WorkloadReport:
@@ -62,4 +69,14 @@ def report_workload(workload: Workload, snapshot: Snapshot) -> WorkloadReport:
         "ready_replicas": workload.status.ready_replicas if counts_ready and workload.status else None,
         "pod_cpu": scheduler_units("cpu", requests.get("cpu", 0)),
         "pod_memory": scheduler_units("memory", requests.get("memory", 0)),
+        "boost_policies": [*_boost_policies(workload, snapshot)],
     }
+
+
+def _boost_policies(workload: Workload, snapshot: Snapshot) -> Iterator[dict[str, str]]:
+    """The StartupCPUBoosts that select its pods, the winner first."""
+    if boosts := snapshot.in_namespace(kinds.STARTUP_CPU_BOOST, workload.namespace):
+        template = pod_template_of(workload) or snapshot.newest_pod(workload)
+        policies = Policies((), boosts, Options())
+        for each in policies.matching(workload.namespace, template.metadata.labels, "") if template else ():
+            yield {"name": each.source.name, "error": each.error}

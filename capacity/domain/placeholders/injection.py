@@ -8,6 +8,7 @@ from itertools import count, islice
 
 from capacity.domain import names
 from capacity.domain.buffers.result import BufferResult
+from capacity.domain.buffers.rivalry import Precedence
 from capacity.domain.buffers.writers import PROVISIONING, Rivals, Writers
 from capacity.domain.cluster.journal import Reuse
 from capacity.domain.cluster.snapshot import Snapshot
@@ -55,6 +56,7 @@ def plan_injection(
         dict(snapshot.of_holders(_by_buffer)),
     )
     waits = not existing and restraint.awaits_injector(any(each.controller for _, each in buffers), now)
+    precedence = Precedence(snapshot.node_table)
     for result, writers in buffers:
         pods = existing.pop(uid := result.buffer.uid, [])
         if result.unreadable:
@@ -87,6 +89,9 @@ def plan_injection(
         if result.on_loan:
             fit = result.ready_replicas or 0
             wanted -= min(wanted, fit + result.on_loan) - min(wanted, fit)
+        if wanted:
+            landed = sum(bool(pod.spec.node_name) and pod.is_active for pod in pods)
+            wanted = precedence.allowed(result, wanted, len(_deletable(pods)), landed)
         if wanted and result.chunk:
             rules = snapshot.admission_rules, policy.image, result.chunk.demand.claims and snapshot.storage
             shape = reuse(

@@ -13,14 +13,14 @@ EXPENDABLE_BELOW = -10  # It adds no node for a pod of a lower priority.
 UNMATCHED = "its nodes cannot be told from its name"
 _SILENT_AFTER = timedelta(minutes=3)  # It reports every 10 s.
 _EKS_LABEL = "eks.amazonaws.com/nodegroup"
-_EKS = re.compile(r"eks-(.+)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+EKS_NAME = re.compile(r"eks-(.+)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _GKE = re.compile(r"(?:.*/instanceGroups/)?(gk[e3]-.+)-grp")
 _AKS = re.compile(r"(aks-?\w+-[0-9]+-vmss)")
 
 
 def group_finder(groups: Sequence[NodeGroup]) -> Callable[[Node], str]:
     """It gives the name of a node's group, or nothing."""
-    by_label = {found[1]: each.name for each in groups if (found := _EKS.fullmatch(each.name))}
+    by_label = {found[1]: each.name for each in groups if (found := EKS_NAME.fullmatch(each.name))}
     by_stem = {
         found[1]: each.name
         for each in groups
@@ -67,7 +67,7 @@ def samples_for(name: str, live: Sequence[Sample], remembered: Sequence[Sample])
 
 
 def is_recognised(name: str) -> bool:
-    return any(each.fullmatch(name) for each in (_EKS, _GKE, _AKS))
+    return any(each.fullmatch(name) for each in (EKS_NAME, _GKE, _AKS))
 
 
 def _milli(node: Node, resource: str) -> int:

@@ -12,6 +12,7 @@ from capacity.domain.pools.model import GROUP, NODES, Limit, Pool
 from capacity.domain.pools.scale_up import ScaleUp
 
 NO_POOL = "no node pool was seen"
+UNSUITED = "its taints, labels or zones do not suit the pods"
 
 
 class Nearness(IntEnum):
@@ -56,7 +57,7 @@ def _of_pool(pool: Pool, batch: Batch, scale_up: ScaleUp) -> Iterator[Obstacle]:
     if pool.doubt:
         yield because(Nearness.UNSUITED, pool.doubt, False)
     elif not suits:
-        yield because(Nearness.UNSUITED, "its taints, labels or zones do not suit the pods")
+        yield because(Nearness.UNSUITED, UNSUITED)
     elif pool.kind == GROUP and batch.priority < groups.EXPENDABLE_BELOW:
         yield because(Nearness.STOPPED, f"it adds no node for a priority below {groups.EXPENDABLE_BELOW}")
     elif pool.stopped:

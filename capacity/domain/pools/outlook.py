@@ -8,8 +8,9 @@ import msgspec
 
 from capacity.domain.fit.batches import Batch
 from capacity.domain.phrases import counted, first_few
+from capacity.domain.pools.groups import EKS_NAME
 from capacity.domain.pools.machines import price_of
-from capacity.domain.pools.obstacles import obstacles_to
+from capacity.domain.pools.obstacles import UNSUITED, obstacles_to
 from capacity.domain.pools.scale_up import ScaleUp
 
 _MOST_BLOCKERS = 10
@@ -77,6 +78,8 @@ class Outlook(msgspec.Struct, frozen=True):
     @property
     def headline(self) -> str:
         """For a short buffer. It is empty where no autoscaler has a say."""
+        if self.blocker and all(each.reason == UNSUITED for each in self.blocked_by):
+            return "Blocked: no node pool makes nodes that suit it."
         if self.verdict != Verdict.FITS_AFTER_SCALE_UP:
             return f"Blocked by {self.blocker}." if self.blocker else ""
         nodes = counted(self.nodes, "node")
@@ -156,8 +159,8 @@ def outlook_in(stored: object) -> Outlook:
 
 
 def short_name(pool: str) -> str:
-    """GKE names a group by its whole URL."""
-    return pool.rpartition("/")[2]
+    """GKE names a group by its whole URL, and EKS adds a UUID."""
+    return found[1] if (found := EKS_NAME.fullmatch(pool)) else pool.rpartition("/")[2]
 
 
 def _sentence(text: str) -> str:

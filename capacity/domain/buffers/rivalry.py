@@ -1,0 +1,86 @@
+"""Buffers that want the same room."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from capacity.domain.buffers.result import BufferResult
+from capacity.domain.cluster.journal import Reuse
+from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.fit.room import Room
+from capacity.domain.pools.obstacles import NO_POOL
+from capacity.domain.pools.outlook import Verdict
+
+_MOST_NAMED = 5
+
+
+def with_holders(placed: list[BufferResult], room: Room, reuse: Reuse) -> list[BufferResult]:
+    """Each that lacks room gets the buffers without which a node would take one more of its pods."""
+    if not any(map(_lacks_room, placed)):
+        return placed
+    shares = [
+        (owner, room.nodes.index[node], count)
+        for owner, each in enumerate(placed)
+        for node, count in (each.placement.nodes.items() if each.placement else ())
+    ]
+    owners, nodes, counts = np.array(shares, np.int64).reshape(-1, 3).T
+    requests = [dict(each.chunk.demand.requests) if each.chunk else {} for each in placed]
+    without: dict[str, np.ndarray] = {}  # By resource: what each share's node would have left without it.
+
+    def holders(own: int, result: BufferResult) -> tuple[tuple[str, str], ...]:
+        assert result.chunk, "it has a shortfall"
+        helps = room.suitable_for(result.chunk.demand)[nodes] & (owners != own)
+        for resource, amount in result.chunk.demand.requests:
+            if resource not in without:
+                each = np.array([asked.get(resource, 0) for asked in requests], np.int64)
+                without[resource] = room.free(resource)[nodes] + counts * each[owners]
+            helps &= without[resource] >= amount
+        found = (placed[owner].buffer for owner in np.unique(owners[helps])[:_MOST_NAMED])
+        return tuple((buffer.namespace, buffer.name) for buffer in found)
+
+    return [
+        reuse((result.buffer.uid, "holders"), (result, found), _held_by, result, found)
+        if _lacks_room(result) and (found := holders(at, result))
+        else result
+        for at, result in enumerate(placed)
+    ]
+
+
+def _lacks_room(result: BufferResult) -> bool:
+    return bool(result.shortfall and result.shortfall.reason.is_lack_of_room)
+
+
+def _held_by(result: BufferResult, holders: tuple[tuple[str, str], ...]) -> BufferResult:
+    return replace(result, held_by=holders)
+
+
+class Precedence:
+    """The scheduler gives freed room to any pending placeholder, whatever its buffer's age.
+
+    So while an older buffer waits for some nodes, a newer one has no placeholder pending for them, other
+    than those that an autoscaler may add a node for. Ask it about each buffer, the oldest first.
+    """
+
+    def __init__(self, nodes: NodeTable) -> None:
+        self._nodes = nodes
+        self._lacked = ~nodes.everywhere()  # By an older buffer that is short.
+        self._awaited = ~nodes.everywhere()  # By one whose placeholders fit, and have yet to land.
+
+    def allowed(self, result: BufferResult, wanted: int, existing: int, landed: int) -> int:
+        if not (wanted and result.chunk and result.placement) or landed >= wanted:
+            return wanted
+        nodes, demand, outlook = self._nodes, result.chunk.demand, result.outlook
+        usable, fit = nodes.suitable_for(demand), result.placement.count
+        for resource, amount in demand.requests:
+            usable = usable & (nodes.allocatable(resource) >= amount)
+        if result.shortfall and (outlook.verdict == Verdict.BLOCKED or outlook.reason == NO_POOL):
+            useful = max(fit, (result.replicas or 0) - outlook.blocked_pods)
+            if (usable & self._lacked).any():
+                wanted = min(wanted, useful)
+            elif (usable & self._awaited).any():
+                wanted = min(wanted, max(useful, existing))
+        if _lacks_room(result) and wanted > fit:
+            self._lacked |= usable
+        elif landed < min(fit, wanted):
+            self._awaited |= usable
+        return wanted

@@ -1,0 +1,42 @@
+"""Puts what happens to nodes on the timeline: once for the cluster, and once for each buffer concerned."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from capacity.domain.buffers.result import BufferResult
+from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.history.node_changes import node_changes
+from capacity.domain.objects import kinds
+from capacity.domain.phrases import counted, first_few
+from capacity.models import Cluster, Event
+from capacity.models.mirror import RESULTS_STALE_AFTER
+from capacity.store.results import RowChanges
+
+
+def record_nodes(
+    cluster: Cluster, rows: RowChanges, buffers: Sequence[BufferResult], table: NodeTable, now: datetime
+) -> None:
+    """Call it before `rows` are saved, with the buffers as they were before the change."""
+    before = {name: row["state"] for name, row in rows.before("state").items()}
+    # After a restart, the change may be much older than this look.
+    late = (
+        ""
+        if cluster.inventoried_at and now - cluster.inventoried_at < RESULTS_STALE_AFTER
+        else ", some time before this"
+    )
+    events = []
+    for change in node_changes(before, {name: row["state"] for name, row in rows.changed.items()}):
+        common = {"cluster": cluster, "at": now, "category": Event.Category.NODE}
+        concerned = [*change.by_buffer(buffers, table)]
+        names = [f"{each.buffer.namespace}/{each.buffer.name}" for each, _ in concerned]
+        effect = "had room there" if change.is_loss else "may use it"
+        effect = f". {counted(len(names), 'buffer')} {effect}: {first_few(names)}" if names else ""
+        name = change.nodes[0] if len(change.nodes) == 1 else ""
+        events.append(Event(**common, kind=kinds.NODE.name, name=name, message=f"{change}{late}{effect}"))
+        for each, own in concerned:
+            about = {"namespace": each.buffer.namespace, "name": each.buffer.name, "workload": each.workload}
+            details = {"is_loss": change.is_loss}
+            events.append(
+                Event(**common, **about, kind=kinds.BUFFER.name, message=f"{own}{late}", details=details)
+            )
+    Event.objects.bulk_create(events)
