@@ -22,6 +22,7 @@ RULES = yaml.safe_load((FOLDER / "alerts.yaml").read_text())["groups"][0]["rules
 DASHBOARD = json.loads((FOLDER / "dashboard.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
 MANUAL = ROOT / "docs" / "operations.md"
+RUNBOOK = ROOT / "docs" / "on-call.md"
 
 
 def promtool(*arguments, text=None):
@@ -38,7 +39,7 @@ def test_the_alerts_fire_when_they_should():
 def test_every_alert_is_tested_and_has_advice():
     alerts = {rule["alert"] for rule in RULES if "alert" in rule}
     assert set(re.findall(r'alertname="(\w+)"', (FOLDER / "alerts_test.yaml").read_text())) == alerts
-    assert set(re.findall(r"^\| `(Headroom\w+)`", MANUAL.read_text(), re.MULTILINE)) == alerts
+    assert set(re.findall(r"^\| `(Headroom\w+)`", RUNBOOK.read_text(), re.MULTILINE)) == alerts
 
 
 def test_every_alert_has_a_cause_and_links_to_a_page():

@@ -1,4 +1,4 @@
-# docs/operations.md says what to do when each fires.
+# docs/on-call.md says what to do when each fires.
 # Replace http://localhost:8000 with the dashboard's address, as the chart does.
 # Every replica of `web` exports the same figures, so each rule takes one of them and never their sum.
 groups:
