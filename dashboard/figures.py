@@ -10,7 +10,9 @@ def duration(seconds: float) -> str:
     return f"{seconds / size:,.0f} {unit}"
 
 
-def amount(value: float) -> str:
+def amount(value: float | None) -> str:
+    if value is None:
+        return ""
     return "< 0.01" if 0 < value < 0.005 else f"{value:,.2f}"
 
 

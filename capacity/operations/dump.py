@@ -22,7 +22,7 @@ from capacity.kube.discovery import discover, served_version
 from capacity.kube.paths import api_path, path_of
 from capacity.kube.reading import list_raw, read_object, server_version
 from capacity.plan import keda
-from capacity.plan.entries import UNREAD
+from capacity.plan.entries import LISTED, UNREAD
 from capacity.plan.programs import ROLLING_KINDS, digest_of_program
 
 _ROLLOUT = Kind(ARGO_ROLLOUT[1], Workload, ARGO_ROLLOUT[0], "rollouts", ("v1alpha1",), optional=True)
@@ -48,6 +48,10 @@ class Dump:
                 may_fail=kind.optional or kind is kinds.POD_METRICS,
             ):
                 yield from self._listed(kind)
+                if kind in (kinds.PRIORITY_CLASS, kinds.RUNTIME_CLASS):
+                    yield codec.encode(
+                        {"apiVersion": LISTED.api_version, "kind": LISTED.kind, "name": kind.name}
+                    )
         with self._left_out_on_error(names.AUTOSCALER_STATUS):
             kind = kinds.AUTOSCALER_STATUS
             status = read_object(

@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from capacity.domain.authoring.rules import quantity_problems, spec_problems
 from capacity.domain.findings import Finding, Severity, ref
-from capacity.domain.objects import kinds
+from capacity.domain.objects import kinds, selectors
 from capacity.domain.objects.buffers import BufferSpec, CapacityBuffer
 from capacity.domain.objects.codec import convert
 from capacity.domain.objects.documents import Manifest
@@ -47,17 +49,32 @@ def refusals(obj: KubeObject) -> Iterator[str]:
                 yield from (problem.message for problem in problems)
 
 
-def type_refusals(api_version: str, kind: str) -> Iterator[str]:
+def change_refusals(obj: KubeObject) -> Iterator[str]:
+    """What `kubectl apply` would be refused for, though it does not keep a dump from being read."""
+    if not (isinstance(obj, Workload) and obj.key.group == "apps" and obj.spec.template):
+        return
+    with suppress(ValueError):  # A selector that cannot be read is a finding.
+        if obj.spec.selector and not selectors.matches(obj.selector, obj.spec.template.metadata.labels):
+            yield "spec.selector does not match spec.template.metadata.labels"
+    if (strategy := obj.spec.strategy) and all(
+        str(each) in ("0", "0%")
+        for each in (strategy.rolling_update.max_surge, strategy.rolling_update.max_unavailable)
+    ):
+        yield "maxSurge and maxUnavailable may not both be 0"
+
+
+@lru_cache(maxsize=1000)
+def type_refusal(api_version: str, kind: str) -> str:
     """A misspelt Node would otherwise be passed over as an unrelated kind, and change the answer."""
     group = group_of(api_version)
     if not group and _letters(kind) == "list":  # Its items would all be passed over.
-        yield f"{api_version} {kind} is misspelt: write apiVersion: v1, kind: List"
-    for known in kinds.WATCHED:
-        if _letters(known.name) == _letters(kind) and _letters(known.group) == _letters(group):
-            if (known.group, known.name) != (group, kind):
-                right = f"apiVersion: {known.api_version()}, kind: {known.name}"
-                yield f"{api_version} {kind} is misspelt: write {right}"
-            return
+        return f"{api_version} {kind} is misspelt: write apiVersion: v1, kind: List"
+    for known in (each for each in kinds.WATCHED if _letters(each.name) == _letters(kind)):
+        # A custom resource's group has a dot, so no other workload can be meant.
+        is_meant = _letters(known.group) == _letters(group) or (known in kinds.WORKLOADS and "." not in group)
+        if is_meant and (known.group, known.name) != (group, kind):
+            return f"{api_version} {kind} is misspelt: write apiVersion: {known.api_version()}, kind: {known.name}"
+    return ""
 
 
 def _letters(text: str) -> str:

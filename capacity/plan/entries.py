@@ -21,6 +21,7 @@ class TypeMeta(NamedTuple):
 
 
 UNREAD = TypeMeta("kube-headroom.io/v1", "UnreadKind")  # A dump has one for each kind that was forbidden.
+LISTED = TypeMeta("kube-headroom.io/v1", "ListedKind")  # And for each kind of class of which it has all.
 
 
 class Entry(NamedTuple):

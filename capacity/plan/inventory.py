@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from capacity.domain.admission.quotas import usage_of
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import Node, NodeStatus, ResourceQuota
@@ -9,8 +10,8 @@ from capacity.domain.objects.documents import synthetic_uid
 from capacity.domain.objects.hpas import HorizontalPodAutoscaler
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
-from capacity.domain.objects.pods import Pod, PodStatus
-from capacity.domain.objects.workloads import ARGO_ROLLOUT, Workload, WorkloadKey
+from capacity.domain.objects.pods import Pod, PodStatus, Template, TemplateMetadata
+from capacity.domain.objects.workloads import ARGO_ROLLOUT, Workload, WorkloadKey, WorkloadSpec
 
 
 class Inventory:
@@ -19,10 +20,17 @@ class Inventory:
         self._snapshot, self._is_change = snapshot, is_change
         self._implied: set[str] = set()
         self._rescaled: set[WorkloadKey] = set()
+        self._uncounted: list[ResourceQuota] = []
 
     def apply(self, kind: Kind[KubeObject], obj: KubeObject, is_implied: bool = False) -> None:
         """The last one of a name wins, but one that the files only imply yields to one that they state."""
         snapshot = self._snapshot
+        if (
+            self._is_change
+            and isinstance(obj, Pod)
+            and not (obj.spec.node_name or snapshot.get(kind, obj.namespace, obj.name))
+        ):
+            kind, obj = kinds.CUSTOM_WORKLOAD, _as_workload(obj)
         if isinstance(obj, Workload):
             earlier: KubeObject | None = snapshot.workloads.get(obj.key)
             identity = obj.key.group, obj.kind, obj.namespace, obj.name
@@ -40,6 +48,8 @@ class Inventory:
                 _keep_what_the_cluster_set(earlier, obj)
             if earlier or is_manifest or self._is_change:
                 self._note_edit(earlier, obj)
+        if isinstance(obj, ResourceQuota) and not obj.status.hard:
+            self._uncounted.append(obj)
         (self._implied.add if is_implied else self._implied.discard)(obj.uid)
         snapshot.put(kind, obj)
 
@@ -48,6 +58,9 @@ class Inventory:
         snapshot, edited = self._snapshot, self._snapshot.edited
         for key in self._rescaled & snapshot.workloads.keys():
             edited.setdefault(key, snapshot.workloads[key])
+        for quota in self._uncounted:
+            used = usage_of(quota, snapshot.in_namespace(kinds.POD, quota.namespace))
+            quota.status = replace(quota.status, used=used | quota.status.used)
         for rollout in [
             each for each in snapshot.all(kinds.CUSTOM_WORKLOAD) if each.key[1:3] == ARGO_ROLLOUT
         ]:
@@ -67,6 +80,14 @@ class Inventory:
             self._snapshot.edited.setdefault(obj.key, earlier if isinstance(earlier, Workload) else None)
         elif isinstance(obj, HorizontalPodAutoscaler):
             self._rescaled.add(WorkloadKey.of_target(obj.namespace, obj.spec.scale_target_ref))
+
+
+def _as_workload(pod: Pod) -> Workload:
+    """A bare Pod in a change is judged as a workload of one."""
+    template = Template(
+        TemplateMetadata(labels=pod.metadata.labels, annotations=pod.metadata.annotations), pod.spec
+    )
+    return Workload(pod.metadata, "v1", kinds.POD.name, WorkloadSpec(replicas=1, template=template))
 
 
 def _keep_what_the_cluster_set(live: KubeObject, applied: KubeObject) -> None:

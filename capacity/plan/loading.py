@@ -6,6 +6,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from mmap import mmap
 
 import msgspec
@@ -20,7 +21,7 @@ from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.objects.workloads import Workload
 from capacity.plan import admission, keda, limits
 from capacity.plan.dump_reader import read_dump
-from capacity.plan.entries import UNREAD, Entry, TypeMeta
+from capacity.plan.entries import LISTED, UNREAD, Entry, TypeMeta
 from capacity.plan.inventory import Inventory
 from capacity.plan.json_reader import open_lists, read_json
 from capacity.plan.programs import ROLLING_KINDS, digest_of_program
@@ -31,6 +32,7 @@ from capacity.plan.yaml_reader import read_yaml
 # YAML's flow style also opens with a bracket, but does not quote its keys.
 _JSON_START = re.compile(r'[\s\[]*\{\s*"')
 _HEAD_BYTES = 4096
+_STATES = {UNREAD: KindState.FORBIDDEN, LISTED: KindState.SYNCED}
 # `helm template` may print this ahead of a chart that it pulled from an OCI registry.
 _HELM_PREAMBLE = re.compile(rb"Pulled: .+\nDigest: .+\n")
 
@@ -42,14 +44,18 @@ class Loaded:
     findings: dict[tuple[str, str], list[Finding]] = field(
         default_factory=dict
     )  # About the files themselves.
-    unread: list[str] = field(default_factory=list)  # The kinds that a dump was not allowed to list.
+    states: dict[str, KindState] = field(default_factory=dict)  # Where a dump says that it has all, or none.
 
 
 def load(arguments: Iterable[str], namespace: str = "default", base: Loaded | None = None) -> Loaded:
     """With a `base`, the files are a change, and are laid over that one's snapshot."""
     loaded = replace(base, objects=0) if base else Loaded()
     lay_over(loaded, read_sources(arguments), namespace, is_change=bool(base))
-    states = dict.fromkeys(loaded.unread, KindState.FORBIDDEN)
+    states = dict(loaded.states)
+    if loaded.snapshot.get(
+        kinds.PRIORITY_CLASS, "", "system-cluster-critical"
+    ):  # Only a cluster's list has it.
+        states[kinds.PRIORITY_CLASS.name] = KindState.SYNCED
     if not loaded.snapshot.count(kinds.NODE):
         states[kinds.NODE.name] = KindState.PENDING  # So the fit is unknown, not zero.
     loaded.snapshot.kind_states = states
@@ -64,12 +70,16 @@ def lay_over(
     for name, data in sources:
         for entry, stated in _objects_in(name, data):
             loaded.objects += 1
-            if stated == UNREAD:
-                loaded.unread.append(str(msgspec.json.decode(entry.json).get("name")))
+            if state := _STATES.get(stated):
+                loaded.states[str(msgspec.json.decode(entry.json).get("name"))] = state
             if (read := _decode(entry, stated, namespace)) is None:
                 continue
             kind, obj = read
-            if refusal := next(admission.refusals(obj), None):
+            if _is_idle_hook(obj):
+                continue
+            if refusal := next(
+                chain(admission.refusals(obj), admission.change_refusals(obj) if is_change else ()), None
+            ):
                 raise InputError(entry.place, f"{stated.kind} {obj.name}: {refusal}")
             if kind is kinds.BUFFER:
                 spec = msgspec.json.decode(entry.json)["spec"]
@@ -110,18 +120,24 @@ def _documents_in(name: str, data: bytes) -> Iterator[Entry]:
     return read_yaml(name, data)
 
 
+def _is_idle_hook(obj: KubeObject) -> bool:
+    """`helm template` also prints the hooks of a test, a rollback and an uninstall."""
+    hooks = obj.metadata.annotations.get("helm.sh/hook", "")
+    return bool(hooks) and not (obj.metadata.creation_timestamp or re.search("install|upgrade", hooks))
+
+
 def _is_scaled_object(stated: TypeMeta) -> bool:
     return (group_of(stated.api_version), stated.kind) == keda.SCALED_OBJECT
 
 
 def _decode(entry: Entry, stated: TypeMeta, namespace: str) -> tuple[Kind[KubeObject], KubeObject] | None:
     try:
+        if refusal := admission.type_refusal(*stated):
+            raise ManifestError(refusal)
         if not admission.needs_manifest(*stated) and (
             read := read_well_formed(*stated, entry.json, namespace)
         ):
             return read
-        if refusal := next(admission.type_refusals(*stated), None):
-            raise ManifestError(refusal)
         manifest = msgspec.json.decode(entry.json)
         if isinstance(manifest, dict):
             manifest |= {"apiVersion": stated.api_version, "kind": stated.kind}

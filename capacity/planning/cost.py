@@ -194,13 +194,14 @@ def _total(lines: Sequence[BufferLine], prices: Prices | None) -> dict[str, Any]
     summed = ("buffers", "unused", "idle_core_hours", "idle_gib_hours", "unpriced_core_hours", "pods_served")
     followed = sorted((each for each in lines if each.bursts is not None), key=lambda each: each.bursts or 0)
     met = {(each.cluster, each.namespace, each.workload): each for each in followed}.values()
+    costs = [each.cost for each in lines if each.cost is not None]
     saved = [each.estimated_seconds_saved for each in lines if each.estimated_seconds_saved is not None]
     return {
         **{name: sum(getattr(each, name) for each in lines) for name in summed},
         **{
             name: sum(getattr(each, name) for each in met) if met else None for name in ("bursts", "absorbed")
         },
-        "cost": sum(each.cost or 0 for each in lines) if prices else None,
+        "cost": sum(costs) if prices and (any(costs) or len(costs) == len(lines)) else None,
         "estimated_seconds_saved": sum(saved) if any(saved) or len(saved) == len(lines) else None,
     }
 

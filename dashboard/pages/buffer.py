@@ -11,7 +11,7 @@ from capacity.access.visibility import may_edit
 from capacity.domain.buffers.report import size_in, virtual_pods
 from capacity.domain.objects.kinds import BUFFER, NODE
 from capacity.domain.pools.obstacles import NO_POOL
-from capacity.domain.pools.outlook import Verdict, outlook_in
+from capacity.domain.pools.outlook import ON_LOAN, Verdict, outlook_in
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.domain.schedules.standing import DAYS_AHEAD
 from capacity.domain.schedules.week import coming_week
@@ -114,7 +114,11 @@ def _next_change(schedule: dict[str, Any] | None) -> str:
 
 def _advice(buffer: Buffer) -> str:
     outlook = outlook_in(buffer.outlook)
-    is_in_doubt = buffer.fix and outlook.verdict == Verdict.UNKNOWN and outlook.reason not in ("", NO_POOL)
+    is_in_doubt = (
+        buffer.fix
+        and outlook.verdict == Verdict.UNKNOWN
+        and outlook.reason not in ("", NO_POOL, ON_LOAN.reason)
+    )
     return what_next(buffer) + (f" {outlook}" if is_in_doubt else "")
 
 

@@ -107,7 +107,7 @@ def _payoff(report: CostReport, served: str, compared: str) -> list[Column]:
                 Column(
                     "cost",
                     f"Cost, {report.prices.currency}".removesuffix(", "),
-                    lambda line, _: (line.cost is not None and amount(line.cost)) or "",
+                    lambda line, _: amount(line.cost),
                     style="number",
                 )
             ]

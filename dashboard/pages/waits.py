@@ -17,11 +17,11 @@ from dashboard.scope import Scope
 from dashboard.tables import Column, Table, page_of
 
 ROOMS = {
-    Room.FREE: "free room",
-    Room.BUFFER: "a buffer",
-    Room.PAUSE_POD: "a pause pod",
-    Room.NEW_NODE: "a new node",
-    Room.NONE: "none",
+    Room.FREE: "on free room",
+    Room.BUFFER: "in a buffer",
+    Room.PAUSE_POD: "in a pause pod's room",
+    Room.NEW_NODE: "on a new node",
+    Room.NONE: "deleted with no node",
     Room.UNKNOWN: "not seen",
 }
 _SLOW_SHOWN = 10
@@ -61,7 +61,7 @@ FIGURES = (
     seconds("p50_seconds", "Median"),
     seconds("p95_seconds", "p95"),
     seconds("max_seconds", "Longest"),
-    Column("rooms", "Room from", _rooms, style="wraps"),
+    Column("rooms", "Landed", _rooms, style="wraps"),
     Column("pending", "Now", _pending, style="wraps"),
 )
 COLUMNS = (WORKLOAD, *columns.place("waits"), *FIGURES)
@@ -69,9 +69,9 @@ _SLOW = (
     Column("at", "Created", lambda row, _: cells.moment(row.at)),
     Column("pod", "Pod", style="name"),
     columns.place("waits")[0],
-    seconds("seconds", "To a node"),
+    seconds("seconds", "Waited"),
     seconds("ready_seconds", "Then to Ready"),
-    Column("room", "Room from", lambda row, _: ROOMS[row.room].capitalize()),
+    Column("room", "Landed", lambda row, _: ROOMS[row.room].capitalize()),
     Column("cause", "The scheduler said", style="prose"),
 )
 

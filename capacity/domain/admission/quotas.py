@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from capacity.domain.fit.demand import NewClaim
 from capacity.domain.objects.cluster import ResourceQuota, ScopeExpression
-from capacity.domain.objects.pods import PodSpec
+from capacity.domain.objects.pods import Pod, PodSpec
+from capacity.domain.objects.quantity import Quantity, quantity_of
 from capacity.domain.objects.requests import Amounts, spec_limits, spec_requests
 from capacity.domain.objects.selectors import Requirement
 
@@ -45,6 +46,15 @@ def left_in(quota: ResourceQuota) -> Amounts:
     hard = quota.status.hard or quota.spec.hard
     used = quota.status.used
     return {key: most.milli - (used[key].milli if key in used else 0) for key, most in hard.items()}
+
+
+def usage_of(quota: ResourceQuota, pods: Iterable[Pod]) -> dict[str, Quantity]:
+    """What its controller would count of its namespace's pods, under the keys that it has."""
+    used: Counter[str] = Counter()
+    for pod in pods:
+        if not pod.is_finished and applies_to(quota, pod.spec):
+            used.update(request_charges(pod.spec) | other_charges(pod.spec))
+    return {key: quantity_of("", used[key]) for key in quota.spec.hard if key in used}
 
 
 def applicable(namespace_quotas: Iterable[ResourceQuota], spec: PodSpec) -> list[ResourceQuota]:

@@ -28,6 +28,7 @@ from capacity.domain.placeholders.caps import InjectionPolicy
 from capacity.domain.placeholders.injection import Injection, plan_injection, remembered_injector
 from capacity.domain.placeholders.restraint import Restraint
 from capacity.domain.pools.bookings import booked_pods, booking_findings
+from capacity.domain.pools.outlook import ON_LOAN
 
 
 class _Sized(NamedTuple):
@@ -133,7 +134,9 @@ def _size(
 
 def _with_loan(result: BufferResult, later: BufferResult) -> BufferResult:
     on_loan = (later.ready_replicas or 0) - (result.ready_replicas or 0)
-    return replace(result, on_loan=on_loan) if on_loan > 0 else result
+    if on_loan <= 0:
+        return result
+    return replace(result, on_loan=on_loan, foreseen=result.foreseen if later.shortfall else ON_LOAN)
 
 
 def _judge(*parts: Any) -> tuple[BufferVerdict, list[Finding]]:

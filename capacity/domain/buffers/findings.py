@@ -80,7 +80,7 @@ def what_to_do(fix: str, outlook: Outlook, is_injected: bool) -> str:
     if outlook.blocker:
         added = f"The autoscaler can add {counted(outlook.nodes, 'node')}. " if outlook.nodes else ""
         left = counted(outlook.blocked_pods, "chunk")
-        return f"{added}No node can be added for {left}: change the pool, or make the buffer smaller."
+        return f"{added}No node can be added for {left}: change a pool, or make the buffer smaller."
     return fix
 
 

@@ -65,7 +65,10 @@ class Sums(NamedTuple):
     def idle(self) -> Idle:
         return Idle.of(self.cpu, self.memory)
 
-    def price(self, prices: Prices) -> float:
+    def price(self, prices: Prices) -> float | None:
+        """Room that has no price at all is not free."""
+        if self.unpriced_cpu and not (self.money or prices.is_flat):
+            return None
         return self.money + prices.of(Idle.of(self.unpriced_cpu, self.unpriced_memory))
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
+from math import inf
 from typing import NamedTuple
 
 from capacity.domain.fit.batches import Batch
 from capacity.domain.fit.demand import Demand
 from capacity.domain.names import ZONE_LABEL
+from capacity.domain.objects.quantity import is_extended
 from capacity.domain.pools import groups, karpenter
 from capacity.domain.pools.model import GROUP, NODES, Limit, Pool
 from capacity.domain.pools.scale_up import ScaleUp
@@ -69,10 +71,11 @@ def _of_pool(pool: Pool, batch: Batch, scale_up: ScaleUp) -> Iterator[Obstacle]:
             [each for each in left if each.covers(pool, node) and 0 < each.share_of(node) > left[each]]
             for node in holding
         ]
+        # What any machine for these pods takes of a limit, in thousandths.
+        least = {name: 1000 * count for name, count in demand.requests if is_extended(name)}
+        least |= dict.fromkeys(("cpu", "memory", NODES), 1)
         spent = [
-            each
-            for each in left
-            if each.covers(pool, None) and left[each] <= 0 and each.resource in ("cpu", "memory", NODES)
+            each for each in left if each.covers(pool, None) and left[each] < least.get(each.resource, -inf)
         ]
         is_known = pool.is_complete and not _may_need_a_new_zone(pool, demand, bool(holding))
         if limits := [each for found in binding for each in found] or (spent if not is_known else []):

@@ -39,6 +39,9 @@ class Blocker(msgspec.Struct, frozen=True):
         return f"{self.kind} {short_name(self.name)}: {self.reason}" if self.name else self.reason
 
 
+_NO_POOL_SUITS = Blocker("", "", "the node pools, none of which suits its pods")
+
+
 class Outlook(msgspec.Struct, frozen=True):
     verdict: Verdict = Verdict.UNKNOWN
     nodes: int = 0
@@ -58,7 +61,8 @@ class Outlook(msgspec.Struct, frozen=True):
         pods = counted(self.blocked_pods, "pod")
         before = f"The autoscaler can add {self._scale_up}. " if self.nodes else ""
         if self.verdict == Verdict.BLOCKED:
-            return f"{before}No node can be added for {pods}. {_sentence(str(self.blocked_by[0]))}"
+            why = "no node pool suits them" if self._suits_no_pool else str(self.blocked_by[0])
+            return f"{before}No node can be added for {pods}. {_sentence(why)}"
         about = f" for {pods}" if self.blocked_pods else ""
         return f"{before}Whether nodes will come{about} is not known. {_sentence(self.reason)}"
 
@@ -73,13 +77,17 @@ class Outlook(msgspec.Struct, frozen=True):
     @property
     def blocker(self) -> Blocker | None:
         """The pool or quota that stops it for certain."""
-        return self.blocked_by[0] if self.verdict == Verdict.BLOCKED and self.blocked_by[0].name else None
+        if self.verdict != Verdict.BLOCKED or not self.blocked_by[0].name:
+            return None
+        return _NO_POOL_SUITS if self._suits_no_pool else self.blocked_by[0]
+
+    @property
+    def _suits_no_pool(self) -> bool:
+        return len(self.blocked_by) > 1 and all(each.reason == UNSUITED for each in self.blocked_by)
 
     @property
     def headline(self) -> str:
         """For a short buffer. It is empty where no autoscaler has a say."""
-        if self.blocker and all(each.reason == UNSUITED for each in self.blocked_by):
-            return "Blocked: no node pool makes nodes that suit it."
         if self.verdict != Verdict.FITS_AFTER_SCALE_UP:
             return f"Blocked by {self.blocker}." if self.blocker else ""
         nodes = counted(self.nodes, "node")
@@ -114,6 +122,7 @@ class Outlook(msgspec.Struct, frozen=True):
 
 
 FITS_NOW = Outlook(Verdict.FITS_NOW)
+ON_LOAN = Outlook(reason="it needs none: startup boosts have borrowed its room, and give it back")
 
 
 def outlook_of(

@@ -134,7 +134,12 @@ def _foresee(
     """The autoscaler's nodes for the pods that are left, and then those that someone could add."""
     waiting = [each for each in movement.batches if each.waiting]
     short = {each.demand for each in waiting if each.is_asked_about}
-    served = scale_up.serve(waiting) if short else []
+    # Pods that wait already get their nodes first, and their share of the limits.
+    earlier = [each for each in waiting if not each.is_asked_about]
+    waiting = [*earlier, *(each for each in waiting if each.is_asked_about)]
+    served = scale_up.serve(earlier) if short else []
+    theirs = {*scale_up.growth.made_from}
+    served += scale_up.serve(waiting[len(earlier) :]) if short else []
     left = {id(batch): copy.waiting for batch, copy in zip(waiting, served, strict=False)}
     for change in movement.changes:
         change.unserved = sum(each.refused + left.get(id(each), 0) for each in change.batches)
@@ -142,7 +147,7 @@ def _foresee(
     outlook = outlook_of([each for each in served if each.is_asked_about], scale_up, refusals)
     if short:
         sites = sites_of(snapshot, _pooled(scale_up.pools, snapshot), result.lost, lost_selectors, short)
-        result.more_nodes = more_nodes(scale_up.growth, served, sites)
+        result.more_nodes = more_nodes(scale_up.growth, served, sites, theirs)
     return outlook
 
 

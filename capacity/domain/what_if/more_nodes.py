@@ -1,7 +1,7 @@
 """How many nodes would close the gap: those that the pools allow, and then copies of nodes in no pool."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from math import ceil
 
@@ -22,8 +22,13 @@ class MoreNodes:
     cut_short: bool  # The search stopped at a limit, so fewer nodes may do, or more may place more.
 
 
-def more_nodes(growth: Growth, served: Sequence[Batch], sites: Mapping[Blueprint, Site]) -> MoreNodes:
-    """Goes on from what the autoscaler has `served`, with one shape where that does it, or else several."""
+def more_nodes(
+    growth: Growth, served: Sequence[Batch], sites: Mapping[Blueprint, Site], theirs: Set[str]
+) -> MoreNodes:
+    """Goes on from what the autoscaler has `served`, with one shape where that does it, or else several.
+
+    `theirs` are the nodes that it adds for pods that wait already, whatever the question.
+    """
     tried = dict([*sites.items()][:_MOST_SITES])
     estimate = _Estimate(growth, [batch for batch in served if batch.waiting], tried)
     if estimate.shapes:
@@ -41,7 +46,9 @@ def more_nodes(growth: Growth, served: Sequence[Batch], sites: Mapping[Blueprint
     asked = [batch for batch in served if batch.is_asked_about]
     placed = sum(batch.placed for batch in asked)
     added: dict[Shape, Added] = defaultdict(dict)
-    for each, count in Counter(growth.made_from.values()).items() if placed else ():
+    unrelated = theirs - {name for batch in asked for name in batch.nodes}
+    needed = Counter(each for name, each in growth.made_from.items() if name not in unrelated)
+    for each, count in needed.items() if placed else ():
         added[sites[each].shape if each in sites else shape_of(each.model)][each] = count
     return MoreNodes(added, placed, growth.cut_short or len(tried) < len(sites))
 
