@@ -18,7 +18,7 @@ BOOST_STATES, BUFFER_STATES, NODE_STATES, POOL_STATES = (
 _REFUSALS = {
     "400": "The input is not valid. `fields` names what is wrong.",
     "401": "There is no valid token or login.",
-    "403": "The role, its limits, Headroom's powers or the cluster do not allow it.",
+    "403": "The role, its limits, Headroom's permissions or the cluster do not allow it.",
     "404": "It does not exist, or is outside the account's limits.",
     "413": "The body is too large.",
     "429": "Too many requests. `Retry-After` has the seconds to wait.",

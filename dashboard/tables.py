@@ -50,12 +50,6 @@ class Table:
         )
 
     @property
-    def turns(self) -> dict[str, dict[str, int]]:
-        """What the links to the neighbouring pages change in the URL."""
-        number = self.page.number if self.page else 1
-        return {"previous": {self.parameter: number - 1}, "next": {self.parameter: number + 1}}
-
-    @property
     def headers(self) -> list[dict[str, object]]:
         return [
             {

@@ -188,8 +188,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -264,8 +264,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -426,8 +426,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -481,6 +481,19 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/NewBuffer'
+            examples:
+              SparePodsLikeADeployment's:
+                value:
+                  cluster: sandbox
+                  namespace: shop
+                  name: web-spare
+                  spec:
+                    scalableRef:
+                      apiGroup: apps
+                      kind: Deployment
+                      name: web
+                    replicas: 2
+                summary: Spare pods like a Deployment's
         required: true
       security:
       - knoxApiToken: []
@@ -511,8 +524,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -593,8 +606,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -663,6 +676,16 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/BufferEdit'
+            examples:
+              SparePodsLikeADeployment's:
+                value:
+                  spec:
+                    scalableRef:
+                      apiGroup: apps
+                      kind: Deployment
+                      name: web
+                    replicas: 2
+                summary: Spare pods like a Deployment's
         required: true
       security:
       - knoxApiToken: []
@@ -693,8 +716,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -769,6 +792,16 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/PatchedBufferEdit'
+            examples:
+              SparePodsLikeADeployment's:
+                value:
+                  spec:
+                    scalableRef:
+                      apiGroup: apps
+                      kind: Deployment
+                      name: web
+                    replicas: 2
+                summary: Spare pods like a Deployment's
       security:
       - knoxApiToken: []
       - cookieAuth: []
@@ -798,8 +831,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -894,8 +927,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -1011,8 +1044,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -1110,8 +1143,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -1231,8 +1264,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -1334,8 +1367,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -1400,8 +1433,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -1486,8 +1519,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -1630,8 +1663,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -1798,8 +1831,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -1874,8 +1907,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -1969,6 +2002,8 @@ paths:
           - -state
           - pods
           - -pods
+          - placeholders
+          - -placeholders
           - cpu
           - -cpu
           - cpu_used
@@ -2044,8 +2079,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -2179,8 +2214,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -2222,7 +2257,9 @@ paths:
           - autoscaler
           - boost
           - edit
+          - node
           - refill
+          - revert
           - scaling
           - shortfall
         description: |-
@@ -2234,6 +2271,8 @@ paths:
           * `boost` - Boost
           * `edit` - Edit
           * `autoscaler` - Autoscaler
+          * `node` - Node
+          * `revert` - Revert
       - in: query
         name: cluster
         schema:
@@ -2336,8 +2375,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -2461,8 +2500,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -2536,8 +2575,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -2653,8 +2692,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -2695,6 +2734,11 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/Question'
+            examples:
+              EveryHPAAtItsMaximum:
+                value:
+                  hpa_max: true
+                summary: Every HPA at its maximum
       security:
       - knoxApiToken: []
       - cookieAuth: []
@@ -2718,8 +2762,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -2856,8 +2900,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -2952,8 +2996,8 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
         '403':
-          description: The role, its limits, Headroom's powers or the cluster do not
-            allow it.
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
           content:
             application/json:
               schema:
@@ -3212,7 +3256,7 @@ components:
           type: boolean
           readOnly: true
           description: 'The pod was not boosted: the row says what Headroom would
-            grant with the boost power.'
+            grant with the boost permission.'
         original_cpu:
           type: string
           description: The pod's request, as a quantity such as 500m.
@@ -3397,6 +3441,12 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Zone'
+        cause:
+          type: string
+          description: Why it is short, in one plain sentence.
+        fix:
+          type: string
+          description: What would end that, the autoscaler aside.
         unverified:
           type: array
           items:
@@ -3409,7 +3459,7 @@ components:
           format: int64
         on_loan:
           type: integer
-          description: Chunks whose room startup boosts have borrowed.
+          description: Spare pods whose room startup boosts have borrowed.
           format: int64
         controller:
           type: string
@@ -3556,6 +3606,12 @@ components:
             nullable: true
           description: Those under kube-headroom.io/. They are merged, and null removes
             one.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Set when the buffer is created. An edit may only send them
+            back unchanged.
         resource_version:
           type: string
           description: As you read it. If the buffer was edited since, 409.
@@ -3588,6 +3644,8 @@ components:
       - boost
       - edit
       - autoscaler
+      - node
+      - revert
       type: string
       description: |-
         * `shortfall` - Shortfall
@@ -3596,6 +3654,8 @@ components:
         * `boost` - Boost
         * `edit` - Edit
         * `autoscaler` - Autoscaler
+        * `node` - Node
+        * `revert` - Revert
     Cause:
       type: object
       properties:
@@ -3785,6 +3845,20 @@ components:
       required:
       - limit
       - request
+    Device:
+      type: object
+      properties:
+        name:
+          type: string
+        total:
+          type: integer
+        used:
+          type: integer
+          nullable: true
+      required:
+      - name
+      - total
+      - used
     Error:
       type: object
       properties:
@@ -4181,6 +4255,12 @@ components:
             nullable: true
           description: Those under kube-headroom.io/. They are merged, and null removes
             one.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Set when the buffer is created. An edit may only send them
+            back unchanged.
         cluster:
           type: string
           description: Its name, and not its slug.
@@ -4241,11 +4321,24 @@ components:
         pods:
           type: integer
           nullable: true
+          description: All that have not ended, as kubectl counts them.
           format: int64
         buffers:
           type: array
           items:
             $ref: '#/components/schemas/NodeBuffer'
+        pool:
+          type: string
+        placeholders:
+          type: integer
+          nullable: true
+          description: The placeholders among them.
+          format: int64
+        devices:
+          type: array
+          items:
+            $ref: '#/components/schemas/Device'
+          description: GPUs and other extended resources.
         cpu:
           type: integer
           description: Allocatable.
@@ -4272,6 +4365,7 @@ components:
         cpu_free:
           type: integer
           nullable: true
+          description: 0 on a node that is cordoned or not ready.
           format: int64
         cpu_free_percent:
           type: integer
@@ -4306,6 +4400,7 @@ components:
       - cluster
       - cluster_slug
       - cpu
+      - devices
       - memory
       - name
       - stale
@@ -4671,6 +4766,12 @@ components:
             nullable: true
           description: Those under kube-headroom.io/. They are merged, and null removes
             one.
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          description: Set when the buffer is created. An edit may only send them
+            back unchanged.
         resource_version:
           type: string
           description: As you read it. If the buffer was edited since, 409.
@@ -5280,7 +5381,7 @@ components:
           description: By its workload's new size, and the quota that is left.
         before:
           type: integer
-          description: Chunks that fit today.
+          description: Spare pods that fit today.
         after:
           type: integer
         drained:
@@ -5536,6 +5637,12 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Zone'
+        cause:
+          type: string
+          description: Why it is short, in one plain sentence.
+        fix:
+          type: string
+          description: What would end that, the autoscaler aside.
         unverified:
           type: array
           items:
@@ -5548,7 +5655,7 @@ components:
           format: int64
         on_loan:
           type: integer
-          description: Chunks whose room startup boosts have borrowed.
+          description: Spare pods whose room startup boosts have borrowed.
           format: int64
         controller:
           type: string

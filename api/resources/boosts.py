@@ -37,7 +37,7 @@ class ContainerBoostSerializer(serializers.Serializer[Any]):
 
 class BoostSerializer(ResultSerializer):
     preview = serializers.SerializerMethodField(
-        help_text="The pod was not boosted: the row says what Headroom would grant with the boost power."
+        help_text="The pod was not boosted: the row says what Headroom would grant with the boost permission."
     )
     original_cpu = CpuQuantity(help_text="The pod's request, as a quantity such as 500m.")
     wanted_cpu = CpuQuantity()

@@ -77,7 +77,7 @@ class BufferSerializer(ResultSerializer):
         )
         extra_kwargs = {
             "placeholders": {"help_text": "Placeholder pods that are running."},
-            "on_loan": {"help_text": "Chunks whose room startup boosts have borrowed."},
+            "on_loan": {"help_text": "Spare pods whose room startup boosts have borrowed."},
         }
 
 

@@ -59,7 +59,7 @@ class WhatIfBufferSerializer(serializers.Serializer[Any]):
     replicas_after = serializers.IntegerField(
         help_text="By its workload's new size, and the quota that is left."
     )
-    before = serializers.IntegerField(help_text="Chunks that fit today.")
+    before = serializers.IntegerField(help_text="Spare pods that fit today.")
     after = serializers.IntegerField()
     drained = serializers.IntegerField()
     unverified = _texts("What is not evaluated.")

@@ -83,7 +83,7 @@ def track_boosts(run: Run) -> None:
         Boost.objects.bulk_create(added, ignore_conflicts=True)
         for row in changed:
             row.save()
-        Event.objects.bulk_create([*_events(cluster, added), *_reverts(cluster, [*lent, *added], now)])
+        Event.objects.bulk_create([*_events(cluster, added), *_reverts(cluster, lent, now)])
         save_findings(cluster, jobs.TRACK_BOOSTS.name, found)
     for pod, _, _ in restarts:
         known_restarts.add(pod)

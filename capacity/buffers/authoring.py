@@ -62,7 +62,9 @@ class Author:
     def __init__(self, user: Viewer, cluster: Cluster, draft: Draft, dry_run: bool = False) -> None:
         require_scope(user, cluster, draft.namespace)
         if not has_power():
-            raise RefusalError(403, "power", "Headroom lacks the author power: start it with --allow author.")
+            raise RefusalError(
+                403, "power", "Headroom lacks the author permission: start it with --allow author."
+            )
         if cluster.name not in config().context:
             raise RefusalError(503, "cluster_unavailable", f"Headroom is not connected to {cluster}.")
         self._user, self._cluster, self._draft, self._dry_run = user, cluster, draft, dry_run

@@ -51,7 +51,7 @@ def webhook() -> None:
         "keyfile": settings.webhook_cert_dir / "tls.key",
     }
     if Power.BOOST not in settings.allow:
-        raise HeadroomError("the webhook needs the boost power: add it to HEADROOM_ALLOW")
+        raise HeadroomError("the webhook needs the boost permission: add it to HEADROOM_ALLOW")
     if not all(path.is_file() for path in files.values()):
         raise HeadroomError(
             f"{settings.webhook_cert_dir} lacks tls.crt or tls.key: set HEADROOM_WEBHOOK_CERT_DIR"

@@ -147,7 +147,7 @@ def _finding(key: Key, error: KubeError) -> Finding:
     fix = (
         "Look at the API server, and at the admission webhooks that see this object."
         if error.is_outage or error.status >= 500
-        else "Grant the RBAC rules of that power, or change what the cluster objects to."
+        else "Grant the RBAC rules of that permission, or change what the cluster objects to."
     )
     message = f"Headroom cannot {key.action} for {key.subject}: {error}"
     return Finding(

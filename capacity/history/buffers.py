@@ -110,7 +110,7 @@ def _record_changes(cluster: Cluster, rows: RowChanges, now: datetime) -> set[st
 
 def _turn(before: Report, report: Report) -> dict[str, str] | None:
     earlier = before.get("state")
-    state, count = report["state"], f"{report['ready_replicas']} of {report['replicas']} chunks fit"
+    state, count = report["state"], f"{report['ready_replicas']} of {report['replicas']} spare pods fit"
     if state == BufferState.SHORT != earlier:
         return {"category": Event.Category.SHORTFALL, "message": f"{count}. {report['cause']}"}
     if state == BufferState.SHORT and (more := _missing(report) - _missing(before)) > 0:

@@ -146,7 +146,7 @@ def _review_some(run: Run, namespaces: dict[str, _Namespace], due: list[str], ma
     else:
         scaled = by_name(each for each in found.hpas if each["mode"] == Mode.SCALING)
         decisions = (
-            dict.fromkeys(scaled, "another installation of Headroom holds the scale power, and decides")
+            dict.fromkeys(scaled, "another installation of Headroom holds the scale permission, and decides")
             if may_scale
             else {}
         )

@@ -84,7 +84,7 @@ def _from_database() -> Iterator[Metric]:
     yield _gauge("findings", "Open findings.", ["cluster", "severity"], findings)
     modes = (Mode.SCALING, Mode.HANDED_OVER)
     hpas = _totals(Hpa.objects.all(), Count("pk"), _reading(kinds.HPA.name, current), "mode", modes)
-    about = "HPAs that only Headroom can scale. In the mode handed_over, it lacks the power."
+    about = "HPAs that only Headroom can scale. In the mode handed_over, it lacks the permission."
     yield _gauge("handed_over_hpas", about, ["cluster", "mode"], hpas)
 
 
@@ -96,12 +96,12 @@ def _buffers(clusters: Sequence[Cluster]) -> Iterator[Metric]:
     """A buffer that another controller serves is not Headroom's to alert on."""
     figures = {
         "ready": ("buffer_ready", "Whether the buffer's size and shape could be worked out."),
-        "replicas": ("buffer_wanted_chunks", "Chunks that the buffer asks for."),
-        "ready_replicas": ("buffer_fitting_chunks", "Chunks for which the nodes have room."),
+        "replicas": ("buffer_wanted_chunks", "Spare pods that the buffer asks for."),
+        "ready_replicas": ("buffer_fitting_chunks", "Spare pods for which the nodes have room."),
     }
     by_quota = {
-        "before_quota": "Chunks that the buffer would ask for without quotas.",
-        "within_quota": "Chunks whose real pods the quotas would admit.",
+        "before_quota": "Spare pods that the buffer would ask for without quotas.",
+        "within_quota": "Spare pods whose real pods the quotas would admit.",
     }
     own = Buffer.objects.filter(cluster__in=clusters).exclude(state=BufferState.EXTERNAL)
     rows = {
@@ -116,7 +116,7 @@ def _buffers(clusters: Sequence[Cluster]) -> Iterator[Metric]:
         samples = {key: getattr(size, field) for key, size in sizes.items()}
         yield _gauge(f"buffer_chunks_{field}", about, labels, samples)
     blocked = {key: _blocked_chunks(row) for key, row in rows.items()}
-    yield _gauge("buffer_blocked_chunks", "Chunks for which no pool can add a node.", labels, blocked)
+    yield _gauge("buffer_blocked_chunks", "Spare pods for which no pool can add a node.", labels, blocked)
     troubles = {
         (*key, _short(cause), f"/buffers/{row['cluster__slug']}/{row['namespace']}/{row['name']}/"): 1
         for key, row in rows.items()

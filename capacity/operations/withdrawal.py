@@ -32,7 +32,7 @@ def withdraw(run: Run) -> None:
         others = (each for name, each in claims_on(run.client).items() if name != cluster.installation)
         own = powers.difference(*(each.powers for each in others))  # The rest is a new holder's work now.
         problems = undo(
-            run.client, own, lambda done: logger.info("%s: withdrawing a power: %s", cluster, done)
+            run.client, own, lambda done: logger.info("%s: withdrawing a permission: %s", cluster, done)
         )
     except KubeError as error:
         if error.is_outage:

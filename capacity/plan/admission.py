@@ -73,7 +73,8 @@ def type_refusal(api_version: str, kind: str) -> str:
         # A custom resource's group has a dot, so no other workload can be meant.
         is_meant = _letters(known.group) == _letters(group) or (known in kinds.WORKLOADS and "." not in group)
         if is_meant and (known.group, known.name) != (group, kind):
-            return f"{api_version} {kind} is misspelt: write apiVersion: {known.api_version()}, kind: {known.name}"
+            right = f"apiVersion: {known.api_version()}, kind: {known.name}"
+            return f"{api_version} {kind} is misspelt: write {right}"
     return ""
 
 

@@ -13,11 +13,12 @@ import msgspec
 
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding
-from capacity.domain.objects import kinds
+from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.documents import ManifestError, describe, read_manifest, read_well_formed
 from capacity.domain.objects.hpas import HorizontalPodAutoscaler
 from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject, group_of
+from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import Workload
 from capacity.plan import admission, keda, limits
 from capacity.plan.dump_reader import read_dump
@@ -75,7 +76,11 @@ def lay_over(
             if (read := _decode(entry, stated, namespace)) is None:
                 continue
             kind, obj = read
-            if _is_idle_hook(obj):
+            if (
+                isinstance(obj, Pod | Workload)
+                and not obj.metadata.creation_timestamp
+                and _is_idle_hook(entry)
+            ):
                 continue
             if refusal := next(
                 chain(admission.refusals(obj), admission.change_refusals(obj) if is_change else ()), None
@@ -120,10 +125,10 @@ def _documents_in(name: str, data: bytes) -> Iterator[Entry]:
     return read_yaml(name, data)
 
 
-def _is_idle_hook(obj: KubeObject) -> bool:
+def _is_idle_hook(entry: Entry) -> bool:
     """`helm template` also prints the hooks of a test, a rollback and an uninstall."""
-    hooks = obj.metadata.annotations.get("helm.sh/hook", "")
-    return bool(hooks) and not (obj.metadata.creation_timestamp or re.search("install|upgrade", hooks))
+    hooks = codec.decode(bytes(entry.json), KubeObject).metadata.annotations.get("helm.sh/hook", "")
+    return bool(hooks) and not re.search("install|upgrade", hooks)
 
 
 def _is_scaled_object(stated: TypeMeta) -> bool:
@@ -132,8 +137,8 @@ def _is_scaled_object(stated: TypeMeta) -> bool:
 
 def _decode(entry: Entry, stated: TypeMeta, namespace: str) -> tuple[Kind[KubeObject], KubeObject] | None:
     try:
-        if refusal := admission.type_refusal(*stated):
-            raise ManifestError(refusal)
+        if misspelling := admission.type_refusal(*stated):
+            raise ManifestError(misspelling)
         if not admission.needs_manifest(*stated) and (
             read := read_well_formed(*stated, entry.json, namespace)
         ):

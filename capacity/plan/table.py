@@ -55,9 +55,9 @@ def _print_today(page: Page, plan: Plan) -> None:
         titles = [
             "BUFFER",
             "STATE",
-            ">CHUNKS",
+            ">PODS",
             ">FIT",
-            "ONE CHUNK",
+            "ONE POD",
             *["SHAPED BY", "FIT BY ZONE"] * page.is_wide,
         ]
         worst_first = sorted(plan.buffers, key=lambda row: list(_STATES).index(row["state"]))

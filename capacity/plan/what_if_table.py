@@ -47,7 +47,7 @@ def _print_details(page: Page, report: Row) -> None:
     drained = [row for row in report["buffers"] if row["drained"] or wording.outgrows_its_room(row)]
     for titles, rows, cells_of in (
         (["WORKLOAD", "STATE", "CHANGE", ">NEEDED", ">PLACED"], workloads, _workload),
-        (["AFFECTED BUFFER", ">CHUNKS", ">FIT BEFORE", ">FIT AFTER"], drained, _buffer),
+        (["AFFECTED BUFFER", ">PODS", ">FIT BEFORE", ">FIT AFTER"], drained, _buffer),
     ):
         if rows:
             page.table(titles, [*map(cells_of, rows[:_MOST_ROWS])])

@@ -33,7 +33,7 @@ class AdviceForm(forms.Form):
 
 
 def _chunks(count: int) -> str:
-    return counted(count, "chunk")
+    return counted(count, "spare pod")
 
 
 class AdvicePage(DetailPage[Workload]):
@@ -117,7 +117,7 @@ class AdvicePage(DetailPage[Workload]):
 
         shown = [
             Column("size", "Size", lambda row, _: row[0], style="name"),
-            figure("Chunks", lambda trial: f"{trial.size:,}"),
+            figure("Spare pods", lambda trial: f"{trial.size:,}"),
             figure("Earlier bursts", lambda trial: cells.meter(trial.absorbed_earlier, backtest.earlier)),
             figure("Later bursts", lambda trial: cells.meter(trial.absorbed_later, backtest.later)),
             figure("Idle core-hours", lambda trial: amount(trial.idle.core_hours)),
@@ -137,7 +137,7 @@ class AdvicePage(DetailPage[Workload]):
         if backtest:
             shown += [
                 Column("part", "Used to", lambda n, _: "Fit" if n < backtest.earlier else "Score"),
-                Column("need", "Chunks needed", lambda n, _: backtest.needs[n], style="number"),
+                Column("need", "Spare pods needed", lambda n, _: backtest.needs[n], style="number"),
             ]
         return Table.of("Latest bursts", shown, range(len(bursts))[::-1][:BURSTS_SHOWN], self.scope)
 
@@ -156,7 +156,7 @@ def _recommendation(found: WorkloadAdvice, backtest: Backtest) -> Verdict:
 
 def _curve(backtest: Backtest, by_cores: bool) -> dict[str, str]:
     """For `static/dashboard/backtest.js`. A pod that requests no CPU leaves no core idle."""
-    unit = "idle core-hours" if by_cores else "idle chunk-hours"
+    unit = "idle core-hours" if by_cores else "idle pod-hours"
 
     def idle(trial: Trial) -> float:
         return trial.idle.core_hours if by_cores else trial.idle_chunk_hours

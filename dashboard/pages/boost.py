@@ -35,7 +35,7 @@ STATES = {
     BoostState.RESCUED: "The pod found no node, so the boost was taken back before it started.",
     BoostState.GONE: "The pod ended, or restarted, while it was boosted.",
     BoostState.UNBOOSTED: "This start changed nothing of the pod's CPU.",
-    BoostState.PREVIEW: "This is a preview: Headroom lacked the boost power, and left the pod unchanged.",
+    BoostState.PREVIEW: "This is a preview: Headroom lacked the boost permission, and changed nothing.",
 }
 
 

@@ -41,7 +41,7 @@ def seconds(value: float | None) -> str:
 def outcome_charts(real: Series, previews: Series) -> list[charts.Chart]:
     """Previews have a chart of their own, so that none is taken for a boost."""
     empty = "No pod under a boost policy was created in this range."
-    note = "No boost was made: this is what Headroom would have granted with the boost power."
+    note = "No boost was made: this is what Headroom would have granted with the boost permission."
     made = charts.Chart("boosts", "Boost outcomes", "pods", real, charts.OUTCOMES, empty)
     previewed = charts.Chart("previews", "Boost previews", "pods", previews, charts.OUTCOMES, note=note)
     return [chart for chart in (made, previewed) if chart.series.segments] or [made]

@@ -168,7 +168,7 @@ class BufferPage(DetailPage[Buffer]):
                 charts.Chart(
                     "readiness",
                     "Buffer readiness",
-                    "% of chunks that fit",
+                    "% of spare pods that fit",
                     series,
                     charts.BUFFER_READINESS,
                     reaches=100,

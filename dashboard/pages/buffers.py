@@ -52,7 +52,7 @@ def _fit_trouble(buffer: Buffer, scope: Scope) -> str:
     if buffer.ready_replicas is None:
         return "Its fit is unknown: Headroom sees no nodes, or may not read the nodes or pods."
     if buffer.on_loan:
-        chunks = counted(buffer.on_loan, "chunk")
+        chunks = counted(buffer.on_loan, "spare pod")
         return f"Startup boosts have borrowed the room of {chunks}. {buffer.cause}".strip()
     if buffer.cause:
         return " ".join(filter(None, (_lost_node(buffer), buffer.cause, _holders(buffer, scope))))
@@ -129,7 +129,7 @@ class Buffers(ListPage):
     columns = (
         *IDENTITY,
         FIT,
-        Column("chunk", "Chunk", lambda row, _: cells.amounts(row.chunk), "chunk_cpu", "wraps"),
+        Column("chunk", "Spare pod", lambda row, _: cells.amounts(row.chunk), "chunk_cpu", "wraps"),
         columns.workload("Workload"),
         WHY,
     )

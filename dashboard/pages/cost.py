@@ -152,7 +152,7 @@ class Cost(Page):
             "rest_seconds": 60 if RANGES[scope.chosen_range].days else 0,
             "core_hours": amount(total.idle_core_hours),
             "gib_hours": amount(total.idle_gib_hours),
-            "money": report.prices and money(total.cost or 0, report.prices),
+            "money": report.prices and total.cost is not None and money(total.cost, report.prices),
             "can_tell": sum(each.use in (Use.UNUSED, Use.DRAWN_ON) for each in report.buffers),
             "use": use and USES[Use(use)][1],
             "buffers": self._buffers([each for each in report.buffers if use in ("", each.use)]),

@@ -18,7 +18,7 @@ DECISIONS_SHOWN = 10
 MODES = {
     Mode.BUILT_IN: "The built-in controller scales its target, by every pod that the labels select.",
     Mode.ADVISING: "It opts in, but the built-in controller is still on, so Headroom only advises.",
-    Mode.HANDED_OVER: "It is handed over, and Headroom lacks the scale power. Grant it, or hand back.",
+    Mode.HANDED_OVER: "It is handed over, and Headroom lacks the scale permission. Grant it, or hand back.",
     Mode.SCALING: "Headroom scales its target, by the pods that the target owns.",
 }
 

@@ -119,7 +119,7 @@ class NodePage(DetailPage[Node]):
         buffer_columns = (
             Column("name", "Buffer", buffer, style="name"),
             Column("namespace", "Namespace", namespace, style="quiet"),
-            Column("chunks", "Chunks", lambda held, _: held["chunks"], style="number"),
+            Column("chunks", "Spare pods", lambda held, _: held["chunks"], style="number"),
         )
         page = page_of(node.buffers, self.request.GET.get("page"))
         loans = visible(scope.user, Boost).filter(cluster=node.cluster, settled_at=None, node=node.name)

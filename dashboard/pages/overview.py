@@ -66,7 +66,7 @@ def verdict(
         return Verdict(
             "unverified", "Your spare capacity fits, by the rules that Headroom evaluates", f"{tally}."
         )
-    chunks = "Every chunk that Headroom checks" if external else "Every chunk"
+    chunks = "Every spare pod that Headroom checks" if external else "Every spare pod"
     return Verdict("healthy", "Your spare capacity is real", f"{chunks} fits today's nodes: {tally}.")
 
 

@@ -117,14 +117,14 @@ class WhatIfPage(Page):
             )
 
         def effect(row: Row, _scope: object) -> str:
-            drained = cells.badge("warning", f"{counted(row['drained'], 'chunk')} drained")
+            drained = cells.badge("warning", f"{counted(row['drained'], 'spare pod')} drained")
             unverified = (cells.muted(f"Not evaluated: {each}") for each in row["unverified"])
             return cells.lines((*([drained] if row["drained"] else []), *unverified))
 
         columns = (
             Column("name", "Buffer", name, style="name"),
             Column("namespace", "Namespace", lambda row, _: row["namespace"], style="quiet"),
-            Column("replicas", "Chunks", lambda row, _: wording.size(row), style="number"),
+            Column("replicas", "Spare pods", lambda row, _: wording.size(row), style="number"),
             *(
                 Column(key, label, _number(key), style="number")
                 for key, label in (("before", "Fit before"), ("after", "Fit after"))

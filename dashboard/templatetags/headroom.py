@@ -2,9 +2,17 @@ from django import template
 
 from dashboard import cells
 from dashboard.navigation import sidebar
+from dashboard.tables import Table
 
 register = template.Library()
 
 for _cell in (cells.amounts, cells.badge, cells.moment, cells.state_badge, cells.tone, cells.words):
     register.filter(_cell)
 register.simple_tag(sidebar, takes_context=True)
+
+
+@register.simple_tag(takes_context=True)
+def turn_to(context: template.Context, table: Table, number: int) -> str:
+    query = context["request"].GET.copy()
+    query[table.parameter] = number
+    return f"?{query.urlencode()}"

@@ -169,7 +169,7 @@ def test_a_bad_filter_is_named_by_the_page_and_the_api(client, path):
         ("/api/v1/buffers/prod/%ff/web/", 404),
         ("/buffers/?page=" + "9" * 30, 200),
         ("/admin/capacity/buffer/" + "9" * 30 + "/change/", 404),
-        ("/admin/capacity/buffer/?p=" + "9" * 30, 200),
+        ("/admin/capacity/change/?p=" + "9" * 30, 200),
     ],
     ids=lambda each: str(each)[:40],
 )

@@ -21,17 +21,20 @@ PEOPLE = {
     "admin": {"role": "admin"},
     "limited": {"role": "admin", **LIMITS},
 }
-LOGIN, HOME = "/login/", "/admin/"
+LOGIN, HOME = "/login/", "/buffers/"
 # The status of a GET for each of PEOPLE, or where its redirects end. The first match counts.
 RULES = {
     "login": (200, 200, 200, 200, 200, 200),
     "logout|admin:logout": None,  # They take only POST.
     "oidc_.*": (404, 404, 404, 404, 404, 404),  # No provider is set up.
     "api:what_if": (401, 403, 405, 405, 405, 405),  # It takes only POST.
+    "api:docs": (LOGIN, 403, 200, 200, 200, 200),
     "api:.*": (401, 403, 200, 200, 200, 200),
     "node": (LOGIN, 403, 200, 200, 200, 404),
     "nodes|pools|what_if": (LOGIN, 403, 200, 200, 200, 403),
     "admin:login": (LOGIN, 403, HOME, HOME, HOME, HOME),
+    "admin:(index|app_list|capacity_buffer_changelist)": (LOGIN, 403, HOME, HOME, HOME, HOME),
+    "admin:capacity_buffer_change": (LOGIN, 403, "/buffers/prod/shop/web/", 200, 200, 200),
     "admin:autocomplete": (LOGIN, 403, 403, 403, 403, 403),
     "admin:auth_user_.*": (LOGIN, 403, 403, 403, 200, 403),
     "admin:capacity_buffer_(add|delete)": (LOGIN, 403, 403, 200, 200, 200),
@@ -81,7 +84,7 @@ def test_each_route_answers_as_the_role_allows(prod, person):
     fill_cluster(prod, "web")
     client, column = signed_in(person, PEOPLE[person]), [*PEOPLE].index(person)
     wanted = {route: rule_for(route)[column] for route in named_routes() if rule_for(route)}
-    assert len(wanted) > 80
+    assert len(wanted) > 70
     assert {route: outcome(client, url_of(route, prod, "shop", "web")) for route in wanted} == wanted
 
 
@@ -135,7 +138,7 @@ def test_a_hidden_object_looks_like_one_that_does_not_exist(prod, cluster_name, 
     cluster.delete()
     if cluster_name == "prod":
         rows.cluster()
-    assert len(urls) > 30
+    assert len(urls) > 20
     assert [url for url in urls if shown(limited, url) != hidden[url]] == []
 
 
@@ -148,10 +151,12 @@ def test_a_user_limited_to_a_cluster_sees_its_nodes_and_no_others(prod):
         assert ("node-a" in text, "secret" in text) == (True, False), url
 
 
-@pytest.mark.parametrize("query", ["nodes=3", "pods__gt=1", "name__regex=(", "id__in=" + "9" * 30])
+@pytest.mark.parametrize(
+    "query", ["cluster__nodes=3", "cluster__pods__gt=1", "name__regex=(", "id__in=" + "9" * 30]
+)
 def test_the_admin_filters_only_by_what_it_offers(prod, query):
     client = signed_in("limited", PEOPLE["limited"])
-    assert client.get(f"/admin/capacity/cluster/?{query}").status_code == 400
+    assert client.get(f"/admin/capacity/change/?{query}").status_code == 400
 
 
 @pytest.mark.parametrize(

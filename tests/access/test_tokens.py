@@ -89,3 +89,13 @@ def test_a_later_token_of_the_same_name_leaves_the_first_its_limits(client):
     issue_service_token("ci", Role.ADMIN)
     listed = client.get("/api/v1/clusters/", headers={"Authorization": f"Bearer {first}"}).json()
     assert [each["name"] for each in listed["results"]] == ["test"]
+
+
+def test_sending_the_form_again_makes_no_second_token(client, db):
+    client.force_login(rows.user())
+    first, second = (client.post("/tokens/", {"name": "ci", "days": 7}) for _ in range(2))
+    assert (bool(first.context["issued"]), second.context["issued"], len(second.context["tokens"])) == (
+        True,
+        "",
+        1,
+    )

@@ -26,7 +26,7 @@ def test_the_choices_and_the_preview_follow_what_is_typed(admin, live_server, co
         expect(choices).to_have_value("")  # New choices, of which none is made for the user.
     admin.locator("#id_workload").select_option(label="Deployment web")
     admin.get_by_label("Name", exact=True).fill("spare")
-    admin.get_by_text("4 of 6 chunks would fit").wait_for()
+    admin.get_by_text("4 of 6 spare pods would fit").wait_for()
     expect(admin.locator("#yaml")).to_contain_text("name: web")
 
     admin.context.clear_cookies()
@@ -38,7 +38,7 @@ def test_the_choices_and_the_preview_follow_what_is_typed(admin, live_server, co
 def test_a_slow_preview_catches_up_and_one_that_times_out_says_so(admin, live_server, console_errors):
     admin.clock.install()
     admin.goto(f"{live_server.url}{BUFFERS}add/?namespace=shop&name=spare&workload=Deployment/web&replicas=1")
-    admin.get_by_text("1 of 1 chunk would fit").wait_for()
+    admin.get_by_text("1 of 1 spare pod would fit").wait_for()
     held = []
 
     def hold_even_counts(route):
@@ -53,7 +53,7 @@ def test_a_slow_preview_catches_up_and_one_that_times_out_says_so(admin, live_se
         type_replicas("2")
     type_replicas("3")
     held.pop().continue_()
-    admin.get_by_text("3 of 3 chunks would fit").wait_for()
+    admin.get_by_text("3 of 3 spare pods would fit").wait_for()
     assert console_errors == []
 
     with admin.expect_request(lambda request: request.method == "POST"):
@@ -92,7 +92,7 @@ def test_every_kind_of_page_is_accessible_in_both_themes_and_fits_a_phone(admin,
         faults[name, "too wide"] = admin.evaluate("document.documentElement.scrollWidth > innerWidth")
         admin.set_viewport_size({"width": 1440, "height": 900})
 
-    for url in ("/admin/", BUFFERS, f"{BUFFERS}{buffer.pk}/delete/", f"{BUFFERS}{buffer.pk}/history/"):
+    for url in (f"{BUFFERS}{buffer.pk}/delete/", f"{BUFFERS}{buffer.pk}/history/"):
         admin.goto(live_server.url + url)
         check(url)
     admin.locator("#result_list tbody a").click()

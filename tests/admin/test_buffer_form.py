@@ -3,8 +3,11 @@
 import pytest
 import yaml
 
+from capacity.domain.buffers.managed_template import owned_by
 from capacity.models import Buffer, Change
 from tests.support import rows
+from tests.support.engine import mirror
+from tests.support.manifests import pod_template
 
 ADD = "/admin/capacity/buffer/add/"
 PLACE = {"cluster": "prod", "namespace": "shop", "name": "spare"}
@@ -32,7 +35,7 @@ def test_it_previews_and_offers_the_yaml_in_place_of_saving(editor):
     assert spec["containers"][0]["resources"] == {"requests": {"cpu": "500m", "memory": "2Gi"}}
     assert spec["nodeSelector"] == {"kubernetes.io/os": "linux"}
     assert buffer["spec"] == {"replicas": 3, "podTemplateRef": {"name": template["metadata"]["name"]}}
-    assert "3 of 3 chunks would fit" in response.text
+    assert "3 of 3 spare pods would fit" in response.text
     assert "Show the YAML for Git" in response.text
     assert ">Save<" not in response.text
 
@@ -42,7 +45,7 @@ def test_saving_is_refused_and_keeps_what_was_typed(editor):
 
     assert "--allow author" in response.context["form"].non_field_errors()[0]
     assert shown(response, *LIKE_WEB) == [*LIKE_WEB.values()]
-    assert "4 of 6 chunks would fit" in response.text
+    assert "4 of 6 spare pods would fit" in response.text
     assert (Buffer.objects.count(), Change.objects.count()) == (0, 0)
 
 
@@ -54,6 +57,7 @@ def test_saving_is_refused_and_keeps_what_was_typed(editor):
         (SHAPED | {"cpu": "", "memory": ""}, "cpu", "Give CPU, memory or both"),
         (SHAPED | {"replicas": "", "percentage": "10"}, "replicas", "Give the buffer a size"),
         (SHAPED | {"replicas": "", "limits": ","}, "replicas", "Give the buffer a size"),
+        (SHAPED | {"devices": "gpu=1"}, "devices", "like nvidia.com/gpu"),
         (SHAPED | {"name": "My Buffer"}, "name", "A name must be"),
         (LIKE_WEB | {"workload": "apps/Deployment/vault"}, "workload", "Select a valid choice"),
         (LIKE_WEB | {"source": "template"}, "template", "Choose one"),
@@ -126,3 +130,57 @@ def test_the_dashboard_links_editors_to_the_form(client, cluster, role, is_linke
 
     links = [f"{ADD}?namespace=shop" in listed, edit in listed, edit in page]
     assert [*links, edit.replace("change", "delete") in page] == [is_linked] * 4
+
+
+NOWHERE = {"nodeSelectorTerms": [{"matchExpressions": [{"key": "a", "operator": "Exists"}]}]}
+
+
+def shaped_by_hand(cluster, **shape):
+    """A buffer whose own template was edited with kubectl."""
+    buffer = rows.buffer(
+        cluster,
+        "spare",
+        uid="u",
+        spec={"replicas": 2, "percentage": 10, "podTemplateRef": {"name": "spare-shape"}},
+    )
+    template = pod_template("spare-shape", "shop", cpu="100m", **shape)
+    template["metadata"]["ownerReferences"] = [owned_by("autoscaling.x-k8s.io/v1beta1", "spare", "u")]
+    mirror(cluster, [template])
+    return change_url(buffer)
+
+
+def preview_unedited(editor, url):
+    form = editor.get(url).context["form"]
+    return editor.post(
+        f"{url}?preview", {each.name: each.value() for each in form if each.value() is not None}
+    )
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"limits": {"nvidia.com/gpu": "1"}},
+        {"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": NOWHERE}}},
+    ],
+)
+def test_the_preview_counts_what_kubectl_added(editor, cluster, shape):
+    assert "0 of 2 spare pods would fit" in preview_unedited(editor, shaped_by_hand(cluster, **shape)).text
+
+
+def test_an_edit_keeps_a_percentage_a_gpu_and_a_toleration_of_everything(editor, cluster):
+    url = shaped_by_hand(cluster, limits={"nvidia.com/gpu": "1"}, tolerations=[{"operator": "Exists"}])
+    assert shown(editor.get(url), "source", "devices", "tolerations") == ["shape", "nvidia.com/gpu=1", "*"]
+
+    template, buffer = yaml.safe_load_all(preview_unedited(editor, url).context["preview"].yaml)
+
+    spec = template["template"]["spec"]
+    assert (buffer["spec"]["percentage"], spec["tolerations"]) == (10, [{"operator": "Exists"}])
+    assert spec["containers"][0]["resources"]["limits"] == {"nvidia.com/gpu": "1"}
+
+
+def test_what_was_typed_for_a_deleted_buffer_is_offered_as_a_new_one(editor):
+    response = editor.post("/admin/capacity/buffer/404/change/", SHAPED | {"version": "old"})
+
+    assert shown(response, *SHAPED) == [*SHAPED.values()]
+    assert "the buffer has been deleted" in response.text
+    assert f'action="{ADD}"' in response.text

@@ -1,7 +1,5 @@
-import pytest
-
 from capacity.buffers.change_log import record_intent
-from capacity.models import Change, Workload
+from capacity.models import Change
 from tests.support import rows
 
 
@@ -10,34 +8,31 @@ def change(cluster, name="web"):
     return Change.objects.latest("id")
 
 
-MAKERS = {
-    "cluster": lambda cluster: cluster,
-    "workload": lambda _: Workload.objects.first(),
-    "hpa": rows.hpa,
-    "vpa": rows.vpa,
-    "finding": rows.finding,
-    "change": change,
-}
-
-
-def assert_read_only(client, row):
-    base = f"/admin/capacity/{row._meta.model_name}/"
-    page = client.get(f"{base}{row.pk}/change/")
-    assert (client.get(base).status_code, page.status_code) == (200, 200)
-    assert 'name="_save"' not in page.text
+def assert_takes_no_write(client, row):
     for action in ("add/", f"{row.pk}/change/", f"{row.pk}/delete/"):
-        assert client.post(base + action, {"name": "other", "post": "yes"}).status_code == 403
+        url = f"/admin/capacity/{row._meta.model_name}/{action}"
+        assert client.post(url, {"name": "other", "post": "yes"}).status_code == 403
 
 
-@pytest.mark.parametrize("kind", MAKERS)
-def test_mirrored_kinds_and_the_log_are_read_only_even_for_a_superuser(admin_client, cluster, kind):
-    assert_read_only(admin_client, MAKERS[kind](cluster))
+def test_the_log_is_read_only_even_for_a_superuser(admin_client, cluster):
+    assert_takes_no_write(admin_client, change(cluster))
 
 
 def test_buffers_are_read_only_for_a_viewer(client, cluster):
     client.force_login(rows.user())
 
-    assert_read_only(client, rows.buffer(cluster))
+    assert_takes_no_write(client, rows.buffer(cluster))
+
+
+def test_the_log_shows_which_lines_of_a_schedule_changed(editor, cluster):
+    before, after = (
+        {"annotations": {"kube-headroom.io/schedule": f"timezone: UTC\n0 8 * * * for 4h: {size}\n"}}
+        for size in (2, 3)
+    )
+    record_intent(cluster, "shop", "web", "editor", before, after)
+
+    said = "schedule: removed “0 8 * * * for 4h: 2”, added “0 8 * * * for 4h: 3”"
+    assert said in editor.get("/admin/capacity/change/").text
 
 
 def test_a_buffers_log_shows_its_own_changes_before_and_after(editor, cluster):

@@ -20,10 +20,10 @@ def test_the_preview_shows_the_week_and_the_yaml_has_a_block(editor):
 
     assert annotations(response) == {ANNOTATION: ALWAYS + "\n"}
     assert f"{ANNOTATION}: |\n" in response.context["preview"].yaml
-    assert "2 of 2 chunks would fit" in response.text
+    assert "2 of 2 spare pods would fit" in response.text
     assert "open window, 0 0 * * * for 1d: 2" in response.text
     assert response.text.count("All day: <b>2</b>") == 7
-    assert "Outside the windows it has 6 chunks" in response.text
+    assert "Outside the windows it has 6 spare pods" in response.text
 
 
 @pytest.mark.parametrize(("good", "bad"), [("Asia/Tokyo", "Asia/Tokio"), ("0 0 *", "0 0 <b>")])
@@ -48,5 +48,5 @@ def test_an_edit_keeps_the_stored_text_or_removes_it(editor, cluster):
 
     cleared = editor.post(f"{url}?preview", typed | {"schedule": " "})
     assert cleared.context["form"].draft().annotations == {ANNOTATION: None}
-    assert "4 of 4 chunks would fit" in cleared.text
+    assert "4 of 4 spare pods would fit" in cleared.text
     assert "The coming week" not in cleared.text

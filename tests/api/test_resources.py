@@ -12,7 +12,7 @@ SCHEMA = Path(__file__).parents[2] / "docs" / "openapi.yaml"
 WEB = "/api/v1/buffers/prod/shop/web/"
 
 
-@pytest.mark.parametrize("route", [*MAKERS, "boosts", "clusters", "schema", "docs"])
+@pytest.mark.parametrize("route", [*MAKERS, "boosts", "clusters", "schema"])
 def test_a_route_needs_a_login_and_a_role(api, client, route):
     url = f"/api/v1/{route}/"
     refused = client.get(url)
@@ -95,3 +95,25 @@ def test_every_operation_documents_the_limits():
     assert all(
         {"413", "429"} <= each["responses"].keys() for path in paths.values() for each in path.values()
     )
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        *MAKERS,
+        "boosts",
+        "clusters",
+        "nodes",
+        "pools",
+        "timeline",
+        "changes",
+        "waits",
+        "cost",
+        "buffers/prod/shop/web/history",
+        "buffers/prod/shop/web/virtual-pods",
+    ],
+)
+def test_a_misspelt_parameter_is_refused(api, route):
+    rows.buffer(rows.cluster())
+    reply = api.get(f"/api/v1/{route}/?namspace=shop")
+    assert (reply.status_code, [*reply.json()["fields"]]) == (400, ["namspace"])

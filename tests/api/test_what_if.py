@@ -1,7 +1,9 @@
 import pytest
+import yaml
 
 from tests.support import rows
 from tests.support.engine import mirror
+from tests.support.manifests import deployment
 from tests.support.what_if import ZONE, ask, small_shop
 
 WEB = "shop/Deployment/web"
@@ -59,3 +61,10 @@ def test_a_bad_question_is_named(api, body, field, named):
     reply = post(api, body)
     assert (reply.status_code, reply.json()["code"]) == (400, "invalid")
     assert named in reply.json()["fields"][field][0]
+
+
+def test_pasted_manifests_are_judged_on_the_route_and_the_page(api):
+    text = yaml.safe_dump(deployment("huge", "shop", cpu=64))
+    assert post(api, {"manifests": text}).json()["short"] == 1
+    assert "1 pod short" in api.post("/what-if/", {"manifests": text}).text
+    assert [*post(api, {"manifests": "a: [b"}).json()["fields"]] == ["manifests"]

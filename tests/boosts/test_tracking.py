@@ -53,3 +53,10 @@ def test_marks_that_stay_for_good_are_recorded_once(track):
     for _ in range(3):
         assert track(pod_manifest(BY_VPA, cpu=1, ready=1)).state == "reverted"
     assert Event.objects.count() == 1
+
+
+def test_a_revert_is_on_the_timeline_once(track):
+    track(pod_manifest(BY_VPA, cpu=3))
+    for _ in range(2):
+        track(pod_manifest(BY_VPA, cpu=1, ready=1))
+    assert Event.objects.filter(category="revert").count() == 1

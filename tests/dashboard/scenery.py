@@ -83,7 +83,9 @@ def fill():
         rows.sample(buffer, ago(minutes), placed=replicas - 1)
         rows.totals(cluster, ago(minutes), short=1, wanted=4, placed=replicas - 1)
     rows.event(cluster, at=ago(40), message="Scaled from 2 to 5 replicas")
-    rows.event(cluster, at=ago(20), category="shortfall", kind="CapacityBuffer", message="1 of 4 chunks fit")
+    rows.event(
+        cluster, at=ago(20), category="shortfall", kind="CapacityBuffer", message="1 of 4 spare pods fit"
+    )
     decision = {"message": "Headroom scaled Deployment/web from 5 to 3", "details": INPUTS}
     rows.event(cluster, at=ago(12), kind="HorizontalPodAutoscaler", **decision)
     return cluster

@@ -1,11 +1,14 @@
 from axe_playwright_python.sync_playwright import Axe
 
 from capacity.access.accounts import issue_token
+from capacity.models import Cluster
 from tests.dashboard import scenery
 from tests.support import rows
 from tests.support.browser import sign_in
 
 USERS = "/admin/auth/user/"
+CUT_OFF = """[...document.querySelectorAll('.scroll')]
+    .filter(each => each.scrollWidth > each.clientWidth).map(each => each.ariaLabel)"""
 COLOURS_ONLY = {"runOnly": ["color-contrast", "link-in-text-block"], "resultTypes": ["violations"]}
 
 
@@ -21,6 +24,8 @@ def serious(page, options):
 
 def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(live_server, page):
     scenery.fill()
+    for make in (rows.buffer, rows.hpa, rows.vpa, rows.workload, rows.finding, rows.boost, rows.event):
+        make(Cluster.objects.get(name="prod"), "long" * 60, "wide" * 15)
     admin = rows.user(role="admin")
     issue_token(admin, "nightly")
     sign_in(page, live_server.url, admin.username, rows.PASSWORD)
@@ -34,6 +39,8 @@ def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(live_server, p
         page.emulate_media(color_scheme="dark")
         page.wait_for_function("() => document.documentElement.dataset.theme === 'dark'")
         faults[url, "dark"] = serious(page, COLOURS_ONLY)
+        page.set_viewport_size({"width": 1280, "height": 800})
+        faults[url, "cut off"] = page.evaluate(CUT_OFF)
         page.set_viewport_size({"width": 375, "height": 800})
         faults[url, "too wide"] = page.evaluate("document.documentElement.scrollWidth > innerWidth")
     assert {where: found for where, found in faults.items() if found} == {}

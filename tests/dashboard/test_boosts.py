@@ -1,6 +1,7 @@
 import json
 import math
 import random
+import re
 from datetime import timedelta
 from statistics import median
 
@@ -82,7 +83,7 @@ def test_only_the_demo_says_that_startup_is_simulated(viewer, monkeypatch, demo)
 def test_a_buffer_whose_room_is_on_loan_is_not_told_to_add_nodes(viewer):
     rows.buffer(rows.cluster(), placed=2, on_loan=2)
     text = viewer.get("/buffers/prod/shop/web/").text
-    assert "borrowed the room of 2 chunks" in text
+    assert "borrowed the room of 2 spare pods" in text
     assert "Add nodes" not in text
 
 
@@ -91,3 +92,10 @@ def test_a_cluster_that_is_not_surveyed_is_not_said_to_lack_anything(viewer):
     rows.cluster(survey={"canResize": True, "autoscaler": "Karpenter"})
     assert viewer.get("/clusters/?cluster=new").text.count("Not checked yet") == 3
     assert "Karpenter" in viewer.get("/clusters/?cluster=prod").text
+
+
+def test_each_boost_of_a_pod_that_keeps_its_name_has_its_own_page(viewer):
+    cluster = rows.cluster()
+    boosts = {rows.boost(cluster, "db-0"), rows.boost(cluster, "db-0")}
+    links = re.findall(r'href="(/boosts/prod/shop/db-0/[^"]*)"', viewer.get("/boosts/").text)
+    assert {viewer.get(each).context["boost"] for each in links} == boosts

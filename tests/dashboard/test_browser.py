@@ -2,8 +2,10 @@ import re
 from datetime import datetime, timedelta
 
 from django.utils import timezone
+from playwright.sync_api import expect
 
 from capacity.models import Buffer
+from tests.dashboard import scenery
 from tests.support import rows
 from tests.support.browser import sign_in
 
@@ -35,7 +37,7 @@ def test_a_page_refreshes_in_place_until_the_session_ends(live_server, page):
     before = page.evaluate(view)
 
     Buffer.objects.update(ready_replicas=8)
-    page.get_by_text("8 of 10 chunks fit").wait_for()
+    page.get_by_text("8 of 10 spare pods fit").wait_for()
     assert page.evaluate(view) == before
 
     page.context.clear_cookies()
@@ -67,3 +69,17 @@ def test_the_api_page_lists_the_routes(live_server, client, page):
     )
     page.goto(f"{live_server.url}/api/v1/docs/")
     assert page.locator(".opblock-post [data-path='/api/v1/buffers/']").inner_text()
+
+
+def test_after_back_the_menus_agree_with_the_page(live_server, page):
+    scenery.fill()
+    sign_in(page, live_server.url, rows.user().username, rows.PASSWORD)
+    page.goto(f"{live_server.url}/buffers/?namespace=shop")
+    with page.expect_response(lambda each: "hx-request" in each.request.headers):
+        page.evaluate("htmx.trigger('#refresh', 'refresh')")
+    for menu, choice in (("#pick-namespace", ""), ("#id_state", "short")):
+        with page.expect_navigation():
+            page.locator(menu).select_option(choice)
+        page.go_back()
+        expect(page.locator("#pick-namespace")).to_have_value("shop")
+        expect(page.locator("#id_state")).to_have_value("")

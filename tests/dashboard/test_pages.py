@@ -33,7 +33,7 @@ def fill(cluster, name="web"):
     rows.workload(cluster, name)
     rows.node(cluster, name, zone="<u>odd</u>")
     rows.event(cluster, name, message="<u>odd</u>")
-    rows.buffer(cluster, name, placed=1, shortfall_message="<u>odd</u>")
+    rows.buffer(cluster, name, placed=1, cause="<u>odd</u>")
 
 
 @pytest.mark.parametrize("url", PAGES)
@@ -64,7 +64,9 @@ def test_an_unreadable_kind_is_not_shown_as_empty(viewer, state, advice):
     text = viewer.get("/buffers/").text
     assert advice in text
     assert "No buffers yet" not in text
-    assert "Cannot tell" in viewer.get("/").text
+    # Without the CRD there can be no buffer, which is an answer.
+    headline = "Cannot tell" if state == "forbidden" else "No spare capacity is set aside"
+    assert viewer.get("/").context["verdict"].headline.startswith(headline)
 
 
 def test_a_cluster_without_the_optional_crds_is_complete(viewer):
@@ -163,7 +165,7 @@ def test_a_list_tells_of_the_quota_that_cuts_a_buffer(viewer, url, placed):
     text = viewer.get(url).text
     assert f'"badge warn">{"Limited" if placed == 2 else "Quota"}<' in text
     assert "ResourceQuota team cuts it from 6 to 2." in text
-    assert ("Insufficient cpu" in text) == (placed == 1)
+    assert ("500m CPU left" in text) == (placed == 1)
 
 
 @pytest.mark.parametrize(("count", "label"), [(1, ">1 warning<"), (3, ">3 warnings<")])

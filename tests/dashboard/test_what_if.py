@@ -30,7 +30,7 @@ def test_the_address_alone_gives_the_answer_and_its_picture(viewer):
     assert reply.text.index(ANSWER) < reply.text.index('id="question"')
     whole = reply.context["pictures"][0]["whole"]
     assert [bar.summary for bar in whole.values()] == ["2 used, 4 buffer, 2 free", "1 used, 3 placed, 4 lost"]
-    assert "4 chunks drained" in reply.text
+    assert "4 spare pods drained" in reply.text
 
 
 def test_neither_the_blank_form_nor_a_refresh_works_anything_out(viewer, monkeypatch):

@@ -145,7 +145,7 @@ def test_the_journey(admin, headroom, sandbox, api, namespace):
     fill(page, name="spare", cpu="0.5", memory="2GB", replicas="4")
     page.locator("#preview").get_by_text("2GB is ambiguous").wait_for()
     fill(page, memory=" 2Gi ")
-    page.locator("#preview").get_by_text("4 of 4 chunks would fit").wait_for()
+    page.locator("#preview").get_by_text("4 of 4 spare pods would fit").wait_for()
     press(page, "Save")
     seen = json.loads(kubectl(sandbox, "get", "capacitybuffer", "spare", "-n", namespace, "-o", "json"))
     assert (seen["spec"]["replicas"], seen["spec"]["podTemplateRef"]) == (4, {"name": "spare-shape"})
@@ -153,12 +153,12 @@ def test_the_journey(admin, headroom, sandbox, api, namespace):
     eventually(lambda: headroom.results("buffers/", namespace=namespace))
     page.goto(f"{headroom.url}/buffers/sandbox/{namespace}/spare/")
     verdict = page.locator("#verdict")
-    verdict.get_by_text("4 of 4 chunks fit").wait_for()
+    verdict.get_by_text("4 of 4 spare pods fit").wait_for()
     api.create(pod("hog", namespace, cpu="2"))
-    verdict.get_by_text("2 of 4 chunks fit").wait_for()
-    expect(verdict).to_contain_text("Insufficient cpu")
+    verdict.get_by_text("2 of 4 spare pods fit").wait_for()
+    expect(verdict).to_contain_text("does not have 500m CPU left")
     api.delete("Pod", "hog", namespace, grace=0)
-    verdict.get_by_text("4 of 4 chunks fit").wait_for()
+    verdict.get_by_text("4 of 4 spare pods fit").wait_for()
 
     api.create(policy := boosts.startup_cpu_boost("slow", namespace, percent=900))
     boosts.wait_for_policy(api, policy, "full")
@@ -208,6 +208,83 @@ def test_the_form_edits_and_deletes_a_shape_and_never_overwrites(admin, headroom
     press(page, "Delete the buffer")
     page.get_by_text("is deleted").wait_for()
     assert (stored(), shape()) == (None, None)
+
+
+def saved_shape(page, headroom, namespace):
+    open_new_shape(page, namespace)
+    fill(page, name="spare", cpu="10m", replicas="2")
+    press(page, "Save")
+    eventually(lambda: headroom.results("buffers/", namespace=namespace))
+    open_form_of(page, headroom, namespace)
+
+
+@pytest.mark.parametrize("action", ["Save", "Delete the buffer"])
+def test_an_older_page_never_drops_a_newer_shape(admin, headroom, api, namespace, stored, action):
+    page, alert = admin, admin.locator(".notice[role=alert]:visible")
+    saved_shape(page, headroom, namespace)
+    if action == "Save":
+        page.get_by_role("radio", name="A PodTemplate").check()
+        page.locator("#id_template").select_option("shape")
+    else:
+        press(page, "Delete", "link")
+    newer = {"template": {"spec": {"containers": [container("chunk", cpu="30m")]}}}
+    api.patch("PodTemplate", "spare-shape", newer, namespace)
+    headroom.wait_for_buffer(namespace, "spare", chunk={"cpu": "30m"})
+
+    press(page, action)
+
+    expect(alert).to_contain_text("has changed since you read it")
+    assert stored()["spec"]["podTemplateRef"] == {"name": "spare-shape"}
+    if action != "Save":  # The page now shows the newer shape, and may delete that.
+        api.patch("CapacityBuffer", "spare", {"metadata": {"finalizers": ["example.com/hold"]}}, namespace)
+        press(page, action)
+        page.get_by_text("It stays until the controller behind example.com/hold").wait_for()
+        api.patch("CapacityBuffer", "spare", {"metadata": {"finalizers": None}}, namespace)
+        page.get_by_text("is no longer in the cluster").wait_for()
+
+
+def test_nothing_typed_is_lost_or_misread(admin, headroom, api, namespace, stored):
+    page = admin
+    saved_shape(page, headroom, namespace)
+    page.get_by_label("Replicas").fill("")
+    page.get_by_label("Replicas").press_sequentially("2-4")
+    fill(page, limits="cpu=1")
+    press(page, "Save")
+    expect(page.locator(".errorlist")).to_have_text("Enter a whole number.")
+
+    fill(page, replicas="3")
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Save").click()
+    with page.expect_popup() as opened:
+        page.get_by_role("link", name="Sign in on another tab").click()
+    fill(opened.value, **dict(zip(("username", "password"), headroom.login, strict=True)))
+    press(opened.value, "Sign in")
+    opened.value.close()
+    with page.expect_request(lambda each: each.is_navigation_request()) as sent, page.expect_navigation():
+        page.get_by_role("button", name="Save").dblclick()
+    page.get_by_text("is saved").wait_for()
+    assert (page.url.endswith(f"/{namespace}/spare/"), stored()["spec"]["replicas"]) == (True, 3)
+
+    again = page.request.post(sent.value.url, form=sent.value.post_data_json)
+    assert "is saved" in again.text()
+    assert len(headroom.results("changes/", namespace=namespace)) == 2
+
+
+def test_labels_are_set_on_a_new_buffer_and_never_passed_over(send, stored):
+    assert send("POST", labels={"team": "a"})[0] == 201
+    assert stored()["metadata"]["labels"] == {"team": "a"}
+    assert send("PATCH", spec={"replicas": 1}, labels={"team": "a"})[0] == 200
+    assert [*send("PATCH", spec={"replicas": 1}, labels={"team": "b"})[1]["fields"]] == ["labels"]
+
+
+def test_the_api_docs_examples_work(headroom, api, sandbox):
+    api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}})
+    paths = headroom.request("GET", "schema/?format=json").json()["paths"]
+    for path, query, status in (("buffers/", "?dry_run=true", 201), ("what-if/", "", 200)):
+        (example,) = paths[f"/api/v1/{path}"]["post"]["requestBody"]["content"]["application/json"][
+            "examples"
+        ].values()
+        assert headroom.request("POST", path + query, json=example["value"]).status_code == status
 
 
 def test_each_write_shows_at_once_and_is_logged(send, stored, headroom, namespace):

@@ -24,8 +24,18 @@ SECRET = "hunter2"
 
 def web(secret=SECRET):
     secrets = {"env": [{"name": "PASSWORD", "value": secret}], "args": [f"--password={secret}"]}
+    probe = {"httpGet": {"port": 80}, "initialDelaySeconds": 0}
+    secrets["env"].append({"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}})
+    volumes = [
+        {"name": "a", "secret": {"secretName": "a"}},
+        {"name": "b", "emptyDir": {"sizeLimit": "0.5Gi"}},
+    ]
+    secrets["readinessProbe"] = probe
     return deployment(
-        "web", replicas=2, containers=[container(cpu="0.5", ports=[{"containerPort": 80}], **secrets)]
+        "web",
+        replicas=2,
+        containers=[container(cpu="0.5", ports=[{"containerPort": 80}], **secrets)],
+        volumes=volumes,
     )
 
 

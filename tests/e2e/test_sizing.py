@@ -150,9 +150,9 @@ def test_capacity_available_follows_the_nodes_with_an_event_for_each_change(head
     api.create(pod_template("shape", namespace, **rules))
     headroom.settle()
     api.create(buffer("spare", namespace, template="shape", replicas=6))
-    wait_for_condition(api, namespace, "CapacityAvailable", False, "4 of 6 chunks fit")
+    wait_for_condition(api, namespace, "CapacityAvailable", False, "4 of 6 spare pods fit")
     api.create(node("second", **pool))
-    wait_for_condition(api, namespace, "CapacityAvailable", True, "6 of 6 chunks fit")
+    wait_for_condition(api, namespace, "CapacityAvailable", True, "6 of 6 spare pods fit")
     eventually(lambda: events() == [("Normal", "AllChunksFit"), ("Warning", "NoRoom")])
 
 

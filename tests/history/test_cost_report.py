@@ -199,7 +199,14 @@ def test_the_export_has_the_figures_and_the_clusters_text_stays_text(prod, buffe
 
 @pytest.mark.parametrize(
     ("text", "cell"),
-    [("+1", "'+1"), ("-1", "'-1"), (" =1", "' =1"), ("a;=1", "a;'=1"), ("\t=1", "'\t'=1"), ("a-b", "a-b")],
+    [
+        ("+1", "'+1"),
+        ("-1", "'-1"),
+        (" =1", "' =1"),
+        ("a;=1", "a;'=1"),
+        ("\t=1\x1b\r", "\\t=1\\x1b\\r"),
+        ("a-b", "a-b"),
+    ],
 )
 def test_no_cell_begins_a_formula(text, cell):
     assert [*csv.reader(csv_response("a.csv", ["name"], [[text]]).text.splitlines())][1] == [cell]

@@ -37,9 +37,12 @@ def test_the_curve_marks_both_sizes(prod, web, editor, priced):
     holding(prod, 2)
     reply = editor.get(PAGE)
     curve = json.loads(reply.context["curve"]["data"])
-    assert [curve["sizes"][curve[mark]] for mark in ("today", "recommended")] == ["2 chunks", "4 chunks"]
+    assert [curve["sizes"][curve[mark]] for mark in ("today", "recommended")] == [
+        "2 spare pods",
+        "4 spare pods",
+    ]
     assert curve["later"] == [0, 0, 0, 0, 50, 50, 50, 50, 100]
-    assert "Hold 4 chunks to absorb 90% of its bursts" in reply.text
+    assert "Hold 4 spare pods to absorb 90% of its bursts" in reply.text
     assert " EUR" in reply.text
 
 
@@ -49,7 +52,7 @@ def test_without_an_observed_arrival_it_asks_and_takes_the_answer(prod, editor):
     assert "No new node has been seen to arrive" in editor.get(PAGE).text
     assert editor.get(f"{API}?arrival_seconds=120").json()["arrival"]["basis"] == "given"
     text = editor.get(f"{PAGE}?arrival_seconds=120").text
-    assert ("Hold 4 chunks" in text, "As you gave it" in text) == (True, True)
+    assert ("Hold 4 spare pods" in text, "As you gave it" in text) == (True, True)
 
 
 def test_an_account_that_sees_no_nodes_is_not_told_that_none_arrived(web, client):

@@ -58,7 +58,7 @@ def test_the_pages_show_them(prod, editor):
     rows.workload(prod)
     for url in ("/waits/", "/workloads/prod/shop/Deployment/web/"):
         text = editor.get(url).text
-        assert ("18 free room, 2 a new node" in text, "<u>" in text) == (True, False)
+        assert ("18 on free room, 2 on a new node" in text, "<u>" in text) == (True, False)
 
 
 def test_the_first_day_needs_no_buffer_or_crd(db, editor):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.plan.test_managed_clusters import at
 from tests.support.boosts import quota, startup_cpu_boost, vpa
-from tests.support.manifests import buffer, container, deployment, hpa, node
+from tests.support.manifests import buffer, container, deployment, hpa, node, pod
 from tests.support.pools import node_pool, pool_node
 from tests.support.shared import case_params, shared_path
 from tests.support.what_if import affinity, running
@@ -60,7 +60,7 @@ def test_shared_cases(gate, case):
         ([edited("new", replicas=1), hpa("new", "shop", minReplicas=3)], (1, 3, "none")),
         ([hpa("web", "shop", minReplicas=10)], (1, 2, "none")),
         ([edited("job", "Job", spec={"parallelism": 2})], (1, 2, "none")),
-        ([edited("job", "Job", spec={"suspend": True})], (0, 0, "none")),
+        ([edited("job", "Job", spec={"suspend": True})], (0, 0)),
         ([edited("agent", "DaemonSet")], (1, 2, "none")),
         ([edited("agent", "DaemonSet", cpu=None)], (0, 0, "none")),
         (
@@ -240,3 +240,79 @@ def test_the_known_fault_of_a_rollout_without_replicas(command):
     (path,) = shared_path("cases/reports").glob("*-rollout-without-replicas.yaml")
     run = command("-f", str(path), *shlex.split("--check -o json"))
     assert (run.code, run.findings) == (0, {})
+
+
+def with_container(**fields):
+    return {"containers": [container(**fields)]}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"volumes": [{"name": "c", "configMap": {"name": "config-2"}}]},
+        {"serviceAccountName": "other"},
+        {"terminationGracePeriodSeconds": 60},
+        with_container(readinessProbe={"tcpSocket": {"port": 80}}),
+        with_container(imagePullPolicy="Always"),
+    ],
+    ids=str,
+)
+def test_any_edit_of_the_template_is_a_rollout(gate, edit):
+    change = edited(spec={"strategy": SURGE_ONLY}, image="", **edit)
+    assert outcome(gate(FULL, [change], "--check")) == (1, 0, "stuck")
+
+
+def test_a_new_quota_counts_the_pods_that_run(gate):
+    cluster, grown = [*NODES, *running("web", *"ab")], edited(image="", replicas=4)
+    limit = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q", "namespace": "shop"}}
+    codes = [
+        gate(cluster, [grown, limit | {"spec": {"hard": {"cpu": most}}}], "--check").code for most in "34"
+    ]
+    assert codes == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("hook", "code"), [("", 1), ("pre-upgrade", 1), ("test", 0), ("pre-delete,post-rollback", 0)]
+)
+def test_a_bare_pod_counts_unless_it_is_a_hook_that_an_upgrade_does_not_run(gate, hook, code):
+    assert gate(FULL, [pod("p", "shop", annotations={"helm.sh/hook": hook})], "--check").code == code
+
+
+@pytest.mark.parametrize(
+    ("kind", "field"), [("PriorityClass", "priorityClassName"), ("RuntimeClass", "runtimeClassName")]
+)
+def test_a_class_that_the_dump_proves_missing_fails(gate, kind, field):
+    listed, change = (
+        {"apiVersion": "kube-headroom.io/v1", "kind": "ListedKind", "name": kind},
+        [edited(**{field: "nope"})],
+    )
+    assert [gate(each, change, "--check").code for each in (NODES, [*NODES, listed])] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (edited() | {"apiVersion": "extensions/v1beta1"}, "write apiVersion: apps/v1"),
+        (edited(spec={"selector": {"matchLabels": {"app": "other"}}}), "spec.selector does not match"),
+        (
+            edited(spec={"strategy": {"rollingUpdate": {"maxSurge": "0%", "maxUnavailable": 0}}}),
+            "may not both be 0",
+        ),
+    ],
+    ids=["version", "selector", "strategy"],
+)
+def test_what_kubectl_would_be_refused_is_bad_input(gate, change, said):
+    run = gate(FULL, [change])
+    assert (run.code, said in run.err) == (2, True)
+
+
+def test_a_pod_that_waits_already_gets_its_share_of_a_limit_first(gate):
+    cluster = [pool_node("n"), node_pool(limits={"cpu": "8"}), *running("web", *"nnnn"), pod("other", cpu=4)]
+    change = gate(cluster, [edited("new", replicas=3)]).json["change"]
+    assert (change["outlook"]["nodes"], change["outlook"]["blocked_pods"], change["passes"]) == (0, 3, False)
+
+
+def test_a_spent_gpu_limit_blocks_whatever_machines_there_are(gate):
+    cluster = [pool_node("n"), node_pool(limits={"nvidia.com/gpu": "0"})]
+    change = gate(cluster, [edited("new", limits={"nvidia.com/gpu": "1"})]).json["change"]
+    assert change["outlook"]["verdict"] == "blocked"

@@ -81,6 +81,8 @@ def buffer(cluster, name="web", namespace="shop", wanted=4, placed=4, **fields):
             "shortfall": [{"cause": "Insufficient cpu", "nodes": 3}],
             "shortfall_kind": "no_room",
             "shortfall_message": "0/3 nodes are available: 3 Insufficient cpu",
+            "cause": "None of the 3 nodes that suit it has 500m CPU left.",
+            "fix": "Add nodes, or make the buffer smaller.",
         }
     return _result(Buffer, cluster, name, namespace, defaults | fields)
 
@@ -117,7 +119,7 @@ def finding(cluster, name="web", namespace="shop", severity="warning", code="buf
         "code": code,
         "severity": severity,
         "rank": Severity(severity).rank,
-        "message": "Only some of its chunks fit.",
+        "message": "Only some of its spare pods fit.",
         "fix": "Add nodes.",
         "kind": "CapacityBuffer",
         "involved": [{"kind": "CapacityBuffer", "namespace": namespace, "name": name}],

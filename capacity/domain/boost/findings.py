@@ -19,7 +19,9 @@ from capacity.domain.pools.reading import pools_of
 # The VPA's updater looks only once a minute.
 _PATIENCE = {Booster.VPA: timedelta(seconds=150)}
 _USUAL_PATIENCE = timedelta(seconds=30)
-NOT_THE_HOLDER = "this Headroom does not hold the boost power on the cluster"  # Another finding says why.
+NOT_THE_HOLDER = (
+    "this Headroom does not hold the boost permission on the cluster"  # Another finding says why.
+)
 OVERDUE = "boost-overdue"
 
 
@@ -67,7 +69,7 @@ def overdue_findings(snapshot: Snapshot, policies: Policies, now: datetime) -> I
         if held_back := pending_resize(pod):
             fix = f"The kubelet reports the resize as {held_back}. If that lasts, replace the pod."
         elif record.booster == Booster.HEADROOM:
-            fix = "Check that Headroom has the boost power, and may patch pods and pods/resize."
+            fix = "Check that Headroom has the boost permission, and may patch pods and pods/resize."
         else:
             fix = f"Check that {record.booster} runs and that its policy still exists, or replace the pod."
         message = f"Pod {pod.name} still has its boost by {record.booster}, due back at {since:%F %T} UTC"

@@ -79,14 +79,14 @@ def what_to_do(fix: str, outlook: Outlook, is_injected: bool) -> str:
         return f"{outlook}{'' if is_injected else _UNASKED}"
     if outlook.blocker:
         added = f"The autoscaler can add {counted(outlook.nodes, 'node')}. " if outlook.nodes else ""
-        left = counted(outlook.blocked_pods, "chunk")
+        left = counted(outlook.blocked_pods, "spare pod")
         return f"{added}No node can be added for {left}: change a pool, or make the buffer smaller."
     return fix
 
 
 def _fit_findings(result: BufferResult, is_injected: bool) -> Iterator[Finding]:
     if (shortfall := result.shortfall) and not result.refusals:
-        count = f"{result.ready_replicas} of {result.replicas} chunks fit"
+        count = f"{result.ready_replicas} of {result.replicas} spare pods fit"
         if shortfall.kind == ShortfallKind.FRAGMENTATION:
             count += f", and the room for {shortfall.stranded} more is fragmented"
         fix = what_to_do(shortfall.reason.fix, result.outlook, is_injected)
@@ -110,7 +110,7 @@ def _fit_findings(result: BufferResult, is_injected: bool) -> Iterator[Finding]:
             "buffer-unverified",
             Severity.INFO,
             f"has constraints that Headroom does not evaluate: {'; '.join(result.unverified)}",
-            "Check these yourself: fewer chunks may fit than is shown.",
+            "Check these yourself: fewer spare pods may fit than is shown.",
         )
 
 
@@ -124,8 +124,8 @@ def _idle_spec_findings(result: BufferResult) -> Iterator[Finding]:
         yield result.finding(
             "buffer-limit-too-small",
             Severity.WARNING,
-            f"holds nothing: its {resource} limit is {limits[resource]}, and one chunk requests {needed}",
-            "Raise the limit, which is for all chunks together. Check its unit too.",
+            f"holds nothing: its {resource} limit is {limits[resource]}, and one spare pod requests {needed}",
+            "Raise the limit, which is for all spare pods together. Check its unit too.",
         )
     if not any(result.chunk.requests.values()):
         problem = "is for pods that request nothing, so it holds no CPU or memory"
@@ -143,7 +143,7 @@ def _quota_findings(result: BufferResult) -> Iterator[Finding]:
         yield result.finding(
             "buffer-limited-by-quota",
             Severity.WARNING,
-            f"is limited from {size.before_quota} to {size.replicas} chunks by {tightest.key} in "
+            f"is limited from {size.before_quota} to {size.replicas} spare pods by {tightest.key} in "
             f"ResourceQuota {tightest.quota}",
             "Raise the quota, or make the buffer smaller.",
             *(ObjectRef(kinds.QUOTA.name, result.buffer.namespace, each.quota) for each in size.quotas),
@@ -152,7 +152,7 @@ def _quota_findings(result: BufferResult) -> Iterator[Finding]:
         yield result.finding(
             "quota-blocks-pods",
             Severity.WARNING,
-            f"holds {size.replicas} chunks, but only {blocking.fits} real pods could start under "
+            f"holds {size.replicas} spare pods, but only {blocking.fits} real pods could start under "
             f"{blocking.key} in ResourceQuota {blocking.quota}",
             f"Raise {blocking.key} in the quota, or make the buffer smaller.",
             ObjectRef(kinds.QUOTA.name, result.buffer.namespace, blocking.quota),

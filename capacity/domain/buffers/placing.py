@@ -110,7 +110,7 @@ def _with_fit(
 ) -> BufferResult:
     total = sum((each.placement for each in outcomes), Placement())
     nodes = ((room.nodes.nodes[room.nodes.index[name]], count) for name, count in total.nodes.items())
-    past_bound = [f"chunks past the first {MOST_STEPS:,} under several topology rules"]
+    past_bound = [f"spare pods past the first {MOST_STEPS:,} under several topology rules"]
     return replace(
         result,
         placement=total,

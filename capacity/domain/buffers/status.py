@@ -124,7 +124,7 @@ def availability(result: BufferResult) -> Condition:
         return Condition(AVAILABLE, "False", "LimitedByQuotas", result.size.quota_trouble)
     if result.placement is None:
         return Condition(AVAILABLE, "Unknown", "NodesUnknown", "the nodes or their pods are not known")
-    count = f"{result.ready_replicas} of {result.replicas} chunks fit"
+    count = f"{result.ready_replicas} of {result.replicas} spare pods fit"
     if result.shortfall:
         reason = result.shortfall.kind.title().replace("_", "")
         return Condition(AVAILABLE, "False", reason, f"{count}; {result.shortfall.message}")

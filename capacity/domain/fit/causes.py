@@ -84,7 +84,7 @@ def binding_cause(room: Room, demand: Demand, filters: Filters, is_fragmented: b
     which = (
         f"None of the {count:,} nodes that suit it has"
         if count > 1
-        else "The only node that suits it has not"
+        else "The only node that suits it does not have"
     )
     cause = f"{which} {needed} left." if lacking == count else f"{which} room: {lacking:,} lack {needed}."
     if cordoned := _count(

@@ -148,7 +148,7 @@ def use_of(
     if pods_served or sums.draws:
         return Use.DRAWN_ON, ""
     if not sums.holding:
-        return Use.NO_ROOM, "No chunk of it was seen to fit."
+        return Use.NO_ROOM, "No spare pod of it was seen to fit."
     if is_deleted:
         return Use.UNKNOWN, "It is deleted, and its workload is not on record."
     if not workload:

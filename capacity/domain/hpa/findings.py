@@ -64,8 +64,8 @@ def standing_still(review: Review, context: str) -> Iterator[Finding]:
         yield review.finding(
             "hpa-stands-still",
             Severity.CRITICAL,
-            "is scaled by nobody: the built-in controller is disabled, and Headroom lacks the scale power",
-            f"Grant Headroom the scale power, or hand it back: {hand_back_command(review.hpa, context)}",
+            "is scaled by nobody: the built-in controller is off, and Headroom lacks the scale permission",
+            f"Grant Headroom the scale permission, or hand it back: {hand_back_command(review.hpa, context)}",
         )
 
 
@@ -124,7 +124,9 @@ def _foreign_pods(review: Review, snapshot: Snapshot) -> Iterator[Finding]:
     fix = "Take the selector's labels off those pods"
     if label := separating_label(review.target, review.selection):
         fix += f", recreate {review.workload} with {label} in its selector"
-    remedy = "run Headroom with the scale power" if review.is_handed_over else "hand the HPA over to Headroom"
+    remedy = (
+        "run Headroom with the scale permission" if review.is_handed_over else "hand the HPA over to Headroom"
+    )
     fix += f", or {remedy}."
     if review.mode == Mode.SCALING and not review.selection.unreadable_owners:
         severity, fix = Severity.INFO, "Nothing: Headroom scales it by its own pods."

@@ -21,8 +21,8 @@ def who_scales(review: Review, knows_powers: bool) -> tuple[ScaledBy, str]:
         return ScaledBy.NOBODY, reason
     if review.mode == Mode.HANDED_OVER:
         if knows_powers:
-            return ScaledBy.NOBODY, "it is handed over, and Headroom lacks the scale power"
-        return ScaledBy.UNKNOWN, "it is handed over, so it needs a running Headroom with the scale power"
+            return ScaledBy.NOBODY, "it is handed over, and Headroom lacks the scale permission"
+        return ScaledBy.UNKNOWN, "it is handed over, so it needs a running Headroom with the scale permission"
     if review.target_error:
         return ScaledBy.NOBODY if review.is_handed_over else ScaledBy.UNKNOWN, str(review.target_error)
     return ScaledBy.HEADROOM if review.is_handed_over else ScaledBy.KUBERNETES, ""

@@ -62,14 +62,16 @@ def held_elsewhere(wanted: Collection[str], others: Collection[Claim]) -> Iterat
                 "power-held-elsewhere",
                 Severity.WARNING,
                 f"This Headroom does not use {', '.join(taken)} on this cluster, because {other} does",
-                "Take those powers from one of the two, or stop the other: this one then takes over.",
+                "Take those permissions from one of the two, or stop the other: this one then takes over.",
                 (LEASE,),
             )
 
 
 def not_guarded(cause: str, goes_on: bool) -> Finding:
     effect = (
-        "a second Headroom on this cluster would go unnoticed" if goes_on else "it uses no power but author"
+        "a second Headroom on this cluster would go unnoticed"
+        if goes_on
+        else "it uses no permission but author"
     )
     return Finding(
         "powers-unguarded",

@@ -81,7 +81,7 @@ def not_undone(powers: Collection[str], problems: Sequence[str]) -> Iterator[Fin
         yield Finding(
             "power-not-undone",
             Severity.WARNING,
-            f"Headroom lost the power {named} before it had undone that work: {problems[0]}",
+            f"Headroom lost the permission {named} before it had undone that work: {problems[0]}",
             f"Run `headroom withdraw {named}` with your own credentials.",
             (ObjectRef("Cluster", "", "powers"),),
         )

@@ -116,7 +116,9 @@ def report_nodes(
         position = nodes.index[name]
         report = _describe(nodes.nodes[position]) | {
             "pool": pools[name],
-            "pods": sum(not pod.is_finished for pod in snapshot.pods_of_node(name)) if knows_pods else None,
+            "pods": used.get("pods", {}).get(name, 0) + paused["pods"][name] + placeholders[name]
+            if knows_pods
+            else None,
             "placeholders": placeholders[name] if knows_pods else None,
             "devices": [
                 {

@@ -137,7 +137,7 @@ def unattended_placeholders(snapshot: Snapshot) -> list[Finding]:
             "placeholders-unattended",
             Severity.WARNING,
             f"The cluster has {counted(len(pods), 'placeholder')}, which this Headroom cannot resize or "
-            "remove without the inject power",
+            "remove without the inject permission",
             "Unless another Headroom keeps them, start this one with --allow inject, or run "
             "`headroom uninstall`.",
             (ObjectRef(kinds.NAMESPACE.name, "", names.PLACEHOLDER_NAMESPACE),),
@@ -160,7 +160,7 @@ def _explain(
         was_injected = find_condition(buffer.status.conditions, PROVISIONING)
         return none("NotReadyForProvisioning", result.reason) if was_injected else (None, [])
     if not replicas:
-        return none("BufferIsEmpty", "the buffer has no chunks")
+        return none("BufferIsEmpty", "the buffer has no spare pods")
     if result.refusals:
         return none("FailedToMakeFakePods", f"its real pods would be refused: {result.refusals[0]}")
     if not is_safe:
@@ -173,7 +173,9 @@ def _explain(
         )
         return none("FailedToMakeFakePods", message)
 
-    message = f"placeholders are asked for {wanted} of {replicas} chunks" + (f", under {cap}" if cap else "")
+    message = f"placeholders are asked for {wanted} of {replicas} spare pods" + (
+        f", under {cap}" if cap else ""
+    )
     if cap:
         fix = (
             "Make the buffer smaller, or ask the operator to raise HEADROOM_INJECT_NAMESPACE_CAP "
@@ -189,7 +191,7 @@ def _explain(
                 "placeholders-differ",
                 Severity.WARNING,
                 f"has placeholders without these rules of its pods: {dropped}",
-                "They may hold room that a real pod cannot use. Go by the chunks that fit, which follow the "
+                "They may hold room that a real pod cannot use. Go by those that fit, which follow the "
                 "pod's own rules, or narrow the nodes with a node selector.",
             )
         )

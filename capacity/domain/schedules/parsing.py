@@ -84,7 +84,7 @@ def _window(when: str, size: str) -> Window:
     if not (has_duration and size):
         raise ScheduleError(f"write a window as {_WINDOW_EXAMPLE!r}, or the zone as {_ZONE_EXAMPLE!r}")
     if not re.fullmatch("[0-9]{1,10}", size) or int(size) > MAX_REPLICAS:
-        raise ScheduleError(f"the size must be a whole number of chunks from 0 to {MAX_REPLICAS:,}")
+        raise ScheduleError(f"the size must be a whole number of spare pods from 0 to {MAX_REPLICAS:,}")
     return Window(f"{when}: {size}", _cron(cron), _minutes(duration), int(size))
 
 

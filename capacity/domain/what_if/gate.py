@@ -28,7 +28,8 @@ def buffer_problems(answer: Answer, today: Mapping[str, int]) -> Iterator[str]:
                 f"{each.buffer.namespace}/{each.buffer.name}",
                 f", and lacks {before:,} today" * bool(before),
             )
-            yield f"Buffer {name} would lack {missing:,} of {counted(each.size.before_quota, 'chunk')}{was}."
+            size = counted(each.size.before_quota, "spare pod")
+            yield f"Buffer {name} would lack {missing:,} of {size}{was}."
 
 
 def missing_chunks(result: BufferResult, outlook: Outlook) -> int:

@@ -98,6 +98,8 @@ def _edits(snapshot: Snapshot) -> Iterator[Target]:
         replicas, rolls = _wanted_pods(workload), has_new_template(workload, snapshot)
         if replicas and (hpa := bounds.get(key)):
             replicas = min(max(replicas, hpa.min_replicas), hpa.max_replicas)
+        if not (replicas or before or snapshot.newest_pod(workload)):
+            continue  # It is new, and has no pods.
         if rolls or (key.kind != kinds.DAEMON_SET.name and (not before or replicas != _wanted_pods(before))):
             yield Target(workload, replicas, is_edit=True, rolls=rolls)
 

@@ -120,7 +120,7 @@ def _about_held_room(report: Row) -> Iterator[str]:
 
 def _about_buffers(buffers: list[Row]) -> Iterator[str]:
     if drained := [row["drained"] for row in buffers if row["drained"]]:
-        yield f"It drains {counted(sum(drained), 'chunk')} from {counted(len(drained), 'buffer')}."
+        yield f"It drains {counted(sum(drained), 'spare pod')} from {counted(len(drained), 'buffer')}."
     if grown := [*filter(outgrows_its_room, buffers)]:
         yield f"{counted(len(grown), 'buffer')} would grow with it, and not fit in full."
 

@@ -118,11 +118,13 @@ def test_a_shape_is_read_back_and_its_edit_keeps_the_rest_of_the_template():
     first["template"]["spec"]["containers"][0]["resources"]["requests"]["nvidia.com/gpu"] = "1"
     expected = deepcopy(first)
     del expected["template"]["spec"]["nodeSelector"]
-    expected["template"]["spec"]["containers"][0]["resources"]["requests"] = {
-        "nvidia.com/gpu": "1",
-        "cpu": "2",
+    assert shape_in(object_of(first)).requests["nvidia.com/gpu"] == "1"
+    asked = {"nvidia.com/gpu": "2", "cpu": "2"}
+    expected["template"]["spec"]["containers"][0]["resources"] = {
+        "requests": asked,
+        "limits": {"nvidia.com/gpu": "2"},
     }
-    assert shape_manifest(PodShape({"cpu": "2"}), live(), first) == expected
+    assert shape_manifest(PodShape(asked), live(), first) == expected
 
 
 def test_a_template_with_two_containers_is_no_shape():

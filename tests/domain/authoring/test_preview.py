@@ -78,7 +78,7 @@ def test_a_missing_workload_is_the_reason_for_no_size():
     [
         (
             InjectionPolicy(namespace_cap=parse_cap("pods=2,*=100")),
-            "2 of 3 chunks, under the namespace's cap",
+            "2 of 3 spare pods, under the namespace's cap",
         ),
         (InjectionPolicy(namespaces=("other",)), "namespace default may not hold room"),
     ],

@@ -39,8 +39,8 @@ def test_a_healthy_buffer_has_no_finding(objects):
     [
         ([buffer(template="absent", replicas=1)], "buffer-not-ready", "critical", "absent is not found"),
         ([buffer(provisioningStrategy="cold")], "buffer-foreign-strategy", "info", "strategy cold"),
-        (spare(node("small")), "buffer-short", "warning", "4 of 10 chunks fit"),
-        (spare(node("small"), cpu=5), "buffer-short", "critical", "1 Insufficient cpu"),
+        (spare(node("small")), "buffer-short", "warning", "4 of 10 spare pods fit"),
+        (spare(node("small"), cpu=5), "buffer-short", "critical", "No node is big enough"),
         (spare(ROOMY, schedulerName="other"), "buffer-unverified", "info", "scheduler other"),
         (spare(ROOMY, quota("cpu", "4", "1")), "buffer-limited-by-quota", "warning", "from 10 to 3"),
         (spare(ROOMY, quota("pods", "4", "1")), "quota-blocks-pods", "warning", "only 3 real pods"),
@@ -159,5 +159,5 @@ def test_a_limit_below_one_chunk_is_a_warning(limit, is_too_small, size):
 
     messages = [each.message for each in assess_buffers(snapshot, NOW).findings]
 
-    expected = f"Buffer spare holds nothing: its cpu limit is {limit}, and one chunk requests 1"
+    expected = f"Buffer spare holds nothing: its cpu limit is {limit}, and one spare pod requests 1"
     assert messages == [expected] * is_too_small

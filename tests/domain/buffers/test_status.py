@@ -50,7 +50,7 @@ def test_only_a_condition_that_flips_gets_a_new_time():
     assert conditions["CapacityAvailable"].last_transition_time == NOW
     assert (
         conditions["CapacityAvailable"].message
-        == "2 of 3 chunks fit; 0/1 nodes are available: 1 Insufficient cpu"
+        == "2 of 3 spare pods fit; 0/1 nodes are available: 1 Insufficient cpu"
     )
 
 

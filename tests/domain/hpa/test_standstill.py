@@ -30,7 +30,7 @@ def inactive(manifest, reason, condition="ScalingActive"):
     [
         ([*app(), hpa(behavior=select_policies("Disabled", "Disabled"))], {}, "disabled in both"),
         ([*app(), handed_over(saved="scaleUp=Disabled,scaleDown=Disabled")], ALLOWED, "disabled in both"),
-        ([*app(), handed_over()], {"may_scale": False}, "lacks the scale power"),
+        ([*app(), handed_over()], {"may_scale": False}, "lacks the scale permission"),
         ([hpa()], {}, "not found"),
         ([*app(), inactive(hpa(), "FailedUpdateScale", "AbleToScale")], {}, "FailedUpdateScale"),
         ([handed_over()], ALLOWED | UNSEEN, "cannot list"),

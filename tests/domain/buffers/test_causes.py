@@ -1,0 +1,91 @@
+"""The one cause that binds, and who else wants the room."""
+
+import pytest
+
+from capacity.domain.buffers.assessment import assess_buffers
+from capacity.domain.placeholders.caps import InjectionPolicy
+from tests.support.manifests import buffer, node, pod, pod_template
+from tests.support.pools import node_pool, pool_node
+from tests.support.snapshots import NOW, results_of, snapshot_of
+
+APART = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "a"}}}
+
+
+def with_spec(manifest, **spec):
+    return manifest | {"spec": spec}
+
+
+CORDONED = with_spec(node("b"), unschedulable=True)
+TAINTED = with_spec(node("b"), taints=[{"key": "a", "effect": "NoSchedule"}])
+
+
+@pytest.mark.parametrize(
+    ("nodes", "shape", "cause", "fix"),
+    [
+        (
+            [node("a"), node("b")],
+            {"cpu": 5},
+            "No node is big enough: one pod needs 5 CPU, and the biggest has 4 CPU.",
+            "Add a node that",
+        ),
+        (
+            [node("a")],
+            {"limits": {"nvidia.com/gpu": 1}},
+            "needs 1 of nvidia.com/gpu, and none has any.",
+            "Add a node that",
+        ),
+        ([node("a")], {"nodeSelector": {"disk": "ssd"}}, "No node has disk", "Add such a node"),
+        (
+            [node("a", cpu=1), CORDONED],
+            {"cpu": 2},
+            "The only node that would suit it is cordoned.",
+            "Uncordon",
+        ),
+        ([TAINTED], {}, "is tainted against it.", "Tolerate"),
+        ([node("a"), CORDONED], {"cpu": 3}, "There is room on 1 cordoned node.", "Uncordon"),
+        ([node("a"), node("b")], {"cpu": 4}, "None of the 2 nodes that suit it has 4 CPU left.", "Add nodes"),
+        (
+            [node("a")],
+            {
+                "labels": {"app": "a"},
+                "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [APART]}},
+            },
+            "There is room on 1 node, but an anti-affinity rule",
+            "Add nodes",
+        ),
+    ],
+)
+def test_the_cause_that_binds(nodes, shape, cause, fix):
+    reason = results_of(*nodes, pod_template(**shape), buffer(template="shape", replicas=3))[
+        "spare"
+    ].shortfall.reason
+    assert cause in reason.cause
+    assert reason.fix.startswith(fix)
+
+
+def test_only_a_buffer_whose_room_would_do_is_named():
+    shapes = [pod_template(), pod_template("tiny", cpu="100m")]
+    sizes = [
+        buffer("a", template="shape", replicas=3),
+        buffer("b", template="tiny", replicas=1),
+        buffer("c", template="shape", replicas=2),
+    ]
+    found = results_of(node("n", cpu="3100m"), *shapes, *sizes)
+    assert [found[each].held_by for each in "abc"] == [(), (), (("default", "a"),)]
+
+
+def placeholders(*cluster, older=5):
+    buffers = [buffer("a", template="shape", replicas=older), buffer("b", template="shape", replicas=9)]
+    found = assess_buffers(snapshot_of(*cluster, pod_template(), *buffers), NOW, inject=InjectionPolicy())
+    made = [shape.buffer.name for shape, _ in found.injection.create]
+    return [made.count(each) for each in "ab"]
+
+
+def test_a_newer_buffer_has_no_placeholder_waiting_for_room_that_an_older_one_lacks():
+    assert placeholders(node("n")) == [5, 0]
+    assert placeholders(node("n"), older=3) == [3, 1]
+    assert placeholders(node("n"), pod("hog", cpu=4, nodeName="n"), older=0) == [0, 9]
+
+
+def test_it_keeps_those_for_which_a_node_can_be_added():
+    assert placeholders(pool_node("n"), node_pool()) == [5, 9]

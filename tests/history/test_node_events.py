@@ -1,0 +1,126 @@
+"""What happened to nodes, from the mirror to the pages."""
+
+import json
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from capacity.buffers.controller import reconcile
+from capacity.domain.objects import kinds
+from capacity.inventory import take_inventory
+from capacity.mirror.rows import Row, write_rows
+from capacity.models import Cluster, Event, Observation
+from tests.support import rows
+from tests.support.boosts import startup_cpu_boost
+from tests.support.engine import mirror, own
+from tests.support.manifests import buffer, deployment, node, pod_template
+from tests.support.snapshots import object_of
+
+SSD = {"disk": "ssd"}
+PAGE = "/buffers/prod/default/spare/"
+
+
+@pytest.fixture
+def look(prod, requested):
+    """A buffer of 9 with room for 8, on two of three nodes."""
+    Cluster.objects.update(listed_at=timezone.now(), inventoried_at=None)
+    run = own(prod)
+
+    def after(*manifests, gone=()):
+        mirror(prod, manifests)
+        for each in gone:
+            write_rows(prod, kinds.BY_NAME[each["kind"]], [Row(object_of(each).uid)])
+        run.cluster.refresh_from_db()
+        reconcile(run)
+        take_inventory(run)
+
+    nodes = [node("a", labels=SSD), node("b", labels=SSD), node("c")]
+    after(*nodes, pod_template(nodeSelector=SSD), buffer(template="shape", replicas=9))
+    return after
+
+
+def said(**about):
+    return [*Event.objects.filter(**about).order_by("pk").values_list("message", flat=True)]
+
+
+def cordoned(name):
+    return node(name, labels=SSD) | {"spec": {"unschedulable": True}}
+
+
+def test_a_cordon_under_a_short_buffer_is_on_its_page_and_its_chart(look, editor):
+    look(cordoned("a"))
+
+    assert said(kind="Node") == ["Node a was cordoned. 1 buffer had room there: default/spare"]
+    assert said(category="shortfall")[1].startswith("4 more are short: 4 of 9 spare pods fit.")
+    page = editor.get(PAGE)
+    assert "Node a was cordoned" in [
+        message for _, message in json.loads(page.context["charts"][0].data)["marks"]
+    ]
+    assert "Node a was cordoned" in [row[2][1] for row in page.context["events"].rows]
+    assert editor.get("/timeline/?category=node").text.count("Node a was cordoned") == 1
+
+
+def test_changes_that_come_together_are_one_event_and_only_concern_their_buffers(look):
+    look(node("d"), node("e"), node("c", ready=False))
+
+    assert said(category="node") == ["Node c went NotReady", "2 nodes joined: d, e"]
+
+
+def test_the_page_says_that_the_nodes_that_suited_it_were_deleted(look, editor):
+    look(gone=[node("a"), node("b")])
+
+    assert editor.get(PAGE).context["why"].startswith("2 nodes were deleted: a, b. No node has disk")
+
+
+def test_a_deleted_buffer_keeps_its_history(look, editor):
+    look(gone=[buffer(template="shape")])
+
+    text = editor.get(PAGE, follow=True).text
+    assert all(each in text for each in ("no longer in the cluster", "8 of 9 spare pods fit"))
+
+
+def test_a_cordon_frees_nothing(look, editor):
+    before = editor.get("/nodes/").context["map"]["whole"].amounts
+    look(cordoned("a"))
+
+    after = editor.get("/nodes/").context["map"]["whole"].amounts
+    assert (before["free"], after["free"], after["unusable"]) == (4000, 4000, 4000)
+
+
+@pytest.mark.parametrize(("text", "names"), [("disk=ssd", "ab"), ("disk=ss", ""), ("DISK", "ab")])
+def test_nodes_are_found_by_label(look, editor, text, names):
+    assert [each["name"] for each in editor.get("/api/v1/nodes/", {"q": text}).json()["results"]] == [*names]
+
+
+def test_a_workload_lists_its_boost_policies_and_the_broken_ones(look, editor):
+    look(deployment("slow"))
+    look(startup_cpu_boost("slow", "default", percent=-5))
+
+    assert (
+        "Broken" in editor.get("/workloads/prod/default/Deployment/slow/").context["policies"].rows[0][1][1]
+    )
+
+
+def test_a_gap_starts_when_the_data_stopped(look):
+    stopped = timezone.now() - timedelta(seconds=13)
+    Cluster.objects.update(synced_at=stopped)
+    look()
+
+    assert Observation.objects.get().end == stopped
+
+
+def test_the_overview_has_the_worst_and_the_newest(prod, editor):
+    for index in range(9):
+        rows.buffer(prod, f"b{index}", wanted=20, placed=10 - index)
+    rows.event(prod, "b0", category="shortfall", kind="CapacityBuffer")
+
+    table = editor.get("/").context["troubled"]
+    assert [row[1][1].rpartition('">')[2][:2] for row in table.rows] == ["b8", "b0", "b7", "b6", "b5", "b4"]
+
+
+def test_another_teams_buffer_is_named_only_to_those_who_may_see_it(prod, client):
+    rows.buffer(prod, placed=1, held_by=[["bank", "vault"]])
+    for name, limits in (("all", {}), ("limited", {"namespaces": ["shop"]})):
+        client.force_login(rows.user(name, **limits))
+        assert ("bank/vault" in client.get("/buffers/prod/shop/web/").text) == (name == "all")
