@@ -7,12 +7,12 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks import deciding, placing, running, syncing, workers
+from benchmarks import deciding, gating, history, placing, running, syncing, workers
 from benchmarks.seeding import PODS_PER_NODE, Size, seeded_sandbox
 
 _OF_A_RUNNING_HEADROOM = {"pages", "latency", "postgres", "admission"}
-_OF_THE_FULL_CLUSTER = {"sync", *_OF_A_RUNNING_HEADROOM, "placing"}
-_PARTS = ("startup", "deciding", "idle", *sorted(_OF_THE_FULL_CLUSTER), "workers")
+_OF_THE_FULL_CLUSTER = {"sync", *_OF_A_RUNNING_HEADROOM, "placing", "gate"}
+_PARTS = ("startup", "deciding", "idle", "history", *sorted(_OF_THE_FULL_CLUSTER), "workers")
 
 
 @click.command()
@@ -32,7 +32,9 @@ def main(parts: tuple[str, ...], nodes: int, rounds: int) -> None:
             deciding.run(size, rounds)
         if "idle" in chosen:
             running.idle(directory / "idle")
-        if chosen <= {"startup", "deciding", "idle"}:
+        if "history" in chosen:
+            history.run(directory / "history")
+        if chosen <= {"startup", "deciding", "idle", "history"}:
             return
         with seeded_sandbox(directory / "tenth-cluster", small) as tenth:
             if chosen & _OF_THE_FULL_CLUSTER:
@@ -41,6 +43,8 @@ def main(parts: tuple[str, ...], nodes: int, rounds: int) -> None:
                         syncing.run(full, tenth, directory / "sync", rounds)
                     if chosen & _OF_A_RUNNING_HEADROOM:
                         running.run(full, tenth, size, directory, chosen & _OF_A_RUNNING_HEADROOM)
+                    if "gate" in chosen:
+                        gating.run(full, size, directory / "gate", rounds)
                     if "placing" in chosen:
                         placing.run(full, directory / "placing", rounds)
             if "workers" in chosen:

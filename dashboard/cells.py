@@ -1,5 +1,6 @@
 """Small pieces of HTML for tables and templates. Each escapes what it is given."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
@@ -7,6 +8,8 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 NOTHING = mark_safe('<span class="muted nothing">–</span>')
+
+_LONGEST_LINE, _LONG_WORD = 18, re.compile(r"[^\s-]{30}")
 
 # A tone has a colour and a shape.
 TONES = {
@@ -26,6 +29,12 @@ def tone(status: str) -> str:
 
 def words(status: str) -> str:
     return status.replace("_", " ").capitalize()
+
+
+def wrapping(cell: object) -> str:
+    """A long cell wraps, so that it pushes no column off the page. Only a very long word is broken."""
+    text = re.sub("<time.*?</time>|<[^>]*>", " ", str(cell)).strip()
+    return "wraps" if _LONG_WORD.search(text) else "long" if len(text) > _LONGEST_LINE else ""
 
 
 def badge(status: str, label: str = "") -> SafeString:

@@ -129,7 +129,7 @@ class Buffers(ListPage):
     columns = (
         *IDENTITY,
         FIT,
-        Column("chunk", "Spare pod", lambda row, _: cells.amounts(row.chunk), "chunk_cpu", "wraps"),
+        Column("chunk", "Spare pod", lambda row, _: cells.amounts(row.chunk), "chunk_cpu", "long"),
         columns.workload("Workload"),
         WHY,
     )

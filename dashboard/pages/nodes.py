@@ -32,7 +32,10 @@ def _amount(field: str, label: str) -> Column:
 
 def _state(node: Node, _scope: Scope) -> str:
     return cells.lines(
-        [cells.state_badge(node.state, node.cluster.stale), *map(cells.muted, node.taints[:3])]
+        [
+            cells.state_badge(node.state, node.cluster.stale),
+            *(cells.muted(each.removesuffix(":NoSchedule")) for each in node.taints[:3]),
+        ]
     )
 
 
@@ -59,7 +62,7 @@ class Nodes(ListPage):
     filters = NodeFilters
     columns = (
         columns.name(NODE.name, mark_stale=False),
-        Column("state", "State", _state, columns.ranked("state", NodeState), "wraps"),
+        Column("state", "State", _state, columns.ranked("state", NodeState)),
         Column("pool", "Pool", lambda row, _: short_name(row.pool), "pool", "quiet"),
         columns.narrowing("nodes", "zone", "Zone"),
         columns.place("nodes")[1],

@@ -61,8 +61,8 @@ FIGURES = (
     seconds("p50_seconds", "Median"),
     seconds("p95_seconds", "p95"),
     seconds("max_seconds", "Longest"),
-    Column("rooms", "Landed", _rooms, style="wraps"),
-    Column("pending", "Now", _pending, style="wraps"),
+    Column("rooms", "Landed", _rooms),
+    Column("pending", "Now", _pending),
 )
 COLUMNS = (WORKLOAD, *columns.place("waits"), *FIGURES)
 _SLOW = (

@@ -6,7 +6,15 @@ from dashboard.tables import Table
 
 register = template.Library()
 
-for _cell in (cells.amounts, cells.badge, cells.moment, cells.state_badge, cells.tone, cells.words):
+for _cell in (
+    cells.amounts,
+    cells.badge,
+    cells.wrapping,
+    cells.moment,
+    cells.state_badge,
+    cells.tone,
+    cells.words,
+):
     register.filter(_cell)
 register.simple_tag(sidebar, takes_context=True)
 

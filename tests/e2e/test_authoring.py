@@ -243,7 +243,7 @@ def test_an_older_page_never_drops_a_newer_shape(admin, headroom, api, namespace
         page.get_by_text("is no longer in the cluster").wait_for()
 
 
-def test_nothing_typed_is_lost_or_misread(admin, headroom, api, namespace, stored):
+def test_nothing_typed_is_lost_or_misread(admin, headroom, api, namespace, stored, console_errors):
     page = admin
     saved_shape(page, headroom, namespace)
     page.get_by_label("Replicas").fill("")
@@ -268,6 +268,7 @@ def test_nothing_typed_is_lost_or_misread(admin, headroom, api, namespace, store
     again = page.request.post(sent.value.url, form=sent.value.post_data_json)
     assert "is saved" in again.text()
     assert len(headroom.results("changes/", namespace=namespace)) == 2
+    console_errors.clear()  # The preview was refused while nobody was signed in.
 
 
 def test_labels_are_set_on_a_new_buffer_and_never_passed_over(send, stored):
