@@ -14,6 +14,7 @@ from capacity.domain.phrases import counted, first_few
 from capacity.domain.pools.outlook import outlook_in
 from capacity.models import Buffer, Event
 from dashboard import cells, columns
+from dashboard.navigation import workload_link
 from dashboard.page import Action, ListPage
 from dashboard.scope import Scope
 from dashboard.tables import Column
@@ -103,6 +104,11 @@ def _fit(buffer: Buffer, _: Scope) -> str:
     return cells.meter(buffer.ready_replicas, wanted)
 
 
+def _spare_pod(buffer: Buffer, scope: Scope) -> str:
+    like = [workload_link(scope, buffer, buffer.workload)] if buffer.workload else []
+    return cells.lines([cells.amounts(buffer.chunk), *like])
+
+
 STATE = Column("state", "State", _state, columns.ranked("state", BufferState))
 IDENTITY = (STATE, columns.name(kinds.BUFFER.name, mark_stale=False), *columns.place("buffers"))
 FIT = Column("fit", "Fit / wanted", _fit, "ready_replicas")
@@ -129,8 +135,7 @@ class Buffers(ListPage):
     columns = (
         *IDENTITY,
         FIT,
-        Column("chunk", "Spare pod", lambda row, _: cells.amounts(row.chunk), "chunk_cpu", "long"),
-        columns.workload("Workload"),
+        Column("chunk", "Spare pod", _spare_pod, "chunk_cpu", "long"),
         WHY,
     )
 
