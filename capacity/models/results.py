@@ -57,7 +57,7 @@ class Buffer(NamedResult):
     fix = models.TextField(blank=True, help_text="What would end that, the autoscaler aside.")
     held_by = models.JSONField(default=list)
     outlook = models.JSONField(default=dict)
-    hourly_cost = models.FloatField(default=0, help_text="Of the room of the priced spare pods.")
+    hourly_cost = models.FloatField(default=0, help_text="Of the room of the priced chunks.")
     priced_chunks = models.IntegerField(default=0, help_text="Those on nodes whose price is known.")
     zones = models.JSONField(default=list)
     unverified = models.JSONField(default=list)
