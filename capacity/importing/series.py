@@ -65,7 +65,7 @@ class KubeStateMetrics:
                 f"max by (namespace, {label}) ({name}{{{self._matchers}}}{shift})"
                 for shift in ("", f" offset {STEP}s")
             )
-            changes = f"({now} != {before}) or ({now} unless {before}) or ({before} unless {now}) * 0 - 1"
+            changes = f"({now} or {before} * 0 - 1) unless ({now} == {before})"  # -1 once it is gone.
             opening = self._prometheus.over(now, start, start) if with_all else []
             later = self._prometheus.over(changes, start + STEP, end) if start + STEP <= end else []
             for each in (*opening, *later):
