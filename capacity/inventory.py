@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.cluster.journal import Mark
+from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.history.arrivals import new_arrivals
 from capacity.domain.inventory.nodes import nodes_touched, report_nodes
 from capacity.domain.inventory.workloads import named_workloads, report_workload, workloads_touched
@@ -40,6 +41,7 @@ class _Known:
     in_full_at: float = -inf
     machines: list[Sample] | None = None
     owners: Mapping[str, str] = field(default_factory=dict)
+    table: NodeTable | None = None
     machines_at: float = -inf
     pause_pods: Mapping[tuple[str, str], Report] | None = None
 
@@ -84,11 +86,11 @@ def take_inventory(run: Run) -> None:
         record_replicas(cluster, rows, now)
         record_arrivals(cluster, arrivals)
         if cluster.inventoried_at and knows_nodes:
-            record_nodes(cluster, node_rows, known.buffers, table, now)
+            record_nodes(cluster, node_rows, known.buffers, (known.table or table, table), now)
         rows.save()
         node_rows.save()
         Cluster.objects.filter(pk=cluster.pk).update(inventoried_at=now)
     if has_news or arrivals:
         run.kept(Supplied).latest, known.machines, known.machines_at = read_supply(cluster), machines, started
-    known.pause_pods, known.owners = pause_pods, owners
+    known.pause_pods, known.owners, known.table = pause_pods, owners, table
     known.mark, known.buffers, known.in_full_at = mark, buffers, started if in_full else known.in_full_at

@@ -36,7 +36,7 @@ def supervise(once_ready: list[str]) -> None:
             # -P, or a folder named `api` where the user stands would be imported in place of Headroom's.
             processes.start(name, [sys.executable, "-P", "-m", "capacity", name])
         powers = ", ".join(sorted(settings.allow)) or "none, so it only reads"
-        click.echo(f"Watching {', '.join(settings.context)}. Powers: {powers}.")
+        click.echo(f"Watching {', '.join(settings.context)}. Permissions: {powers}.")
         crashes: dict[str, tuple[int, float]] = {}
         # The demo has something to show only once it is ready; `up` may have an unreachable cluster to show.
         awaited = url + ("readyz" if once_ready else "healthz")

@@ -14,9 +14,16 @@ from capacity.store.results import RowChanges
 
 
 def record_nodes(
-    cluster: Cluster, rows: RowChanges, buffers: Sequence[BufferResult], table: NodeTable, now: datetime
+    cluster: Cluster,
+    rows: RowChanges,
+    buffers: Sequence[BufferResult],
+    tables: tuple[NodeTable, NodeTable],
+    now: datetime,
 ) -> None:
-    """Call it before `rows` are saved, with the buffers as they were before the change."""
+    """Call it before `rows` are saved, with the buffers as they were before the change.
+
+    `tables` has the nodes before and after it.
+    """
     before = {name: row["state"] for name, row in rows.before("state").items()}
     # After a restart, the change may be much older than this look.
     late = (
@@ -27,10 +34,9 @@ def record_nodes(
     events = []
     for change in node_changes(before, {name: row["state"] for name, row in rows.changed.items()}):
         common = {"cluster": cluster, "at": now, "category": Event.Category.NODE}
-        concerned = [*change.by_buffer(buffers, table)]
+        concerned = [*change.by_buffer(buffers, tables[0] if change.is_loss else tables[1])]
         names = [f"{each.buffer.namespace}/{each.buffer.name}" for each, _ in concerned]
-        effect = "had room there" if change.is_loss else "may use it"
-        effect = f". {counted(len(names), 'buffer')} {effect}: {first_few(names)}" if names else ""
+        effect = f". It concerns {counted(len(names), 'buffer')}: {first_few(names)}" if names else ""
         name = change.nodes[0] if len(change.nodes) == 1 else ""
         events.append(Event(**common, kind=kinds.NODE.name, name=name, message=f"{change}{late}{effect}"))
         for each, own in concerned:

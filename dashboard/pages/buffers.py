@@ -26,7 +26,9 @@ def why(buffer: Buffer, scope: Scope) -> str:
     """What stands between the buffer and plain health at its spec's size, in a line."""
     if not buffer.ready:
         return buffer.reason
-    parts = outlook_line(buffer), _schedule(buffer), _quota_cut(buffer), _fit_trouble(buffer, scope)
+    # Where no pool could ever serve it, the pools are not the cause.
+    lead = "" if outlook_in(buffer.outlook).suits_no_pool else outlook_line(buffer)
+    parts = lead, _schedule(buffer), _quota_cut(buffer), _fit_trouble(buffer, scope)
     return " ".join(filter(None, parts))
 
 

@@ -51,7 +51,7 @@ def cordoned(name):
 def test_a_cordon_under_a_short_buffer_is_on_its_page_and_its_chart(look, editor):
     look(cordoned("a"))
 
-    assert said(kind="Node") == ["Node a was cordoned. 1 buffer had room there: default/spare"]
+    assert said(kind="Node") == ["Node a was cordoned. It concerns 1 buffer: default/spare"]
     assert said(category="shortfall")[1].startswith("4 more are short: 4 of 9 spare pods fit.")
     page = editor.get(PAGE)
     assert "Node a was cordoned" in [
@@ -65,6 +65,13 @@ def test_changes_that_come_together_are_one_event_and_only_concern_their_buffers
     look(node("d"), node("e"), node("c", ready=False))
 
     assert said(category="node") == ["Node c went NotReady", "2 nodes joined: d, e"]
+
+
+def test_a_node_concerns_a_short_buffer_if_it_could_hold_its_pod(look):
+    look(buffer("starved", template="shape", replicas=1))
+    look(cordoned("a"), node("tiny", cpu="500m", labels=SSD))
+
+    assert said(category="node", name="starved") == ["Node a was cordoned"]
 
 
 def test_the_page_says_that_the_nodes_that_suited_it_were_deleted(look, editor):

@@ -74,13 +74,13 @@ _UNASKED = (
 
 
 def what_to_do(fix: str, outlook: Outlook, is_injected: bool) -> str:
-    """Where the autoscaler's answer is known, advice to add nodes would be beside the point."""
+    """Where the autoscaler will add the nodes, any other fix is beside the point."""
     if outlook.verdict == Verdict.FITS_AFTER_SCALE_UP:
         return f"{outlook}{'' if is_injected else _UNASKED}"
     if outlook.blocker:
         added = f"The autoscaler can add {counted(outlook.nodes, 'node')}. " if outlook.nodes else ""
         left = counted(outlook.blocked_pods, "spare pod")
-        return f"{added}No node can be added for {left}: change a pool, or make the buffer smaller."
+        return f"{fix} {added}No node can be added for {left} until a pool changes."
     return fix
 
 

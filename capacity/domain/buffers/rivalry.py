@@ -69,10 +69,11 @@ class Precedence:
     def allowed(self, result: BufferResult, wanted: int, existing: int, landed: int) -> int:
         if not (wanted and result.chunk and result.placement) or landed >= wanted:
             return wanted
-        nodes, demand, outlook = self._nodes, result.chunk.demand, result.outlook
-        usable, fit = nodes.suitable_for(demand), result.placement.count
-        for resource, amount in demand.requests:
-            usable = usable & (nodes.allocatable(resource) >= amount)
+        usable, fit, outlook = (
+            self._nodes.could_hold(result.chunk.demand),
+            result.placement.count,
+            result.outlook,
+        )
         if result.shortfall and (outlook.verdict == Verdict.BLOCKED or outlook.reason == NO_POOL):
             useful = max(fit, (result.replicas or 0) - outlook.blocked_pods)
             if (usable & self._lacked).any():

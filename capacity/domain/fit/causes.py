@@ -7,8 +7,9 @@ import numpy as np
 from capacity.domain.fit import filters as rules
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.filters import Filters, passing
-from capacity.domain.fit.nodes import Check, Mask
+from capacity.domain.fit.nodes import Check, Mask, NodeTable
 from capacity.domain.fit.room import Room
+from capacity.domain.objects.pods import Toleration
 from capacity.domain.objects.quantity import format_milli
 from capacity.domain.objects.selectors import to_text
 from capacity.domain.phrases import counted
@@ -23,8 +24,6 @@ class Reason(NamedTuple):
 _SPREAD = "its spread rule allows no more there", "Add nodes where it has the fewest pods, or raise maxSkew."
 _APART = "an anti-affinity rule keeps it from the pods there", "Add nodes, or loosen that rule."
 _RULES = {
-    rules.UNSCHEDULABLE: ("", "Uncordon a node, or add one like it."),
-    rules.TAINTS: ("", "Tolerate the taint, or add a node without it."),
     rules.PORTS: ("its host port is taken there", "Add nodes: each holds one such pod."),
     rules.SPREAD: _SPREAD,
     rules.SPREAD_LABEL: (
@@ -35,6 +34,8 @@ _RULES = {
     rules.ANTI_AFFINITY: _APART,
     rules.REPELLED: _APART,
 }
+_CORDON = Toleration("node.kubernetes.io/unschedulable", "Exists")
+_UNCORDON = "Uncordon a node, or add one like it."
 _VOLUMES = "its volumes cannot be used there", "Add a node that can use its volumes."
 
 
@@ -49,30 +50,26 @@ def binding_cause(room: Room, demand: Demand, filters: Filters, is_fragmented: b
         what = labels if labels and demand.node_rules.any_of is None else "the labels that the pod asks for"
         return Reason(f"No node has {what}.", "Add such a node, or correct the pod's node selector.")
 
-    big = selected
+    if too_small := _too_small(nodes, demand, selected):
+        return too_small
+    big = selected.copy()
     for resource, amount in demand.requests:
-        sizes = nodes.allocatable(resource)
-        if not (big & (sizes >= amount)).any():
-            most = int(sizes[big].max())
-            has = f"the biggest has {_amount(resource, most)}" if most else "none has any"
-            which = "No node" if selected.all() else "No node that it may use"
-            cause = f"{which} is big enough: one pod needs {_amount(resource, amount)}, and {has}."
-            return Reason(cause, "Add a node that has as much, or request less.")
-        big = big & (sizes >= amount)
-
+        big &= nodes.allocatable(resource) >= amount
     usable, has_room = big & passing(nodes, filters.node), room.by_resources(demand) > 0
+    # A cordoned node has a taint for that too.
+    cordoned = big & ~nodes.schedulable(demand.tolerations) & nodes.tolerated((*demand.tolerations, _CORDON))
     if not usable.any():
-        check, count = _commonest(big, filters.node), _count(big)
-        state = "cordoned" if check == rules.UNSCHEDULABLE else "tainted against it"
-        state = (
-            state if _count(big & ~dict(filters.node)[check]) == count else "cordoned or tainted against it"
+        if cordoned.any():
+            return Reason(f"{_all_that_suit(cordoned)} cordoned.", _UNCORDON)
+        if not any(nodes.nodes[at].is_ready for at in np.flatnonzero(big)):
+            return Reason(f"{_all_that_suit(big)} not ready.", "Repair a node, or replace it.")
+        if too_small := _too_small(nodes, demand, nodes.suitable_for(demand)):
+            return too_small._replace(
+                cause=f"{too_small.cause} Those that have as much are tainted against it."
+            )
+        return Reason(
+            f"{_all_that_suit(big)} tainted against it.", "Tolerate the taint, or add a node without it."
         )
-        which = (
-            f"All {count:,} nodes that would suit it are"
-            if count > 1
-            else "The only node that would suit it is"
-        )
-        return Reason(f"{which} {state}.", _RULES[check][1])
     if count := _count(usable & has_room):
         others = filters.ports + filters.volumes.checks + filters.spread() + filters.neighbours
         cause, fix = _RULES.get(_commonest(usable & has_room, others), _VOLUMES)
@@ -87,20 +84,33 @@ def binding_cause(room: Room, demand: Demand, filters: Filters, is_fragmented: b
         else "The only node that suits it does not have"
     )
     cause = f"{which} {needed} left." if lacking == count else f"{which} room: {lacking:,} lack {needed}."
-    if cordoned := _count(
-        big & has_room & ~dict(filters.node)[rules.UNSCHEDULABLE] & dict(filters.node)[rules.TAINTS]
-    ):
-        return Reason(
-            f"{cause} There is room on {counted(cordoned, 'cordoned node')}.",
-            _RULES[rules.UNSCHEDULABLE][1],
-            True,
-        )
+    if count := _count(cordoned & has_room):
+        return Reason(f"{cause} There is room on {counted(count, 'cordoned node')}.", _UNCORDON, True)
     fix = (
         "Add a node, or use smaller pods, which would fit the leftovers."
         if is_fragmented
         else "Add nodes, or make the buffer smaller."
     )
     return Reason(cause, fix, True)
+
+
+def _too_small(nodes: NodeTable, demand: Demand, among: Mask) -> Reason | None:
+    which = "No node" if among.all() else "No node that it may use"
+    for resource, amount in demand.requests if among.any() else ():
+        sizes = nodes.allocatable(resource)
+        if (most := int(sizes[among].max())) < amount:
+            has = f"the biggest has {_amount(resource, most)}" if most else "none has any"
+            cause = f"{which} is big enough: one pod needs {_amount(resource, amount)}, and {has}."
+            return Reason(cause, "Add a node that has as much, or request less.")
+        among = among & (sizes >= amount)
+    return None
+
+
+def _all_that_suit(nodes: Mask) -> str:
+    count = _count(nodes)
+    return (
+        f"The {count:,} nodes that would suit it are" if count > 1 else "The only node that would suit it is"
+    )
 
 
 def _commonest(among: Mask, checks: list[Check]) -> str:

@@ -34,16 +34,14 @@ class NodeChange(NamedTuple):
     def by_buffer(
         self, buffers: Sequence[BufferResult], table: NodeTable
     ) -> Iterator[tuple[BufferResult, "NodeChange"]]:
-        """A loss bears on those that had room there, and a gain on the short ones that may use it."""
+        """Those that had room there, and the short ones that could use it while it is as in `table`."""
         for buffer in buffers:
-            nodes = []
-            if self.is_loss and buffer.placement:
-                nodes = sorted(buffer.placement.nodes.keys() & self.nodes)
-            elif buffer.shortfall and buffer.chunk:
-                suits = table.suitable_for(buffer.chunk.demand)
-                nodes = [name for name in self.nodes if suits[table.index[name]]]
+            nodes = set(buffer.placement.nodes.keys() & self.nodes) if buffer.placement else set()
+            if buffer.shortfall and buffer.chunk:
+                holds = table.could_hold(buffer.chunk.demand)
+                nodes.update(name for name in self.nodes if name in table.index and holds[table.index[name]])
             if nodes:
-                yield buffer, self._replace(nodes=nodes)
+                yield buffer, self._replace(nodes=sorted(nodes))
 
 
 def node_changes(before: Mapping[str, str], after: Mapping[str, str]) -> list[NodeChange]:

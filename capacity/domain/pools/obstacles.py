@@ -14,6 +14,7 @@ from capacity.domain.pools.model import GROUP, NODES, Limit, Pool
 from capacity.domain.pools.scale_up import ScaleUp
 
 NO_POOL = "no node pool was seen"
+NO_MACHINE = "none of its machines suits the pods and is big enough"
 UNSUITED = "its taints, labels or zones do not suit the pods"
 
 
@@ -84,7 +85,7 @@ def _of_pool(pool: Pool, batch: Batch, scale_up: ScaleUp) -> Iterator[Obstacle]:
         if not (is_known or spent):
             yield because(Nearness.BY_ITS_MACHINES, why_unknown(pool), False)
         elif is_known and not holding:
-            yield because(Nearness.BY_ITS_MACHINES, "none of its machines suits the pods and is big enough")
+            yield because(Nearness.BY_ITS_MACHINES, NO_MACHINE)
         elif holding and not all(binding):
             yield because(
                 Nearness.BY_ITS_MACHINES, "the pods' rules about other pods keep them off its new nodes"

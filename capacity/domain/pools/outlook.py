@@ -10,7 +10,7 @@ from capacity.domain.fit.batches import Batch
 from capacity.domain.phrases import counted, first_few
 from capacity.domain.pools.groups import EKS_NAME
 from capacity.domain.pools.machines import price_of
-from capacity.domain.pools.obstacles import UNSUITED, obstacles_to
+from capacity.domain.pools.obstacles import NO_MACHINE, UNSUITED, obstacles_to
 from capacity.domain.pools.scale_up import ScaleUp
 
 _MOST_BLOCKERS = 10
@@ -61,7 +61,7 @@ class Outlook(msgspec.Struct, frozen=True):
         pods = counted(self.blocked_pods, "pod")
         before = f"The autoscaler can add {self._scale_up}. " if self.nodes else ""
         if self.verdict == Verdict.BLOCKED:
-            why = "no node pool suits them" if self._suits_no_pool else str(self.blocked_by[0])
+            why = "no node pool suits them" if self.suits_no_pool else str(self.blocked_by[0])
             return f"{before}No node can be added for {pods}. {_sentence(why)}"
         about = f" for {pods}" if self.blocked_pods else ""
         return f"{before}Whether nodes will come{about} is not known. {_sentence(self.reason)}"
@@ -79,11 +79,13 @@ class Outlook(msgspec.Struct, frozen=True):
         """The pool or quota that stops it for certain."""
         if self.verdict != Verdict.BLOCKED or not self.blocked_by[0].name:
             return None
-        return _NO_POOL_SUITS if self._suits_no_pool else self.blocked_by[0]
+        return _NO_POOL_SUITS if self.suits_no_pool else self.blocked_by[0]
 
     @property
-    def _suits_no_pool(self) -> bool:
-        return len(self.blocked_by) > 1 and all(each.reason == UNSUITED for each in self.blocked_by)
+    def suits_no_pool(self) -> bool:
+        return len(self.blocked_by) > 1 and all(
+            each.reason in (UNSUITED, NO_MACHINE) for each in self.blocked_by
+        )
 
     @property
     def headline(self) -> str:

@@ -15,7 +15,11 @@ def with_spec(manifest, **spec):
     return manifest | {"spec": spec}
 
 
-CORDONED = with_spec(node("b"), unschedulable=True)
+CORDONED = with_spec(
+    node("b"),
+    unschedulable=True,
+    taints=[{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}],
+)
 TAINTED = with_spec(node("b"), taints=[{"key": "a", "effect": "NoSchedule"}])
 
 
@@ -40,6 +44,12 @@ TAINTED = with_spec(node("b"), taints=[{"key": "a", "effect": "NoSchedule"}])
             {"cpu": 2},
             "The only node that would suit it is cordoned.",
             "Uncordon",
+        ),
+        (
+            [node("a", cpu=1), TAINTED],
+            {"cpu": 2},
+            "needs 2 CPU, and the biggest has 1 CPU. Those that",
+            "Add a node that",
         ),
         ([TAINTED], {}, "is tainted against it.", "Tolerate"),
         ([node("a"), CORDONED], {"cpu": 3}, "There is room on 1 cordoned node.", "Uncordon"),
@@ -89,3 +99,14 @@ def test_a_newer_buffer_has_no_placeholder_waiting_for_room_that_an_older_one_la
 
 def test_it_keeps_those_for_which_a_node_can_be_added():
     assert placeholders(pool_node("n"), node_pool()) == [5, 9]
+
+
+def test_a_pool_that_cannot_help_does_not_hide_the_fix_that_can():
+    snapshot = snapshot_of(
+        pool_node("n"),
+        node_pool(),
+        pod_template(nodeSelector={"pool": "genral"}),
+        buffer(template="shape", replicas=1),
+    )
+    fixes = {each.code: each.fix for each in assess_buffers(snapshot, NOW).findings}
+    assert "correct the pod's node selector" in fixes["buffer-blocked"]
