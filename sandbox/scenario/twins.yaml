@@ -13,6 +13,8 @@ spec:
   template:
     metadata:
       labels: {app: with-buffer}
+      annotations:
+        sandbox.kube-headroom.io/load: '{"low": 0.5, "high": 1, "period": 70}'
     spec:
       nodeSelector: {pool: small, topology.kubernetes.io/zone: zone-a}
       tolerations:
@@ -33,6 +35,8 @@ spec:
   template:
     metadata:
       labels: {app: without-buffer}
+      annotations:
+        sandbox.kube-headroom.io/load: '{"low": 0.5, "high": 1, "period": 70}'
     spec:
       nodeSelector: {pool: small, topology.kubernetes.io/zone: zone-c}
       tolerations:
