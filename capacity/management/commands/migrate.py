@@ -1,9 +1,13 @@
+import time
 from functools import partial
 from typing import Any
 
 from django.core.management.base import CommandParser
 from django.core.management.commands import migrate
-from django.db import connections, transaction
+from django.db import OperationalError, connections, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.migrations.executor import MigrationExecutor
+from psycopg.errors import DeadlockDetected, LockNotAvailable
 
 from capacity.store.connections import once_database_answers
 
@@ -37,8 +41,29 @@ class Command(migrate.Command):
                 cursor.execute(f"SET LOCAL {name} = 0")
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
             cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")  # A table with pending checks cannot be altered.
+            _lock_tables(connection)
             super().handle(*args, **options)
             # PgBouncer refuses them as options of a connection, so they are the role's. An admin's own stand.
             cursor.execute(_UNSET, [[*_TIMEOUTS]])
             for database, name in cursor.fetchall():
                 cursor.execute(f"ALTER ROLE SESSION_USER IN DATABASE {database} SET {name} = '30s'")
+
+
+def _lock_tables(connection: BaseDatabaseWrapper) -> None:
+    """All at once, or none. Taken one by one, they would deadlock with a request of the release before."""
+    executor = MigrationExecutor(connection)
+    tables = map(connection.ops.quote_name, connection.introspection.django_table_names(only_existing=True))
+    if not (executor.migration_plan(executor.loader.graph.leaf_nodes()) and (names := ", ".join(tables))):
+        return
+    while True:
+        try:
+            with transaction.atomic(connection.alias), connection.cursor() as cursor:
+                # Far less than the second after which PostgreSQL ends one side of a deadlock.
+                cursor.execute("SET LOCAL lock_timeout = '100ms'")
+                cursor.execute(f"LOCK TABLE {names}")
+                cursor.execute("SET LOCAL lock_timeout = 0")
+            return
+        except OperationalError as error:
+            if not isinstance(error.__cause__, LockNotAvailable | DeadlockDetected):
+                raise
+        time.sleep(0.2)
