@@ -1,16 +1,18 @@
 """Importing from a real Prometheus, and the Cost page over a month."""
 
-import os
 import sys
 import time
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 from benchmarks.measuring import cost_of, report, report_ratio
 from tests.support.headroom import EXECUTABLE, environment
 from tests.support.prometheus import prometheus_with
 
-_WORKLOADS, _DAY = 200, 86400
-_DAYS = int(os.environ.get("HEADROOM_BENCH_DAYS", 30))  # Prometheus takes long to load a year.
+_WORKLOADS, _HOUR, _DAY = 200, 3600, 86400
+_DAYS, _DAYS_OF_PODS, _BATCH, _SCRAPE = 365, 10, 10 * _DAY, 240
+_Series = Iterator[tuple[str, Iterator[tuple[int, int]]]]
 
 # Each buffer's fit changes every half hour. The page is read by a client in this process.
 _COST = """
@@ -61,34 +63,42 @@ def run(directory: Path) -> None:
 
 
 def _importing(directory: Path) -> None:
-    """Each workload changes its size every hour."""
-    now = int(time.time())
-    times = range(now - _DAYS * _DAY, now, 240)
-    series = (
-        (
-            f'kube_deployment_spec_replicas{{namespace="shop",deployment="w{each}"}}',
-            ((at, 2 + at // 3600 % 5) for at in times),
-        )
-        for each in range(_WORKLOADS)
-    )
-    with prometheus_with(directory, series) as url:
-        for days in (_DAYS // 3, _DAYS):
+    """Each workload grows by a pod an hour, and shrinks every fifth. The last days have pods' series."""
+    now = int(time.time()) // _HOUR * _HOUR
+    starts = range(now - _DAYS * _DAY, now, _BATCH)
+    batches = [_replicas(range(start, min(start + _BATCH, now), _SCRAPE)) for start in starts]
+    with prometheus_with(directory, *batches, _pods(now)) as url:
+        for days in (_DAYS_OF_PODS, _DAYS // 10, _DAYS):
             env = environment(
                 directory, HEADROOM_DATA_DIR=directory / f"import-{days}", HEADROOM_PRODUCTION="false"
             )
-            command = [
-                EXECUTABLE,
-                "import-history",
-                "--prometheus",
-                url,
-                "--cluster",
-                "prod",
-                "--days",
-                str(days),
-            ]
-            cost = cost_of(command, directory / "output", env)
+            cost_of([EXECUTABLE, "manage", "migrate"], directory / "output", env)
+            command = [EXECUTABLE, "import-history", "--prometheus", url, "--cluster", "prod"]
+            cost = cost_of([*command, "--days", str(days)], directory / "output", env)
             report(
                 f"import-history: {days} days of {_WORKLOADS} workloads",
                 f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB",
                 "a year in minutes, in flat memory",
             )
+            print((directory / "output").read_text().strip())
+
+
+def _replicas(times: range) -> _Series:
+    for each in range(_WORKLOADS):
+        name = f'kube_deployment_spec_replicas{{namespace="shop",deployment="w{each}"}}'
+        yield name, ((at, 2 + at // _HOUR % 5) for at in times)
+
+
+def _pods(now: int) -> _Series:
+    births = [at for at in range(now - _DAYS_OF_PODS * _DAY, now, _HOUR) if at // _HOUR % 5]
+    for name, labels, after in (
+        ("created", "", 0),
+        ("status_scheduled_time", "", 2),
+        ("status_ready_time", "", 20),
+        ("owner", ',owner_kind="ReplicaSet",owner_name="w{}-5d8f"', None),
+        ("info", ',node="n{}"', None),
+    ):
+        for born, each in product(births, range(_WORKLOADS)):
+            own = f'namespace="shop",pod="w{each}-{born}",uid="{each}-{born}"{labels.format(each)}'
+            life = range(born + _SCRAPE, min(born + (5 - born // _HOUR % 5) * _HOUR, now), _SCRAPE)
+            yield f"kube_pod_{name}{{{own}}}", ((at, 1 if after is None else born + after) for at in life)

@@ -10,8 +10,10 @@ from django.core.exceptions import BadRequest
 from django.core.paginator import Page, Paginator
 from django.db.models import F, QuerySet
 from django.db.models.expressions import Combinable
+from django.utils.html import format_html_join
+from django.utils.safestring import SafeString
 
-from dashboard.cells import NOTHING
+from dashboard.cells import NOTHING, wrapping
 from dashboard.scope import Scope
 
 PAGE_SIZE = 50
@@ -59,6 +61,12 @@ class Table:
             }
             for column in self.columns
         ]
+
+    @property
+    def drawn_rows(self) -> list[SafeString]:
+        """A template's loop over every cell would be most of a list's time."""
+        cells = ([(style, wrapping(cell), cell) for style, cell in row] for row in self.rows)
+        return [format_html_join("", '<td class="{} {}">{}</td>', row) for row in cells]
 
     def _next_sort(self, column: Column) -> str:
         if self.sort is None or column.sort is None:

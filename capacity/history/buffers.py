@@ -9,6 +9,7 @@ from django.db import connection
 from capacity.domain.buffers.report import size_in
 from capacity.domain.buffers.result import FAILING_STATES, BufferState
 from capacity.domain.objects import kinds
+from capacity.history.samples import by_time, pause_pods_held
 from capacity.models import BufferSample, Cluster, Event, Observation, Totals
 from capacity.models.mirror import STALE_AFTER
 from capacity.store.results import Report, RowChanges
@@ -61,12 +62,8 @@ def record_pause_pods(
 
 
 def recorded_pause_pods(cluster: Cluster) -> dict[tuple[str, str], Report]:
-    """Those that were there when Headroom last looked, without their figures."""
-    rows = BufferSample.objects.filter(cluster=cluster, name__contains="/").order_by("at", "pk")
-    last = {
-        (namespace, name): state for namespace, name, state in rows.values_list("namespace", "name", "state")
-    }
-    return {key: {} for key, state in last.items() if state == BufferSample.PAUSE}
+    """Without their figures."""
+    return {key[1:]: {} for key in pause_pods_held(by_time(BufferSample.objects.all(), [cluster.pk]))}
 
 
 def span_under_way(cluster: Cluster, now: datetime) -> Observation | None:

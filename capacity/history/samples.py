@@ -9,7 +9,7 @@ from django.db.models import F, Max, OuterRef, QuerySet, Subquery
 
 from capacity.domain.history.bursts import Period
 from capacity.history.observations import Span
-from capacity.models import Cluster, PruningProgress
+from capacity.models import BufferSample, Cluster, PruningProgress
 
 Key = tuple[int, str, str]  # A cluster, a namespace, and a buffer's name or a workload.
 
@@ -41,6 +41,14 @@ def read_series(
         for pk, *row in part.values_list("pk", "cluster", "namespace", field, "at", *figures):
             series[row[0], row[1], row[2]][pk] = row[3].timestamp(), *row[4:]
     return {key: [*each.values()] for key, each in series.items()}
+
+
+def pause_pods_held(samples: QuerySet[BufferSample]) -> set[Key]:
+    """The pause pods that were there when Headroom last looked."""
+    place = "cluster", "namespace", "name"
+    own = samples.filter(state__in=(BufferSample.PAUSE, BufferSample.DELETED), name__contains="/")
+    last = own.values(*place).annotate(last=Max("pk")).values("last")
+    return set(BufferSample.objects.filter(pk__in=last, state=BufferSample.PAUSE).values_list(*place))
 
 
 def downsampled_until(clusters: Sequence[Cluster]) -> datetime | None:

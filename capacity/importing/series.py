@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 from math import isfinite
+from operator import itemgetter
 
 from capacity.domain import names
 from capacity.domain.history.arrivals import LONGEST_WAIT, Arrival, Basis
@@ -60,20 +62,23 @@ class KubeStateMetrics:
     def replicas(self, start: float, end: float, with_all: bool) -> Iterator[Change]:
         """Only the changes cross the network. `with_all`, each workload's size at the start comes too."""
         for kind, name in self._replicas.items():
-            label = kind.lower()
-            now, before = (
-                f"max by (namespace, {label}) ({name}{{{self._matchers}}}{shift})"
-                for shift in ("", f" offset {STEP}s")
+            label, now = kind.lower(), f"{name}{{{self._matchers}}}"
+            before = f"{now} offset {STEP}s"
+            # As one query with aggregations, these take Prometheus four times as long.
+            changed, come, gone = (
+                f"{now} != {before}",
+                f"{now} unless {before}",
+                f"({before} unless on (namespace, {label}) {now}) * 0 - 1",
             )
-            changes = f"({now} or {before} * 0 - 1) unless ({now} == {before})"  # -1 once it is gone.
-            opening = self._prometheus.over(now, start, start) if with_all else []
-            later = self._prometheus.over(changes, start + STEP, end) if start + STEP <= end else []
-            for each in (*opening, *later):
-                namespace, workload = each.metric.get("namespace", ""), f"{kind}/{each.metric.get(label, '')}"
-                yield from (
-                    (namespace, workload, at, int(count) if 0 <= count < 2**31 else None)
-                    for at, count in each.values
-                )
+            asked = [(now, start, start)] if with_all else []
+            asked += [(each, start + STEP, end) for each in (changed, come, gone) if start + STEP <= end]
+            sizes: defaultdict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
+            for each in (each for question in asked for each in self._prometheus.over(*question)):
+                sizes[each.metric.get("namespace", ""), f"{kind}/{each.metric.get(label, '')}"] += each.values
+            for key, values in sizes.items():
+                # Each replica of kube-state-metrics reports the same change, and a restarted one every size.
+                for count, alike in groupby(dict(sorted(values)).items(), itemgetter(1)):
+                    yield *key, next(alike)[0], int(count) if 0 <= count < 2**31 else None
 
     def starts(self, start: float, end: float) -> tuple[list[Start | Ready], list[Arrival]]:
         """Of the pods that were created in this time, and got a node within an hour of its end."""

@@ -8,7 +8,7 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from django.db.models import Model, QuerySet, Sum
+from django.db.models import Model, Q, QuerySet, Sum
 from django.utils import timezone
 
 from capacity.access.visibility import Viewer, visible
@@ -19,7 +19,7 @@ from capacity.domain.history.slots import DAY, HOUR, cover
 from capacity.domain.waits.figures import Payoff
 from capacity.history.cost_totals import HOURS_KEPT, Rows, sums_from_samples
 from capacity.history.observations import Span, gaps_in, observations
-from capacity.history.samples import Key, by_time, downsampled_until, shortened
+from capacity.history.samples import Key, by_time, downsampled_until, pause_pods_held, shortened
 from capacity.history.waits import in_slots, moment
 from capacity.models import (
     Boost,
@@ -34,6 +34,7 @@ from capacity.models import (
 from capacity.planning.payoff import BoostLine, boost_lines, buffer_payoffs
 
 MOST_SAMPLES = 100_000  # Of buffers, and as many of replicas.
+_PLACE = "cluster", "namespace", "name"
 
 
 @dataclass(frozen=True)
@@ -102,19 +103,15 @@ def cost_report(user: Viewer, clusters: Sequence[Cluster], namespace: str, asked
     sums = _sums(rows, clusters, window, until)
 
     by_id, prices = {each.pk: each for each in clusters}, config().prices
-    live = {row[:3]: row[3] for row in rows(Buffer).values_list("cluster", "namespace", "name", "workload")}
-    of_pause_pods = rows(BufferSample).filter(name__in=[key[2] for key in sums if "/" in key[2]] or [""])
-    states = {
-        row[:3]: row[3]
-        for row in of_pause_pods.order_by("at", "pk").values_list("cluster", "namespace", "name", "state")
-    }
+    live = {row[:3]: row[3] for row in rows(Buffer).values_list(*_PLACE, "workload")}
+    paused = pause_pods_held(rows(BufferSample))
     boosted = set(
         rows(Boost).filter(at__range=window).values_list("cluster", "namespace", "workload").distinct()
     )
     totals = visible(user, WaitTotal).filter(cluster__in=clusters)
     payoffs, lines = buffer_payoffs(totals, window), []
     for key, each in sorted(sums.items()):
-        is_deleted = key not in live and states.get(key) != BufferSample.PAUSE
+        is_deleted = key not in live and key not in paused
         if is_deleted and not each.known:
             continue
         workload, payoff = live.get(key, ""), payoffs.get(key, Payoff(estimated_seconds_saved=0))
@@ -176,12 +173,11 @@ def _sums(rows: Rows, clusters: Sequence[Cluster], window: Span, until: datetime
     sizes = (DAY, HOUR) if timezone.now() - window.start < HOURS_KEPT else (DAY,)
     runs = [*cover(start, middle, sizes)]
     whole = [each for each in runs if each[0]] or [(HOUR, start, start)]
-    totals = rows(CostTotal).filter(reduce(or_, (in_slots(*each) for each in whole)))
-    groups = (
-        totals.values_list("cluster", "namespace", "name")
-        .annotate(*(Sum(each) for each in Sums._fields))
-        .order_by()
+    # With the cluster in each range, SQLite finds the days without passing over their hours.
+    totals = rows(CostTotal).filter(
+        reduce(or_, (Q(cluster__in=clusters) & in_slots(*each) for each in whole))
     )
+    groups = totals.values_list(*_PLACE).annotate(*(Sum(each) for each in Sums._fields)).order_by()
     sums: defaultdict[Key, Sums] = defaultdict(Sums, {row[:3]: Sums(*row[3:]) for row in groups})
     for first, last in ((start, whole[0][1]), (whole[-1][2], end)):
         for key, each in sums_from_samples(rows, clusters, Span(moment(first), moment(last))).items():

@@ -9,7 +9,6 @@ register = template.Library()
 for _cell in (
     cells.amounts,
     cells.badge,
-    cells.wrapping,
     cells.moment,
     cells.state_badge,
     cells.tone,

@@ -26,10 +26,10 @@ def series():
     for cluster, peak in (("prod", 7), ("test", 70)):
         sizes = ((at, peak if (at - SALE) // HOUR % 4 == 1 else 2) for at in minutes)
         yield f'kube_deployment_spec_replicas{{cluster="{cluster}",namespace="shop",deployment="web"}}', sizes
-    yield (
-        'kube_statefulset_replicas{cluster="prod",namespace="shop",statefulset="db"}',
-        ((at, 3) for at in minutes[:90]),
-    )
+    for instance, seen in (("a", minutes[:60]), ("late", minutes[:90]), ("restarted", minutes[70:90])):
+        labels = f'cluster="prod",namespace="shop",statefulset="db",instance="{instance}"'
+        grown = minutes[30 + (instance == "late")]
+        yield f"kube_statefulset_replicas{{{labels}}}", ((at, 3 + (at >= grown)) for at in seen)
 
     def constant(name, labels, value):
         return f'{name}{{cluster="prod",{labels}}}', ((at, value) for at in range(BORN + 180, BORN + 900, 60))
@@ -87,7 +87,7 @@ def test_last_years_sale_counts_once_and_outlasts_pruning(url, run, prod, editor
     )
     assert [
         *ImportedReplicas.objects.filter(workload="StatefulSet/db").values_list("replicas", flat=True)
-    ] == [3, None]
+    ] == [3, 4, None]
     (waits,) = editor.get("/api/v1/waits/", {"since": moment(SALE).isoformat()}).json()["results"]
     assert [waits[each] for each in ("workload", "pods", "waited", "max_seconds", "mean_ready_seconds")] == [
         "Deployment/web",

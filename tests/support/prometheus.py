@@ -12,34 +12,25 @@ from tests.support.waiting import eventually
 
 
 @contextmanager
-def prometheus_with(folder, series, *flags):
-    """`series` yields each one's name with its labels, and its (time, value) pairs."""
+def prometheus_with(folder, *batches):
+    """A batch yields each series' name with its labels, and its (time, value) pairs.
+
+    promtool reads a batch once for every 20 days in it, so a long history comes in many.
+    """
     if not (program := shutil.which("prometheus")):
         pytest.skip("Prometheus is not installed")
-    with (folder / "series").open("w") as file:
-        for name, points in series:
-            file.writelines(f"{name} {value} {at}\n" for at, value in points)
-        file.write("# EOF\n")
+    for batch in batches:
+        with (folder / "series").open("w") as file:
+            for name, points in batch:
+                file.writelines(f"{name} {value} {at}\n" for at, value in points)
+            file.write("# EOF\n")
+        load = ["promtool", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=1000h"]
+        subprocess.run([*load, folder / "series", folder / "data"], check=True, capture_output=True)
     (folder / "config").write_text("{}")
-    blocks = [
-        "tsdb",
-        "create-blocks-from",
-        "openmetrics",
-        "--max-block-duration=1000h",
-        folder / "series",
-        folder / "data",
-    ]
-    subprocess.run(["promtool", *blocks], check=True, capture_output=True)
     with Processes() as processes:
         address = f"127.0.0.1:{free_port()}"
         storage = [f"--storage.tsdb.path={folder / 'data'}", "--storage.tsdb.retention.time=3y"]
-        command = [
-            program,
-            f"--config.file={folder / 'config'}",
-            f"--web.listen-address={address}",
-            *storage,
-            *flags,
-        ]
+        command = [program, f"--config.file={folder / 'config'}", f"--web.listen-address={address}", *storage]
         processes.start("prometheus", command, log=folder / "log")
 
         def is_ready():
