@@ -53,14 +53,11 @@ class Inventory:
         (self._implied.add if is_implied else self._implied.discard)(obj.uid)
         snapshot.put(kind, obj)
 
-    def finish(self) -> None:
-        """Follows references, after each file."""
+    def follow_references(self) -> None:
+        """After each file."""
         snapshot, edited = self._snapshot, self._snapshot.edited
         for key in self._rescaled & snapshot.workloads.keys():
             edited.setdefault(key, snapshot.workloads[key])
-        for quota in self._uncounted:
-            used = usage_of(quota, snapshot.in_namespace(kinds.POD, quota.namespace))
-            quota.status = replace(quota.status, used=used | quota.status.used)
         for rollout in [
             each for each in snapshot.all(kinds.CUSTOM_WORKLOAD) if each.key[1:3] == ARGO_ROLLOUT
         ]:
@@ -74,6 +71,12 @@ class Inventory:
                 )
                 program = source.program
             snapshot.put(kinds.CUSTOM_WORKLOAD, replace(rollout, spec=spec, program=program))
+
+    def count_new_quotas(self) -> None:
+        """After the last file, as any may have pods."""
+        for quota in self._uncounted:
+            used = usage_of(quota, self._snapshot.in_namespace(kinds.POD, quota.namespace))
+            quota.status = replace(quota.status, used=used | quota.status.used)
 
     def _note_edit(self, earlier: KubeObject | None, obj: KubeObject) -> None:
         if isinstance(obj, Workload):

@@ -95,7 +95,8 @@ def lay_over(
             if _is_scaled_object(stated) and isinstance(obj, HorizontalPodAutoscaler):
                 implied[obj.namespace, obj.name] = obj
             inventory.apply(kind, obj, is_implied=_is_scaled_object(stated))
-        inventory.finish()
+        inventory.follow_references()
+    inventory.count_new_quotas()
     for hpa in implied.values():
         if hpa.is_paused:  # KEDA deletes even an HPA that the input has.
             inventory.apply(kinds.HPA, hpa)

@@ -31,6 +31,15 @@ _DEFAULTS = {
 }
 # The API server spells these anew. Those that bear on the fit are compared by their meaning.
 _RESPELT = ("divisor", "ephemeral", "hostPort", "overhead", "resources", "sizeLimit")
+# The API server drops most fields that are false or 0. It keeps these, where that differs from unset.
+_KEPT_AT_ZERO = frozenset(
+    {
+        *("allowPrivilegeEscalation", "privileged", "readOnlyRootFilesystem", "runAsNonRoot"),
+        *("runAsUser", "runAsGroup", "fsGroup", "hostUsers", "shareProcessNamespace", "setHostnameAsFQDN"),
+        *("automountServiceAccountToken", "enableServiceLinks", "optional", "defaultMode", "mode"),
+        *("terminationGracePeriodSeconds", "tolerationSeconds"),
+    }
+)
 
 
 class _Layer(Slim):
@@ -58,7 +67,9 @@ def _stated(value: Any) -> Any:
         {"imagePullPolicy": _pull_policy(str(value["image"]))} if "image" in value else {}
     )
     fields = ((key, each) for key, each in value.items() if key not in _RESPELT and each != defaults.get(key))
-    return {key: kept for key, each in fields if (kept := _stated(each))}
+    return {
+        key: kept for key, each in fields if (kept := _stated(each)) or (key in _KEPT_AT_ZERO and kept == 0)
+    }
 
 
 def _pull_policy(image: str) -> str:

@@ -254,12 +254,34 @@ def with_container(**fields):
         {"terminationGracePeriodSeconds": 60},
         with_container(readinessProbe={"tcpSocket": {"port": 80}}),
         with_container(imagePullPolicy="Always"),
+        {"automountServiceAccountToken": False},
+        {"terminationGracePeriodSeconds": 0},
+        with_container(securityContext={"allowPrivilegeEscalation": False}),
     ],
     ids=str,
 )
 def test_any_edit_of_the_template_is_a_rollout(gate, edit):
     change = edited(spec={"strategy": SURGE_ONLY}, image="", **edit)
     assert outcome(gate(FULL, [change], "--check")) == (1, 0, "stuck")
+
+
+def test_a_field_that_the_api_server_drops_is_no_rollout(gate):
+    change = edited(spec={"strategy": SURGE_ONLY}, image="", hostNetwork=False, **with_container(stdin=False))
+    assert outcome(gate(FULL, [change], "--check")) == (0, 0)
+
+
+def test_a_new_quota_counts_the_pods_of_later_files(command, tmp_path):
+    limit = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q", "namespace": "shop"}}
+    first = [*NODES, limit | {"spec": {"hard": {"cpu": "3"}}}, *running("web", "a")]
+    files = {
+        "1": first,
+        "2": running("api", "b"),
+        "3": [buffer("spare", "shop", deployment="web", replicas=3)],
+    }
+    for name, manifests in files.items():
+        (tmp_path / name).write_text(json.dumps(manifests))
+    (found,) = command(*(f"-f{name}" for name in files), "-o", "json").json["buffers"]
+    assert found["replicas"] == 1
 
 
 def test_a_new_quota_counts_the_pods_that_run(gate):
