@@ -34,6 +34,7 @@ def api(sandbox):
     for kind in ("CapacityBuffer", "Deployment", "PodTemplate", "Pod", "Node"):
         for each in sandbox.api.list(kind):
             sandbox.api.delete(kind, each["metadata"]["name"], each["metadata"].get("namespace"), grace=0)
+    sandbox.api.delete("ConfigMap", "cluster-autoscaler-status", "kube-system")
 
 
 def placeholders(api, owner):
@@ -68,6 +69,29 @@ def test_a_buffer_buys_a_node_gives_way_refills_and_goes(api, headroom):
     eventually(lambda: requests() == [{"cpu": "3"}])
     api.delete("CapacityBuffer", "spare")
     eventually(lambda: not placeholders(api, spare))
+
+
+@pytest.mark.parametrize("is_newer_waiting", [False, True])
+def test_freed_room_goes_to_the_older_buffer(api, headroom, is_newer_waiting):
+    """The newer one's placeholders may have been pending since before the older one grew."""
+    api.create(node("only"))
+    api.create(pod("hog", cpu=4, nodeName="only"))
+    for each in ("default", "other"):
+        api.create(pod_template("shape", each))
+    older = api.create(buffer(template="shape", replicas=0 if is_newer_waiting else 3))
+    headroom.wait_for_buffer("default", "spare", ready_replicas=0)
+    newer = api.create(buffer("spare", "other", template="shape", replicas=4))
+    if is_newer_waiting:
+        eventually(lambda: nodes_of(placeholders(api, newer)) == [""] * 4)
+        api.patch("CapacityBuffer", "spare", {"spec": {"replicas": 3}})
+    wait_for_condition(api, "other", "Provisioning", True, "until an older buffer has its room")
+    eventually(lambda: len(placeholders(api, older)) == 3 and not placeholders(api, newer))
+
+    api.delete("Pod", "hog", grace=0)
+
+    eventually(lambda: nodes_of(placeholders(api, older)) == ["only"] * 3)
+    eventually(lambda: nodes_of(placeholders(api, newer)) == ["", "", "", "only"])
+    headroom.wait_for_buffer("other", "spare", ready_replicas=1, placeholders=1)
 
 
 def test_a_zone_wide_anti_affinity_keeps_only_placeholders_apart(api):

@@ -91,7 +91,10 @@ def plan_injection(
             wanted -= min(wanted, fit + result.on_loan) - min(wanted, fit)
         if wanted:
             landed = sum(bool(pod.spec.node_name) and pod.is_active for pod in pods)
-            wanted = precedence.allowed(result, wanted, len(_deletable(pods)), landed)
+            if (allowed := precedence.allowed(result, wanted, len(_deletable(pods)), landed)) < wanted:
+                wanted, said = allowed, injection.provisioning[uid]
+                message = f"{said.message}; those that do not fit wait until an older buffer has its room"
+                injection.provisioning[uid] = Condition(said.type, said.status, said.reason, message)
         if wanted and result.chunk:
             rules = snapshot.admission_rules, policy.image, result.chunk.demand.claims and snapshot.storage
             shape = reuse(
