@@ -1,4 +1,4 @@
-"""Importing from a real Prometheus, and the Cost page over a month."""
+"""Importing from a real Prometheus, the Cost page over a month, and the totals of waits."""
 
 import sys
 import time
@@ -47,19 +47,23 @@ print(median(seconds))
 def run(directory: Path) -> None:
     directory.mkdir()
     _importing(directory)
-    seconds = []
-    for buffers in (_WORKLOADS, _WORKLOADS // 10):
-        env = environment(
-            directory,
-            HEADROOM_DATA_DIR=directory / f"cost-{buffers}",
-            HEADROOM_PRODUCTION="false",
-            BUFFERS=buffers,
-            PYTHONPATH=Path.cwd(),
-        )
-        for command in (["migrate"], ["shell", "-v0", "-c", _COST]):
-            cost_of([sys.executable, EXECUTABLE, "manage", *command], directory / "output", env)
-        seconds.append([float((directory / "output").read_text())])
+    seconds = [
+        [float(_in_django(directory / f"cost-{buffers}", _COST, BUFFERS=buffers))]
+        for buffers in (_WORKLOADS, _WORKLOADS // 10)
+    ]
     report_ratio("Cost over 30 days: 200 busy buffers / 20", *seconds, "s", "at most 2x")
+    for workloads in (_WORKLOADS, 5000):
+        code = f"from benchmarks.waits import measure; measure({workloads})"
+        print(_in_django(directory / f"waits-{workloads}", code), end="")
+
+
+def _in_django(data: Path, code: str, **settings: int) -> str:
+    env = environment(
+        data.parent, HEADROOM_DATA_DIR=data, HEADROOM_PRODUCTION="false", PYTHONPATH=Path.cwd(), **settings
+    )
+    for command in (["migrate"], ["shell", "-v0", "-c", code]):
+        cost_of([sys.executable, EXECUTABLE, "manage", *command], data.parent / "output", env)
+    return (data.parent / "output").read_text()
 
 
 def _importing(directory: Path) -> None:
