@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from math import inf
 
 from django.utils import timezone
@@ -32,6 +33,7 @@ from capacity.store.results import Report, RowChanges, save_findings
 # What admission would add to a workload without pods is learnt from others, which no change of its own shows.
 _IN_FULL_SECONDS = 60
 _REMEMBER_SECONDS = 24 * 3600
+_TICK = timedelta(milliseconds=1)
 
 
 @dataclass
@@ -47,8 +49,8 @@ class _Known:
 
 
 def take_inventory(run: Run) -> None:
-    cluster, known, assessment = run.cluster, run.kept(_Known), run.kept(Assessed).latest
-    if not (cluster.is_listed_and_current and assessment):
+    cluster, known, assessed = run.cluster, run.kept(_Known), run.kept(Assessed)
+    if not (cluster.is_listed_and_current and (assessment := assessed.latest)):
         return
     buffers, started = [each.result for each in assessment.verdicts], time.monotonic()
     span, recorded = span_under_way(cluster, timezone.now()), recent_arrivals(cluster, timezone.now())
@@ -68,6 +70,8 @@ def take_inventory(run: Run) -> None:
         reports = {f"{each.namespace}/{each.key}": report_workload(each, snapshot) for each in workloads}
         nodes = {report["name"]: report for report in report_nodes(snapshot, buffers, names)}
         table, knows_nodes = snapshot.node_table, snapshot.can_read(kinds.NODE)
+        # A node's event comes before the shortfall that reconciliation has already recorded for it.
+        nodes_seen_at = (assessed.nodes is table and assessed.nodes_seen_at) or now
         arrivals = [*new_arrivals(snapshot, recorded, span.start, now)] if span else []
         pools = pools_of(snapshot, now)
         of_pools = {each["name"]: each for each in report_pools(pools, snapshot, now)}
@@ -86,7 +90,9 @@ def take_inventory(run: Run) -> None:
         record_replicas(cluster, rows, now)
         record_arrivals(cluster, arrivals)
         if cluster.inventoried_at and knows_nodes:
-            record_nodes(cluster, node_rows, known.buffers, (known.table or table, table), now)
+            record_nodes(
+                cluster, node_rows, known.buffers, (known.table or table, table), nodes_seen_at - _TICK
+            )
         rows.save()
         node_rows.save()
         Cluster.objects.filter(pk=cluster.pk).update(inventoried_at=now)

@@ -8,11 +8,13 @@ from django.db.models import Model, QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils import timezone
 
 from capacity.access.visibility import visible
 from capacity.models import Cluster, Event
 from capacity.models.results import Result
 from dashboard.page import Page
+from dashboard.scope import RANGES
 
 R = TypeVar("R", bound=Result)
 M = TypeVar("M", bound=Model)
@@ -41,13 +43,15 @@ class DetailPage(Page, Generic[R]):
         cluster, namespace, name = (self.kwargs.get(each, "") for each in ("cluster", "namespace", "name"))
         kind = self.kwargs.get("kind", self.kind)
         events = visible(self.request.user, Event).select_related("cluster")
-        event = events.filter(cluster__slug=cluster, namespace=namespace, kind=kind, name=name).first()
+        events = events.filter(cluster__slug=cluster, namespace=namespace, kind=kind, name=name)
+        event = events.order_by("at").first()
         if event is None:
             return super().missing(error)
         if not self.request.headers.get("HX-Request"):
             messages.warning(self.request, f"{kind} {name} is no longer in the cluster. This is its history.")
         about = {"cluster": event.cluster.name, "namespace": namespace, "kind": kind, "name": name}
-        return redirect(reverse("timeline", query=about | {"range": "30d"}))
+        whole = next((key for key, span in RANGES.items() if timezone.now() - event.at < span), "30d")
+        return redirect(reverse("timeline", query=about | {"range": whole}))
 
     def clusters(self) -> list[Cluster]:
         return [self.row.cluster]

@@ -55,6 +55,8 @@ def reconcile(run: Run) -> None:
         now, policy = timezone.now(), config().injection if Power.INJECT in powers else None
         restraint = _restraint(cluster, writes.replaced)
         assessed.latest = found = assess_buffers(snapshot, now, rivals, policy, restraint, assessed.latest)
+        if snapshot.node_table is not assessed.nodes:
+            assessed.nodes, assessed.nodes_seen_at = snapshot.node_table, now
         findings = found.findings + ([] if config().injection else unattended_placeholders(snapshot))
         counts = {
             kind.plural: snapshot.count(kind) if snapshot.can_read(kind) else None

@@ -50,7 +50,7 @@ def preview_draft(cluster: Cluster, draft: Draft) -> Preview:
     require_valid(draft.problems())
     manifest = draft.applied_to(None)
     require_valid(document_problems(manifest["spec"]))
-    own = own_template(cluster, draft.namespace, draft.name)
+    own = own_template(cluster, draft.namespace, draft.name) if draft.shape else None
     existing = {"apiVersion": "v1", "kind": kinds.POD_TEMPLATE.name, **to_document(own)} if own else None
     template = shape_manifest(draft.shape, manifest, existing) if draft.shape else None
     removed = [key for key, value in draft.annotations.items() if value is None]

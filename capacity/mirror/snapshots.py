@@ -5,12 +5,14 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from django.db import connection, transaction
 
 from capacity.config import config
 from capacity.domain.buffers.assessment import BufferAssessment
 from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.meta import Malformed
@@ -32,6 +34,8 @@ class Assessed:
     """The last reconciliation's conclusions, for the jobs that build on them."""
 
     latest: BufferAssessment | None = None
+    nodes: NodeTable | None = None
+    nodes_seen_at: datetime | None = None  # When a reconciliation first had those.
 
 
 @dataclass

@@ -15,9 +15,8 @@ from capacity.domain.pools.outlook import ON_LOAN, Verdict, outlook_in
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.domain.schedules.standing import DAYS_AHEAD
 from capacity.domain.schedules.week import coming_week
-from capacity.history.series import buffer_series
 from capacity.models import Buffer, Event, Finding
-from dashboard import cells, charts
+from dashboard import cells
 from dashboard.detail import DetailPage
 from dashboard.navigation import object_url, workload_url
 from dashboard.page import Action
@@ -27,8 +26,6 @@ from dashboard.tables import Column, Table, page_of
 
 PODS_SHOWN = 10
 _SAID_ABOVE = ("buffer-short", "buffer-blocked")
-_MARKED = (Event.Category.NODE, Event.Category.SHORTFALL, Event.Category.EDIT, Event.Category.REVERT)
-_MOST_MARKS = 100
 EVENTS = (timeline.WHEN, timeline.CATEGORY, timeline.MESSAGE)
 CAUSES = (
     Column("cause", "Cause", lambda row, _: row["cause"], style="prose"),
@@ -138,7 +135,6 @@ class BufferPage(DetailPage[Buffer]):
 
     def content(self) -> dict[str, Any]:
         buffer, scope = self.row, self.scope
-        series = buffer_series(scope.user, buffer, scope.window)
         address = {"cluster": buffer.cluster.name, "namespace": buffer.namespace, "name": buffer.name}
         found = self.beside(Finding, kind=BUFFER.name, name=buffer.name)
         of_boosts = Q(category__in=(Event.Category.BOOST, Event.Category.REVERT), workload=buffer.workload)
@@ -146,7 +142,6 @@ class BufferPage(DetailPage[Buffer]):
             Q(kind=BUFFER.name, name=buffer.name) | (of_boosts if buffer.workload else Q())
         )
         events = events.exclude(category=Event.Category.AUTOSCALER)
-        marks = [*events.filter(at__range=scope.window, category__in=_MARKED).order_by("-at")[:_MOST_MARKS]]
         return {
             "title": buffer.name,
             "buffer": buffer,
@@ -164,18 +159,7 @@ class BufferPage(DetailPage[Buffer]):
             "findings": findings.panel(found.exclude(code__in=_SAID_ABOVE), scope),
             "events": timeline.events_table(self, "What happened", events, EVENTS, PODS_SHOWN, "events"),
             "said": timeline.autoscaler_panel(self.beside(Event, kind=BUFFER.name, name=buffer.name), scope),
-            "charts": [
-                charts.Chart(
-                    "readiness",
-                    "Buffer readiness",
-                    "% of spare pods that fit",
-                    series,
-                    charts.BUFFER_READINESS,
-                    reaches=100,
-                    marks=marks,
-                ),
-                charts.Chart("injection", "Virtual-pod injection", "virtual pods", series, charts.INJECTION),
-            ],
+            "charts": timeline.buffer_charts(scope, buffer, events),
             "spec": yaml.safe_dump(buffer.spec, allow_unicode=True),
             "urls": {
                 "boosts": self.list_url("boosts"),

@@ -11,7 +11,7 @@ from capacity.domain.buffers.result import BufferState
 from capacity.domain.buffers.writers import PROVISIONING
 from capacity.domain.objects import kinds
 from capacity.domain.phrases import counted, first_few
-from capacity.domain.pools.outlook import outlook_in
+from capacity.domain.pools.outlook import ON_LOAN, outlook_in
 from capacity.models import Buffer, Event
 from dashboard import cells, columns
 from dashboard.navigation import workload_link
@@ -26,16 +26,14 @@ def why(buffer: Buffer, scope: Scope) -> str:
     """What stands between the buffer and plain health at its spec's size, in a line."""
     if not buffer.ready:
         return buffer.reason
-    # Where no pool could ever serve it, the pools are not the cause.
-    lead = "" if outlook_in(buffer.outlook).suits_no_pool else outlook_line(buffer)
-    parts = lead, _schedule(buffer), _quota_cut(buffer), _fit_trouble(buffer, scope)
+    parts = outlook_line(buffer), _schedule(buffer), _quota_cut(buffer), _fit_trouble(buffer, scope)
     return " ".join(filter(None, parts))
 
 
 def outlook_line(buffer: Buffer) -> str:
-    """Room that boosts give back needs no node."""
-    is_on_loan = (buffer.ready_replicas or 0) + buffer.on_loan >= (buffer.replicas or 0)
-    return "" if is_on_loan else outlook_in(buffer.outlook).headline
+    """Where no pool could ever serve it, the pools are not the cause."""
+    outlook = outlook_in(buffer.outlook)
+    return "" if outlook.suits_no_pool else outlook.headline
 
 
 def _schedule(buffer: Buffer) -> str:
@@ -83,7 +81,7 @@ def _holders(buffer: Buffer, scope: Scope) -> str:
 
 def what_next(buffer: Buffer) -> str:
     """The one fix."""
-    if buffer.on_loan and (buffer.ready_replicas or 0) + buffer.on_loan >= (buffer.replicas or 0):
+    if outlook_in(buffer.outlook) == ON_LOAN:
         return "It fills again when the boosts end."
     if buffer.state == BufferState.LIMITED:
         return "Raise the quota, or make the buffer smaller."

@@ -9,8 +9,9 @@ from capacity.access.filters import EventFilters
 from capacity.access.visibility import is_limited_to_namespaces
 from capacity.domain.objects import kinds
 from capacity.history.observations import Span, gaps_in, observations
+from capacity.history.series import buffer_series
 from capacity.history.workload_series import event_series
-from capacity.models import Cluster, Event
+from capacity.models import Buffer, Cluster, Event
 from dashboard import cells, charts, columns
 from dashboard.navigation import subject_url
 from dashboard.page import ListPage, Page
@@ -18,6 +19,8 @@ from dashboard.scope import Scope
 from dashboard.tables import PAGE_SIZE, Column, Table, page_of
 
 NAMESPACE, CLUSTER = columns.place("timeline")
+_MARKED = (Event.Category.NODE, Event.Category.SHORTFALL, Event.Category.EDIT, Event.Category.REVERT)
+_MOST_MARKS = 100
 
 
 class Gap(NamedTuple):
@@ -115,6 +118,16 @@ def events_chart(view: Page, events: QuerySet[Event]) -> charts.Chart:
     )
 
 
+def buffer_charts(scope: Scope, buffer: Buffer, events: QuerySet[Event]) -> list[charts.Chart]:
+    series = buffer_series(scope.user, buffer, scope.window)
+    marks = [*events.filter(at__range=scope.window, category__in=_MARKED).order_by("-at")[:_MOST_MARKS]]
+    unit, traces = "% of spare pods that fit", charts.BUFFER_READINESS
+    return [
+        charts.Chart("readiness", "Buffer readiness", unit, series, traces, reaches=100, marks=marks),
+        charts.Chart("injection", "Virtual-pod injection", "virtual pods", series, charts.INJECTION),
+    ]
+
+
 class Timeline(ListPage):
     template = "dashboard/timeline.html"
     title = "Timeline"
@@ -125,16 +138,20 @@ class Timeline(ListPage):
     columns = (WHEN, CATEGORY, SUBJECT, NAMESPACE, CLUSTER, MESSAGE)
 
     def listed(self, matching: QuerySet[Event]) -> tuple[QuerySet[Event], dict[str, Any]]:
-        query = self.request.GET
+        query, scope = self.request.GET, self.scope
         if not (
             query.get("name")
             or query.get("workload")
-            or self.scope.namespace
-            or is_limited_to_namespaces(self.scope.user)
+            or scope.namespace
+            or is_limited_to_namespaces(scope.user)
         ):
             # The node's own event names these buffers, in one line.
             matching = matching.exclude(category=Event.Category.NODE, kind=kinds.BUFFER.name)
-        return matching, {"chart": events_chart(self, matching)}
+        if query.get("kind") == kinds.BUFFER.name and query.get("name") and scope.namespace and scope.cluster:
+            # This is the page of a buffer that has been deleted.
+            buffer = Buffer(cluster=scope.clusters[0], namespace=scope.namespace, name=query["name"])
+            return matching, {"charts": buffer_charts(scope, buffer, matching)}
+        return matching, {"charts": [events_chart(self, matching)]}
 
     def table(self, rows: QuerySet[Event]) -> Table:
         return events_table(self, self.title, rows, self.columns)

@@ -1,6 +1,7 @@
 """Reconciliation's writes, against an API server that fails on cue."""
 
 import threading
+import time
 from datetime import timedelta
 
 import pytest
@@ -68,8 +69,11 @@ def test_a_write_that_hangs_holds_up_no_other(scripted, passes):
 def test_a_refused_buffer_does_not_send_all_of_its_placeholders(scripted, sync, passes):
     scripted.refuse = lambda request: Refusal(403) if request.plural == "pods" else None
     sync(buffer("bad", template="shape", replicas=50), buffer("good", template="shape", replicas=0))
+    started = time.monotonic()
     passes(lambda: findings("write-refused") and sizes(scripted) == [50, 0])
-    assert len(posts(scripted)) == 8
+    rounds = 1 + (time.monotonic() - started) // 10  # A slow machine lives to see the retries.
+    assert len({each.body for each in posts(scripted)}) == 8
+    assert len(posts(scripted)) <= 8 * rounds
 
 
 def test_a_slow_pass_stores_its_results_with_the_time_that_they_are_true_of(

@@ -22,12 +22,13 @@ PAGE = "/buffers/prod/default/spare/"
 
 
 @pytest.fixture
-def look(prod, requested):
+def look(prod, requested, skip_time):
     """A buffer of 9 with room for 8, on two of three nodes."""
     Cluster.objects.update(listed_at=timezone.now(), inventoried_at=None)
     run = own(prod)
 
     def after(*manifests, gone=()):
+        skip_time(1)
         mirror(prod, manifests)
         for each in gone:
             write_rows(prod, kinds.BY_NAME[each["kind"]], [Row(object_of(each).uid)])
@@ -57,7 +58,8 @@ def test_a_cordon_under_a_short_buffer_is_on_its_page_and_its_chart(look, editor
     assert "Node a was cordoned" in [
         message for _, message in json.loads(page.context["charts"][0].data)["marks"]
     ]
-    assert "Node a was cordoned" in [row[2][1] for row in page.context["events"].rows]
+    effect, cause, *_ = (row[2][1] for row in page.context["events"].rows)
+    assert (cause, effect[:16]) == ("Node a was cordoned", "4 more are short")
     assert editor.get("/timeline/?category=node").text.count("Node a was cordoned") == 1
 
 
@@ -83,8 +85,12 @@ def test_the_page_says_that_the_nodes_that_suited_it_were_deleted(look, editor):
 def test_a_deleted_buffer_keeps_its_history(look, editor):
     look(gone=[buffer(template="shape")])
 
-    text = editor.get(PAGE, follow=True).text
-    assert all(each in text for each in ("no longer in the cluster", "8 of 9 spare pods fit"))
+    page = editor.get(PAGE, follow=True)
+    assert all(each in page.text for each in ("no longer in the cluster", "8 of 9 spare pods fit"))
+    readiness, injection = page.context["charts"]
+    assert "It is gone from the cluster" in readiness.data
+    assert injection.series.segments[0].figures["placed"] == 8
+    assert page.context["scope"].range == "15m"
 
 
 def test_a_cordon_frees_nothing(look, editor):

@@ -21,6 +21,7 @@ class Request(NamedTuple):
     token: str
     at: float
     path: str = ""
+    body: bytes = b""
 
 
 class Refusal(NamedTuple):
@@ -169,7 +170,7 @@ class _Handler(BaseHTTPRequestHandler):
         plural, query = url.path.rpartition("/")[2], dict(parse_qsl(url.query))
         watch_round = cluster._watch_round
         cluster.requests.append(
-            request := Request(self.command, plural, query, token, time.monotonic(), url.path)
+            request := Request(self.command, plural, query, token, time.monotonic(), url.path, body)
         )
         cluster.answering.wait()
         if refusal := cluster.refuse(request):

@@ -8,6 +8,7 @@ from capacity.domain.objects.codec import encode, to_document
 from capacity.domain.objects.documents import Manifest
 from capacity.domain.objects.meta import Slim
 from capacity.domain.objects.pods import PodTemplate, Toleration
+from capacity.domain.objects.quantity import needs_limit
 from capacity.domain.placeholders.caps import InjectionPolicy
 
 
@@ -34,7 +35,7 @@ def shape_in(template: PodTemplate) -> PodShape | None:
     if len(spec.containers) != 1 or any(each.toleration_seconds is not None for each in spec.tolerations):
         return None
     resources = spec.containers[0].resources
-    by_limit = {name: amount for name, amount in resources.limits.items() if _needs_limit(name)}
+    by_limit = {name: amount for name, amount in resources.limits.items() if needs_limit(name)}
     typed = {name: str(amount) for name, amount in (by_limit | resources.requests).items()}
     return PodShape(typed, spec.node_selector or {}, spec.tolerations)
 
@@ -42,11 +43,6 @@ def shape_in(template: PodTemplate) -> PodShape | None:
 def shape_version(template: PodTemplate) -> str:
     """Of more than the shape, as a buffer that gives its shape up deletes the whole template."""
     return sha256(encode(template.template.spec)).hexdigest()[:16]
-
-
-def _needs_limit(resource: str) -> bool:
-    """Kubernetes takes a request for a GPU, or the like, only beside an equal limit."""
-    return "/" in resource or resource.startswith("hugepages-")
 
 
 def shape_manifest(shape: PodShape, buffer: Manifest, existing: Manifest | None = None) -> Manifest:
@@ -64,8 +60,8 @@ def shape_manifest(shape: PodShape, buffer: Manifest, existing: Manifest | None 
         ]
     spec = manifest["template"]["spec"]
     resources = spec["containers"][0].setdefault("resources", {})
-    limits = {name: each for name, each in resources.pop("limits", {}).items() if not _needs_limit(name)}
-    limits |= {name: each for name, each in shape.requests.items() if _needs_limit(name)}
+    limits = {name: each for name, each in resources.pop("limits", {}).items() if not needs_limit(name)}
+    limits |= {name: each for name, each in shape.requests.items() if needs_limit(name)}
     resources |= {"requests": shape.requests} | ({"limits": limits} if limits else {})
     for field, value in (("nodeSelector", shape.node_selector), ("tolerations", shape.tolerations)):
         spec.pop(field, None)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from capacity.domain.authoring.rules import is_key, is_label_value
 from capacity.domain.objects.pods import Toleration
-from capacity.domain.objects.quantity import QuantityError, format_milli, is_bytes, parse_milli
+from capacity.domain.objects.quantity import QuantityError, format_milli, is_bytes, needs_limit, parse_milli
 
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _ANY_KEY = "*"
@@ -73,7 +73,7 @@ def typed_devices(text: str) -> dict[str, str]:
     """Requests besides CPU and memory, such as `nvidia.com/gpu=1`."""
     asked = _pairs(text, "nvidia.com/gpu=1")
     for name in asked:
-        if not ("/" in name or name.startswith("hugepages-") or name == "ephemeral-storage"):
+        if not (needs_limit(name) or name == "ephemeral-storage"):
             raise TypingError(f"{name} cannot be asked for here. A GPU's name is like nvidia.com/gpu.")
     return {name: typed_quantity(name, amount) for name, amount in asked.items()}
 

@@ -11,6 +11,7 @@ from capacity.domain.buffers.managed_template import find_managed_template
 from capacity.domain.buffers.outlooks import with_outlooks
 from capacity.domain.buffers.placing import place_buffers, placeholders_by_node
 from capacity.domain.buffers.result import BufferResult
+from capacity.domain.buffers.rivalry import with_holders
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.buffers.writers import Rivals
 from capacity.domain.cluster.journal import Kept, Mark, Reuse
@@ -81,7 +82,9 @@ def assess_buffers(
         found.steps[name] = replay.steps
         waiting = place_pending_pods(snapshot, replay, pending, booked=booked)
         placed = place_buffers(sized, snapshot, replay, reuse)
-        return with_outlooks(placed, waiting, snapshot, replay, now, reuse) if pending is None else placed
+        if pending is not None:
+            return placed
+        return with_outlooks(with_holders(placed, replay.room, reuse), waiting, snapshot, replay, now, reuse)
 
     if snapshot.can_read(kinds.NODE) and snapshot.can_read(kinds.POD):
         results = place("today", snapshot.room(), None, reuse)

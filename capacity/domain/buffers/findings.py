@@ -14,7 +14,7 @@ from capacity.domain.objects.meta import find_condition
 from capacity.domain.objects.quantity import format_amounts, parse_milli
 from capacity.domain.phrases import counted
 from capacity.domain.placeholders.shape import can_preempt_placeholders
-from capacity.domain.pools.outlook import Outlook, Verdict
+from capacity.domain.pools.outlook import ON_LOAN, Outlook, Verdict
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 
 _USE_THE_METRIC = (
@@ -91,9 +91,8 @@ def _fit_findings(result: BufferResult, is_injected: bool) -> Iterator[Finding]:
             count += f", and the room for {shortfall.stranded} more is fragmented"
         fix = what_to_do(shortfall.reason.fix, result.outlook, is_injected)
         if result.on_loan:
-            fix = f"Startup boosts have borrowed the room of {result.on_loan}, and give it back. " + (
-                fix if (result.ready_replicas or 0) + result.on_loan < (result.replicas or 0) else ""
-            )
+            rest = "" if result.outlook == ON_LOAN else fix
+            fix = f"Startup boosts have borrowed the room of {result.on_loan}, and give it back. {rest}"
         severity = Severity.WARNING if result.ready_replicas or result.on_loan else Severity.CRITICAL
         yield result.finding(
             "buffer-short", severity, f"is short: {count}. {shortfall.reason.cause}", fix.strip()

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from capacity.domain import names
 from capacity.domain.buffers.result import BufferResult, ZoneFit
-from capacity.domain.buffers.rivalry import with_holders
 from capacity.domain.cluster.journal import Reuse
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.batches import Batch, Origin
@@ -79,7 +78,7 @@ def place_buffers(
                 snapshot.supply.catalogue,
             )
         placed.append(result)
-    return with_holders(placed, room, reuse)
+    return placed
 
 
 def placeholders_by_node(snapshot: Snapshot) -> dict[str, Counter[str]]:

@@ -51,8 +51,8 @@ class BufferResult:
     schedule: Standing | None = None
     priced: Priced = field(default_factory=Priced)
     lacking: tuple[Batch, ...] = ()  # The chunks that found no room.
-    held_by: tuple[tuple[str, str], ...] = ()  # The buffers whose room it could use, by namespace and name.
     foreseen: Outlook | None = None  # For those.
+    held_by: tuple[tuple[str, str], ...] = ()  # The buffers whose room it could use, by namespace and name.
 
     @property
     def outlook(self) -> Outlook:

@@ -54,6 +54,11 @@ def is_extended(resource: str) -> bool:
     return "/" in resource and "kubernetes.io/" not in resource
 
 
+def needs_limit(resource: str) -> bool:
+    """Kubernetes takes a request for a GPU, or the like, only beside an equal limit."""
+    return is_extended(resource) or resource.startswith("hugepages-")
+
+
 class Quantity:
     """An amount that keeps its spelling. Equal amounts are equal, however they are spelled."""
 
