@@ -114,4 +114,11 @@ REPLICAS = [
     Trace("Proposal by label", "warn", lambda figures: figures.get("label_selector"), "line"),
     Trace("Proposal by owner", "text", lambda figures: figures.get("owner_reference"), "dots"),
 ]
-EVENTS = [Trace(str(each.label), cells.tone(each), each.value) for each in Event.Category]
+_OWN_COLOURS = {
+    Event.Category.NODE: "violet",
+    Event.Category.REVERT: "teal",
+    Event.Category.AUTOSCALER: "accent",
+}
+EVENTS = [
+    Trace(str(each.label), _OWN_COLOURS.get(each, cells.tone(each)), each.value) for each in Event.Category
+]

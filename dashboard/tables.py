@@ -65,8 +65,20 @@ class Table:
     @property
     def drawn_rows(self) -> list[SafeString]:
         """A template's loop over every cell would be most of a list's time."""
-        cells = ([(style, wrapping(cell), cell) for style, cell in row] for row in self.rows)
-        return [format_html_join("", '<td class="{} {}">{}</td>', row) for row in cells]
+        labels = [column.label for column in self.columns]
+        cells = (
+            [(style, wrapping(cell), label, cell) for label, (style, cell) in zip(labels, row, strict=True)]
+            for row in self.rows
+        )
+        return [format_html_join("", '<td class="{} {}" data-label="{}">{}</td>', row) for row in cells]
+
+    @property
+    def phone_style(self) -> str:
+        """A phone has room for three columns. Past that a row wraps, and its figures need their labels."""
+        styles = {column.style for column in self.columns}
+        if "prose" in styles and "number" not in styles:
+            return "stacked"
+        return "stacked labelled" if len(self.columns) > 3 else ""
 
     def _next_sort(self, column: Column) -> str:
         if self.sort is None or column.sort is None:

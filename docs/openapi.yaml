@@ -2,6 +2,8 @@ openapi: 3.0.3
 info:
   title: Headroom
   version: '1'
+  description: 'A script sends `Authorization: Bearer TOKEN`. On this page, your own
+    sign-in is enough.'
 paths:
   /api/v1/boosts/:
     get:
@@ -5471,6 +5473,11 @@ components:
           description: Pods that the API server would not create.
         refusal:
           type: string
+        cause:
+          type: string
+          description: What keeps its next pod off the nodes.
+        fix:
+          type: string
         shortfall:
           type: array
           items:
@@ -5485,8 +5492,10 @@ components:
             type: string
           description: What is not evaluated.
       required:
+      - cause
       - current_replicas
       - displaced
+      - fix
       - hpa
       - kind
       - name

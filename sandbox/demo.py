@@ -86,7 +86,7 @@ def run_demo(directory: Path) -> Iterator[Sandbox]:
             Provisioner(box.api, interval=2),
             autoscaler,
             small,
-            Waves(box.api, "twins", (1, 2), interval=35),
+            Waves(box.api, "twins", (1, 1, 2, 2), interval=25),
             restarts,
         ):
             yield box

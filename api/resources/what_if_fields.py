@@ -46,6 +46,8 @@ class WhatIfWorkloadSerializer(serializers.Serializer[Any]):
     short = serializers.IntegerField(allow_null=True)
     refused = serializers.IntegerField(help_text="Pods that the API server would not create.")
     refusal = serializers.CharField(allow_blank=True)
+    cause = serializers.CharField(allow_blank=True, help_text="What keeps its next pod off the nodes.")
+    fix = serializers.CharField(allow_blank=True)
     shortfall = CauseSerializer(many=True)
     shortfall_kind = serializers.CharField(allow_blank=True)
     shortfall_message = serializers.CharField(allow_blank=True)

@@ -59,7 +59,3 @@ class ReadOnlyAdmin(PlainFilters):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        plural = str(self.opts.verbose_name_plural)
-        return super().changelist_view(request, {"title": plural[0].upper() + plural[1:]})

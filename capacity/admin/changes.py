@@ -1,4 +1,7 @@
+from typing import Any
+
 from django.contrib import admin
+from django.http import HttpRequest
 from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
 
@@ -15,6 +18,9 @@ class ChangeAdmin(ReadOnlyAdmin):
     list_filter = (ClusterFilter, "action")
     search_fields = ("namespace", "name", "user")
     ordering = ("-at",)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return super().changelist_view(request, {"title": "Change log"})
 
     @admin.display(ordering="at")
     def when(self, change: Change) -> str:

@@ -8,10 +8,6 @@ from capacity.plan.pages import Page
 
 _STYLES = {WhatIfState.SHORT: "red", WhatIfState.STUCK: "red", WhatIfState.FITS: "green"}
 _MOST_ROWS = 50
-_FIXES = {
-    "fragmentation": "Ask for less in each pod, or add a node.",
-    "no_room": "Ask for less or for fewer pods, or add nodes.",
-}
 
 
 def print_what_if(page: Page, report: Row) -> None:
@@ -54,12 +50,10 @@ def _print_details(page: Page, report: Row) -> None:
         if len(rows) > _MOST_ROWS:
             page.line(f"And {len(rows) - _MOST_ROWS:,} more, which -o json lists.")
     for row in workloads[:_MOST_ROWS]:
-        is_failing = row["shortfall_kind"] and report.get("problems")
-        fix = [
-            f"Fix: {_FIXES.get(row['shortfall_kind'], 'Change the rule that keeps its pods off the nodes.')}"
-        ]
+        detail = [f"The scheduler's words: {row['shortfall_message']}"] if row["cause"] else []
+        fix = [f"Fix: {row['fix']}"] if row["fix"] and report.get("problems") else []
         unverified = (f"Not evaluated: {each}" for each in row["unverified"])
-        if lines := [*wording.why_short(row), *(fix if is_failing else ()), *unverified]:
+        if lines := [*wording.why_short(row), *detail, *fix, *unverified]:
             page.line()
             page.heading(_name(row))
             for line in lines:

@@ -152,6 +152,7 @@ REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer"}
 SPECTACULAR_SETTINGS = {
     "TITLE": "Headroom",
     "VERSION": "1",
+    "DESCRIPTION": "A script sends `Authorization: Bearer TOKEN`. On this page, your own sign-in is enough.",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "ENUM_NAME_OVERRIDES": {
         f"{name}StateEnum": f"api.schema.{name.upper()}_STATES"

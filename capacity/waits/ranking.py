@@ -12,7 +12,7 @@ from capacity.access.visibility import Viewer, visible
 from capacity.domain.history.slots import DAY, HOUR, MINUTE
 from capacity.domain.waits.figures import percentile
 from capacity.domain.waits.starts import Room
-from capacity.history.observations import Span
+from capacity.history.observations import Span, observations
 from capacity.history.series import Segment, Series
 from capacity.history.waits import KEPT, in_slots, moment, within
 from capacity.models import Cluster, Pending, WaitTotal
@@ -123,4 +123,6 @@ class WaitQuery:
         for at, seconds, pods in totals.annotate(Sum("pods")).order_by("at"):
             slots[at][str(next((each for each in BANDS if seconds <= each), "more"))] += int(pods)
         segments = [Segment(at, moment(at.timestamp() + size), counts) for at, counts in slots.items()]
-        return Series(self.window, segments, [])
+        observed, _ = observations(self.user, self.clusters, self.window)
+        first = max(min([observed.start, *slots]), self.window.start)  # Before that, nothing is known.
+        return Series(Span(first, self.window.end), segments, [])

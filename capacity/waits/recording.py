@@ -103,7 +103,8 @@ def _store(cluster: Cluster, row: WaitProgress, state: str, found: Sequence[Star
 
 
 def _is_slow(start: Start) -> bool:
-    return start.waited or start.seconds >= SLOW_SECONDS
+    """A pod that preempts a placeholder is unschedulable for a moment, and that is no slow start."""
+    return start.seconds >= (2 if start.waited else SLOW_SECONDS)
 
 
 def _identity(cluster: Cluster, start: Start) -> dict[str, object]:

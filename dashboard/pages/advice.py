@@ -80,6 +80,8 @@ class AdvicePage(DetailPage[Workload]):
             )
         if advice.seconds_lacking:
             lacks.append(f"At that pace the rest will take about {duration(advice.seconds_lacking)}.")
+        if advice.bursts_lacking:
+            lacks.append("If you run Prometheus, headroom import-history brings its past in.")
         if found.arrival is None:
             is_hidden = is_limited_to_namespaces(self.scope.user)
             cause = "This account sees no nodes" if is_hidden else "No new node has been seen to arrive"

@@ -25,7 +25,7 @@ from dashboard.pages.buffers import BUFFER_KINDS, what_next, why
 from dashboard.tables import Column, Table, page_of
 
 PODS_SHOWN = 10
-_SAID_ABOVE = ("buffer-short", "buffer-blocked")
+_SAID_ABOVE = ("buffer-short", "buffer-blocked", "buffer-not-ready")
 EVENTS = (timeline.WHEN, timeline.CATEGORY, timeline.MESSAGE)
 CAUSES = (
     Column("cause", "Cause", lambda row, _: row["cause"], style="prose"),

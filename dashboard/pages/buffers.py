@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from capacity.access.filters import BufferFilters
 from capacity.access.visibility import is_editor, may_see
-from capacity.domain.buffers.findings import what_to_do
+from capacity.domain.buffers.findings import TO_MAKE_READY, what_to_do
 from capacity.domain.buffers.report import size_in
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.buffers.writers import PROVISIONING
@@ -83,6 +83,8 @@ def what_next(buffer: Buffer) -> str:
     """The one fix."""
     if outlook_in(buffer.outlook) == ON_LOAN:
         return "It fills again when the boosts end."
+    if buffer.state == BufferState.NOT_READY:
+        return TO_MAKE_READY
     if buffer.state == BufferState.LIMITED:
         return "Raise the quota, or make the buffer smaller."
     if not buffer.fix:

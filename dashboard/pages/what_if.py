@@ -13,7 +13,7 @@ from capacity.domain.what_if.question import MOST_PODS, WhatIfError
 from capacity.domain.what_if.report import Row, WhatIfState
 from capacity.domain.what_if.room_by_zone import PARTS
 from capacity.engine.questions import UnansweredError
-from capacity.models import Cluster, Node
+from capacity.models import Cluster, Node, Workload
 from capacity.planning.what_if import ask, require_whole_clusters
 from dashboard import cells
 from dashboard.navigation import object_url
@@ -85,9 +85,15 @@ class WhatIfPage(Page):
         }
 
     def _workloads(self, cluster: Cluster, report: Row) -> Table:
+        shown = report["workloads"][:MOST_ROWS]
+        stored = visible(self.scope.user, Workload).filter(
+            cluster=cluster, name__in=[each["name"] for each in shown]
+        )
+        existing = set(stored.values_list("namespace", "name"))  # One that a manifest adds has no page.
+
         def name(row: Row, _scope: object) -> str:
             url = object_url(self.scope, cluster, row["kind"], row["namespace"], row["name"])
-            return cells.link(url, row["workload"])
+            return cells.link(url if (row["namespace"], row["name"]) in existing else "", row["workload"])
 
         def state(row: Row, _scope: object) -> str:
             if report["stale"]:
@@ -96,7 +102,8 @@ class WhatIfPage(Page):
 
         def why(row: Row, _scope: object) -> str:
             unverified = (cells.muted(f"Not evaluated: {each}") for each in row["unverified"])
-            return cells.lines((*wording.why_short(row), *unverified))
+            fix = [cells.muted(row["fix"])] if row["fix"] else []
+            return cells.lines((*wording.why_short(row), *fix, *unverified))
 
         columns = (
             Column("name", "Workload", name, style="name"),
@@ -108,7 +115,7 @@ class WhatIfPage(Page):
             ),
             Column("why", "Why", why, style="prose"),
         )
-        return Table.of("Workloads", columns, report["workloads"][:MOST_ROWS], self.scope)
+        return Table.of("Workloads", columns, shown, self.scope)
 
     def _buffers(self, cluster: Cluster, rows: list[Row]) -> Table:
         def name(row: Row, _scope: object) -> str:

@@ -1,4 +1,9 @@
 const docs = document.getElementById("docs");
+const root = document.documentElement;
+
+const followTheme = () => root.classList.toggle("dark-mode", root.dataset.theme === "dark");
+followTheme();
+document.addEventListener("headroom:theme", followTheme);
 
 SwaggerUIBundle({
   domNode: docs,

@@ -57,5 +57,4 @@ document.addEventListener("keydown", (event) => {
 // After Back, a browser would show the menus as they were left, and not as this page has them.
 addEventListener("pageshow", () => {
   for (const form of document.querySelectorAll("[data-autosubmit]")) form.reset();
-  document.querySelector(".sidebar [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 });

@@ -43,4 +43,5 @@ def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(live_server, p
         faults[url, "cut off"] = page.evaluate(CUT_OFF)
         page.set_viewport_size({"width": 375, "height": 800})
         faults[url, "too wide"] = page.evaluate("document.documentElement.scrollWidth > innerWidth")
+        faults[url, "cut off on a phone"] = page.evaluate(CUT_OFF)
     assert {where: found for where, found in faults.items() if found} == {}

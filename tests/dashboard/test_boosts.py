@@ -10,6 +10,8 @@ from django.utils import timezone
 
 from capacity.boosts import outcomes as boost_outcomes
 from capacity.config import Config
+from capacity.domain.objects.codec import to_document
+from capacity.domain.pools.outlook import ON_LOAN
 from tests.support import rows
 
 
@@ -81,7 +83,7 @@ def test_only_the_demo_says_that_startup_is_simulated(viewer, monkeypatch, demo)
 
 
 def test_a_buffer_whose_room_is_on_loan_is_not_told_to_add_nodes(viewer):
-    rows.buffer(rows.cluster(), placed=2, on_loan=2)
+    rows.buffer(rows.cluster(), placed=2, on_loan=2, outlook=to_document(ON_LOAN))
     text = viewer.get("/buffers/prod/shop/web/").text
     assert "borrowed the room of 2 spare pods" in text
     assert "Add nodes" not in text

@@ -338,3 +338,9 @@ def test_a_spent_gpu_limit_blocks_whatever_machines_there_are(gate):
     cluster = [pool_node("n"), node_pool(limits={"nvidia.com/gpu": "0"})]
     change = gate(cluster, [edited("new", limits={"nvidia.com/gpu": "1"})]).json["change"]
     assert change["outlook"]["verdict"] == "blocked"
+
+
+def test_a_pod_that_is_too_big_is_not_told_to_be_fewer(gate):
+    text = gate(NODES, [edited("new", replicas=1, cpu=5)], "--check", output="table").out
+    assert "No node is big enough" in text
+    assert "Fix: Add a node that has as much, or request less." in text

@@ -53,7 +53,8 @@ def check_policy(policy: Policy, ceiling: int, pools: Pools, snapshot: Snapshot)
             yield Finding(
                 "boost-fits-no-node",
                 Severity.CRITICAL if waits else Severity.WARNING,
-                f"{policy} wants {asked} CPU for {chunk.workload.key}, and no node has over {most}",
+                f"{policy} wants {asked} CPU for {chunk.workload.key}, "
+                f"and no node that suits it has over {most}",
                 f"Lower the boost, or {'the pods stay Pending' if waits else 'it is never given in full'}.",
                 (ref(source),),
                 str(chunk.workload.key),

@@ -17,6 +17,7 @@ from capacity.domain.placeholders.shape import can_preempt_placeholders
 from capacity.domain.pools.outlook import ON_LOAN, Outlook, Verdict
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 
+TO_MAKE_READY = "Correct the buffer's spec, or create what it refers to. It holds no room until then."
 _USE_THE_METRIC = (
     "Do not alert on that condition. Alert when the metric headroom_buffer_fitting_chunks is below "
     "headroom_buffer_chunks_before_quota."
@@ -63,8 +64,9 @@ def _not_ready(result: BufferResult) -> Finding:
         return result.finding(
             "buffer-foreign-strategy", Severity.INFO, f"is left alone: {result.reason}", fix
         )
-    fix = "Correct the buffer's spec, or create what it refers to. It holds no room until then."
-    return result.finding("buffer-not-ready", Severity.CRITICAL, f"is not ready: {result.reason}", fix)
+    return result.finding(
+        "buffer-not-ready", Severity.CRITICAL, f"is not ready: {result.reason}", TO_MAKE_READY
+    )
 
 
 _UNASKED = (
@@ -77,11 +79,10 @@ def what_to_do(fix: str, outlook: Outlook, is_injected: bool) -> str:
     """Where the autoscaler will add the nodes, any other fix is beside the point."""
     if outlook.verdict == Verdict.FITS_AFTER_SCALE_UP:
         return f"{outlook}{'' if is_injected else _UNASKED}"
-    if outlook.blocker:
-        added = f"The autoscaler can add {counted(outlook.nodes, 'node')}. " if outlook.nodes else ""
-        left = counted(outlook.blocked_pods, "spare pod")
-        return f"{fix} {added}No node can be added for {left} until a pool changes."
-    return fix
+    if not (blocker := outlook.blocker):
+        return fix
+    more = f"more than {counted(outlook.nodes, 'node')}" if outlook.nodes else "a node"
+    return f"{fix} For the autoscaler to add {more}, {blocker.remedy}."
 
 
 def _fit_findings(result: BufferResult, is_injected: bool) -> Iterator[Finding]:
@@ -98,7 +99,8 @@ def _fit_findings(result: BufferResult, is_injected: bool) -> Iterator[Finding]:
             "buffer-short", severity, f"is short: {count}. {shortfall.reason.cause}", fix.strip()
         )
         if (blocker := result.outlook.blocker) and result.outlook.blocked_pods > result.on_loan:
-            yield result.finding("buffer-blocked", Severity.CRITICAL, f"is blocked by {blocker}", fix.strip())
+            problem = f"is blocked by {blocker}. {shortfall.reason.cause}"
+            yield result.finding("buffer-blocked", Severity.CRITICAL, problem, fix.strip())
     if result.refusals:
         problem = f"is for pods that the API server would refuse: {'; '.join(result.refusals)}"
         yield result.finding(

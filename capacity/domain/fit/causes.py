@@ -21,6 +21,7 @@ class Reason(NamedTuple):
     is_lack_of_room: bool = False  # The nodes would do if they were emptier.
 
 
+MORE_OR_FEWER = "Add nodes, or ask for fewer pods."
 _SPREAD = "its spread rule allows no more there", "Add nodes where it has the fewest pods, or raise maxSkew."
 _APART = "an anti-affinity rule keeps it from the pods there", "Add nodes, or loosen that rule."
 _RULES = {
@@ -87,9 +88,7 @@ def binding_cause(room: Room, demand: Demand, filters: Filters, is_fragmented: b
     if count := _count(cordoned & has_room):
         return Reason(f"{cause} There is room on {counted(count, 'cordoned node')}.", _UNCORDON, True)
     fix = (
-        "Add a node, or use smaller pods, which would fit the leftovers."
-        if is_fragmented
-        else "Add nodes, or make the buffer smaller."
+        "Add a node, or use smaller pods, which would fit the leftovers." if is_fragmented else MORE_OR_FEWER
     )
     return Reason(cause, fix, True)
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from capacity.domain.fit.causes import Reason, binding_cause
+from capacity.domain.fit.causes import MORE_OR_FEWER, Reason, binding_cause
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.filters import passing
 from capacity.domain.fit.nodes import Check, Mask
@@ -95,7 +95,7 @@ def beyond_resources(room: Room, demand: Demand, missing: int) -> Shortfall | No
     if int(room.by_resources(demand).sum()) >= missing:
         return None
     cause = Cause("node(s) lack the resources for so many", len(room.nodes))
-    reason = Reason("The nodes have too little room for so many.", "Add nodes, or make the buffer smaller.")
+    reason = Reason("The nodes have too little room for so many.", MORE_OR_FEWER)
     return Shortfall(ShortfallKind.NO_ROOM, (cause,), len(room.nodes), 0, reason)
 
 

@@ -13,6 +13,7 @@ from capacity.domain.pools import groups, karpenter
 from capacity.domain.pools.model import GROUP, NODES, Limit, Pool
 from capacity.domain.pools.scale_up import ScaleUp
 
+AT_LIMIT = "so its limit allows"
 NO_POOL = "no node pool was seen"
 NO_MACHINE = "none of its machines suits the pods and is big enough"
 UNSUITED = "its taints, labels or zones do not suit the pods"
@@ -94,7 +95,7 @@ def _of_pool(pool: Pool, batch: Batch, scale_up: ScaleUp) -> Iterator[Obstacle]:
 
 def _of_limit(limit: Limit, left: int, nearness: Nearness) -> Obstacle:
     effect = "too few more nodes" if left < limit.most - limit.used else "no node for these pods"
-    return Obstacle(nearness, limit.kind, limit.name, f"{limit}, so its limit allows {effect}")
+    return Obstacle(nearness, limit.kind, limit.name, f"{limit}, {AT_LIMIT} {effect}")
 
 
 def why_unknown(pool: Pool) -> str:

@@ -10,7 +10,7 @@ from capacity.domain.fit.batches import Batch
 from capacity.domain.phrases import counted, first_few
 from capacity.domain.pools.groups import EKS_NAME
 from capacity.domain.pools.machines import price_of
-from capacity.domain.pools.obstacles import NO_MACHINE, UNSUITED, obstacles_to
+from capacity.domain.pools.obstacles import AT_LIMIT, NO_MACHINE, UNSUITED, obstacles_to
 from capacity.domain.pools.scale_up import ScaleUp
 
 _MOST_BLOCKERS = 10
@@ -37,6 +37,13 @@ class Blocker(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.kind} {short_name(self.name)}: {self.reason}" if self.name else self.reason
+
+    @property
+    def remedy(self) -> str:
+        if not self.name:
+            return "give it a pool that suits these pods"
+        verb = "raise the limit of" if AT_LIMIT in self.reason else "change"
+        return f"{verb} {self.kind} {short_name(self.name)}"
 
 
 _NO_POOL_SUITS = Blocker("", "", "the node pools, none of which suits its pods")

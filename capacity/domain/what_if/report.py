@@ -97,6 +97,8 @@ def _workload(change: Change, is_known: bool, lowest_priority: int | None) -> Ro
         "short": short,
         "refused": sum(batch.refused for batch in batches),
         "refusal": next((batch.refusal for batch in batches if batch.refused), ""),
+        "cause": shortfall.reason.cause if shortfall else "",
+        "fix": shortfall.reason.fix if shortfall else "",
         "shortfall": [dict(vars(cause)) for cause in shortfall.causes] if shortfall else [],
         "shortfall_kind": shortfall.kind.value if shortfall else "",
         "shortfall_message": shortfall.message if shortfall else "",

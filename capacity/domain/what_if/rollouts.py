@@ -151,7 +151,7 @@ def _why_stuck(controller: _Controller, room: Room, holders: Holders) -> str:
         return f"{where}: it waits for {pod}, which has no node. Delete that pod once the change is applied."
     if batch := next((each for each in controller.batches if each.waiting), None):
         with holders.closed_to(batch.spec, room):
-            return f"{where}: {explain(room, batch.demand, batch.waiting).message}. {controller.pace.fix}"
+            return f"{where}. {explain(room, batch.demand, batch.waiting).reason.cause} {controller.pace.fix}"
     return f"{where}: {controller.refusal}. Change that, or let old pods go first."
 
 

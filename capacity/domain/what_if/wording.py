@@ -44,7 +44,7 @@ def advice(report: Row, outlook: Outlook) -> list[str]:
 def why_short(workload: Row) -> list[str]:
     refused = f"{counted(workload['refused'], 'pod')} would not be created: {workload['refusal']}"
     stuck = "" if workload["short"] else workload["rollout_message"]
-    return [*filter(None, (workload["refused"] and refused, workload["shortfall_message"], stuck))]
+    return [*filter(None, (workload["refused"] and refused, workload["cause"], stuck))]
 
 
 def size(buffer: Row) -> str:

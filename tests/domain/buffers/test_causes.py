@@ -110,3 +110,10 @@ def test_a_pool_that_cannot_help_does_not_hide_the_fix_that_can():
     )
     fixes = {each.code: each.fix for each in assess_buffers(snapshot, NOW).findings}
     assert "correct the pod's node selector" in fixes["buffer-blocked"]
+
+
+def test_a_pool_at_its_limit_is_named_in_the_fix():
+    cluster = pool_node("n"), node_pool(limits={"cpu": "4"}), pod_template()
+    found = assess_buffers(snapshot_of(*cluster, buffer(template="shape", replicas=5)), NOW).findings
+    fixes = {each.code: each.fix for each in found}
+    assert fixes["buffer-blocked"].endswith("to add a node, raise the limit of NodePool general.")
