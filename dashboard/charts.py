@@ -38,6 +38,10 @@ class Chart:
     marks: Sequence[Event] = ()
 
     @property
+    def is_blank(self) -> bool:
+        return not any(trace.of(each.figures) for each in self.series.segments for trace in self.traces)
+
+    @property
     def data(self) -> str:
         segments = self.series.segments
         traces = []

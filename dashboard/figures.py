@@ -7,7 +7,8 @@ _UNITS = ((86400, "days"), (3600, "h"), (60, "min"))
 
 def duration(seconds: float) -> str:
     size, unit = next((each for each in _UNITS if seconds >= 2 * each[0]), (1, "s"))
-    return f"{seconds / size:,.0f} {unit}"
+    digits = int(size > 1 and seconds < 10 * size)
+    return f"{seconds / size:,.{digits}f}".removesuffix(".0") + f" {unit}"
 
 
 def amount(value: float | None) -> str:

@@ -3571,11 +3571,16 @@ components:
           format: double
           nullable: true
           description: Their mean wait.
+        compared_with:
+          type: string
+          description: '`workloads` if they are of the workloads that it served, or
+            else `cluster`.'
       required:
       - absorbed
       - bursts
       - cluster
       - compared_seconds
+      - compared_with
       - cost
       - deleted
       - estimated_seconds_saved
@@ -5257,7 +5262,7 @@ components:
           type: object
           additionalProperties:
             type: integer
-          description: Pods by free, buffer, pause_pod, new_node, none, unknown.
+          description: Pods by free, buffer, pause_pod, new_node, gated, none, unknown.
         cause:
           type: string
           description: Why the oldest pending pod has no node.

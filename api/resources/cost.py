@@ -84,6 +84,10 @@ class BufferCostSerializer(PlacedCostSerializer):
     )
     pods_compared = serializers.IntegerField(help_text="Pods that had to wait for a new node.")
     compared_seconds = serializers.FloatField(allow_null=True, help_text="Their mean wait.")
+    compared_with = serializers.CharField(
+        allow_blank=True,
+        help_text="`workloads` if they are of the workloads that it served, or else `cluster`.",
+    )
 
 
 class BoostCostSerializer(serializers.Serializer[Any]):

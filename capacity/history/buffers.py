@@ -63,7 +63,8 @@ def record_pause_pods(
 
 def recorded_pause_pods(cluster: Cluster) -> dict[tuple[str, str], Report]:
     """Without their figures."""
-    return {key[1:]: {} for key in pause_pods_held(by_time(BufferSample.objects.all(), [cluster.pk]))}
+    held = pause_pods_held(by_time(BufferSample.objects.all(), [cluster.pk]))
+    return {key: {} for key in held.values_list("namespace", "name")}
 
 
 def span_under_way(cluster: Cluster, now: datetime) -> Observation | None:

@@ -43,12 +43,11 @@ def read_series(
     return {key: [*each.values()] for key, each in series.items()}
 
 
-def pause_pods_held(samples: QuerySet[BufferSample]) -> set[Key]:
-    """The pause pods that were there when Headroom last looked."""
-    place = "cluster", "namespace", "name"
+def pause_pods_held(samples: QuerySet[BufferSample]) -> QuerySet[BufferSample]:
+    """The last sample of each workload of pause pods that was there when Headroom last looked."""
     own = samples.filter(state__in=(BufferSample.PAUSE, BufferSample.DELETED), name__contains="/")
-    last = own.values(*place).annotate(last=Max("pk")).values("last")
-    return set(BufferSample.objects.filter(pk__in=last, state=BufferSample.PAUSE).values_list(*place))
+    last = own.values("cluster", "namespace", "name").annotate(last=Max("pk")).values("last")
+    return BufferSample.objects.filter(pk__in=last, state=BufferSample.PAUSE)
 
 
 def downsampled_until(clusters: Sequence[Cluster]) -> datetime | None:

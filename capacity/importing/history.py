@@ -4,17 +4,19 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from django.db import transaction
+from django.db.models import Max, Q
 
-from capacity.domain.history.bursts import Period
+from capacity.domain.history.arrivals import Arrival
 from capacity.domain.history.slots import DAY
-from capacity.domain.waits.starts import Start
+from capacity.domain.waits.starts import Ready, Start
 from capacity.errors import HeadroomError
 from capacity.history.observations import Span, gaps_in, spans_of
-from capacity.history.samples import periods
+from capacity.history.samples import by_time, periods
 from capacity.history.waits import add_to_totals, moment
+from capacity.importing.pods import PodSeries
 from capacity.importing.prometheus import STEP
-from capacity.importing.series import KubeStateMetrics
-from capacity.models import Cluster, ImportedReplicas, ImportedSpan, NodeArrival, Observation
+from capacity.importing.series import Change, KubeStateMetrics
+from capacity.models import BufferSample, Cluster, ImportedReplicas, ImportedSpan, NodeArrival, Observation
 from capacity.waits.recording import progress_of
 
 _DAYS_BETWEEN_OPENINGS = 30  # So that pruning the oldest days loses no later size.
@@ -25,40 +27,47 @@ def import_history(
 ) -> Counter[str]:
     """`advance` is told how many seconds of the window are done."""
     counts, measured_since = Counter[str](), progress_of(cluster, window.end).measured_since.timestamp()
-    previous_end = 0.0
-    for index, (start, end) in enumerate(_days_to_fill(cluster, window)):
+    pause_pods = BufferSample.objects.filter(cluster=cluster, state=BufferSample.PAUSE)
+    source.pods.pause_pods.update(pause_pods.values_list("namespace", "name").distinct())
+    previous_end, alive = 0.0, _Alive(cluster)
+    for index, (start, end, gap_end) in enumerate(_days_to_fill(cluster, window)):
         for first, last in source.scraped(start, end):
             with_all = first != previous_end or not index % _DAYS_BETWEEN_OPENINGS
-            changes, previous_end = [*source.replicas(first, last, with_all)], last
-            has_waits = first < measured_since and not source.lacks_for_waits
-            starts, arrivals = source.starts(first, min(last, measured_since)) if has_waits else ([], [])
+            changes = [*source.replicas(first, last, with_all)]
+            if first != previous_end:  # What was deleted in a gap has no series to say so.
+                gone = alive.at(first) - {each[:2] for each in changes if each[2] == first}
+                changes += [(*key, first, None) for key in gone]
+            starts, arrivals = ([], []) if source.lacks_for_waits else source.pods.starts(first, last)
+            starts, previous_end = _unmeasured(starts, source.pods, measured_since, gap_end), last
             with transaction.atomic():
                 _claim(cluster, Span(moment(first), moment(last)))
-                ImportedReplicas.objects.bulk_create(
-                    (
-                        ImportedReplicas(
-                            cluster=cluster,
-                            namespace=namespace,
-                            workload=workload,
-                            at=moment(at),
-                            replicas=count,
-                        )
-                        for namespace, workload, at, count in changes
-                    ),
-                    batch_size=2000,
-                )
-                add_to_totals(cluster, starts, is_imported=True)
-                NodeArrival.objects.bulk_create(
-                    (NodeArrival(cluster=cluster, is_imported=True, **each._asdict()) for each in arrivals),
-                    ignore_conflicts=True,
-                )
+                _store(cluster, changes, starts, arrivals)
             counts.update(seconds=int(last - first), sizes=len(changes), arrivals=len(arrivals))
             counts["starts"] += sum(isinstance(each, Start) for each in starts)
         advance(end - window.start.timestamp())
     return counts
 
 
-def _days_to_fill(cluster: Cluster, window: Span) -> Iterator[Period]:
+class _Alive:
+    """The workloads whose last imported size is not a deletion. Ask about later and later moments."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._rows, self._read_until = by_time(ImportedReplicas.objects.all(), [cluster.pk]), 0.0
+        self._alive: set[tuple[str, str]] = set()
+
+    def at(self, second: float) -> set[tuple[str, str]]:
+        rows = self._rows.filter(at__gte=moment(self._read_until), at__lt=moment(second))
+        ends = rows.values_list("namespace", "workload").annotate(
+            last=Max("at"), deleted=Max("at", filter=Q(replicas=None))
+        )
+        for namespace, workload, last, deleted in ends:
+            (self._alive.discard if last == deleted else self._alive.add)((namespace, workload))
+        self._read_until = second
+        return self._alive
+
+
+def _days_to_fill(cluster: Cluster, window: Span) -> Iterator[tuple[float, float, float]]:
+    """Each with the end of the gap that it is in."""
     known = [
         span
         for model in (Observation, ImportedSpan)
@@ -67,7 +76,40 @@ def _days_to_fill(cluster: Cluster, window: Span) -> Iterator[Period]:
     for start, end in periods(gaps_in(window, [sorted(known)])):
         start, end = -(-start // STEP) * STEP, end // STEP * STEP
         for first in range(int(start), int(end), DAY):
-            yield first, min(first + DAY, end)
+            yield first, min(first + DAY, end), end
+
+
+def _unmeasured(
+    found: list[Start | Ready], pods: PodSeries, measured_since: float, gap_end: float
+) -> list[Start | Ready]:
+    """After a gap, Headroom itself measures the pods that are still there."""
+    starts = [each.start if isinstance(each, Ready) else each for each in found]
+    is_late = [each.created + each.seconds >= measured_since for each in starts]
+    alive = pods.alive_around(gap_end) if any(is_late) else set()
+    return [
+        each
+        for each, start, late in zip(found, starts, is_late, strict=True)
+        if not late or (alive and (start.namespace, start.pod, start.created) not in alive)
+    ]
+
+
+def _store(
+    cluster: Cluster, changes: list[Change], starts: list[Start | Ready], arrivals: list[Arrival]
+) -> None:
+    ImportedReplicas.objects.bulk_create(
+        (
+            ImportedReplicas(
+                cluster=cluster, namespace=namespace, workload=workload, at=moment(at), replicas=count
+            )
+            for namespace, workload, at, count in changes
+        ),
+        batch_size=2000,
+    )
+    add_to_totals(cluster, starts, is_imported=True)
+    NodeArrival.objects.bulk_create(
+        (NodeArrival(cluster=cluster, is_imported=True, **each._asdict()) for each in arrivals),
+        ignore_conflicts=True,
+    )
 
 
 def _claim(cluster: Cluster, span: Span) -> None:

@@ -1,18 +1,13 @@
-"""kube-state-metrics' series, as Headroom's own records."""
+"""Which of kube-state-metrics' series a server has, and the workloads' sizes that they tell."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
-from math import isfinite
 from operator import itemgetter
 
-from capacity.domain import names
-from capacity.domain.history.arrivals import LONGEST_WAIT, Arrival, Basis
 from capacity.domain.history.bursts import Period
-from capacity.domain.objects.workloads import parent_name
-from capacity.domain.waits.starts import Ready, Room, Start
 from capacity.errors import HeadroomError
-from capacity.history.waits import moment
+from capacity.importing.pods import PodSeries
 from capacity.importing.prometheus import STEP, Prometheus
 
 # By kind, the first of these that exists.
@@ -23,14 +18,14 @@ _REPLICAS = {
 _OF_WAITS = ("kube_pod_created", "kube_pod_status_scheduled_time")
 _OF_ARRIVALS = ("kube_node_created", "kube_pod_info")
 _LONGEST_SILENCE = 5 * STEP
-_POD = "namespace, pod, uid"
 
 Change = tuple[str, str, float, int | None]  # A namespace, a workload, a moment and the replicas.
 
 
 class KubeStateMetrics:
     def __init__(self, prometheus: Prometheus, matchers: str, window: Period) -> None:
-        self._prometheus, self._matchers, self._now = prometheus, matchers, window[1]
+        self._prometheus, self._matchers = prometheus, matchers
+        self.pods = PodSeries(prometheus, matchers, window[1])
         wanted = [*(name for each in _REPLICAS.values() for name in each), *_OF_WAITS, *_OF_ARRIVALS]
         selector = '{__name__=~"' + "|".join(wanted) + f'", {matchers}}}'
         found = set(prometheus.label_values("__name__", selector, *window))
@@ -79,86 +74,3 @@ class KubeStateMetrics:
                 # Each replica of kube-state-metrics reports the same change, and a restarted one every size.
                 for count, alike in groupby(dict(sorted(values)).items(), itemgetter(1)):
                     yield *key, next(alike)[0], int(count) if 0 <= count < 2**31 else None
-
-    def starts(self, start: float, end: float) -> tuple[list[Start | Ready], list[Arrival]]:
-        """Of the pods that were created in this time, and got a node within an hour of its end."""
-        at = min(end + LONGEST_WAIT.total_seconds(), self._now)
-
-        def latest(name: str, by: str) -> str:
-            return f"max by ({by}) (max_over_time({name}{{{self._matchers}}}[{int(at - start) + STEP}s]))"
-
-        own = f"({latest('kube_pod_created', _POD)} >= {start:.0f} < {end:.0f})"
-
-        def of_pods(name: str, *labels: str) -> dict[tuple[str, ...], tuple[float, list[str]]]:
-            query = f"{latest(name, ', '.join((_POD, *labels)))} and on ({_POD}) {own}"
-            return {
-                (*(each.metric.get(key, "") for key in _POD.split(", ")),): (
-                    each.value[1],
-                    [each.metric.get(key, "") for key in labels],
-                )
-                for each in self._prometheus.at(query, at)
-                if isfinite(each.value[1]) and all(map(each.metric.get, labels))
-            }
-
-        if not (created := of_pods("kube_pod_created")):
-            return [], []
-        scheduled, ready, unschedulable = (
-            of_pods(f"kube_pod_status_{each}") for each in ("scheduled_time", "ready_time", "unschedulable")
-        )
-        owners, homes = (
-            of_pods("kube_pod_owner", "owner_kind", "owner_name"),
-            of_pods("kube_pod_info", "node"),
-        )
-        joined = {
-            each.metric.get("node"): each.value[1]
-            for each in self._prometheus.at(latest("kube_node_created", "node"), at)
-        }
-        above = {
-            (
-                each.metric.get("namespace"),
-                kind,
-                each.metric.get(label),
-            ): f"{each.metric['owner_kind']}/{each.metric['owner_name']}"
-            for kind, label in (("ReplicaSet", "replicaset"), ("Job", "job_name"))
-            for each in self._prometheus.at(
-                latest(f"kube_{kind.lower()}_owner", f"namespace, {label}, owner_kind, owner_name"), at
-            )
-            if each.metric.get("owner_kind", "<none>") != "<none>" and each.metric.get("owner_name")
-        }
-        found: list[Start | Ready] = []
-        waited_for: defaultdict[str, list[Start]] = defaultdict(list)
-        for key in created.keys() & scheduled.keys():
-            (kind, name), (node,) = owners.get(key, (0, ["<none>", ""]))[1], homes.get(key, (0, [""]))[1]
-            if kind in ("DaemonSet", "Node") or key[0] == names.PLACEHOLDER_NAMESPACE:
-                continue
-            guessed = {"<none>": f"Pod/{key[1]}", "ReplicaSet": f"Deployment/{parent_name(name)}"}.get(
-                kind, f"{kind}/{name}"
-            )
-            one = Start(
-                key[0][:253], above.get((key[0], kind, name), guessed)[:320], key[1], int(created[key][0])
-            )
-            one.seconds, is_new = (
-                max(int(scheduled[key][0]) - one.created, 0),
-                joined.get(node, 0) > one.created,
-            )
-            one.room = Room.NEW_NODE if is_new else Room.UNKNOWN
-            one.waited = one.is_crowded = is_new or bool(unschedulable.get(key, (0,))[0])
-            found += [
-                one,
-                *(
-                    [Ready(one, int(seconds))]
-                    if 0 <= (seconds := ready.get(key, (-1,))[0] - scheduled[key][0]) < 3600
-                    else []
-                ),
-            ]
-            waited_for[node] += [one] * is_new
-        return found, [*_arrivals(waited_for, joined)]
-
-
-def _arrivals(waited_for: dict[str, list[Start]], joined: dict[str | None, float]) -> Iterator[Arrival]:
-    for node, starts in waited_for.items():
-        if starts:
-            landed = min(each.created + each.seconds for each in starts)
-            seconds = landed - min(each.created for each in starts)
-            if seconds < LONGEST_WAIT.total_seconds():
-                yield Arrival(f"{node[-100:]}@{joined[node]:.0f}", node, moment(landed), seconds, Basis.PODS)

@@ -84,7 +84,7 @@ def way_to(size: int, found: WorkloadAdvice) -> tuple[Buffer | None, int, str]:
     replicas = size - sum(each.replicas or 0 for each in others)
     if replicas < 0:
         names = first_few([each.name for each in others])
-        return None, 0, f"No one form leads there: {names} alone hold more, so change their definitions."
+        return None, 0, f"No one form leads there. First make {names} smaller, to at most {size:,} in all."
     workload = found.workload
     stored = MirroredObject.objects.filter(
         cluster=workload.cluster, kind=kinds.QUOTA.name, namespace=workload.namespace, malformed=False

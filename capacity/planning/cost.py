@@ -71,6 +71,7 @@ class BufferLine(NamespaceLine):
     served_seconds: float | None
     pods_compared: int
     compared_seconds: float | None
+    compared_with: str
 
 
 @dataclass(frozen=True)
@@ -104,17 +105,19 @@ def cost_report(user: Viewer, clusters: Sequence[Cluster], namespace: str, asked
 
     by_id, prices = {each.pk: each for each in clusters}, config().prices
     live = {row[:3]: row[3] for row in rows(Buffer).values_list(*_PLACE, "workload")}
-    paused = pause_pods_held(rows(BufferSample))
+    paused = set(pause_pods_held(rows(BufferSample)).values_list(*_PLACE))
     boosted = set(
         rows(Boost).filter(at__range=window).values_list("cluster", "namespace", "workload").distinct()
     )
     totals = visible(user, WaitTotal).filter(cluster__in=clusters)
-    payoffs, lines = buffer_payoffs(totals, window), []
+    # Imported waits are from before the first observation.
+    payoffs, lines = buffer_payoffs(totals, asked if affordable == rest else window), []
     for key, each in sorted(sums.items()):
         is_deleted = key not in live and key not in paused
         if is_deleted and not each.known:
             continue
-        workload, payoff = live.get(key, ""), payoffs.get(key, Payoff(estimated_seconds_saved=0))
+        workload = live.get(key, "")
+        payoff, compared_with = payoffs.get(key, (Payoff(estimated_seconds_saved=0), ""))
         use, why = use_of(each, payoff.pods_served, workload, is_deleted, (*key[:2], workload) in boosted)
         line = BufferLine(
             buffers=1,
@@ -128,6 +131,7 @@ def cost_report(user: Viewer, clusters: Sequence[Cluster], namespace: str, asked
             bursts=each.bursts if each.followed else None,
             absorbed=each.absorbed if each.followed else None,
             **payoff._asdict(),
+            compared_with=compared_with,
             cluster=by_id[key[0]],
             namespace=key[1],
             name=key[2],

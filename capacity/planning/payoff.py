@@ -14,6 +14,7 @@ from capacity.history.waits import within
 from capacity.models import Cluster, WaitTotal
 
 Key = tuple[Any, ...]
+OWN_WORKLOADS, WHOLE_CLUSTER = "workloads", "cluster"
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class BoostLine:
     cost: float | None
 
 
-def buffer_payoffs(totals: QuerySet[WaitTotal], window: Span) -> dict[Key, Payoff]:
-    """By cluster, namespace and name. Beside pods that waited for a node: their workload's, or else any."""
+def buffer_payoffs(totals: QuerySet[WaitTotal], window: Span) -> dict[Key, tuple[Payoff, str]]:
+    """By cluster, namespace and name, each with whose waits for a node it is compared with."""
     place = "cluster", "namespace", "workload"
     waited = _samples(totals.filter(within(window), room=Room.NEW_NODE), place, "pods", "wait_seconds")
     served = _samples(
@@ -48,7 +49,9 @@ def buffer_payoffs(totals: QuerySet[WaitTotal], window: Span) -> dict[Key, Payof
         own, others = pairs[key := (workload[0], *holder.split("/", 1))]
         pairs[key] = own.plus(sample), others.plus(waited.get(tuple(workload), Sample()))
     return {
-        key: payoff_of(own, others if others.pods else anywhere[key[0]])
+        key: (payoff_of(own, others), OWN_WORKLOADS)
+        if others.pods
+        else (payoff_of(own, anywhere[key[0]]), WHOLE_CLUSTER * bool(anywhere[key[0]].pods))
         for key, (own, others) in pairs.items()
     }
 

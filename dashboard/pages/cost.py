@@ -12,6 +12,7 @@ from capacity.domain.history.idle import HOUR
 from capacity.domain.objects.kinds import BUFFER
 from capacity.domain.phrases import counted
 from capacity.planning.cost import BufferLine, CostReport, Line, cost_report
+from capacity.planning.payoff import WHOLE_CLUSTER
 from dashboard import cells, columns
 from dashboard.figures import amount, duration, money
 from dashboard.navigation import advice_url, object_url
@@ -75,13 +76,11 @@ def _figures(report: CostReport) -> list[Column]:
 
 def _sample(pods: str, mean: str, label: str) -> Column:
     def cell(line: object, _: Scope) -> str:
-        count = getattr(line, pods)
-        return (
-            count
-            and format_html(
-                "{} s {}", f"{getattr(line, mean):,.1f}", cells.muted(f"over {counted(count, 'pod')}")
-            )
-        ) or ""
+        if not (count := getattr(line, pods)):
+            return ""
+        are_others = pods == "pods_compared" and getattr(line, "compared_with", "") == WHOLE_CLUSTER
+        size = f"over {counted(count, 'pod')}{' of other workloads' * are_others}"
+        return format_html("{} s {}", f"{getattr(line, mean):,.1f}", cells.muted(size))
 
     return Column(pods, label, cell, style="number")
 

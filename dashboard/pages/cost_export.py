@@ -23,6 +23,7 @@ _FIELDS = {
         "observed_hours",
         *_FIGURES,
         *Payoff._fields,
+        "compared_with",
     ),
     "namespace": (
         "cluster",

@@ -1,9 +1,11 @@
 """What the overview says of any cluster, with no buffer, CRD or power."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
 from django.db.models import Sum
+from django.utils import timezone
 from django.utils.html import format_html
 
 from capacity.access.visibility import visible
@@ -14,7 +16,8 @@ from capacity.domain.objects.quantity import parse_milli
 from capacity.domain.phrases import counted
 from capacity.domain.pools.outlook import short_name
 from capacity.domain.waits.starts import Room
-from capacity.models import Buffer, BufferSample, Pool, WaitTotal
+from capacity.history.samples import by_time, pause_pods_held
+from capacity.models import Buffer, BufferSample, Pool, WaitTotal, Workload
 from capacity.waits.ranking import WaitQuery
 from dashboard import cells
 from dashboard.figures import duration, money
@@ -24,7 +27,7 @@ from dashboard.scope import Scope
 from dashboard.tables import Table
 
 _NEAR, _MOST = 0.8, 3
-_MONTH_HOURS = 730
+_MONTH_HOURS, _DAYS_RANKED = 730, 30
 
 
 def first_day(scope: Scope) -> dict[str, Any]:
@@ -38,26 +41,22 @@ def first_day(scope: Scope) -> dict[str, Any]:
 
 
 def _best_buffer(query: WaitQuery, scope: Scope) -> Iterator[str]:
-    """Over all the days that are kept: the most time spent waiting for new nodes, without a buffer."""
-    place = "cluster", "namespace", "workload"
-    helped = set(scope.rows(Buffer).values_list(*place))
+    """The workload without a buffer that spent the most time waiting for new nodes."""
+    place, since = ("cluster", "namespace", "workload"), timezone.now() - timedelta(days=_DAYS_RANKED)
     totals = query.rows(WaitTotal).filter(
-        resolution=DAY, room=Room.NEW_NODE, workload__regex="^(Deployment|StatefulSet)/"
+        resolution=DAY, at__gte=since, room=Room.NEW_NODE, workload__regex="^(Deployment|StatefulSet)/"
     )
-    ranked = (
-        totals.values_list(*place)
-        .annotate(seconds=Sum("wait_seconds"), count=Sum("pods"))
-        .order_by("-seconds")
-    )
-    for cluster, namespace, workload, seconds, pods in [
-        each for each in ranked[:50] if each[:3] not in helped
-    ][:1]:
-        url = advice_url(
-            scope, next(each for each in scope.clusters if each.pk == cluster), namespace, workload
-        )
+    sums = totals.values_list(*place).annotate(seconds=Sum("wait_seconds"), count=Sum("pods"))
+    ranked = {each[:3]: each[3:] for each in sums.order_by("-seconds")[:50]}
+    among = {"workload__in": [key[2] for key in ranked] or [""]}
+    existing = set(scope.rows(Workload).filter(**among).values_list(*place))
+    helped = set(scope.rows(Buffer).filter(**among).values_list(*place))
+    if best := next((key for key in ranked if key in existing - helped), None):
+        cluster, (seconds, pods) = next(each for each in scope.clusters if each.pk == best[0]), ranked[best]
         yield format_html(
-            "A buffer would help {} most: {} of it waited {} in all for new nodes.",
-            cells.link(url, f"{namespace}/{workload}"),
+            "A buffer would help {} most: in the last {} days, {} of it waited {} in all for new nodes.",
+            cells.link(advice_url(scope, cluster, *best[1:]), "/".join(best[1:])),
+            _DAYS_RANKED,
             counted(int(pods), "pod"),
             duration(int(seconds)),
         )
@@ -80,13 +79,9 @@ def _pools_near_limits(scope: Scope) -> list[str]:
 
 
 def _pause_pods(scope: Scope) -> Iterator[str]:
-    paused = scope.rows(BufferSample).filter(state=BufferSample.PAUSE).values("name")
-    samples = scope.rows(BufferSample).filter(name__in=paused).order_by("at", "pk")
-    held = [
-        each
-        for each in {(each.cluster_id, each.namespace, each.name): each for each in samples}.values()
-        if each.ready_replicas
-    ]
+    samples = by_time(visible(scope.user, BufferSample), [each.pk for each in scope.clusters])
+    own = samples.filter(namespace=scope.namespace) if scope.namespace else samples
+    held = [*pause_pods_held(own).filter(ready_replicas__gt=0)]
     if held:
         cores, prices = (
             sum((each.ready_replicas or 0) * each.chunk_cpu for each in held) / 1000,

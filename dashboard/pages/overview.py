@@ -15,6 +15,7 @@ from capacity.domain.objects.kinds import WATCHED, KindState
 from capacity.domain.pause_pods.findings import CODE as PAUSE_PODS
 from capacity.domain.phrases import counted
 from capacity.domain.pools.outlook import outlook_in
+from capacity.domain.waits import pending
 from capacity.history.series import totals_series
 from capacity.models import Boost, Buffer, Cluster, Event, Finding, Node
 from dashboard import cells, charts
@@ -160,6 +161,16 @@ class Overview(Page):
             answer = answer._replace(detail=f"{outlooks} {answer.detail}")
         if cut := all_buffers.filter(limited_by_quota=True).count():
             answer = answer._replace(detail=f"{answer.detail} Quotas cut {counted(cut, 'buffer')} down.")
+        if (waiting := all_findings.filter(code=pending.CODE).count()) and not stale:
+            said = f"{counted(waiting, 'workload')} {pluralize(waiting, 'has,have')} pods stuck in Pending."
+            answer = answer._replace(
+                status=answer.status if states else "warning", detail=f"{answer.detail} {said}"
+            )
+        drawn = [
+            charts.Chart("readiness", "Buffer readiness", "buffers", series, charts.READINESS),
+            charts.Chart("injection", "Virtual-pod injection", "virtual pods", series, charts.INJECTION),
+            boosts.outcome_charts(*outcomes.outcome_series(recent))[0],
+        ]
         return first_day(scope) | {
             "verdict": answer,
             "stale": stale,
@@ -187,9 +198,6 @@ class Overview(Page):
             "urls": {
                 route: scope.url(route) for route in ("buffers", "boosts", "findings", "clusters", "waits")
             },
-            "charts": [
-                charts.Chart("readiness", "Buffer readiness", "buffers", series, charts.READINESS),
-                charts.Chart("injection", "Virtual-pod injection", "virtual pods", series, charts.INJECTION),
-                boosts.outcome_charts(*outcomes.outcome_series(recent))[0],
-            ],
+            # On the first day, empty charts would push aside what there is to say.
+            "charts": [each for each in drawn if states or not each.is_blank],
         }

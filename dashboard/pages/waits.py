@@ -21,6 +21,7 @@ ROOMS = {
     Room.BUFFER: "in a buffer",
     Room.PAUSE_POD: "in a pause pod's room",
     Room.NEW_NODE: "on a new node",
+    Room.GATED: "after a scheduling gate",
     Room.NONE: "deleted with no node",
     Room.UNKNOWN: "not seen",
 }

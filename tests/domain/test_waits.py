@@ -136,3 +136,32 @@ def test_percentiles_are_by_nearest_rank_and_never_past_the_longest():
     counts = {0: 10, rounded(37): 8, rounded(481): 2}
     assert [percentile(counts, share, 481) for share in (0.5, 0.9, 0.95)] == [0, 37, 481]
     assert percentile({}, 0.5, 0) is None
+
+
+def test_a_pod_that_a_gate_held_did_not_wait_for_the_node_that_joined_meanwhile():
+    new = node("node")
+    new["metadata"]["creationTimestamp"] = at(30).isoformat()
+    watch, gated = Watch(new), started(scheduled=None)
+    gated["spec"]["schedulingGates"] = [{"name": "example.com/queue"}]
+    watch.step(1, gated)
+    watch.restart(20)
+    watch.step(64, started(scheduled=63))
+    watch.step(70)
+    assert watch.starts == [(63, False, "gated", "")]
+
+
+def test_a_pod_that_goes_while_headroom_is_down_keeps_the_wait_that_was_seen():
+    watch = Watch()
+    watch.step(1, waiting := started(**REFUSED))
+    watch.step(600)
+    watch.snapshot.remove(kinds.POD, object_of(waiting).uid)
+    watch.restart(5000)
+    watch.step(5001)
+    ((seconds, *rest),) = watch.starts
+    assert (570 < seconds <= 600, rest) == (True, [True, "none", ""])
+
+
+def test_the_finding_of_a_pod_that_no_node_can_take_says_what_to_do():
+    (found,) = findings(node("n", cpu="500m"), started(**REFUSED), second=480)
+    assert found.fix.startswith("No node is big enough")
+    assert found.fix.endswith("Add a node that has as much, or request less.")

@@ -60,6 +60,22 @@ def test_the_payoff_of_a_buffer_has_its_samples(prod, buffers, editor):
         ("quiet", 0, None, 0, None, 0, "unused"),
         ("shape", 2, 0, 1, 61, 122, "drawn_on"),
     ]
+    assert table(editor.get(API).json()["buffers"], "compared_with") == [("workloads",), ("",), ("cluster",)]
+    assert editor.get(PAGE).text.count("of other workloads") == 1
+
+
+def test_waits_from_before_the_first_observation_are_compared_with(prod, buffers, editor):
+    started(prod, ago(200), 3, room=Room.NEW_NODE, waited=True, seconds=61)
+    found = editor.get(API, {"since": ago(300).isoformat()}).json()
+    assert found["buffers"][0]["pods_compared"] == 4
+
+
+def test_a_burst_just_after_the_buffer_was_made_counts(prod, editor):
+    bursting(prod, 3)
+    held(prod, ago(1 + 10 / 3600), 3)
+    rows.buffer(prod, workload="Deployment/web")
+    started(prod, ago(1), 3, room=Room.BUFFER, holder="shop/web", seconds=1)
+    assert table(editor.get(API).json()["buffers"], "bursts", "absorbed") == [(1, 1)]
 
 
 def test_a_boost_is_compared_within_its_workload_with_starts_that_had_room(prod, editor, priced):

@@ -2,6 +2,7 @@
 
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import chain
 from threading import Thread
 
 import pytest
@@ -11,7 +12,8 @@ from capacity.cli import environment
 from capacity.cli.main import main
 from capacity.history.pruning import prune_history
 from capacity.history.waits import moment
-from capacity.models import ImportedReplicas, ImportedSpan, NodeArrival
+from capacity.models import ImportedReplicas, ImportedSpan, NodeArrival, WaitTotal
+from capacity.waits.recording import progress_of
 from tests.support import rows
 from tests.support.engine import own
 from tests.support.prometheus import prometheus_with
@@ -52,9 +54,42 @@ def series():
     )
 
 
+def odd_series():
+    """An hour, a gap of one, and three more, in a cluster of its own."""
+
+    def during(name, labels, value, first, last):
+        return f'kube_{name}{{cluster="odd",{labels}}}', (
+            (SALE + 60 * at, value) for at in range(first, last)
+        )
+
+    def pod(name, born, wait, node, gone, more=""):
+        own, first = f'namespace="shop",pod="{name}",uid="{name}"', born + 1
+        yield during("pod_created", own, SALE + 60 * born, first, gone)
+        yield during("pod_owner", f'{own},owner_kind="StatefulSet",owner_name="{name}"', 1, first, gone)
+        yield during("pod_info", f'{own},node="{node}"{more}', 1, first, gone)
+        if node:
+            yield during("pod_status_scheduled_time", own, SALE + 60 * born + wait, first + 1, gone)
+        else:
+            yield during("pod_status_unschedulable", own, 1, first, gone)
+
+    for name, first, last in (("stays", 0, 60), ("stays", 120, 300), ("goes", 0, 60)):
+        yield during(
+            "deployment_spec_replicas", f'namespace="shop",deployment="{name}",n="{first}"', 4, first, last
+        )
+    yield during("node_created", 'node="booting"', SALE + 60 * 129, 130, 300)
+    yield from pod("late", 130, 50, "booting", 300)
+    yield from pod("never", 140, 0, "", 171)
+    yield from pod("pause", 130, 50, "booting", 300, ',priority_class="low"')
+    yield during(
+        "pod_container_info", 'namespace="shop",pod="pause",uid="pause",image="a.io/pause:3"', 1, 132, 300
+    )
+    yield from pod("brief", 200, 1, "booting", 210)
+    yield from pod("lasting", 200, 1, "booting", 300)
+
+
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
-    with prometheus_with(tmp_path_factory.mktemp("prometheus"), series()) as running:
+    with prometheus_with(tmp_path_factory.mktemp("prometheus"), chain(series(), odd_series())) as running:
         yield running
 
 
@@ -97,6 +132,29 @@ def test_last_years_sale_counts_once_and_outlasts_pruning(url, run, prod, editor
         20,
     ]
     assert NodeArrival.objects.count() == 1
+
+
+def imported_waits():
+    days = WaitTotal.objects.filter(resolution=DAY).values_list("workload", "room", "wait_seconds")
+    return {workload.partition("/")[2]: (room, seconds) for workload, room, seconds in days}
+
+
+def test_gaps_booting_nodes_pause_pods_and_pods_that_never_landed(url, run):
+    assert run(url, "--match", "cluster=odd")[0] == 0
+    sizes = ImportedReplicas.objects.filter(workload="Deployment/goes").order_by("at")
+    assert [*sizes.values_list("at", "replicas")] == [(moment(SALE), 4), (moment(SALE + 2 * HOUR), None)]
+    waits = imported_waits()
+    room, seconds = waits.pop("never")
+    assert (room, 1800 <= seconds <= 2100) == ("none", True)  # Prometheus looks back five minutes.
+    assert waits == {"late": ("new_node", 50), "brief": ("unknown", 1), "lasting": ("unknown", 1)}
+
+
+def test_an_outage_gets_the_pods_that_headroom_could_not_see_afterwards(url, run, prod):
+    progress_of(prod, moment(SALE))
+    rows.observed(prod, moment(SALE), moment(SALE + 3 * HOUR))
+    rows.observed(prod, moment(SALE + 4 * HOUR), moment(SALE + 6 * HOUR))
+    assert run(url, "--match", "cluster=odd")[0] == 0
+    assert [*imported_waits()] == ["brief"]
 
 
 def test_observed_time_is_left_as_it_is(url, run, prod):

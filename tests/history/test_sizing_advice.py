@@ -100,7 +100,7 @@ def test_a_buffer_that_more_than_its_count_sizes_is_left_alone(prod, web, editor
         .url.endswith("name=web-more&workload=Deployment%2Fweb&replicas=3")
     )
     holding(prod, 9, "large", workload="Deployment/web", spec={"percentage": 30})
-    assert "large, web alone hold more" in editor.get(PAGE).text
+    assert "First make large, web smaller" in editor.get(PAGE).text
 
 
 def test_it_says_when_a_quota_stands_in_the_way(prod, web, editor):

@@ -63,13 +63,18 @@ def test_the_pages_show_them(prod, editor):
 
 def test_the_first_day_needs_no_buffer_or_crd(db, editor):
     fill(cluster := rows.cluster(states={"CapacityBuffer": "not_installed"}))
+    rows.workload(cluster)
+    rows.finding(cluster, code="pods-pending")
+    started(cluster, ago(0.5), 9, "deleted", room=Room.NEW_NODE, waited=True, seconds=125)
     limits = [{"kind": "NodePool", "name": "general", "resource": "cpu", "limit": "32", "used": "30"}]
     Pool.objects.create(
         cluster=cluster, name="general", state="can_grow", nodes=4, nodes_on_their_way=0, limits=limits
     )
     page = editor.get("/")
     assert page.context["verdict"].headline == "No spare capacity is set aside"
+    assert (page.context["verdict"].status, page.context["charts"]) == ("warning", [])
     for words in (
+        "1 workload has pods stuck in Pending",
         "3 pending",
         "Insufficient cpu",
         "shop/Deployment/web</a> most",

@@ -24,10 +24,8 @@ def test_the_table_gives_the_answer_first(plan):
     assert lines[1].startswith("1 more node would close the gap: 1 like node-a")
     rows = [" ".join(line.split()) for line in lines]
     assert {"shop/Deployment/web short 2 to 11 9 6", "shop/spare 4 4 0"} <= {*rows}
-    assert rows[-2:] == [
-        "None of the 2 nodes that suit it has 1 CPU left.",
-        "The scheduler's words: 0/2 nodes are available: 2 Insufficient cpu",
-    ]
+    detail = rows.index("The scheduler's words: 0/2 nodes are available: 2 Insufficient cpu")
+    assert rows[detail - 1] == "None of the 2 nodes that suit it has 1 CPU left."
 
 
 def test_without_nodes_the_fit_is_unknown_and_cannot_be_checked(plan):

@@ -122,7 +122,10 @@ def sums_of(held: Sequence[Held], workload: Followed, span: Period, observed: Ob
         for burst in (each for each in bursts_in(stretch) if span[0] <= each.start < span[1]):
             # A sample of the buffer may show a scale-up before that is recorded.
             index = bisect_right(times, max(burst.start - RECORDING_LAG, span[0]))
-            if index and (fitting := held[index - 1].fitting) is not None:
+            before = held[max(index - 1, 0) : bisect_right(times, burst.start)]
+            if (
+                fitting := next((each.fitting for each in before if each.fitting is not None), None)
+            ) is not None:
                 absorbed = _is_absorbed(burst, workload)
                 sums = sums.plus(
                     Sums(bursts=absorbed is not None, absorbed=bool(absorbed), draws=bool(fitting))

@@ -22,12 +22,12 @@ def only_pauses(obj: KubeObject) -> bool:
 
 def _runs_only_pause(spec: PodSpec) -> bool:
     for container in spec.containers:  # A plain loop, as every pod of a cluster comes through here.
-        if "pause" not in container.image or not _is_pause(container.image):
+        if "pause" not in container.image or not is_pause(container.image):
             return False
     return bool(spec.containers)
 
 
 @lru_cache(maxsize=256)
-def _is_pause(image: str) -> bool:
+def is_pause(image: str) -> bool:
     name = image.partition("@")[0].rpartition("/")[2].partition(":")[0]
     return bool(_PAUSE.fullmatch(name))

@@ -13,11 +13,13 @@ from capacity.domain.fit.demand import demand_of_spec
 from capacity.domain.fit.held_room import Holders
 from capacity.domain.fit.pending import place_pending_pods
 from capacity.domain.fit.replay import Replay
+from capacity.domain.fit.room import Room
+from capacity.domain.fit.shortfall import ShortfallKind, explain
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.quantity import format_milli
 from capacity.domain.phrases import counted
-from capacity.domain.pools.outlook import Outlook, outlook_of
+from capacity.domain.pools.outlook import Outlook, Verdict, outlook_of
 from capacity.domain.pools.reading import pools_of
 from capacity.domain.pools.scale_up import ScaleUp
 from capacity.domain.waits.starts import cause_of, is_measured, workload_of
@@ -25,6 +27,7 @@ from capacity.domain.waits.starts import cause_of, is_measured, workload_of
 CODE = "pods-pending"
 LONG = timedelta(minutes=2)
 _MOST_EXPLAINED = 50
+_UNEXPLAINED = str(Outlook(reason="by the rules that Headroom evaluates, today's nodes have room"))
 
 Waiting = Mapping[tuple[str, str], list[Pod]]  # By namespace and workload, the oldest first.
 
@@ -73,10 +76,18 @@ def explanations(waiting: Waiting, snapshot: Snapshot, now: datetime) -> dict[tu
         )
     found = {}
     for key, pods in [*waiting.items()][:_MOST_EXPLAINED]:
-        unexplained = Outlook(reason="by the rules that Headroom evaluates, today's nodes have room")
-        outlook = outlook_of(scale_up.serve(batches[key]), scale_up) if batches[key] else unexplained
-        found[key] = f"{_of_boost(pods[0], snapshot)} {outlook}".strip()
+        advice = _advice(batches[key], replay.room, scale_up) if batches[key] else _UNEXPLAINED
+        found[key] = f"{_of_boost(pods[0], snapshot)} {advice}".strip()
     return found
+
+
+def _advice(batches: list[Batch], room: Room, scale_up: ScaleUp) -> str:
+    shortfall = explain(room, batches[0].demand, batches[0].count)
+    cause, fix, _ = shortfall.reason
+    if shortfall.kind == ShortfallKind.BLOCKED:
+        return f"{cause} {fix}"
+    outlook = outlook_of(scale_up.serve(batches), scale_up)
+    return str(outlook) if outlook.verdict == Verdict.FITS_AFTER_SCALE_UP else f"{cause} {outlook} {fix}"
 
 
 def pending_findings(waiting: Waiting, explained: Mapping[tuple[str, str], str]) -> Iterator[Finding]:

@@ -22,8 +22,10 @@ from capacity.domain.waits.draws import Draws
 SLOW_SECONDS = 10
 FIRST_LOOK_BACK = 3600
 _SETTLING = 3  # Seconds for a buffer's fit to show that a pod took its room.
+_NOTED_EVERY = 30  # Seconds between two writes of how long the pending pods have waited.
 _OUT_OF_ORDER = 60  # Timestamps reach Headroom at most so much later than newer ones.
-_LONGEST_START = 3600  # From a node to Ready. A later change of that condition is no start.
+_LONGEST_BOOT = 900  # From a Node object until it takes pods.
+LONGEST_START = 3600  # From a node to Ready. A later change of that condition is no start.
 
 
 class Room(StrEnum):
@@ -31,6 +33,7 @@ class Room(StrEnum):
     BUFFER = "buffer"
     PAUSE_POD = "pause_pod"
     NEW_NODE = "new_node"
+    GATED = "gated"  # A scheduling gate held it, so its wait says nothing about room.
     NONE = "none"  # It was deleted before it had a node.
     UNKNOWN = "unknown"  # Imported, or it waited while Headroom was down.
 
@@ -94,6 +97,8 @@ class Meter:
                     progress.open[uid].waited, progress.open[uid].room = True, Room.UNKNOWN
             start = progress.open[uid]
             self._first_seen.setdefault(uid, moment)
+            if pod.spec.scheduling_gates:
+                start.room, start.cause = Room.GATED, cause_of(pod)
             if pod.is_unschedulable:
                 start.waited, start.cause = True, cause_of(pod)[:300] or start.cause
             if scheduled is not None:
@@ -108,10 +113,12 @@ class Meter:
                 self._finish(start, pod, snapshot, self._first_seen[uid], since)
                 progress.counted[uid], progress.unready[uid] = start.created + start.seconds, start
             elif pod is None and snapshot.by_uid(uid) is None:
-                is_seen = uid in self._first_seen
-                start.room, start.seconds = Room.NONE, max(int(moment) - start.created, 0) * is_seen
-                progress.counted[uid] = int(moment)
+                if uid in self._first_seen:
+                    start.seconds = max(int(moment) - start.created, 0)
+                start.room, progress.counted[uid] = Room.NONE, int(moment)
             else:
+                # If it goes while Headroom is down, it waited at least so long.
+                start.seconds = max(int(moment) // _NOTED_EVERY * _NOTED_EVERY - start.created, 0)
                 continue
             del progress.open[uid]
             self._bound.pop(uid, None)
@@ -124,22 +131,17 @@ class Meter:
         progress.unready = {
             uid: each
             for uid, each in progress.unready.items()
-            if moment - each.created - each.seconds < _LONGEST_START and snapshot.by_uid(uid)
+            if moment - each.created - each.seconds < LONGEST_START and snapshot.by_uid(uid)
         }
 
     def _finish(self, start: Start, pod: Pod, snapshot: Snapshot, first_seen: float, bound: float) -> None:
         start.seconds = max((_scheduled(pod) or 0) - start.created, 0)
         node = snapshot.get(kinds.NODE, "", pod.spec.node_name)
         joined = node and node.metadata.creation_timestamp
-        # A node that is still starting when the pod is made is a new one too.
         usable = node and next((each.last_transition_time for each in node.status.conditions), None)
-        was_starting = (
-            start.waited
-            and joined
-            and usable
-            and usable.timestamp() > start.created > joined.timestamp() - 900
-        )
-        if was_starting or (joined and joined.timestamp() > start.created):
+        if start.room is Room.GATED:
+            pass
+        elif joined and is_new_node(start, joined.timestamp(), (usable or joined).timestamp()):
             start.room, start.waited = Room.NEW_NODE, True
         elif draw := self.draws.take(pod, start.workload, demand_of_pod(pod).cpu, first_seen, bound):
             start.room, start.holder = Room.PAUSE_POD if draw.is_of_pause_pods else Room.BUFFER, draw.holder
@@ -156,8 +158,13 @@ class Meter:
     def _ready(self, pod: Pod) -> Iterator[Ready]:
         if (since := condition_since(pod, "Ready")) and (start := self.progress.unready.pop(pod.uid, None)):
             seconds = max(int(since.timestamp()) - start.created - start.seconds, 0)
-            if seconds < _LONGEST_START and not pod.restarts:
+            if seconds < LONGEST_START and not pod.restarts:
                 yield Ready(start, seconds)
+
+
+def is_new_node(start: Start, joined: float, usable: float) -> bool:
+    """A node that is still starting when the pod is made is a new one too."""
+    return joined > start.created or (start.waited and start.created < min(usable, joined + _LONGEST_BOOT))
 
 
 def is_measured(pod: Pod, snapshot: Snapshot) -> bool:

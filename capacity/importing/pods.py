@@ -1,0 +1,137 @@
+"""kube-state-metrics' series of pods, as starts and node arrivals."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from math import inf, isfinite
+from typing import NamedTuple
+
+from capacity.domain import names
+from capacity.domain.history.arrivals import LONGEST_WAIT, Arrival, Basis
+from capacity.domain.objects.workloads import parent_name
+from capacity.domain.pause_pods.recognising import is_pause
+from capacity.domain.waits.starts import LONGEST_START, SLOW_SECONDS, Ready, Room, Start, is_new_node
+from capacity.history.waits import moment
+from capacity.importing.prometheus import STEP, Prometheus, Series
+
+_POD = "namespace, pod, uid"
+_NO_SERIES = Series({})
+_Key = tuple[str, ...]
+
+
+class _Pod(NamedTuple):
+    start: Start
+    node: str
+    ready_at: float
+
+
+class PodSeries:
+    def __init__(self, prometheus: Prometheus, matchers: str, now: float) -> None:
+        self._prometheus, self._matchers, self._now = prometheus, matchers, now
+        self.pause_pods: set[tuple[str, str]] = (
+            set()
+        )  # Their namespaces and workloads. They are meant to wait.
+
+    def starts(self, start: float, end: float) -> tuple[list[Start | Ready], list[Arrival]]:
+        """Of the pods that were created in this time, and got a node or went within an hour of its end."""
+        at = min(end + LONGEST_WAIT.total_seconds(), self._now)
+        if not (pods := [*self._pods(start, end, at)]):
+            return [], []
+        nodes = self._prometheus.at(self._latest("kube_node_created", "node", at - start), at)
+        joined = {each.metric.get("node", ""): each.value[1] for each in nodes}
+        usable: dict[str, float] = {}  # No series says when a node became ready, but its first pod does.
+        for each, node, _ in pods:
+            usable[node] = min(usable.get(node, inf), each.created + each.seconds)
+        found: list[Start | Ready] = []
+        waited_for: defaultdict[str, list[Start]] = defaultdict(list)
+        for each, node, ready_at in pods:
+            if node in joined and is_new_node(each, joined[node], usable[node]):
+                each.room, each.waited = Room.NEW_NODE, True
+                waited_for[node].append(each)
+            each.is_crowded, seconds = each.waited, int(ready_at) - each.created - each.seconds
+            is_pause_pod = (each.namespace, each.workload) in self.pause_pods
+            if not (is_pause_pod or each.namespace == names.PLACEHOLDER_NAMESPACE):
+                found += [each, Ready(each, seconds)] if 0 <= seconds < LONGEST_START else [each]
+        return found, [*_arrivals(waited_for, joined)]
+
+    def alive_around(self, moment: float) -> set[tuple[object, ...]]:
+        """By namespace, name and creation. It is empty if nothing was scraped then."""
+        query = self._latest("kube_pod_created", _POD, 2 * STEP)
+        found = self._prometheus.at(query, min(moment + 2 * STEP, self._now))
+        return {(*_key(each)[:2], int(each.value[1])) for each in found if isfinite(each.value[1])}
+
+    def _latest(self, name: str, by: str, seconds: float, only: str = "") -> str:
+        selector = ", ".join(filter(None, (only, self._matchers)))
+        return f"max by ({by}) (max_over_time({name}{{{selector}}}[{int(seconds) + STEP}s]))"
+
+    def _pods(self, start: float, end: float, at: float) -> Iterator[_Pod]:
+        own = f"({self._latest('kube_pod_created', _POD, at - start)} >= {start:.0f} < {end:.0f})"
+
+        def of_pods(name: str, *labels: str, only: str = "") -> dict[_Key, Series]:
+            query = (
+                f"{self._latest(name, ', '.join((_POD, *labels)), at - start, only)} and on ({_POD}) {own}"
+            )
+            return {
+                _key(each): each
+                for each in self._prometheus.at(query, at)
+                if isfinite(each.value[1]) and all(map(each.metric.get, labels))
+            }
+
+        if not (created := {_key(each): each.value[1] for each in self._prometheus.at(own, at)}):
+            return
+        scheduled, ready = (of_pods(f"kube_pod_status_{each}_time") for each in ("scheduled", "ready"))
+        homes = of_pods("kube_pod_info", "node")
+        # Without a PriorityClass, a pause container is no more than a pod that does nothing.
+        pausing = of_pods("kube_pod_container_info", "image", only='image=~".*pause.*"')
+        ranked = pausing and of_pods("kube_pod_info", "priority_class")
+        refused = self._prometheus.over(
+            f"max by ({_POD}) (kube_pod_status_unschedulable{{{self._matchers}}} > 0)", start, at
+        )
+        last_refused = {_key(each): each.values[-1][0] for each in refused}
+        owners, above = (
+            of_pods("kube_pod_owner", "owner_kind", "owner_name"),
+            self._owners_above(at - start, at),
+        )
+        for key, born in created.items():
+            owner = owners.get(key, _NO_SERIES).metric
+            kind, name = owner.get("owner_kind", "<none>"), owner.get("owner_name", "")
+            has_gone = last_refused.get(key, at) < at - STEP
+            if kind in ("DaemonSet", "Node") or not (key in scheduled or has_gone):
+                continue
+            guessed = {"<none>": f"Pod/{key[1]}", "ReplicaSet": f"Deployment/{parent_name(name)}"}
+            workload = above.get((key[0], kind, name)) or guessed.get(kind, f"{kind}/{name}")
+            one = Start(key[0][:253], workload[:320], key[1], int(born))
+            until = scheduled[key].value[1] if key in scheduled else last_refused[key]
+            one.seconds, one.room = (
+                max(int(until) - one.created, 0),
+                Room.UNKNOWN if key in scheduled else Room.NONE,
+            )
+            one.waited = (
+                key in last_refused or one.seconds >= SLOW_SECONDS
+            )  # A scrape may miss a short refusal.
+            if key in pausing and key in ranked and is_pause(pausing[key].metric["image"]):
+                self.pause_pods.add((one.namespace, one.workload))
+            node = homes.get(key, _NO_SERIES).metric.get("node", "") if key in scheduled else ""
+            yield _Pod(one, node, ready.get(key, _NO_SERIES).value[1])
+
+    def _owners_above(self, seconds: float, at: float) -> dict[_Key, str]:
+        """Of ReplicaSets and Jobs, by namespace, kind and name."""
+        found: dict[_Key, str] = {}
+        for kind, label in (("ReplicaSet", "replicaset"), ("Job", "job_name")):
+            by = f"namespace, {label}, owner_kind, owner_name"
+            for each in self._prometheus.at(self._latest(f"kube_{kind.lower()}_owner", by, seconds), at):
+                namespace, name, owner_kind, owner = (each.metric.get(key, "") for key in by.split(", "))
+                if owner and owner_kind not in ("", "<none>"):
+                    found[namespace, kind, name] = f"{owner_kind}/{owner}"
+        return found
+
+
+def _key(series: Series) -> _Key:
+    return tuple(series.metric.get(each, "") for each in ("namespace", "pod", "uid"))
+
+
+def _arrivals(waited_for: dict[str, list[Start]], joined: dict[str, float]) -> Iterator[Arrival]:
+    for node, starts in waited_for.items():
+        landed = min(each.created + each.seconds for each in starts)
+        seconds = landed - min(each.created for each in starts)
+        if seconds < LONGEST_WAIT.total_seconds():
+            yield Arrival(f"{node[-100:]}@{joined[node]:.0f}", node, moment(landed), seconds, Basis.PODS)
