@@ -28,10 +28,8 @@ class Prototype(NamedTuple):
     def copy(self, names: dict[str, str]) -> Entry:
         key, value = self.key, self.value
         for token, name in names.items():
-            key, value = (
-                key.replace(token.encode(), name.encode()),
-                value.replace(token.encode(), name.encode()),
-            )
+            key = key.replace(token.encode(), name.encode())
+            value = value.replace(token.encode(), name.encode())
         return key, value
 
     @property

@@ -98,10 +98,8 @@ def _seed_workloads(box: Sandbox, etcd: Etcd, size: Size, rng: random.Random) ->
 
 
 def _family(etcd: Etcd, shape: int) -> tuple[Prototype, ...]:
-    pods, status = (
-        shapes.template(shape),
-        {"status": {"replicas": PODS_PER_NODE, "readyReplicas": PODS_PER_NODE}},
-    )
+    pods = shapes.template(shape)
+    status = {"status": {"replicas": PODS_PER_NODE, "readyReplicas": PODS_PER_NODE}}
     deployment = etcd.prototype(shapes.workload("Deployment", APP, pods, PODS_PER_NODE) | status)
     unowned = shapes.workload("ReplicaSet", f"{APP}-7d9c", pods, PODS_PER_NODE) | status
     replica_set = etcd.prototype(shapes.owned_by(deployment.stored, unowned))

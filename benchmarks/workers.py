@@ -30,10 +30,8 @@ _WARM_UP_SECONDS, _SECONDS = 15, 15
 def run(box: Sandbox, size: Size, directory: Path, rounds: int) -> None:
     """Every cluster is the same sandbox under another name, so that one API server leaves cores for them."""
     directory.mkdir()
-    config, names = (
-        yaml.safe_load(box.kubeconfig.read_text()),
-        [f"cluster-{each}" for each in range(_CLUSTERS)],
-    )
+    config = yaml.safe_load(box.kubeconfig.read_text())
+    names = [f"cluster-{each}" for each in range(_CLUSTERS)]
     config["contexts"] += [config["contexts"][0] | {"name": name} for name in names]
     box.kubeconfig.write_text(yaml.safe_dump(config))
     with Processes() as services:

@@ -29,10 +29,8 @@ class Page(View):
     title: str
     section: str  # The sidebar's route that it belongs under.
     kinds: Kinds = ()  # Those without which the page tells less than the truth.
-    pickers: tuple[str, ...] = (
-        "cluster",
-        "namespace",
-    )  # The parts of the scope that it offers; also "range".
+    # The parts of the scope that it offers; also "range".
+    pickers: tuple[str, ...] = ("cluster", "namespace")
 
     def content(self) -> dict[str, Any]:
         raise NotImplementedError

@@ -30,11 +30,9 @@ _MOST_TRIES = 4
 
 class _Kept:
     def __init__(self, cluster: str) -> None:
-        self.views, self.log, self.known = (
-            ViewReader(cluster),
-            ReservationLog(cluster),
-            restarts.KnownRestarts(),
-        )
+        self.views = ViewReader(cluster)
+        self.log = ReservationLog(cluster)
+        self.known = restarts.KnownRestarts()
 
 
 def boost_restarts(run: Run) -> None:

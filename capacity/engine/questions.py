@@ -91,10 +91,8 @@ class Questions:
 
     def _exchange(self, cluster: str, question: object) -> bytes:
         if queue := config().redis_url and jobs.owner_queue(cluster):
-            reply_key, deadline = (
-                redis_key(cluster, "reply", secrets.token_hex(12)),
-                time.monotonic() + self.seconds + 2,
-            )
+            reply_key = redis_key(cluster, "reply", secrets.token_hex(12))
+            deadline = time.monotonic() + self.seconds + 2
             app.send_task(self.task_name, [cluster, reply_key, question], queue=queue, expires=self.seconds)
             while time.monotonic() < deadline:
                 if popped := redis_client().blpop([reply_key], 1):

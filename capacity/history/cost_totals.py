@@ -47,10 +47,8 @@ def sums_from_samples(rows: Rows, clusters: Sequence[Cluster], span: Span) -> di
         for key, each in spans_of(Observation.objects.all(), clusters, wider).items()
     }
     # A series that is not a live buffer's ends in a deletion, or is of pause pods.
-    deleted, paused = (
-        samples.filter(state=BufferSample.DELETED, at__gt=span.start),
-        samples.filter(state=BufferSample.PAUSE),
-    )
+    deleted = samples.filter(state=BufferSample.DELETED, at__gt=span.start)
+    paused = samples.filter(state=BufferSample.PAUSE)
     held = read_series(samples, [buffers, deleted, paused], "name", _HELD, span)
     targets = {
         row[:3]: (*row[:2], row[3]) for row in buffers.values_list("cluster", "namespace", "name", "workload")

@@ -123,11 +123,9 @@ def _review_some(run: Run, namespaces: dict[str, _Namespace], due: list[str], ma
     poller, found, done = run.kept(Poller), ScalerAssessment(), list[str]()
     asked_at: dict[tuple[str, str], float] = {}  # Of each HPA's oldest reading.
     with current_snapshot(run) as snapshot:
-        now, deadline, context = (
-            timezone.now(),
-            time.monotonic() + _BATCH_SECONDS,
-            kubectl_context(run.cluster.name),
-        )
+        now = timezone.now()
+        deadline = time.monotonic() + _BATCH_SECONDS
+        context = kubectl_context(run.cluster.name)
         while due and (not done or time.monotonic() < deadline):
             done.append(name := due.pop())
             queries = namespaces[name].queries

@@ -82,10 +82,8 @@ class Scaler:
                 decided = time.monotonic(), decision.reason
             self._last[ref(hpa)], reasons[key] = decided, decided[1]
             if error := self._writes.failure(Key(_SCALE, ref(hpa))):
-                report["scaled_by"], report["reason"] = (
-                    ScaledBy.NOBODY.value,
-                    f"Headroom cannot {_SCALE}: {error}",
-                )
+                report["scaled_by"] = ScaledBy.NOBODY.value
+                report["reason"] = f"Headroom cannot {_SCALE}: {error}"
         _remember(run, {uid: each for uid, each in memories.items() if each != before[uid]})
         return reasons
 
@@ -116,10 +114,8 @@ class Scaler:
     def _decide(
         self, run: Run, review: Review, target: Workload, memory: Memory, report: HpaReport
     ) -> Decision:
-        current, just_started = (
-            target.desired_replicas,
-            time.monotonic() - _STARTED < config().scale_down_hold_seconds,
-        )
+        current = target.desired_replicas
+        just_started = time.monotonic() - _STARTED < config().scale_down_hold_seconds
         decision = decide_scale(review, current, memory, timezone.now(), just_started)
         self._decided.add(ref(review.hpa))
 

@@ -27,9 +27,8 @@ class _Pod(NamedTuple):
 class PodSeries:
     def __init__(self, prometheus: Prometheus, matchers: str, now: float) -> None:
         self._prometheus, self._matchers, self._now = prometheus, matchers, now
-        self.pause_pods: set[tuple[str, str]] = (
-            set()
-        )  # Their namespaces and workloads. They are meant to wait.
+        # Their namespaces and workloads. They are meant to wait.
+        self.pause_pods: set[tuple[str, str]] = set()
 
     def starts(self, start: float, end: float) -> tuple[list[Start | Ready], list[Arrival]]:
         """Of the pods that were created in this time, and got a node or went within an hour of its end."""
@@ -87,10 +86,8 @@ class PodSeries:
             f"max by ({_POD}) (kube_pod_status_unschedulable{{{self._matchers}}} > 0)", start, at
         )
         last_refused = {_key(each): each.values[-1][0] for each in refused}
-        owners, above = (
-            of_pods("kube_pod_owner", "owner_kind", "owner_name"),
-            self._owners_above(at - start, at),
-        )
+        owners = of_pods("kube_pod_owner", "owner_kind", "owner_name")
+        above = self._owners_above(at - start, at)
         for key, born in created.items():
             owner = owners.get(key, _NO_SERIES).metric
             kind, name = owner.get("owner_kind", "<none>"), owner.get("owner_name", "")
@@ -101,13 +98,10 @@ class PodSeries:
             workload = above.get((key[0], kind, name)) or guessed.get(kind, f"{kind}/{name}")
             one = Start(key[0][:253], workload[:320], key[1], int(born))
             until = scheduled[key].value[1] if key in scheduled else last_refused[key]
-            one.seconds, one.room = (
-                max(int(until) - one.created, 0),
-                Room.UNKNOWN if key in scheduled else Room.NONE,
-            )
-            one.waited = (
-                key in last_refused or one.seconds >= SLOW_SECONDS
-            )  # A scrape may miss a short refusal.
+            one.seconds = max(int(until) - one.created, 0)
+            one.room = Room.UNKNOWN if key in scheduled else Room.NONE
+            # A scrape may miss a short refusal.
+            one.waited = key in last_refused or one.seconds >= SLOW_SECONDS
             if key in pausing and key in ranked and is_pause(pausing[key].metric["image"]):
                 self.pause_pods.add((one.namespace, one.workload))
             node = homes.get(key, _NO_SERIES).metric.get("node", "") if key in scheduled else ""

@@ -60,11 +60,9 @@ class KubeStateMetrics:
             label, now = kind.lower(), f"{name}{{{self._matchers}}}"
             before = f"{now} offset {STEP}s"
             # As one query with aggregations, these take Prometheus four times as long.
-            changed, come, gone = (
-                f"{now} != {before}",
-                f"{now} unless {before}",
-                f"({before} unless on (namespace, {label}) {now}) * 0 - 1",
-            )
+            changed = f"{now} != {before}"
+            come = f"{now} unless {before}"
+            gone = f"({before} unless on (namespace, {label}) {now}) * 0 - 1"
             asked = [(now, start, start)] if with_all else []
             asked += [(each, start + STEP, end) for each in (changed, come, gone) if start + STEP <= end]
             sizes: defaultdict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)

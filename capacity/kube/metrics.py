@@ -17,9 +17,8 @@ from capacity.kube.paths import api_path
 from capacity.kube.reading import list_raw
 
 _RESOURCE, _CUSTOM, _EXTERNAL = "metrics.k8s.io", "custom.metrics.k8s.io", "external.metrics.k8s.io"
-_NO_METADATA = (
-    Metadata()
-)  # Samples are kept until the next poll, and their pods' labels would be most of them.
+# Samples are kept until the next poll, and their pods' labels would be most of them.
+_NO_METADATA = Metadata()
 
 
 class _Value(Slim):

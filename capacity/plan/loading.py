@@ -42,9 +42,8 @@ _HELM_PREAMBLE = re.compile(rb"Pulled: .+\nDigest: .+\n")
 class Loaded:
     snapshot: Snapshot = field(default_factory=Snapshot)
     objects: int = 0  # Of every kind, whether or not a decision reads it.
-    findings: dict[tuple[str, str], list[Finding]] = field(
-        default_factory=dict
-    )  # About the files themselves.
+    # About the files themselves.
+    findings: dict[tuple[str, str], list[Finding]] = field(default_factory=dict)
     states: dict[str, KindState] = field(default_factory=dict)  # Where a dump says that it has all, or none.
 
 
@@ -53,9 +52,8 @@ def load(arguments: Iterable[str], namespace: str = "default", base: Loaded | No
     loaded = replace(base, objects=0) if base else Loaded()
     lay_over(loaded, read_sources(arguments), namespace, is_change=bool(base))
     states = dict(loaded.states)
-    if loaded.snapshot.get(
-        kinds.PRIORITY_CLASS, "", "system-cluster-critical"
-    ):  # Only a cluster's list has it.
+    # Only a cluster's list has it.
+    if loaded.snapshot.get(kinds.PRIORITY_CLASS, "", "system-cluster-critical"):
         states[kinds.PRIORITY_CLASS.name] = KindState.SYNCED
     if not loaded.snapshot.count(kinds.NODE):
         states[kinds.NODE.name] = KindState.PENDING  # So the fit is unknown, not zero.

@@ -60,10 +60,8 @@ def boost_lines(
     totals: QuerySet[WaitTotal], window: Span, clusters: dict[int, Cluster], core_hour: float | None
 ) -> list[BoostLine]:
     """Beside the same workload's unboosted starts of any time that full nodes did not hurt."""
-    place, boosted = (
-        ("cluster", "namespace", "workload"),
-        totals.filter(within(window), ready__gt=0).exclude(policy=""),
-    )
+    place = ("cluster", "namespace", "workload")
+    boosted = totals.filter(within(window), ready__gt=0).exclude(policy="")
     plain = totals.filter(
         resolution=DAY, policy="", is_crowded=False, workload__in=boosted.values("workload")
     )

@@ -98,10 +98,8 @@ class WaitQuery:
         ):
             if row := by_key.get(tuple(key)):
                 row.by_room[room] += int(pods)
-                row._ready, row._ready_seconds = (
-                    row._ready + int(ready),
-                    row._ready_seconds + int(ready_seconds),
-                )
+                row._ready += int(ready)
+                row._ready_seconds += int(ready_seconds)
                 if room != Room.NONE:
                     row._by_seconds[seconds] += int(pods)
                     row.max_seconds = max(row.max_seconds or 0, longest)

@@ -70,10 +70,8 @@ def record_waits(run: Run) -> None:
     rows = has_news and RowChanges(
         Pending, cluster, {f"{each['namespace']}/{each['workload']}": each for each in reports}
     )
-    findings, state = (
-        [*pending.pending_findings(long, known.explained)],
-        codec.encode_unsorted(meter.progress).decode(),
-    )
+    findings = [*pending.pending_findings(long, known.explained)]
+    state = codec.encode_unsorted(meter.progress).decode()
     if found or rows or state != row.meter or findings != known.findings:
         with run.lease.fenced():
             _store(cluster, row, state, found)

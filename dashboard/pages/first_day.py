@@ -83,10 +83,8 @@ def _pause_pods(scope: Scope) -> Iterator[str]:
     own = samples.filter(namespace=scope.namespace) if scope.namespace else samples
     held = [*pause_pods_held(own).filter(ready_replicas__gt=0)]
     if held:
-        cores, prices = (
-            sum((each.ready_replicas or 0) * each.chunk_cpu for each in held) / 1000,
-            config().prices,
-        )
+        cores = sum((each.ready_replicas or 0) * each.chunk_cpu for each in held) / 1000
+        prices = config().prices
         hourly = (
             sum(
                 each.hourly_cost + prices.of(Idle.of(unpriced * each.chunk_cpu, unpriced * each.chunk_memory))

@@ -104,10 +104,8 @@ def decide(
         return replace(record, reason=f"the policy is invalid: {policy.error}")
     record = with_revert_rule(record, policy)
     if record.booster == Booster.HEADROOM:
-        limit_ranges, ceiling = (
-            view.rules.limit_ranges.get(pod.namespace, ()),
-            view.rules.settings.max_allowed_cpu,
-        )
+        limit_ranges = view.rules.limit_ranges.get(pod.namespace, ())
+        ceiling = view.rules.settings.max_allowed_cpu
         record.containers = wanted_boosts(policy.source, pod.spec, limit_ranges, ceiling, containers)
     if reason := obstacle or _obstacle(candidate, now):
         return replace(record, reason=reason)

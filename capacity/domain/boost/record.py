@@ -44,9 +44,8 @@ class ContainerBoost(Slim):
 
 
 class Restart(Slim):
-    counts: dict[
-        str, Annotated[int, msgspec.Meta(ge=0, le=2**24)]
-    ]  # Each container's, when it was decided on.
+    # Each container's, when it was decided on.
+    counts: dict[str, Annotated[int, msgspec.Meta(ge=0, le=2**24)]]
     at: Time  # The revert rule counts from here, in place of the pod's scheduling.
     decided_at: Time
     in_a_row: int = 0  # How many restarts were boosted since the pod last ran for long.

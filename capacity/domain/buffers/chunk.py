@@ -163,10 +163,8 @@ def _chunk_like(newest: Pod | None, workload: Workload, snapshot: Snapshot) -> C
     namespace, own = workload.namespace, workload.spec.template
     if newest:
         replicas = workload.status.replicas if workload.status else workload.desired_replicas
-        template, source = (
-            template_of(newest, own.metadata.annotations if own else {}),
-            f"the newest pod of {workload.key}",
-        )
+        template = template_of(newest, own.metadata.annotations if own else {})
+        source = f"the newest pod of {workload.key}"
         return _chunk(namespace, template, source, snapshot, workload, replicas, newest)
     if own:
         source = f"the template of {workload.key}"

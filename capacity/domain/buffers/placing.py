@@ -21,11 +21,9 @@ def place_buffers(
     sized: list[BufferResult], snapshot: Snapshot, replay: Replay, reuse: Reuse
 ) -> list[BufferResult]:
     """The same with their fit. What placeholders already hold stays their buffer's, whatever its age."""
-    room, held, pause_pods = (
-        replay.room,
-        snapshot.of_holders(placeholders_by_node),
-        snapshot.of_holders(Holders.pause_pods),
-    )
+    room = replay.room
+    held = snapshot.of_holders(placeholders_by_node)
+    pause_pods = snapshot.of_holders(Holders.pause_pods)
 
     def keep(request: Request) -> Outcome:
         return Outcome(room.place(request.demand, request.pods, within=request.more))

@@ -69,11 +69,9 @@ class Precedence:
     def allowed(self, result: BufferResult, wanted: int, existing: int, landed: int) -> int:
         if not (wanted and result.chunk and result.placement) or landed >= wanted:
             return wanted
-        usable, fit, outlook = (
-            self._nodes.could_hold(result.chunk.demand),
-            result.placement.count,
-            result.outlook,
-        )
+        usable = self._nodes.could_hold(result.chunk.demand)
+        fit = result.placement.count
+        outlook = result.outlook
         if result.shortfall and (outlook.verdict == Verdict.BLOCKED or outlook.reason == NO_POOL):
             useful = max(fit, (result.replicas or 0) - outlook.blocked_pods)
             if (usable & self._lacked).any():

@@ -68,9 +68,8 @@ class Volumes:
                 taken = nodes.to_array(*self._taken(_stock_key(need)))
                 left = sum(map(nodes.matching, need.stock), nodes.zeros()) - taken
                 np.minimum(in_stock, self._pods_within(left, alike), out=in_stock)
-                if (
-                    isinstance(claim, NewClaim) and len({*need.stock}) == 1
-                ):  # Its nodes all draw on one stock.
+                # Its nodes all draw on one stock.
+                if isinstance(claim, NewClaim) and len({*need.stock}) == 1:
                     fit.in_all = min(fit.in_all, max(len(need.stock) - int(taken.sum()), 0) // len(alike))
                     bindable &= fit.in_all > 0
         fit.per_node = np.minimum(attachable, in_stock)

@@ -50,11 +50,9 @@ def plan_injection(
         findings=_unsafe_priority_class(snapshot),
         replaced=dict(restraint.replaced),
     )
-    is_safe, ledger, existing = (
-        not injection.findings,
-        CapLedger(policy),
-        dict(snapshot.of_holders(_by_buffer)),
-    )
+    is_safe = not injection.findings
+    ledger = CapLedger(policy)
+    existing = dict(snapshot.of_holders(_by_buffer))
     waits = not existing and restraint.awaits_injector(any(each.controller for _, each in buffers), now)
     precedence = Precedence(snapshot.node_table)
     for result, writers in buffers:

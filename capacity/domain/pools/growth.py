@@ -104,10 +104,8 @@ class Growth:
                 self._pods.add(demand, {each.name: 1 for each in nodes})
             kept |= {blueprint: len(nodes)} if nodes else {}
         for batch, tried in zip(batches, trial.batches, strict=True):
-            batch.placed, batch.nodes = (
-                batch.placed + tried.placed,
-                Counter(batch.nodes) + Counter(tried.nodes),
-            )
+            batch.placed += tried.placed
+            batch.nodes = Counter(batch.nodes) + Counter(tried.nodes)
             if tried.nodes:
                 self._pods.add(batch.demand, tried.nodes)
         return kept

@@ -120,10 +120,8 @@ class ScaleUp:
         while open_ := [each for each in added if kept[each] < added[each] and self._most(each, left)]:
             for each in open_:
                 count = min(added[each] - kept[each], -(-self._most(each, left) // (2 * len(open_) - 1)))
-                kept[each], left = (
-                    kept[each] + count,
-                    left - self.pools.costs[:, self._positions[each]] * count,
-                )
+                kept[each] += count
+                left = left - self.pools.costs[:, self._positions[each]] * count
         return kept
 
     def _most(self, blueprint: Blueprint, left: Counts) -> int:

@@ -19,10 +19,8 @@ def rounded(seconds: int) -> int:
 def percentile(pods_by_seconds: Mapping[int, int], share: float, longest: int) -> int | None:
     """By nearest rank."""
     values = sorted(pods_by_seconds)
-    rank, below = (
-        ceil(share * sum(pods_by_seconds.values())),
-        accumulate(map(pods_by_seconds.__getitem__, values)),
-    )
+    rank = ceil(share * sum(pods_by_seconds.values()))
+    below = accumulate(map(pods_by_seconds.__getitem__, values))
     return next(
         (min(value, longest) for value, count in zip(values, below, strict=True) if count >= rank > 0), None
     )

@@ -179,9 +179,8 @@ def is_measured(pod: Pod, snapshot: Snapshot) -> bool:
 def workload_of(pod: Pod, snapshot: Snapshot) -> str:
     owner = topmost_owner(pod, snapshot.by_uid) or f"Pod/{pod.metadata.generate_name or pod.name}"
     revision = pod.metadata.labels.get("pod-template-hash")
-    if (
-        revision and owner.startswith("ReplicaSet/") and owner.endswith(f"-{revision}")
-    ):  # Not mirrored yet, or gone.
+    # Not mirrored yet, or gone.
+    if revision and owner.startswith("ReplicaSet/") and owner.endswith(f"-{revision}"):
         owner = f"Deployment/{parent_name(owner.partition('/')[2])}"
     return owner[:320]
 

@@ -24,10 +24,8 @@ def buffer_problems(answer: Answer, today: Mapping[str, int]) -> Iterator[str]:
     for each in answer.after.buffers if answer.after else ():
         missing = missing_chunks(each, answer.buffer_outlooks.get(each.buffer.uid, Outlook()))
         if each.size and missing > (before := today.get(each.buffer.uid, 0)):
-            name, was = (
-                f"{each.buffer.namespace}/{each.buffer.name}",
-                f", and lacks {before:,} today" * bool(before),
-            )
+            name = f"{each.buffer.namespace}/{each.buffer.name}"
+            was = f", and lacks {before:,} today" * bool(before)
             size = counted(each.size.before_quota, "spare pod")
             yield f"Buffer {name} would lack {missing:,} of {size}{was}."
 

@@ -32,10 +32,8 @@ def more_nodes(
     tried = dict([*sites.items()][:_MOST_SITES])
     estimate = _Estimate(growth, [batch for batch in served if batch.waiting], tried)
     if estimate.shapes:
-        helped, best = (
-            estimate.helped,
-            growth.search(estimate.first_guess(estimate.shapes[:1]), estimate.helped),
-        )
+        helped = estimate.helped
+        best = growth.search(estimate.first_guess(estimate.shapes[:1]), estimate.helped)
         mixed = estimate.first_guess(estimate.shapes)
         if (
             any(each.waiting and each.is_asked_about for each in best.batches)

@@ -90,10 +90,8 @@ class _Controller:
             elif tight := next(
                 (each for each in self._ledger.fits(quotas, charges) if each.fits < count), None
             ):
-                count, self.refusal = (
-                    tight.fits,
-                    f"ResourceQuota {tight.quota} has too little {tight.key} left",
-                )
+                count = tight.fits
+                self.refusal = f"ResourceQuota {tight.quota} has too little {tight.key} left"
             self._ledger.reserve(quotas, charges, count)
             batch.count, made = batch.count + count, made + count
         return bool(made)
