@@ -27,15 +27,23 @@ def web(secret=SECRET):
     probe = {"httpGet": {"port": 80}, "initialDelaySeconds": 0}
     secrets["env"].append({"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}})
     volumes = [
-        {"name": "a", "secret": {"secretName": "a"}},
+        {"name": "a", "secret": {"secretName": "a", "optional": False, "defaultMode": 0}},
         {"name": "b", "emptyDir": {"sizeLimit": "0.5Gi"}},
     ]
     secrets["readinessProbe"] = probe
+    # The API server keeps some of these, and drops the others.
+    denied = ("allowPrivilegeEscalation", "privileged", "readOnlyRootFilesystem", "runAsNonRoot")
+    secrets |= {"securityContext": dict.fromkeys(denied, False) | {"runAsUser": 0}, "stdin": False}
+    off = ("automountServiceAccountToken", "enableServiceLinks", "shareProcessNamespace", "hostNetwork")
     return deployment(
         "web",
         replicas=2,
         containers=[container(cpu="0.5", ports=[{"containerPort": 80}], **secrets)],
         volumes=volumes,
+        securityContext={"fsGroup": 0, "runAsGroup": 0},
+        terminationGracePeriodSeconds=0,
+        setHostnameAsFQDN=False,
+        **dict.fromkeys(off, False),
     )
 
 
