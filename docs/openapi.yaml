@@ -299,7 +299,7 @@ paths:
   /api/v1/buffers/:
     get:
       operationId: buffers_list
-      description: 'CapacityBuffers: how many chunks each holds, and how many of them
+      description: 'CapacityBuffers: how many spare pods each holds, and how many
         fit today''s nodes.'
       parameters:
       - in: query
@@ -565,7 +565,7 @@ paths:
   /api/v1/buffers/{cluster}/{namespace}/{name}/:
     get:
       operationId: buffers_retrieve
-      description: 'CapacityBuffers: how many chunks each holds, and how many of them
+      description: 'CapacityBuffers: how many spare pods each holds, and how many
         fit today''s nodes.'
       parameters:
       - in: path
@@ -1079,7 +1079,7 @@ paths:
   /api/v1/buffers/{cluster}/{namespace}/{name}/virtual-pods/:
     get:
       operationId: buffers_virtual_pods_list
-      description: One virtual pod for each chunk, the placed ones first.
+      description: Its spare pods, the placed ones first.
       parameters:
       - in: path
         name: cluster
@@ -5132,7 +5132,7 @@ components:
       properties:
         size:
           type: integer
-          description: Chunks.
+          description: Spare pods.
         absorbed_earlier:
           type: integer
         absorbed_later:

@@ -34,7 +34,7 @@ class ArrivalSerializer(serializers.Serializer[Any]):
 
 
 class TrialSerializer(serializers.Serializer[Any]):
-    size = serializers.IntegerField(help_text="Chunks.")
+    size = serializers.IntegerField(help_text="Spare pods.")
     absorbed_earlier = serializers.IntegerField()
     absorbed_later = serializers.IntegerField()
     idle_core_hours = serializers.FloatField(source="idle.core_hours", help_text="Over `observed_seconds`.")

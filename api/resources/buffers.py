@@ -52,7 +52,7 @@ def _writes(body: Any, status: int, answer: Any = WrittenBufferSerializer) -> An
 
 
 class Buffers(NamedResults):
-    """CapacityBuffers: how many chunks each holds, and how many of them fit today's nodes."""
+    """CapacityBuffers: how many spare pods each holds, and how many fit today's nodes."""
 
     model = Buffer
     serializer_class = BufferSerializer
@@ -158,7 +158,7 @@ class Buffers(NamedResults):
     @extend_schema(responses=VirtualPodSerializer(many=True))
     @action(detail=True, url_path="virtual-pods", pagination_class=RangePaging, filterset_class=None)
     def virtual_pods(self, request: Request, **_address: str) -> Response:
-        """One virtual pod for each chunk, the placed ones first."""
+        """Its spare pods, the placed ones first."""
         buffer = self.get_object()
         refuse_unknown_parameters(request, PARAMETERS)
         total, stale = buffer.replicas or 0, buffer.cluster.stale

@@ -11,7 +11,7 @@ from capacity.config import config
 @environment.context_option
 @environment.allow_option
 def doctor(**flags: object) -> None:
-    """Check that your clusters have what the granted powers need. It changes nothing."""
+    """Check that your clusters have what the granted permissions need. It changes nothing."""
     environment.apply_flags(**flags)
     environment.choose_clusters()
     from capacity.kube.client import client_for

@@ -54,7 +54,7 @@ def uninstall(force: bool, stop: str, **flags: object) -> None:
     "--revoke", metavar="BINDING", multiple=True, help="A role binding of the workers, to delete first."
 )
 def withdraw(powers: str, revoke: tuple[str, ...], **flags: object) -> None:
-    """Undo the open work of boost, inject or both. --allow names the powers that stay."""
+    """Undo the open work of boost, inject or both. --allow names the permissions that stay."""
     if not (named := {*split(powers.lower())}) or named - {*UNDONE_WHEN_WITHDRAWN}:
         raise HeadroomError(f"{powers!r} cannot be withdrawn here: name boost, inject or boost,inject")
     environment.apply_flags(**flags)

@@ -25,7 +25,7 @@ spec:
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema: &schema
         openAPIV3Schema:
-          description: Spare room to keep in the cluster, counted in chunks the size of one pod.
+          description: Spare room to keep in the cluster, counted in spare pods.
           type: object
           required: [spec]
           properties:
@@ -45,13 +45,13 @@ spec:
                   type: string
                   default: buffer.x-k8s.io/active-capacity
                 podTemplateRef:
-                  description: A PodTemplate in this namespace that gives a chunk its shape.
+                  description: A PodTemplate in this namespace that gives a spare pod its shape.
                   type: object
                   required: [name]
                   properties:
                     name: {type: string, minLength: 1}
                 scalableRef:
-                  description: A workload in this namespace whose pods give a chunk its shape.
+                  description: A workload in this namespace whose pods give a spare pod its shape.
                   type: object
                   required: [kind, name]
                   properties:
@@ -59,17 +59,17 @@ spec:
                     kind: {type: string, minLength: 1}
                     name: {type: string, minLength: 1}
                 replicas:
-                  description: A fixed number of chunks. Beside percentage, the larger count wins.
+                  description: A fixed number of spare pods. Beside percentage, the larger count wins.
                   type: integer
                   format: int32
                   minimum: 0
                 percentage:
-                  description: Chunks as a share of the scalableRef's replicas, rounded up.
+                  description: Spare pods as a share of the scalableRef's replicas, rounded up.
                   type: integer
                   format: int32
                   minimum: 0
                 limits:
-                  description: The most that all chunks may request together. Alone, it sizes the buffer.
+                  description: The most that all spare pods may request together. Alone, it sizes the buffer.
                   type: object
                   additionalProperties:
                     x-kubernetes-int-or-string: true
@@ -79,7 +79,7 @@ spec:
               properties:
                 provisioningStrategy: {type: string}
                 podTemplateRef:
-                  description: The managed PodTemplate that holds a chunk's resolved shape.
+                  description: The managed PodTemplate that holds a spare pod's resolved shape.
                   type: object
                   required: [name]
                   properties:
@@ -89,7 +89,7 @@ spec:
                   type: integer
                   format: int64
                 replicas:
-                  description: The number of chunks after limits and quotas, whether or not they fit.
+                  description: The number of spare pods after limits and quotas, whether or not they fit.
                   type: integer
                   format: int32
                 conditions:

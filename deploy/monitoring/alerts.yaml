@@ -65,8 +65,8 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $value }} HPAs in {{ $labels.cluster }} are handed over, and Headroom lacks the scale power."
-          description: The power is not granted, or another installation holds it.
+          summary: "{{ $value }} HPAs in {{ $labels.cluster }} are handed over, and Headroom lacks the scale permission."
+          description: It is not granted, or another installation holds it.
           link: http://localhost:8000/hpas/?cluster={{ $labels.cluster | urlquery }}
 
       - alert: HeadroomBufferShort
@@ -75,7 +75,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }} is {{ $value }} chunks short."
+          summary: "{{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }} is {{ $value }} spare pods short."
           description: &cause |-
             {{ with printf "headroom_buffer_trouble{cluster=%q,namespace=%q,buffer=%q}" $labels.cluster $labels.namespace $labels.buffer | query }}
             {{- . | first | label "cause" }}{{ else }}Its page has the cause.{{ end }}
@@ -87,7 +87,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "No node can come for {{ $value }} chunks of {{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }}."
+          summary: "No node can come for {{ $value }} spare pods of {{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }}."
           description: *cause
           link: *page
       - alert: HeadroomBufferLimited
@@ -97,7 +97,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "A quota costs {{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }} {{ $value }} chunks."
+          summary: "A quota costs {{ $labels.namespace }}/{{ $labels.buffer }} in {{ $labels.cluster }} {{ $value }} spare pods."
           description: *cause
           link: *page
       - alert: HeadroomBufferNotReady

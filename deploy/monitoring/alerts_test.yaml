@@ -129,7 +129,7 @@ tests:
         exp_alerts:
           - exp_labels: {cluster: prod, namespace: shop, buffer: web, severity: warning}
             exp_annotations:
-              summary: shop/web in prod is 3 chunks short.
+              summary: shop/web in prod is 3 spare pods short.
               description: Insufficient cpu
               link: http://localhost:8000/buffers/prod/shop/web/
       - alertname: HeadroomBufferBlocked
@@ -137,7 +137,7 @@ tests:
         exp_alerts:
           - exp_labels: {cluster: prod, namespace: shop, buffer: web, severity: critical}
             exp_annotations:
-              summary: No node can come for 2 chunks of shop/web in prod.
+              summary: No node can come for 2 spare pods of shop/web in prod.
               description: Insufficient cpu
               link: http://localhost:8000/buffers/prod/shop/web/
       - {alertname: HeadroomPodsPending, eval_time: 5m, exp_alerts: []}
@@ -154,6 +154,6 @@ tests:
         exp_alerts:
           - exp_labels: {cluster: prod, namespace: shop, buffer: cut, severity: warning}
             exp_annotations:
-              summary: A quota costs shop/cut in prod 10 chunks.
+              summary: A quota costs shop/cut in prod 10 spare pods.
               description: Its page has the cause.
               link: http://localhost:8000/buffers/

@@ -16,7 +16,7 @@ COLUMNS = (
 )
 # What a kubelet leaves to pods, on the low side. A node of the type replaces this guess.
 _ALLOCATABLE_SHARE = {"cpu": 0.95, "memory": 0.85}
-_NUMBER = re.compile(r"[0-9]{1,9}(?:[.,][0-9]{0,20})?(?:[eE]-?[0-9]{1,2})?|[.,][0-9]{1,20}")
+_NUMBER = re.compile(r"[0-9]{1,9}(?:[.,][0-9]{0,20})?(?:[eE][+-]?[0-9]{1,2})?|[.,][0-9]{1,20}")
 _AWS_NAME = re.compile(r"(([a-z]+)([0-9]+)[a-z0-9-]*)\.([a-z0-9-]+)")
 
 

@@ -57,7 +57,7 @@ worker:
 beat:
   replicas: 1
   resources: {requests: {cpu: 20m, memory: 160Mi}, limits: {memory: 512Mi}}
-webhook: # Only with the boost power.
+webhook: # Only with the boost permission.
   replicas: 2
   port: 8443
   # Tells the API server from other callers: 32 or more lower-case letters and digits. By default a random one.

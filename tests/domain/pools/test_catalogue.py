@@ -24,7 +24,7 @@ def test_a_row_is_a_machine_with_its_prices():
     "saved",
     [
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
-        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace(",", "\t").replace("1.006", "1.006E+00").encode("utf-16"),
         ("sep=;\r\n" + CLEAN.replace(",", ";").replace("0.", "0,").replace("1.0", "1,0")).encode(),
         CLEAN.replace("instance_type", "Instance Type").replace(",8,", ', "8 GiB",').encode(),
         (CLEAN.replace("0.096", "$0.096").replace("\n", ",\n") + ",,,,,\n\n").encode(),
