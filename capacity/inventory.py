@@ -71,7 +71,8 @@ def take_inventory(run: Run) -> None:
         nodes = {report["name"]: report for report in report_nodes(snapshot, buffers, names)}
         table, knows_nodes = snapshot.node_table, snapshot.can_read(kinds.NODE)
         # A node's event comes before the shortfall that reconciliation has already recorded for it.
-        nodes_seen_at = (assessed.nodes is table and assessed.nodes_seen_at) or now
+        nodes_seen_at = assessed.nodes_seen_at or now
+        assessed.nodes, assessed.nodes_seen_at = table, None
         arrivals = [*new_arrivals(snapshot, recorded, span.start, now)] if span else []
         pools = pools_of(snapshot, now)
         of_pools = {each["name"]: each for each in report_pools(pools, snapshot, now)}

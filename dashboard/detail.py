@@ -10,6 +10,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
 
+from capacity.access.filters import EventFilters
 from capacity.access.visibility import visible
 from capacity.models import Cluster, Event
 from capacity.models.results import Result
@@ -43,8 +44,8 @@ class DetailPage(Page, Generic[R]):
         cluster, namespace, name = (self.kwargs.get(each, "") for each in ("cluster", "namespace", "name"))
         kind = self.kwargs.get("kind", self.kind)
         events = visible(self.request.user, Event).select_related("cluster")
-        events = events.filter(cluster__slug=cluster, namespace=namespace, kind=kind, name=name)
-        event = events.order_by("at").first()
+        events = events.filter(cluster__slug=cluster, namespace=namespace, kind=kind)
+        event = EventFilters().named(events, "name", name).order_by("at").first()
         if event is None:
             return super().missing(error)
         if not self.request.headers.get("HX-Request"):

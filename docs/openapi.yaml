@@ -486,14 +486,14 @@ paths:
             examples:
               SparePodsLikeADeployment's:
                 value:
-                  cluster: sandbox
+                  cluster: demo
                   namespace: shop
-                  name: web-spare
+                  name: sale
                   spec:
                     scalableRef:
                       apiGroup: apps
                       kind: Deployment
-                      name: web
+                      name: checkout
                     replicas: 2
                 summary: Spare pods like a Deployment's
         required: true
@@ -685,7 +685,7 @@ paths:
                     scalableRef:
                       apiGroup: apps
                       kind: Deployment
-                      name: web
+                      name: checkout
                     replicas: 2
                 summary: Spare pods like a Deployment's
         required: true
@@ -801,7 +801,7 @@ paths:
                     scalableRef:
                       apiGroup: apps
                       kind: Deployment
-                      name: web
+                      name: checkout
                     replicas: 2
                 summary: Spare pods like a Deployment's
       security:
@@ -2303,6 +2303,7 @@ paths:
         name: name
         schema:
           type: string
+        description: Name
       - in: query
         name: namespace
         schema:
@@ -3816,6 +3817,11 @@ components:
           allOf:
           - $ref: '#/components/schemas/Prices'
           nullable: true
+        machine_prices:
+          type: array
+          items:
+            $ref: '#/components/schemas/MachinePrice'
+          description: Of the types of today's nodes.
         total:
           $ref: '#/components/schemas/TotalCost'
         namespaces:
@@ -3835,6 +3841,7 @@ components:
       - buffers
       - downsampled
       - has_gaps
+      - machine_prices
       - namespaces
       - prices
       - since
@@ -3862,6 +3869,10 @@ components:
         used:
           type: integer
           nullable: true
+        buffer:
+          type: integer
+          default: 0
+          description: Held for spare pods, on top of those used.
       required:
       - name
       - total
@@ -4124,6 +4135,24 @@ components:
       - name
       - resource
       - used
+    MachinePrice:
+      type: object
+      properties:
+        instance_type:
+          type: string
+        on_demand:
+          type: number
+          format: double
+          nullable: true
+          description: For an hour.
+        spot:
+          type: number
+          format: double
+          nullable: true
+      required:
+      - instance_type
+      - on_demand
+      - spot
     MachineType:
       type: object
       properties:

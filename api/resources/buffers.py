@@ -33,9 +33,9 @@ from capacity.domain.authoring.preview import Preview
 from capacity.domain.buffers.report import virtual_pods
 from capacity.models import Buffer, BufferSample, Cluster
 
-_SPEC = {"scalableRef": {"apiGroup": "apps", "kind": "Deployment", "name": "web"}, "replicas": 2}
+_SPEC = {"scalableRef": {"apiGroup": "apps", "kind": "Deployment", "name": "checkout"}, "replicas": 2}
 _EXAMPLES = {
-    NewBufferSerializer: {"cluster": "sandbox", "namespace": "shop", "name": "web-spare", "spec": _SPEC},
+    NewBufferSerializer: {"cluster": "demo", "namespace": "shop", "name": "sale", "spec": _SPEC},
     BufferEditSerializer: {"spec": _SPEC},
 }
 

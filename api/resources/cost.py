@@ -41,6 +41,12 @@ class PricesSerializer(serializers.Serializer[Any]):
     gib_hour = serializers.FloatField(allow_null=True)
 
 
+class MachinePriceSerializer(serializers.Serializer[Any]):
+    instance_type = serializers.CharField()
+    on_demand = serializers.FloatField(allow_null=True, help_text="For an hour.")
+    spot = serializers.FloatField(allow_null=True)
+
+
 class CostSerializer(serializers.Serializer[Any]):
     idle_core_hours = serializers.FloatField()
     idle_gib_hours = serializers.FloatField()
@@ -113,6 +119,7 @@ class CostReportSerializer(serializers.Serializer[Any]):
     downsampled = serializers.BooleanField(help_text="Part of the range is, so figures are approximate.")
     has_gaps = serializers.BooleanField(help_text="Part of the range was not observed, and is not counted.")
     prices = PricesSerializer(allow_null=True)
+    machine_prices = MachinePriceSerializer(many=True, help_text="Of the types of today's nodes.")
     total = TotalCostSerializer()
     namespaces = NamespaceCostSerializer(many=True)
     buffers = BufferCostSerializer(many=True)

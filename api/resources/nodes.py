@@ -17,6 +17,7 @@ class DeviceSerializer(serializers.Serializer[Any]):
     name = serializers.CharField()
     total = serializers.IntegerField()
     used = serializers.IntegerField(allow_null=True)
+    buffer = serializers.IntegerField(default=0, help_text="Held for spare pods, on top of those used.")
 
 
 class NodeSerializer(ResultSerializer):

@@ -148,12 +148,17 @@ class PoolFilters(SearchFilters):
 
 
 class EventFilters(NamespacedFilters):
-    searched = (*NamespacedFilters.searched, "message")
+    searched = (*NamespacedFilters.searched, "message", "details__nodes")
 
+    name = filters.CharFilter(method="named", label="Name", max_length=253)
     category = filters.ChoiceFilter(label="Category", choices=Event.Category.choices, empty_label="Any")
     kind = filters.CharFilter(max_length=64)
     since = MomentFilter("at", "gte", label="At this time or later")
     until = MomentFilter("at", "lt", label="Before this time")
+
+    def named(self, rows: QuerySet[Any], _name: str, name: str) -> QuerySet[Any]:
+        """Nodes that did the same at once share an event."""
+        return rows.filter(Q(name=name) | Q(name="", details__nodes__icontains=f'"{name}"'))
 
 
 class ChangeFilters(NamespacedFilters):

@@ -20,6 +20,7 @@ from capacity.buffers.previews import last_change, preview_draft, shows
 from capacity.domain.authoring.draft import Draft
 from capacity.domain.authoring.gitops import gitops_warning
 from capacity.domain.authoring.preview import Preview
+from capacity.domain.buffers.result import BufferState
 from capacity.engine.questions import UnansweredError
 from capacity.errors import RefusalError
 from capacity.models import Buffer, Cluster
@@ -128,7 +129,8 @@ class BufferAdmin(ReadOnlyAdmin):
         change = last_change(request.user, cluster.slug, draft.namespace, draft.name)
         rows = Buffer.objects.filter(cluster=cluster, namespace=draft.namespace, name=draft.name)
         deadline = time.monotonic() + MIRROR_WAIT_SECONDS
-        while (lags := change and not shows(rows.first(), change)) and time.monotonic() < deadline:
+        settled = rows.exclude(state=BufferState.UNKNOWN) if draft.shape else rows  # Its template may lag.
+        while (lags := change and not shows(settled.first(), change)) and time.monotonic() < deadline:
             time.sleep(0.1)
         message = f"The buffer {draft.namespace}/{draft.name} is {verb}."
         messages.success(request, f"{message} This page shows it in a moment." if lags else message)

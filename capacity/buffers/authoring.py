@@ -100,7 +100,7 @@ class Author:
                 return finalizers
             with self._logged(_content(live, template), None) as change:
                 remove(self._client, kinds.BUFFER, live, "resourceVersion")
-            settle(change, None)
+            settle(change, None, "Marked for deletion" if finalizers else "")
             self._discard(None if finalizers else template)
             return finalizers
 
@@ -140,7 +140,7 @@ class Author:
         raise RefusalError(404, "not_found", missing)
 
     def _write(self, live: Manifest | None, manifest: Manifest) -> Preview:
-        """The buffer goes first, so that its template never exists without an owner."""
+        """A new buffer goes first, so that its template never exists without an owner."""
         shape, client = self._draft.shape, self._client
         own = self._own_template(live) if live else None
         template = own if own and _template_name(manifest) == own["metadata"]["name"] else None
@@ -153,7 +153,11 @@ class Author:
             )
         if not self._dry_run:
             with self._logged(_content(live, own) if live else None, _content(manifest, template)) as change:
-                stored = store(client, kinds.BUFFER, manifest)
+                if shape and live and not own:
+                    stored, template = self._write_with_new_template(shape, live, manifest)
+                    shape = None
+                else:
+                    stored = store(client, kinds.BUFFER, manifest)
             if shape:
                 try:
                     template = store(client, kinds.POD_TEMPLATE, shapes.shape_manifest(shape, stored, own))
@@ -165,6 +169,18 @@ class Author:
             if not template:
                 self._discard(own)
         return preview_manifest(self._cluster, stored, template, is_written=not self._dry_run)
+
+    def _write_with_new_template(
+        self, shape: shapes.PodShape, live: Manifest, manifest: Manifest
+    ) -> tuple[Manifest, Manifest]:
+        """Its owner exists already, so the template goes first, and the buffer is never without it."""
+        template = store(self._client, kinds.POD_TEMPLATE, shapes.shape_manifest(shape, live))
+        try:
+            return store(self._client, kinds.BUFFER, manifest), template
+        except KubeError as error:
+            if not error.is_outage:
+                self._discard(template)
+            raise
 
     def _own_template(self, buffer: Manifest) -> Manifest | None:
         """Another's template of that name is left alone: creating ours is then refused as a duplicate."""

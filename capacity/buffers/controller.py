@@ -56,7 +56,7 @@ def reconcile(run: Run) -> None:
         restraint = _restraint(cluster, writes.replaced)
         assessed.latest = found = assess_buffers(snapshot, now, rivals, policy, restraint, assessed.latest)
         if snapshot.node_table is not assessed.nodes:
-            assessed.nodes, assessed.nodes_seen_at = snapshot.node_table, now
+            assessed.nodes, assessed.nodes_seen_at = snapshot.node_table, assessed.nodes_seen_at or now
         findings = found.findings + ([] if config().injection else unattended_placeholders(snapshot))
         counts = {
             kind.plural: snapshot.count(kind) if snapshot.can_read(kind) else None

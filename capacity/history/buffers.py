@@ -99,7 +99,7 @@ def _record_changes(cluster: Cluster, rows: RowChanges, now: datetime) -> set[st
     for key in rows.removed:
         place = {"cluster": cluster, "namespace": before[key]["namespace"], "name": before[key]["name"]}
         samples.append(BufferSample(**place, at=now, state=BufferSample.DELETED))
-        gone = {"category": Event.Category.EDIT, "message": "It is gone from the cluster"}
+        gone = {"category": Event.Category.EDIT, "message": Event.GONE}
         events.append(Event(**place, at=now, kind=kinds.BUFFER.name, **gone))
     BufferSample.objects.bulk_create(samples)
     Event.objects.bulk_create(events)

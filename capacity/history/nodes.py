@@ -9,7 +9,7 @@ from capacity.domain.history.node_changes import node_changes
 from capacity.domain.objects import kinds
 from capacity.domain.phrases import counted, first_few
 from capacity.models import Cluster, Event
-from capacity.models.mirror import RESULTS_STALE_AFTER
+from capacity.models.mirror import STALE_AFTER
 from capacity.store.results import RowChanges
 
 
@@ -25,10 +25,10 @@ def record_nodes(
     `tables` has the nodes before and after it.
     """
     before = {name: row["state"] for name, row in rows.before("state").items()}
-    # After a restart, the change may be much older than this look.
+    # After a gap, the change may be much older than this look.
     late = (
         ""
-        if cluster.inventoried_at and now - cluster.inventoried_at < RESULTS_STALE_AFTER
+        if cluster.inventoried_at and now - cluster.inventoried_at < STALE_AFTER
         else ", some time before this"
     )
     events = []
@@ -38,7 +38,8 @@ def record_nodes(
         names = [f"{each.buffer.namespace}/{each.buffer.name}" for each, _ in concerned]
         effect = f". It concerns {counted(len(names), 'buffer')}: {first_few(names)}" if names else ""
         name = change.nodes[0] if len(change.nodes) == 1 else ""
-        events.append(Event(**common, kind=kinds.NODE.name, name=name, message=f"{change}{late}{effect}"))
+        message, among = f"{change}{late}{effect}", {} if name else {"nodes": change.nodes}
+        events.append(Event(**common, kind=kinds.NODE.name, name=name, message=message, details=among))
         for each, own in concerned:
             about = {"namespace": each.buffer.namespace, "name": each.buffer.name, "workload": each.workload}
             details = {"is_loss": change.is_loss}

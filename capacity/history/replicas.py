@@ -7,18 +7,22 @@ from capacity.store.results import Report, RowChanges
 
 
 def record_replicas(cluster: Cluster, rows: RowChanges, now: datetime) -> None:
-    before = rows.before("namespace", "workload", "kind", "replicas")
+    before = rows.before("namespace", "name", "workload", "kind", "replicas")
     samples, events = [], []
     for key, report in (dict.fromkeys(rows.removed) | rows.changed).items():
         row, earlier = report or before[key], before.get(key, {}).get("replicas")
         replicas = report["replicas"] if report else None
-        if replicas == earlier or row["kind"] == "Job":
+        if row["kind"] == "Job":
             continue
         place = {"cluster": cluster, "namespace": row["namespace"], "workload": row["workload"], "at": now}
-        samples.append(ReplicaSample(**place, replicas=replicas))
-        if report and earlier is not None:
-            about = {"category": Event.Category.SCALING, "kind": report["kind"], "name": report["name"]}
-            events.append(Event(**place, **about, message=f"Scaled from {earlier} to {replicas} replicas"))
+        about = place | {"kind": row["kind"], "name": row["name"]}
+        if replicas != earlier:
+            samples.append(ReplicaSample(**place, replicas=replicas))
+        if not report:
+            events.append(Event(**about, category=Event.Category.EDIT, message=Event.GONE))
+        elif earlier not in (None, replicas):
+            message = f"Scaled from {earlier} to {replicas} replicas"
+            events.append(Event(**about, category=Event.Category.SCALING, message=message))
     ReplicaSample.objects.bulk_create(samples)
     Event.objects.bulk_create(events)
 

@@ -35,7 +35,7 @@ class Assessed:
 
     latest: BufferAssessment | None = None
     nodes: NodeTable | None = None
-    nodes_seen_at: datetime | None = None  # When a reconciliation first had those.
+    nodes_seen_at: datetime | None = None  # When it first saw a change to them that the inventory has not.
 
 
 @dataclass

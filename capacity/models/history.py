@@ -133,6 +133,8 @@ class Totals(Record):
 class Event(Record):
     """One line of the timeline."""
 
+    GONE = "It is gone from the cluster"
+
     class Category(models.TextChoices):
         SHORTFALL = "shortfall"
         REFILL = "refill"

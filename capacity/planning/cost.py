@@ -9,6 +9,7 @@ from operator import or_
 from typing import Any
 
 from django.db.models import Model, Q, QuerySet, Sum
+from django.db.models.fields.json import KeyTextTransform
 from django.utils import timezone
 
 from capacity.access.visibility import Viewer, visible
@@ -16,6 +17,7 @@ from capacity.config import config
 from capacity.domain.history.cost import Sums, Use, use_of
 from capacity.domain.history.idle import Idle, Prices
 from capacity.domain.history.slots import DAY, HOUR, cover
+from capacity.domain.names import INSTANCE_TYPE_LABEL
 from capacity.domain.waits.figures import Payoff
 from capacity.history.cost_totals import HOURS_KEPT, Rows, sums_from_samples
 from capacity.history.observations import Span, gaps_in, observations
@@ -27,6 +29,7 @@ from capacity.models import (
     BufferSample,
     Cluster,
     CostTotal,
+    Node,
     PruningProgress,
     ReplicaSample,
     WaitTotal,
@@ -75,12 +78,26 @@ class BufferLine(NamespaceLine):
 
 
 @dataclass(frozen=True)
+class MachinePrice:
+    instance_type: str
+    on_demand: float | None
+    spot: float | None
+
+    def __str__(self) -> str:
+        both = (("", self.on_demand), ("spot ", self.spot))
+        return f"{self.instance_type} " + ", ".join(
+            f"{kind}{each:g}" for kind, each in both if each is not None
+        )
+
+
+@dataclass(frozen=True)
 class CostReport:
     window: Span
     truncated: bool  # The window is shorter than asked for, to hold at most MOST_SAMPLES.
     downsampled: bool
     has_gaps: bool
     prices: Prices | None
+    machine_prices: list[MachinePrice]  # Of the types of today's nodes.
     total: Line
     namespaces: list[NamespaceLine]  # The costliest first, as are the buffers.
     buffers: list[BufferLine]
@@ -158,6 +175,7 @@ def cost_report(user: Viewer, clusters: Sequence[Cluster], namespace: str, asked
         downsampled=thinned is not None and thinned > max(window.start, until),
         has_gaps=bool(gaps_in(window, spans.values())),
         prices=prices,
+        machine_prices=_machine_prices(user, clusters),
         total=Line(**_total(lines, prices)),
         namespaces=sorted(namespaces, key=_costliest_first),
         buffers=sorted(lines, key=_costliest_first),
@@ -168,6 +186,18 @@ def cost_report(user: Viewer, clusters: Sequence[Cluster], namespace: str, asked
             prices and prices.core_hour,
         ),
     )
+
+
+def _machine_prices(user: Viewer, clusters: Sequence[Cluster]) -> list[MachinePrice]:
+    if not (catalogue := config().catalogue):
+        return []
+    nodes = visible(user, Node).filter(cluster__in=clusters).order_by()
+    used = nodes.values_list(KeyTextTransform(INSTANCE_TYPE_LABEL, "labels"), flat=True).distinct()
+    found = (
+        MachinePrice(name, catalogue[name].on_demand, catalogue[name].spot)
+        for name in sorted(catalogue.keys() & set(used))
+    )
+    return [each for each in found if (each.on_demand, each.spot) != (None, None)]
 
 
 def _sums(rows: Rows, clusters: Sequence[Cluster], window: Span, until: datetime) -> dict[Key, Sums]:

@@ -9,6 +9,7 @@ from capacity.domain.buffers.findings import TO_MAKE_READY, what_to_do
 from capacity.domain.buffers.report import size_in
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.buffers.writers import PROVISIONING
+from capacity.domain.fit.causes import NO_SUCH_NODE
 from capacity.domain.objects import kinds
 from capacity.domain.phrases import counted, first_few
 from capacity.domain.pools.outlook import ON_LOAN, outlook_in
@@ -90,7 +91,11 @@ def what_next(buffer: Buffer) -> str:
     if not buffer.fix:
         return ""
     is_injected = buffer.injector or any(each["type"] == PROVISIONING for each in buffer.conditions)
-    fix = "Add nodes, or make one of these buffers smaller." if buffer.held_by else buffer.fix
+    fix = buffer.fix
+    if buffer.held_by:
+        fix = "Add nodes, or shrink what holds the room. The oldest buffer that is short gets it first."
+    elif fix == NO_SUCH_NODE and _lost_node(buffer):
+        fix = "Add a node like the one that was lost."
     return what_to_do(fix, outlook_in(buffer.outlook), bool(is_injected))
 
 

@@ -59,6 +59,7 @@ def export_cost(request: HttpRequest) -> HttpResponse:
         "core_hour_price": report.prices and report.prices.core_hour,
         "gib_hour_price": report.prices and report.prices.gib_hour,
         "priced_by_machine_type": bool(config().machine_types),
+        "machine_hour_prices": "; ".join(map(str, report.machine_prices)),
     }
     rows = (
         [*(getattr(line, field) for field in _FIELDS[by]), *about_all.values()]

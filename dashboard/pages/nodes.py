@@ -48,8 +48,10 @@ def _pods(node: Node, _scope: Scope) -> object:
 
 
 def _devices(node: Node, _scope: Scope) -> str:
-    gpus = (each for each in node.devices if "gpu" in each["name"])
-    return cells.lines(f"{'?' if each['used'] is None else each['used']} / {each['total']}" for each in gpus)
+    gpus = [each for each in node.devices if "gpu" in each["name"]]
+    used = [f"{'?' if each['used'] is None else each['used']} / {each['total']}" for each in gpus]
+    held = sum(each.get("buffer", 0) for each in gpus)
+    return cells.lines([*used, cells.muted(f"{held} in buffers")] if held else used)
 
 
 class Nodes(ListPage):

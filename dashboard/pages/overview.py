@@ -93,19 +93,21 @@ def _outlooks(rows: QuerySet[Buffer]) -> str:
 
 
 def _most_pressing(troubled: QuerySet[Buffer], scope: Scope) -> list[Buffer]:
-    """The worst and the one whose trouble is newest, in turn."""
-    share = Cast("ready_replicas", FloatField()) / NullIf("replicas", 0)
+    """In turn: the emptiest, the one whose trouble is newest, and the one that lacks the most CPU."""
+    held = Cast(F("ready_replicas") + F("on_loan"), FloatField())  # What is on loan comes back by itself.
+    share, lacking = held / NullIf("replicas", 0), (F("replicas") - held) * F("chunk_cpu")
     worst = troubled.order_by(
         ranked("state", BufferState), share.asc(nulls_first=True), F("replicas").desc(), "namespace", "name"
     )
+    largest = troubled.alias(lacking=lacking).filter(lacking__gt=0).order_by("-lacking", "pk")[:1]
     events = scope.rows(Event).filter(category=Event.Category.SHORTFALL).order_by("-at", "-pk")
     places = dict.fromkeys(events.values_list("cluster", "namespace", "name")[:_EVENTS_SEARCHED])
     named = {
         (each.cluster_id, each.namespace, each.name): each
-        for each in troubled.filter(name__in={name for _, _, name in places})
+        for each in troubled.filter(name__in={name for _, _, name in places}, on_loan=0)
     }
     newest = [named[place] for place in places if place in named][: ROWS_SHOWN // 3]
-    in_turn = (each for pair in zip_longest(worst[:ROWS_SHOWN], newest) for each in pair if each)
+    in_turn = (each for turn in zip_longest(worst[:ROWS_SHOWN], newest, largest) for each in turn if each)
     return [*dict.fromkeys(in_turn)][:ROWS_SHOWN]
 
 

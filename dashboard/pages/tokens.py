@@ -66,7 +66,7 @@ class Tokens(Page):
         own = accounts.tokens_managed_by(request.user).filter(token__user=request.user.pk)
         if form.is_valid() and own.filter(name=form.cleaned_data["name"], token__expiry__gt=timezone.now()):
             # Reloading the page sends the form again.
-            form.add_error("name", "You have a token of this name. Choose another, or revoke that one.")
+            form.add_error("name", "You have a token of this name already, so no second one was made.")
         if form.is_valid():
             name, days = form.cleaned_data["name"], form.cleaned_data["days"]
             self.issued = accounts.issue_token(cast(User, request.user), name, timedelta(days=days))

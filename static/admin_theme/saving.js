@@ -1,8 +1,10 @@
-// A form is sent once, and only while the session holds, so that nothing typed is lost.
+// A form is sent once, and only while the session holds. Leaving it asks first. So nothing typed is lost.
 
 const unsent = document.getElementById("unsent");
 let isSending = false;
 let isChecked = false;
+// A form that came back with an error holds what was typed, too.
+let isEdited = Boolean(document.querySelector("#main > .stack:has(#buffer-form) > [role=alert]:not([hidden])"));
 
 // Signing in again renews the token, so it is taken from a page of the present session.
 async function currentToken() {
@@ -25,6 +27,13 @@ document.getElementById("main").addEventListener("submit", async (event) => {
   isChecked = true;
   form.requestSubmit(submitter);
   isChecked = false;
+});
+
+document.getElementById("main").addEventListener("input", ({ target }) => {
+  isEdited ||= target.form?.method === "post" && target.type !== "checkbox";
+});
+addEventListener("beforeunload", (event) => {
+  if (isEdited && !isSending) event.preventDefault();
 });
 
 addEventListener("pageshow", () => (isSending = false));

@@ -174,3 +174,13 @@ def test_warnings_are_counted_in_english(viewer, count, label):
     for index in range(count):
         rows.finding(cluster, f"web-{index}", severity="warning")
     assert label in viewer.get("/").text
+
+
+def test_the_overview_has_the_largest_shortfall_among_many_empty_buffers(viewer):
+    cluster = rows.cluster()
+    for each in range(9):
+        rows.buffer(cluster, f"small-{each}", wanted=1, placed=0)
+    rows.buffer(cluster, "large", wanted=20, placed=1)
+    rows.buffer(cluster, "a-loan", wanted=2, placed=0, on_loan=2)
+    listed = str(viewer.get("/").context["troubled"].rows)
+    assert ("large" in listed, "a-loan" in listed) == (True, False)

@@ -239,6 +239,7 @@ def test_an_older_page_never_drops_a_newer_shape(admin, headroom, api, namespace
         api.patch("CapacityBuffer", "spare", {"metadata": {"finalizers": ["example.com/hold"]}}, namespace)
         press(page, action)
         page.get_by_text("It stays until the controller behind example.com/hold").wait_for()
+        page.get_by_text("Marked for deletion by").wait_for()
         api.patch("CapacityBuffer", "spare", {"metadata": {"finalizers": None}}, namespace)
         page.get_by_text("is no longer in the cluster").wait_for()
 
@@ -253,6 +254,11 @@ def test_nothing_typed_is_lost_or_misread(admin, headroom, api, namespace, store
     expect(page.locator(".errorlist")).to_have_text("Enter a whole number.")
 
     fill(page, replicas="3")
+    with page.expect_event("dialog") as asked:
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        page.get_by_role("link", name="Nodes").click(no_wait_after=True)
+    assert (asked.value.type, page.get_by_label("Replicas").input_value()) == ("beforeunload", "3")
+
     page.context.clear_cookies()
     page.get_by_role("button", name="Save").click()
     with page.expect_popup() as opened:
@@ -285,7 +291,8 @@ def test_the_api_docs_examples_work(headroom, api, sandbox):
         (example,) = paths[f"/api/v1/{path}"]["post"]["requestBody"]["content"]["application/json"][
             "examples"
         ].values()
-        assert headroom.request("POST", path + query, json=example["value"]).status_code == status
+        body = {key: {"demo": sandbox.context}.get(str(each), each) for key, each in example["value"].items()}
+        assert headroom.request("POST", path + query, json=body).status_code == status
 
 
 def test_each_write_shows_at_once_and_is_logged(send, stored, headroom, namespace):

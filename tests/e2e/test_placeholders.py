@@ -94,6 +94,28 @@ def test_freed_room_goes_to_the_older_buffer(api, headroom, is_newer_waiting):
     headroom.wait_for_buffer("other", "spare", ready_replicas=1, placeholders=1)
 
 
+@pytest.mark.parametrize("loss", ["cordon", "deletion"])
+def test_a_node_that_comes_back_goes_to_the_older_buffer(sandbox, api, loss):
+    api.create(node("only"))
+    made = []
+    for each, replicas in (("default", 3), ("other", 4)):
+        api.create(pod_template("shape", each))
+        made.append(api.create(buffer("spare", each, template="shape", replicas=replicas)))
+
+    def where():
+        return [nodes_of(placeholders(api, each)) for each in made]
+
+    eventually(lambda: where() == [["only"] * 3, ["", "", "", "only"]])
+    if loss == "cordon":
+        kubectl(sandbox, "cordon", "only")
+    else:
+        api.delete("Node", "only")
+        kubectl(sandbox, "delete", "pods", "--all", "--wait=false", "--namespace", PLACEHOLDER_NAMESPACE)
+    eventually(lambda: where() == [[""] * 3, []])
+    kubectl(sandbox, "uncordon", "only") if loss == "cordon" else api.create(node("only"))
+    eventually(lambda: where() == [["only"] * 3, ["", "", "", "only"]])
+
+
 def test_a_zone_wide_anti_affinity_keeps_only_placeholders_apart(api):
     web = {"app": "web"}
     term = {"topologyKey": ZONE, "labelSelector": {"matchLabels": web}, "namespaceSelector": {}}

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from capacity.config import load
+from capacity.config import config, load
 from capacity.domain.waits.starts import Room
 from capacity.errors import HeadroomError
 from capacity.history.buffers import record_pause_pods, recorded_pause_pods
@@ -107,6 +107,19 @@ def test_a_nodes_own_price_goes_before_the_flat_one(prod, editor, priced):
     holding(prod, 4)
     BufferSample.objects.update(hourly_cost=10, priced_chunks=3)
     assert editor.get(API).json()["total"]["cost"] == 24 * 10 + 48 / 4
+
+
+def test_the_prices_of_the_machine_types_in_use_are_stated(
+    prod, buffers, editor, priced, monkeypatch, tmp_path
+):
+    (tmp_path / "types").write_text(
+        "instance_type,on_demand_price,spot_price\nm5.large,0.096,0.04\nunused,9,\n"
+    )
+    monkeypatch.setenv("HEADROOM_MACHINE_TYPES", str(tmp_path / "types"))
+    config.cache_clear()
+    rows.node(prod, labels={"node.kubernetes.io/instance-type": "m5.large"})
+    assert "(m5.large 0.096, spot 0.04)" in editor.get(PAGE).text
+    assert ',"m5.large 0.096, spot 0.04"' in editor.get(EXPORT).text
 
 
 def test_pause_pods_have_a_row_until_they_go(prod, editor, priced):

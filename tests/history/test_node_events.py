@@ -80,6 +80,7 @@ def test_the_page_says_that_the_nodes_that_suited_it_were_deleted(look, editor):
     look(gone=[node("a"), node("b")])
 
     assert editor.get(PAGE).context["why"].startswith("2 nodes were deleted: a, b. No node has disk")
+    assert editor.get(PAGE).context["advice"] == "Add a node like the one that was lost."
 
 
 def test_a_deleted_buffer_keeps_its_history(look, editor):
@@ -91,6 +92,26 @@ def test_a_deleted_buffer_keeps_its_history(look, editor):
     assert "It is gone from the cluster" in readiness.data
     assert injection.series.segments[0].figures["placed"] == 8
     assert page.context["scope"].range == "15m"
+
+
+def test_nodes_that_went_together_and_a_quiet_workload_keep_their_history(look, editor):
+    going = [*(node(f"m{each}") for each in range(7)), deployment()]
+    look(*going)
+    look(gone=going)
+
+    assert "7 nodes were deleted" in editor.get("/nodes/prod/m6/", follow=True).text
+    assert "7 nodes were deleted" in editor.get("/timeline/?q=m6").text
+    assert editor.get("/nodes/prod/m/").status_code == 404
+    assert Event.GONE in editor.get("/workloads/prod/default/Deployment/app/", follow=True).text
+
+
+def test_gpus_that_buffers_hold_are_not_shown_as_free(look, editor):
+    gpu = {"nvidia.com/gpu": "1"}
+    shape, held = pod_template("gpu", limits=gpu), buffer("gpus", template="gpu", replicas=3)
+    look(node("g", resources={"nvidia.com/gpu": "4"}), shape, held)
+
+    assert "0 of 4 used, and 3 held by buffers" in editor.get("/nodes/prod/g/").text
+    assert "3 in buffers" in editor.get("/nodes/").text
 
 
 def test_a_cordon_frees_nothing(look, editor):

@@ -57,3 +57,10 @@ def test_a_bad_question_is_one_line_that_names_it(plan, flag, value, named):
     assert (run.code, run.out, run.err.count("\n")) == (2, "", 1)
     assert run.err.startswith(f"headroom: {flag}: ")
     assert named in run.err
+
+
+def test_a_workload_whose_only_nodes_are_lost_is_not_told_to_change_its_selector(plan):
+    own = {"pool": "media"}
+    cluster = [node("a", labels=own), node("b"), *running("web", "a", nodeSelector=own)]
+    (row,) = plan(cluster, "--without-nodes", "pool=media").json["what_if"]["workloads"]
+    assert (row["cause"], "selector" in row["fix"]) == ("Only the lost nodes suit it.", False)

@@ -129,7 +129,9 @@ def _size(
         for each in results
     ]
     is_local = not any(
-        each.schedule or (each.chunk and (each.chunk.demand.claims or not each.chunk.admitted.is_local))
+        each.schedule
+        or each.unreadable
+        or (each.chunk and (each.chunk.demand.claims or not each.chunk.admitted.is_local))
         for each in results
     )
     return _Sized(earlier.verdicts if earlier and earlier.verdicts == verdicts else verdicts, is_local)

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from capacity.domain.admission.quotas import QuotaLedger
 from capacity.domain.admission.refusals import pod_refusals
+from capacity.domain.authoring.shape import shape_template_name
 from capacity.domain.buffers.chunk import Chunk, resolve_chunk
 from capacity.domain.buffers.managed_template import find_managed_template, foreign_owner
 from capacity.domain.buffers.result import BufferResult
@@ -23,6 +24,7 @@ from capacity.domain.schedules.standing import Standing, standing_of
 
 # Without these, a chunk's size or its room may be other than it looks.
 _SHAPING_KINDS = (kinds.QUOTA, kinds.LIMIT_RANGE, kinds.NAMESPACE)
+_SAVING = timedelta(seconds=10)
 
 
 class Resized(NamedTuple):
@@ -59,9 +61,23 @@ def size_namespace(
     """Its buffers share its quotas, and the oldest comes first."""
     ledger = ledger or QuotaLedger()
     return [
-        _size(buffer, _schedule(buffer, snapshot, now, rivals), snapshot, ledger, resized or {})
+        BufferResult(buffer, "its pod shape is being saved", unreadable=True)
+        if _awaits_its_shape(buffer, snapshot, now)
+        else _size(buffer, _schedule(buffer, snapshot, now, rivals), snapshot, ledger, resized or {})
         for buffer in sorted(snapshot.in_namespace(kinds.BUFFER, namespace), key=oldest_first)
     ]
+
+
+def _awaits_its_shape(buffer: CapacityBuffer, snapshot: Snapshot, now: datetime) -> bool:
+    """The form writes a new buffer a moment before the PodTemplate that it owns."""
+    created, ref = buffer.metadata.creation_timestamp, buffer.spec.pod_template_ref
+    return bool(
+        created
+        and abs(now - created) < _SAVING
+        and ref
+        and ref.name == shape_template_name(buffer.name)
+        and not snapshot.get(kinds.POD_TEMPLATE, buffer.namespace, ref.name)
+    )
 
 
 def _schedule(buffer: CapacityBuffer, snapshot: Snapshot, now: datetime, rivals: Rivals) -> Standing | None:

@@ -28,6 +28,10 @@ def buffer_findings(verdict: BufferVerdict) -> Iterator[Finding]:
     result = verdict.result
     if not result.ready:
         yield _not_ready(result)
+    if result.buffer.metadata.deletion_timestamp:
+        problem = "is marked for deletion, and stays only because it has a finalizer"
+        fix = "Let the finalizer's controller finish, or remove it from metadata.finalizers."
+        yield result.finding("buffer-terminating", Severity.WARNING, problem, fix)
     yield from _fit_findings(result, bool(verdict.writers.injector or verdict.provisioning))
     yield from _idle_spec_findings(result)
     yield from _quota_findings(result)

@@ -6,12 +6,19 @@ import numpy as np
 
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.cluster.journal import Reuse
+from capacity.domain.fit.demand import NodeRules
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.room import Room
+from capacity.domain.objects.pods import Toleration
 from capacity.domain.pools.obstacles import NO_POOL
 from capacity.domain.pools.outlook import Verdict
 
 _MOST_NAMED = 5
+# A node that is cordoned or down may come back, with room for whoever waits.
+_PASSING = tuple(
+    Toleration(f"node.kubernetes.io/{each}", "Exists")
+    for each in ("unschedulable", "not-ready", "unreachable")
+)
 
 
 def with_holders(placed: list[BufferResult], room: Room, reuse: Reuse) -> list[BufferResult]:
@@ -65,21 +72,22 @@ class Precedence:
         self._nodes = nodes
         self._lacked = ~nodes.everywhere()  # By an older buffer that is short.
         self._awaited = ~nodes.everywhere()  # By one whose placeholders fit, and have yet to land.
+        self._absent: set[NodeRules] = set()  # The rules of older buffers that no node meets.
 
     def allowed(self, result: BufferResult, wanted: int, existing: int, landed: int) -> int:
         if not (wanted and result.chunk and result.placement) or landed >= wanted:
             return wanted
-        usable = self._nodes.could_hold(result.chunk.demand)
-        fit = result.placement.count
-        outlook = result.outlook
+        demand, fit, outlook = result.chunk.demand, result.placement.count, result.outlook
+        usable = self._nodes.could_hold(demand._replace(tolerations=demand.tolerations + _PASSING))
         if result.shortfall and (outlook.verdict == Verdict.BLOCKED or outlook.reason == NO_POOL):
             useful = max(fit, (result.replicas or 0) - outlook.blocked_pods)
-            if (usable & self._lacked).any():
+            if (usable & self._lacked).any() or (not usable.any() and demand.node_rules in self._absent):
                 wanted = min(wanted, useful)
             elif (usable & self._awaited).any():
                 wanted = min(wanted, max(useful, existing))
-        if _lacks_room(result) and wanted > fit:
-            self._lacked |= usable
-        elif landed < min(fit, wanted):
+        if wanted > fit:
+            self._lacked |= usable if _lacks_room(result) else usable & ~self._nodes.could_hold(demand)
+            self._absent.update([] if usable.any() else [demand.node_rules])
+        if landed < min(fit, wanted):
             self._awaited |= usable
         return wanted

@@ -7,7 +7,7 @@ import numpy as np
 from capacity.domain.fit import filters as rules
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.filters import Filters, passing
-from capacity.domain.fit.nodes import Check, Mask, NodeTable
+from capacity.domain.fit.nodes import Mask, NodeTable
 from capacity.domain.fit.room import Room
 from capacity.domain.objects.pods import Toleration
 from capacity.domain.objects.quantity import format_milli
@@ -21,6 +21,7 @@ class Reason(NamedTuple):
     is_lack_of_room: bool = False  # The nodes would do if they were emptier.
 
 
+NO_SUCH_NODE = "Add such a node, or correct the pod's node selector."
 MORE_OR_FEWER = "Add nodes, or ask for fewer pods."
 _SPREAD = "its spread rule allows no more there", "Add nodes where it has the fewest pods, or raise maxSkew."
 _APART = "an anti-affinity rule keeps it from the pods there", "Add nodes, or loosen that rule."
@@ -37,7 +38,6 @@ _RULES = {
 }
 _CORDON = Toleration("node.kubernetes.io/unschedulable", "Exists")
 _UNCORDON = "Uncordon a node, or add one like it."
-_VOLUMES = "its volumes cannot be used there", "Add a node that can use its volumes."
 
 
 def binding_cause(room: Room, demand: Demand, filters: Filters, is_fragmented: bool) -> Reason:
@@ -49,7 +49,7 @@ def binding_cause(room: Room, demand: Demand, filters: Filters, is_fragmented: b
     if not selected.any():
         labels = to_text(demand.node_rules.selector)[:200]
         what = labels if labels and demand.node_rules.any_of is None else "the labels that the pod asks for"
-        return Reason(f"No node has {what}.", "Add such a node, or correct the pod's node selector.")
+        return Reason(f"No node has {what}.", NO_SUCH_NODE)
 
     if too_small := _too_small(nodes, demand, selected):
         return too_small
@@ -71,10 +71,8 @@ def binding_cause(room: Room, demand: Demand, filters: Filters, is_fragmented: b
         return Reason(
             f"{_all_that_suit(big)} tainted against it.", "Tolerate the taint, or add a node without it."
         )
-    if count := _count(usable & has_room):
-        others = filters.ports + filters.volumes.checks + filters.spread() + filters.neighbours
-        cause, fix = _RULES.get(_commonest(usable & has_room, others), _VOLUMES)
-        return Reason(f"There is room on {counted(count, 'node')}, but {cause}.", fix)
+    if (usable & has_room).any():
+        return _despite_room(nodes, usable & has_room, filters)
 
     resource, amount = max(demand.requests, key=lambda each: _count(usable & (room.free(each[0]) < each[1])))
     lacking, count = _count(usable & (room.free(resource) < amount)), _count(usable)
@@ -87,10 +85,31 @@ def binding_cause(room: Room, demand: Demand, filters: Filters, is_fragmented: b
     cause = f"{which} {needed} left." if lacking == count else f"{which} room: {lacking:,} lack {needed}."
     if count := _count(cordoned & has_room):
         return Reason(f"{cause} There is room on {counted(count, 'cordoned node')}.", _UNCORDON, True)
+    # Without a selector, other pools' tainted nodes are no news.
+    if not selected.all() and (count := _count(big & has_room & ~usable)):
+        behind = f"There is room on {counted(count, 'node')} that it selects, behind a taint."
+        return Reason(f"{cause} {behind}", "Tolerate or remove that taint, or add nodes.", True)
     fix = (
         "Add a node, or use smaller pods, which would fit the leftovers." if is_fragmented else MORE_OR_FEWER
     )
     return Reason(cause, fix, True)
+
+
+def _despite_room(nodes: NodeTable, roomy: Mask, filters: Filters) -> Reason:
+    among = roomy & passing(nodes, filters.volumes.checks)
+    if not among.any():
+        cause = f"There is room on {counted(_count(roomy), 'node')}, but its volumes cannot be used there."
+        return Reason(cause, "Add a node that can use its volumes.")
+    checks = filters.ports + filters.spread() + filters.neighbours
+    name, passes = max(checks, key=lambda check: _count(among & ~check[1]), default=("", ~among))
+    cause, fix = _RULES.get(
+        name, ("no more of its volumes fit there", "Add a node that can use its volumes.")
+    )
+    where = counted(_count(among & ~passes) or _count(among), "node")
+    if (among != roomy).any():
+        where, fix = f"{where} that can use its volumes", f"{fix} A new node must be where its volumes are."
+    rest = " Other rules keep it off the rest." * bool((among & passes).any() and (among & ~passes).any())
+    return Reason(f"There is room on {where}, but {cause}.{rest}", fix)
 
 
 def _too_small(nodes: NodeTable, demand: Demand, among: Mask) -> Reason | None:
@@ -110,10 +129,6 @@ def _all_that_suit(nodes: Mask) -> str:
     return (
         f"The {count:,} nodes that would suit it are" if count > 1 else "The only node that would suit it is"
     )
-
-
-def _commonest(among: Mask, checks: list[Check]) -> str:
-    return max(checks, key=lambda check: _count(among & ~check[1]), default=("",))[0]
 
 
 def _count(mask: Mask) -> int:

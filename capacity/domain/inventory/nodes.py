@@ -125,6 +125,7 @@ def report_nodes(
                     "name": device,
                     "total": amount.milli // 1000,
                     "used": used.get(device, {}).get(name, 0) + paused[device][name] if knows_pods else None,
+                    "buffer": held[device][name],
                 }
                 for device, amount in sorted(nodes.nodes[position].status.allocatable.items())
                 if is_extended(device) and amount.milli

@@ -17,6 +17,7 @@ from capacity.domain.fit.pending import place_pending_pods
 from capacity.domain.fit.replay import Replay
 from capacity.domain.fit.room import Room
 from capacity.domain.fit.shortfall import explain
+from capacity.domain.names import HOSTNAME_LABEL
 from capacity.domain.objects import kinds, selectors
 from capacity.domain.objects.selectors import Selector
 from capacity.domain.phrases import first_few
@@ -178,7 +179,12 @@ def _lost_nodes(question: Question, snapshot: Snapshot) -> set[str]:
     for text, selector in question.without_nodes.items():
         found = {node.name for node in nodes.nodes if selectors.matches(selector, node.metadata.labels)}
         if not found:
-            hint = _values_of(selector[0].key, snapshot)
+            is_a_name = text.strip() in nodes.index
+            hint = (
+                f"for that node, write {HOSTNAME_LABEL}=NAME"
+                if is_a_name
+                else _values_of(selector[0].key, snapshot)
+            )
             raise WhatIfError("without_nodes", f"{text[:200]!r} matches no node; {hint}")
         lost |= found
     return lost

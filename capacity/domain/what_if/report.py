@@ -6,6 +6,8 @@ from typing import Any
 
 from capacity.domain.boost.record import spec_before_boost
 from capacity.domain.fit.batches import Origin
+from capacity.domain.fit.causes import NO_SUCH_NODE, Reason
+from capacity.domain.fit.shortfall import Shortfall
 from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.quantity import format_amounts, millis
 from capacity.domain.objects.requests import spec_requests
@@ -72,6 +74,7 @@ def _workload(change: Change, is_known: bool, lowest_priority: int | None) -> Ro
     own = [each for each in batches if each.origin is not Origin.PENDING]
     failing = max(batches, key=lambda batch: batch.waiting, default=None)
     shortfall = failing.shortfall if failing else None
+    reason = _reason(change, shortfall)
     unverified = [*dict.fromkeys((*change.unverified, *_caveats(change, lowest_priority)))]
     return {
         "namespace": key.namespace,
@@ -97,13 +100,22 @@ def _workload(change: Change, is_known: bool, lowest_priority: int | None) -> Ro
         "short": short,
         "refused": sum(batch.refused for batch in batches),
         "refusal": next((batch.refusal for batch in batches if batch.refused), ""),
-        "cause": shortfall.reason.cause if shortfall else "",
-        "fix": shortfall.reason.fix if shortfall else "",
+        "cause": reason.cause,
+        "fix": reason.fix,
         "shortfall": [dict(vars(cause)) for cause in shortfall.causes] if shortfall else [],
         "shortfall_kind": shortfall.kind.value if shortfall else "",
         "shortfall_message": shortfall.message if shortfall else "",
         "unverified": unverified,
     }
+
+
+def _reason(change: Change, shortfall: Shortfall | None) -> Reason:
+    if shortfall is None:
+        is_refused = any(batch.refused for batch in change.batches)
+        return Reason("", "Loosen that quota or rule, or ask for less." if is_refused else "")
+    if change.displaced and shortfall.reason.fix == NO_SUCH_NODE:
+        return Reason("Only the lost nodes suit it.", "Keep one of them, or add a node like them.")
+    return shortfall.reason
 
 
 def _caveats(change: Change, lowest_priority: int | None) -> Iterator[str]:

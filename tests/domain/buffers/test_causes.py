@@ -1,5 +1,7 @@
 """The one cause that binds, and who else wants the room."""
 
+from datetime import timedelta
+
 import pytest
 
 from capacity.domain.buffers.assessment import assess_buffers
@@ -8,6 +10,7 @@ from tests.support.manifests import buffer, node, pod, pod_template
 from tests.support.pools import node_pool, pool_node
 from tests.support.snapshots import NOW, results_of, snapshot_of
 
+SSD = {"disk": "ssd"}
 APART = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "a"}}}
 
 
@@ -51,6 +54,12 @@ TAINTED = with_spec(node("b"), taints=[{"key": "a", "effect": "NoSchedule"}])
             "needs 2 CPU, and the biggest has 1 CPU. Those that",
             "Add a node that",
         ),
+        (
+            [node("a", labels=SSD), with_spec(node("b", labels=SSD), **TAINTED["spec"]), node("c")],
+            {"cpu": 3, "nodeSelector": SSD},
+            "There is room on 1 node that it selects, behind a taint.",
+            "Tolerate",
+        ),
         ([TAINTED], {}, "is tainted against it.", "Tolerate"),
         ([node("a"), CORDONED], {"cpu": 3}, "There is room on 1 cordoned node.", "Uncordon"),
         ([node("a"), node("b")], {"cpu": 4}, "None of the 2 nodes that suit it has 4 CPU left.", "Add nodes"),
@@ -93,6 +102,7 @@ def placeholders(*cluster, older=5):
 
 def test_a_newer_buffer_has_no_placeholder_waiting_for_room_that_an_older_one_lacks():
     assert placeholders(node("n")) == [5, 0]
+    assert placeholders(CORDONED) == placeholders() == [5, 0]
     assert placeholders(node("n"), older=3) == [3, 1]
     assert placeholders(node("n"), pod("hog", cpu=4, nodeName="n"), older=0) == [0, 9]
 
@@ -117,3 +127,19 @@ def test_a_pool_at_its_limit_is_named_in_the_fix():
     found = assess_buffers(snapshot_of(*cluster, buffer(template="shape", replicas=5)), NOW).findings
     fixes = {each.code: each.fix for each in found}
     assert fixes["buffer-blocked"].endswith("to add a node, raise the limit of NodePool general.")
+
+
+def test_a_new_buffer_gets_a_moment_for_its_pod_shape():
+    made = buffer(template="spare-shape", replicas=1)
+    made["metadata"]["creationTimestamp"] = NOW.isoformat()
+    snapshot = snapshot_of(node("n"), made)
+    first = assess_buffers(snapshot, NOW)
+    later = assess_buffers(snapshot, NOW + timedelta(seconds=10), earlier=first)
+    assert [each.verdicts[0].result.state for each in (first, later)] == ["unknown", "not_ready"]
+
+
+def test_a_buffer_that_a_finalizer_holds_says_so():
+    held = buffer(template="shape", replicas=1)
+    held["metadata"]["deletionTimestamp"] = NOW.isoformat()
+    found = assess_buffers(snapshot_of(node("n"), pod_template(), held), NOW).findings
+    assert [each.code for each in found] == ["buffer-terminating"]
