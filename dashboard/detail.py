@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
 
-from capacity.access.filters import EventFilters
+from capacity.access.filters import about_name
 from capacity.access.visibility import visible
 from capacity.models import Cluster, Event
 from capacity.models.results import Result
@@ -45,7 +45,7 @@ class DetailPage(Page, Generic[R]):
         kind = self.kwargs.get("kind", self.kind)
         events = visible(self.request.user, Event).select_related("cluster")
         events = events.filter(cluster__slug=cluster, namespace=namespace, kind=kind)
-        event = EventFilters().named(events, "name", name).order_by("at").first()
+        event = events.filter(about_name(name)).order_by("at").first()
         if event is None:
             return super().missing(error)
         if not self.request.headers.get("HX-Request"):

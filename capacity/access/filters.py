@@ -147,6 +147,11 @@ class PoolFilters(SearchFilters):
     state = _one_of("State", PoolState)
 
 
+def about_name(name: str) -> Q:
+    """Of events. Nodes that did the same at once share one."""
+    return Q(name=name) | Q(name="", details__nodes__icontains=f'"{name}"')
+
+
 class EventFilters(NamespacedFilters):
     searched = (*NamespacedFilters.searched, "message", "details__nodes")
 
@@ -157,8 +162,7 @@ class EventFilters(NamespacedFilters):
     until = MomentFilter("at", "lt", label="Before this time")
 
     def named(self, rows: QuerySet[Any], _name: str, name: str) -> QuerySet[Any]:
-        """Nodes that did the same at once share an event."""
-        return rows.filter(Q(name=name) | Q(name="", details__nodes__icontains=f'"{name}"'))
+        return rows.filter(about_name(name))
 
 
 class ChangeFilters(NamespacedFilters):

@@ -29,7 +29,7 @@ def test_previews_are_never_counted_as_boosts(viewer):
     assert (
         real
         == {"Full": 1, "Partial": 1, "Limit only": 0, "Skipped": 0}
-        == drawn(viewer.get("/").context["charts"][2])
+        == drawn(viewer.get("/").context["charts"][-1])
     )
     assert previews == {"Full": 0, "Partial": 1, "Limit only": 0, "Skipped": 0}
     assert page["outcomes"] == [("full", 1), ("partial", 1)]

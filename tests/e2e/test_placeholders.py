@@ -138,7 +138,7 @@ def test_a_zone_wide_anti_affinity_keeps_only_placeholders_apart(api):
 def test_caps_and_the_list_of_namespaces_bound_placeholders(headroom, api, namespace):
     made = []
     for each in ("default", "other", namespace):
-        api.create(pod_template("shape", each))
+        api.create(pod_template("shape", each, nodeSelector={"team": each}))  # So none waits for another.
         made.append(api.create(buffer("spare", each, template="shape", replicas=2147483647)))
     wait_for_condition(api, "default", "Provisioning", True, "the namespace's cap of 5 pods")
     wait_for_condition(api, "other", "Provisioning", True, "the cluster's cap of 7 cpu")

@@ -33,7 +33,7 @@ def test_replicas_are_recorded_when_they_change_and_when_the_workload_goes():
 
     samples = ReplicaSample.objects.order_by("pk").values_list("workload", "replicas")
     assert list(samples) == [("Deployment/app", count) for count in (2, 3, None)]
-    assert [each.message for each in Event.objects.all()] == ["Scaled from 2 to 3 replicas"]
+    assert [each.message for each in Event.objects.all()] == ["Scaled from 2 to 3 replicas", Event.GONE]
 
 
 def test_proposals_are_recorded_until_the_hpa_leaves_the_workload():

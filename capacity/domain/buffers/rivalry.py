@@ -6,7 +6,7 @@ import numpy as np
 
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.cluster.journal import Reuse
-from capacity.domain.fit.demand import NodeRules
+from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.room import Room
 from capacity.domain.objects.pods import Toleration
@@ -72,7 +72,7 @@ class Precedence:
         self._nodes = nodes
         self._lacked = ~nodes.everywhere()  # By an older buffer that is short.
         self._awaited = ~nodes.everywhere()  # By one whose placeholders fit, and have yet to land.
-        self._absent: set[NodeRules] = set()  # The rules of older buffers that no node meets.
+        self._homeless: list[Demand] = []  # Of older buffers that none of today's nodes could hold.
 
     def allowed(self, result: BufferResult, wanted: int, existing: int, landed: int) -> int:
         if not (wanted and result.chunk and result.placement) or landed >= wanted:
@@ -81,13 +81,22 @@ class Precedence:
         usable = self._nodes.could_hold(demand._replace(tolerations=demand.tolerations + _PASSING))
         if result.shortfall and (outlook.verdict == Verdict.BLOCKED or outlook.reason == NO_POOL):
             useful = max(fit, (result.replicas or 0) - outlook.blocked_pods)
-            if (usable & self._lacked).any() or (not usable.any() and demand.node_rules in self._absent):
+            if (usable & self._lacked).any() or (not usable.any() and self._would_share(demand)):
                 wanted = min(wanted, useful)
             elif (usable & self._awaited).any():
                 wanted = min(wanted, max(useful, existing))
         if wanted > fit:
             self._lacked |= usable if _lacks_room(result) else usable & ~self._nodes.could_hold(demand)
-            self._absent.update([] if usable.any() else [demand.node_rules])
+            self._homeless += [] if usable.any() else [demand]
         if landed < min(fit, wanted):
             self._awaited |= usable
         return wanted
+
+    def _would_share(self, demand: Demand) -> bool:
+        """Only where any node for it would do for an older one, or it could wait for ever behind that."""
+        asked = dict(demand.requests)
+        return any(
+            (each.node_rules, each.tolerations, each.claims) == (demand.node_rules, demand.tolerations, ())
+            and all(amount <= asked.get(resource, 0) for resource, amount in each.requests)
+            for each in self._homeless
+        )

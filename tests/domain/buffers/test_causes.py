@@ -107,6 +107,13 @@ def test_a_newer_buffer_has_no_placeholder_waiting_for_room_that_an_older_one_la
     assert placeholders(node("n"), pod("hog", cpu=4, nodeName="n"), older=0) == [0, 9]
 
 
+def test_it_does_not_wait_behind_an_older_one_that_its_node_might_not_hold():
+    shapes = pod_template("huge", cpu=90), pod_template()
+    sizes = buffer("a", template="huge", replicas=1), buffer("b", template="shape", replicas=2)
+    found = assess_buffers(snapshot_of(*shapes, *sizes), NOW, inject=InjectionPolicy())
+    assert [shape.buffer.name for shape, _ in found.injection.create].count("b") == 2
+
+
 def test_it_keeps_those_for_which_a_node_can_be_added():
     assert placeholders(pool_node("n"), node_pool()) == [5, 9]
 
