@@ -87,8 +87,7 @@ def binding_cause(room: Room, demand: Demand, filters: Filters, is_fragmented: b
         return Reason(f"{cause} There is room on {counted(count, 'cordoned node')}.", _UNCORDON, True)
     # Without a selector, other pools' tainted nodes are no news.
     if not selected.all() and (count := _count(big & has_room & ~usable)):
-        behind = f"There is room on {counted(count, 'node')} that it selects, behind a taint."
-        return Reason(f"{cause} {behind}", "Tolerate or remove that taint, or add nodes.", True)
+        cause += f" There is room on {counted(count, 'node')} that it selects, behind a taint."
     fix = (
         "Add a node, or use smaller pods, which would fit the leftovers." if is_fragmented else MORE_OR_FEWER
     )

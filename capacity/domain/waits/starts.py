@@ -136,15 +136,8 @@ class Meter:
 
     def _finish(self, start: Start, pod: Pod, snapshot: Snapshot, first_seen: float, bound: float) -> None:
         start.seconds = max((_scheduled(pod) or 0) - start.created, 0)
-        node = snapshot.get(kinds.NODE, "", pod.spec.node_name)
-        joined = node and node.metadata.creation_timestamp
-        usable = node and next((each.last_transition_time for each in node.status.conditions), None)
-        if start.room is Room.GATED:
-            pass
-        elif joined and is_new_node(start, joined.timestamp(), (usable or joined).timestamp()):
-            start.room, start.waited = Room.NEW_NODE, True
-        elif draw := self.draws.take(pod, start.workload, demand_of_pod(pod).cpu, first_seen, bound):
-            start.room, start.holder = Room.PAUSE_POD if draw.is_of_pause_pods else Room.BUFFER, draw.holder
+        if start.room is not Room.GATED:
+            self._find_room(start, pod, snapshot, first_seen, bound)
         record = record_of(pod)
         if record and record.outcome != Outcome.SKIPPED and record.ended != "rescued":
             start.policy = (record.policy or record.booster)[:320]
@@ -154,6 +147,15 @@ class Meter:
         elif record and (record.ended or "room" in record.reason):
             start.is_crowded = True
         start.is_crowded |= start.waited
+
+    def _find_room(self, start: Start, pod: Pod, snapshot: Snapshot, first_seen: float, bound: float) -> None:
+        node = snapshot.get(kinds.NODE, "", pod.spec.node_name)
+        joined = node and node.metadata.creation_timestamp
+        usable = node and next((each.last_transition_time for each in node.status.conditions), None)
+        if joined and is_new_node(start, joined.timestamp(), (usable or joined).timestamp()):
+            start.room, start.waited = Room.NEW_NODE, True
+        elif draw := self.draws.take(pod, start.workload, demand_of_pod(pod).cpu, first_seen, bound):
+            start.room, start.holder = Room.PAUSE_POD if draw.is_of_pause_pods else Room.BUFFER, draw.holder
 
     def _ready(self, pod: Pod) -> Iterator[Ready]:
         if (since := condition_since(pod, "Ready")) and (start := self.progress.unready.pop(pod.uid, None)):

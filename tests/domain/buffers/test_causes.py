@@ -58,7 +58,7 @@ TAINTED = with_spec(node("b"), taints=[{"key": "a", "effect": "NoSchedule"}])
             [node("a", labels=SSD), with_spec(node("b", labels=SSD), **TAINTED["spec"]), node("c")],
             {"cpu": 3, "nodeSelector": SSD},
             "There is room on 1 node that it selects, behind a taint.",
-            "Tolerate",
+            "Add",
         ),
         ([TAINTED], {}, "is tainted against it.", "Tolerate"),
         ([node("a"), CORDONED], {"cpu": 3}, "There is room on 1 cordoned node.", "Uncordon"),
