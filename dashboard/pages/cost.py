@@ -12,7 +12,7 @@ from capacity.domain.history.idle import HOUR
 from capacity.domain.objects.kinds import BUFFER
 from capacity.domain.phrases import counted
 from capacity.planning.cost import BufferLine, CostReport, Line, cost_report
-from capacity.planning.payoff import WHOLE_CLUSTER
+from capacity.planning.payoff import WHOLE_CLUSTER, BoostLine
 from dashboard import cells, columns
 from dashboard.figures import amount, duration, money
 from dashboard.navigation import advice_url, object_url
@@ -43,6 +43,11 @@ def _name(line: BufferLine, scope: Scope) -> str:
     if line.deleted:
         return format_html("{} {}", line.name, cells.badge("deleted"))
     return cells.link(object_url(scope, line.cluster, BUFFER.name, line.namespace, line.name), line.name)
+
+
+def _policy(line: BoostLine, _: Scope) -> str:
+    kind, _slash, name = line.policy.rpartition("/")
+    return cells.lines([name, cells.muted(kind)])
 
 
 def _use(line: BufferLine, _: Scope) -> str:
@@ -173,7 +178,7 @@ class Cost(Page):
             "boosts": Table.of(
                 "What the boosts bought",
                 (
-                    Column("policy", "Policy", style="name"),
+                    Column("policy", "Policy", _policy, style="name"),
                     columns.workload("Workload"),
                     *_payoff(report, "To Ready, boosted", "Unboosted"),
                 ),
