@@ -61,6 +61,7 @@ def test_a_write_that_hangs_holds_up_no_other(scripted, passes):
     scripted.refuse = lambda request: None if "/bad/" not in request.path else released.wait(60) and None
     try:
         passes(lambda: sizes(scripted) == [None, 2] and len(scripted.objects["pods"]) == 4)
+        passes(lambda: any("/bad/" in each.path for each in [*scripted.requests]))  # It has its own thread.
         assert len([each for each in [*scripted.requests] if "/bad/" in each.path]) == 1
     finally:
         released.set()
