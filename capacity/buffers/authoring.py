@@ -155,10 +155,9 @@ class Author:
             with self._logged(_content(live, own) if live else None, _content(manifest, template)) as change:
                 if shape and live and not own:
                     stored, template = self._write_with_new_template(shape, live, manifest)
-                    shape = None
                 else:
                     stored = store(client, kinds.BUFFER, manifest)
-            if shape:
+            if shape and (own or not live):
                 try:
                     template = store(client, kinds.POD_TEMPLATE, shapes.shape_manifest(shape, stored, own))
                 except KubeError as error:

@@ -12,7 +12,7 @@ from capacity.domain.buffers.writers import PROVISIONING
 from capacity.domain.fit.causes import NO_SUCH_NODE
 from capacity.domain.objects import kinds
 from capacity.domain.phrases import counted, first_few
-from capacity.domain.pools.outlook import ON_LOAN, outlook_in
+from capacity.domain.pools.outlook import ON_LOAN, Outlook, outlook_in
 from capacity.models import Buffer, Event
 from dashboard import cells, columns
 from dashboard.navigation import workload_link
@@ -27,13 +27,13 @@ def why(buffer: Buffer, scope: Scope) -> str:
     """What stands between the buffer and plain health at its spec's size, in a line."""
     if not buffer.ready:
         return buffer.reason
-    parts = outlook_line(buffer), _schedule(buffer), _quota_cut(buffer), _fit_trouble(buffer, scope)
+    lead = outlook_line(outlook_in(buffer.outlook))
+    parts = lead, _schedule(buffer), _quota_cut(buffer), _fit_trouble(buffer, scope)
     return " ".join(filter(None, parts))
 
 
-def outlook_line(buffer: Buffer) -> str:
+def outlook_line(outlook: Outlook) -> str:
     """Where no pool could ever serve it, the pools are not the cause."""
-    outlook = outlook_in(buffer.outlook)
     return "" if outlook.suits_no_pool else outlook.headline
 
 
@@ -82,7 +82,8 @@ def _holders(buffer: Buffer, scope: Scope) -> str:
 
 def what_next(buffer: Buffer) -> str:
     """The one fix."""
-    if outlook_in(buffer.outlook) == ON_LOAN:
+    outlook = outlook_in(buffer.outlook)
+    if outlook == ON_LOAN:
         return "It fills again when the boosts end."
     if buffer.state == BufferState.NOT_READY:
         return TO_MAKE_READY
@@ -96,7 +97,7 @@ def what_next(buffer: Buffer) -> str:
         fix = "Add nodes, or shrink what holds the room. The oldest buffer that is short gets it first."
     elif fix == NO_SUCH_NODE and _lost_node(buffer):
         fix = "Add a node like the one that was lost."
-    return what_to_do(fix, outlook_in(buffer.outlook), bool(is_injected))
+    return what_to_do(fix, outlook, bool(is_injected))
 
 
 def _state(buffer: Buffer, _: Scope) -> str:

@@ -51,7 +51,7 @@ def _best_buffer(query: WaitQuery, scope: Scope) -> Iterator[str]:
     among = {"workload__in": [key[2] for key in ranked] or [""]}
     existing = set(scope.rows(Workload).filter(**among).values_list(*place))
     helped = set(scope.rows(Buffer).filter(**among).values_list(*place))
-    if best := next((key for key in ranked if key in existing - helped), None):
+    if best := next((key for key in ranked if key in existing and key not in helped), None):
         cluster, (seconds, pods) = next(each for each in scope.clusters if each.pk == best[0]), ranked[best]
         yield format_html(
             "A buffer would help {} most: in the last {} days, {} of it waited {} in all for new nodes.",

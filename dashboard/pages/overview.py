@@ -73,9 +73,8 @@ def verdict(
 
 def _outlooks(rows: QuerySet[Buffer]) -> str:
     """Whether being short is a minute's routine or an outage. The worst comes first."""
-    short = rows.filter(state=BufferState.SHORT).select_related(None)
-    short = short.only("outlook")
-    found = [outlook_in(each.outlook) for each in short if buffers.outlook_line(each)]
+    short = rows.filter(state=BufferState.SHORT).values_list("outlook", flat=True)
+    found = [each for each in map(outlook_in, short) if buffers.outlook_line(each)]
     blocked, coming = ([each for each in found if bool(each.blocker) == it] for it in (True, False))
     lines = []
     if blocked:

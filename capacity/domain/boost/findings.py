@@ -19,9 +19,8 @@ from capacity.domain.pools.reading import pools_of
 # The VPA's updater looks only once a minute.
 _PATIENCE = {Booster.VPA: timedelta(seconds=150)}
 _USUAL_PATIENCE = timedelta(seconds=30)
-NOT_THE_HOLDER = (
-    "this Headroom does not hold the boost permission on the cluster"  # Another finding says why.
-)
+# Another finding says why.
+NOT_THE_HOLDER = "this Headroom does not hold the boost permission on the cluster"
 OVERDUE = "boost-overdue"
 
 

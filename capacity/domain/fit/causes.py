@@ -53,9 +53,7 @@ def binding_cause(room: Room, demand: Demand, filters: Filters, is_fragmented: b
 
     if too_small := _too_small(nodes, demand, selected):
         return too_small
-    big = selected.copy()
-    for resource, amount in demand.requests:
-        big &= nodes.allocatable(resource) >= amount
+    big = selected & nodes.big_enough_for(demand)
     usable, has_room = big & passing(nodes, filters.node), room.by_resources(demand) > 0
     # A cordoned node has a taint for that too.
     cordoned = big & ~nodes.schedulable(demand.tolerations) & nodes.tolerated((*demand.tolerations, _CORDON))

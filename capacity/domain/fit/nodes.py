@@ -131,12 +131,15 @@ class NodeTable:
         """By the rules that do not depend on other pods."""
         return self._suitable((demand.node_rules, demand.tolerations))
 
-    def could_hold(self, demand: Demand) -> Mask:
-        """Those that suit it, and are big enough when empty."""
-        usable = self.suitable_for(demand)
+    def big_enough_for(self, demand: Demand) -> Mask:
+        """When they are empty."""
+        big = self.everywhere()
         for resource, amount in demand.requests:
-            usable = usable & (self.allocatable(resource) >= amount)
-        return usable
+            big = big & (self.allocatable(resource) >= amount)
+        return big
+
+    def could_hold(self, demand: Demand) -> Mask:
+        return self.suitable_for(demand) & self.big_enough_for(demand)
 
     def suitable_per_domain(self, demand: Demand, key: str) -> list[int]:
         return self._suitable_per_domain((demand.node_rules, demand.tolerations, key))

@@ -123,9 +123,8 @@ def sums_of(held: Sequence[Held], workload: Followed, span: Period, observed: Ob
             # A sample of the buffer may show a scale-up before that is recorded.
             index = bisect_right(times, max(burst.start - RECORDING_LAG, span[0]))
             before = held[max(index - 1, 0) : bisect_right(times, burst.start)]
-            if (
-                fitting := next((each.fitting for each in before if each.fitting is not None), None)
-            ) is not None:
+            fitting = next((each.fitting for each in before if each.fitting is not None), None)
+            if fitting is not None:
                 absorbed = _is_absorbed(burst, workload)
                 sums = sums.plus(
                     Sums(bursts=absorbed is not None, absorbed=bool(absorbed), draws=bool(fitting))

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count, islice
 
+from msgspec.structs import replace
+
 from capacity.domain import names
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.rivalry import Precedence
@@ -92,7 +94,7 @@ def plan_injection(
             if (allowed := precedence.allowed(result, wanted, len(_deletable(pods)), landed)) < wanted:
                 wanted, said = allowed, injection.provisioning[uid]
                 message = f"{said.message}; those that do not fit wait until an older buffer has its room"
-                injection.provisioning[uid] = Condition(said.type, said.status, said.reason, message)
+                injection.provisioning[uid] = replace(said, message=message)
         if wanted and result.chunk:
             rules = snapshot.admission_rules, policy.image, result.chunk.demand.claims and snapshot.storage
             shape = reuse(
