@@ -7,6 +7,7 @@ from uuid import uuid4
 from django.utils import timezone
 
 from capacity.boosts.reservations import ReservationLog
+from capacity.boosts.tracking import has_unread_record
 from capacity.boosts.views import ViewReader
 from capacity.config import Power
 from capacity.domain.boost import restarts
@@ -16,6 +17,7 @@ from capacity.domain.boost.patches import restart_patch
 from capacity.domain.boost.record import BoostRecord, Outcome, open_record, own_record
 from capacity.domain.boost.tracking import printable
 from capacity.domain.objects.pods import Pod
+from capacity.engine import jobs
 from capacity.engine.ownership import Run
 from capacity.engine.powers import held_powers
 from capacity.kube.client import Client, KubeError
@@ -49,6 +51,8 @@ def boost_restarts(run: Run) -> None:
     for each in candidates:
         if restarts.is_too_late(each.pod, now) or not restarts.wants_decision(each):
             kept.known.add(each.pod)
+        elif has_unread_record(run.cluster, each.pod, now):
+            run.request(jobs.TRACK_BOOSTS)  # A pod has one record, which the restart's would replace.
         elif not restarts.is_being_reverted(each.pod):
             due.append(each)
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 from capacity.boosts.views import ViewReader
 from capacity.config import Power, config
 from capacity.domain.boost import findings
-from capacity.domain.boost.record import Booster, record_of
+from capacity.domain.boost.record import Booster, open_record, own_record, record_of
 from capacity.domain.boost.restarts import KnownRestarts
 from capacity.domain.boost.sightings import restart_sighting, sightings
 from capacity.domain.boost.tracking import (
@@ -24,6 +24,7 @@ from capacity.domain.boost.tracking import (
 from capacity.domain.boost.view import View
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import kinds
+from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Pod
 from capacity.engine import jobs
 from capacity.engine.ownership import Run
@@ -87,6 +88,16 @@ def track_boosts(run: Run) -> None:
         save_findings(cluster, jobs.TRACK_BOOSTS.name, found)
     for pod, _, _ in restarts:
         known_restarts.add(pod)
+
+
+def has_unread_record(cluster: Cluster, pod: Pod, now: datetime) -> bool:
+    """Whether history has yet to learn from the pod how its last start began or ended."""
+    if not (record := own_record(pod)):
+        return False
+    states = Boost.objects.filter(cluster=cluster, uid=pod.uid).values_list("state", flat=True)
+    if not states:
+        return not record.restart and oldest_first(pod)[0] >= now - _LOOK_BACK
+    return not open_record(pod) and any(each in OPEN_STATES for each in states)
 
 
 def _update(row: Boost, snapshot: Snapshot, view: View, now: datetime) -> bool:
