@@ -13,8 +13,8 @@ from capacity.models import Change
 
 @admin.register(Change, site=site)
 class ChangeAdmin(ReadOnlyAdmin):
-    list_display = ("when", "user", "action", "name", "namespace", "cluster", "confirmed", "summary")
-    fields = ("when", "user", "action", "name", "namespace", "cluster", "confirmed", "before_and_after")
+    list_display = ("when", "user", "verb", "name", "namespace", "cluster", "confirmed", "summary")
+    fields = ("when", "user", "verb", "name", "namespace", "cluster", "confirmed", "before_and_after")
     list_filter = (ClusterFilter, "action")
     search_fields = ("namespace", "name", "user")
     ordering = ("-at",)
@@ -25,6 +25,10 @@ class ChangeAdmin(ReadOnlyAdmin):
     @admin.display(ordering="at")
     def when(self, change: Change) -> str:
         return local_time(change.at)
+
+    @admin.display(description="Action", ordering="action")
+    def verb(self, change: Change) -> str:
+        return change.verb
 
     def summary(self, change: Change) -> str:
         changed = differences(change.before, change.after) if change.before and change.after else []

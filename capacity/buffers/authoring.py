@@ -98,9 +98,10 @@ class Author:
             if self._dry_run:
                 remove(self._client, kinds.BUFFER, live, "resourceVersion", dry_run=True)
                 return finalizers
-            with self._logged(_content(live, template), None) as change:
+            held = {"finalizers": finalizers} if finalizers else {}
+            with self._logged(_content(live, template) | held, None) as change:
                 remove(self._client, kinds.BUFFER, live, "resourceVersion")
-            settle(change, None, "Marked for deletion" if finalizers else "")
+            settle(change, None)
             self._discard(None if finalizers else template)
             return finalizers
 

@@ -25,16 +25,16 @@ def record_intent(
     )
 
 
-def settle(change: Change, after: Content, verb: str = "") -> None:
+def settle(change: Change, after: Content) -> None:
     """With what the buffer is now known to be. Should the database fail, the intent stays as it is."""
     with surviving_outages("The change log"), transaction.atomic():
         if after == change.before:
             change.delete()
         else:
-            _confirm(change, after, verb or Change.Action(change.action).label)
+            _confirm(change, after)
 
 
-def _confirm(change: Change, after: Content, verb: str) -> None:
+def _confirm(change: Change, after: Content) -> None:
     before, change.after, change.confirmed = change.before, after, True
     change.save()
     what = "; ".join(map(str, differences(before, after))) if before and after else ""
@@ -44,6 +44,6 @@ def _confirm(change: Change, after: Content, verb: str) -> None:
         category=Event.Category.EDIT,
         kind=kinds.BUFFER.name,
         workload=f"{target['kind']}/{target['name']}"[:320] if target else "",
-        message=f"{verb} by {change.user}{': ' if what else ''}{what}"[:1000],
+        message=f"{change.verb} by {change.user}{': ' if what else ''}{what}"[:1000],
         details={"change": change.pk},
     )

@@ -23,5 +23,10 @@ class Change(Record):
     class Meta:
         indexes = [models.Index(fields=["cluster", "namespace", "name", "at"])]
 
+    @property
+    def verb(self) -> str:
+        is_held = self.before and self.before.get("finalizers")
+        return "Marked for deletion" if is_held else self.Action(self.action).label
+
     def __str__(self) -> str:
         return f"{self.user} {self.action} {self.namespace}/{self.name}"

@@ -20,6 +20,7 @@ pytestmark = [pytest.mark.sandbox, pytest.mark.usefixtures("kubelet")]
 
 SPEC = {"podTemplateRef": {"name": "shape"}, "replicas": 2}
 UNLUCKY = "thirteen is not allowed here"
+REFUSED_LATE = 113  # So many replicas pass a dry run, and not the write.
 PLACEHOLDER_CAP = 5
 
 
@@ -60,7 +61,9 @@ def headroom(sandbox, tmp_path_factory):
         node("only", cpu=4),
         newer_crd(),
         *admission_policy(
-            "autoscaling.x-k8s.io", "capacitybuffers", "object.spec.?replicas.orValue(0) != 13"
+            "autoscaling.x-k8s.io",
+            "capacitybuffers",
+            f"!(object.spec.?replicas.orValue(0) in (request.dryRun ? [13] : [13, {REFUSED_LATE}]))",
         ),
         *admission_policy("", "podtemplates", "!object.template.spec.?nodeSelector.thirteen.hasValue()"),
     ):
@@ -210,6 +213,22 @@ def test_the_form_edits_and_deletes_a_shape_and_never_overwrites(admin, headroom
     assert (stored(), shape()) == (None, None)
 
 
+def test_a_change_to_a_new_shape_that_is_refused_half_way_leaves_nothing(
+    admin, headroom, api, namespace, send, stored
+):
+    send("POST")
+    headroom.wait_for_buffer(namespace, "spare", replicas=2)
+    open_form_of(admin, headroom, namespace)
+    admin.get_by_label("A new pod shape").check()
+    fill(admin, cpu="20m", replicas=str(REFUSED_LATE))
+    press(admin, "Save")
+
+    expect(admin.locator(".notice[role=alert]:visible")).to_contain_text(UNLUCKY)
+    assert SPEC.items() <= stored()["spec"].items()
+    assert api.get("PodTemplate", "spare-shape", namespace) is None
+    assert [each["action"] for each in headroom.results("changes/", namespace=namespace)] == ["created"]
+
+
 def saved_shape(page, headroom, namespace):
     open_new_shape(page, namespace)
     fill(page, name="spare", cpu="10m", replicas="2")
@@ -242,6 +261,9 @@ def test_an_older_page_never_drops_a_newer_shape(admin, headroom, api, namespace
         page.get_by_text("Marked for deletion by").wait_for()
         api.patch("CapacityBuffer", "spare", {"metadata": {"finalizers": None}}, namespace)
         page.get_by_text("is no longer in the cluster").wait_for()
+        assert headroom.results("changes/", namespace=namespace)[0]["before"]["finalizers"]
+        page.goto(f"{headroom.url}/admin/capacity/change/?q={namespace}")
+        expect(page.locator("#result_list tbody tr").first).to_contain_text("Marked for deletion")
 
 
 def test_nothing_typed_is_lost_or_misread(admin, headroom, api, namespace, stored, console_errors):
