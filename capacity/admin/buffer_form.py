@@ -30,6 +30,7 @@ _FIELDS_OF_SOURCE = {
     "template": ("template",),
     "shape": tuple(_SHAPE),
 }
+_SIZE = ("replicas", "percentage", "limits", "schedule")
 _SCHEDULE_EXAMPLE = "timezone: Europe/Berlin\n0 8 * * MON-FRI for 4h: 20\n0 0 * * SAT for 2d: 0"
 
 
@@ -170,10 +171,24 @@ class BufferForm(forms.Form):
         """Beside the field that it is about, where there is one."""
         if not isinstance(error, InvalidError):
             self.add_error(None, str(error))
+            if error.code == "conflict" and {"version", "shape_version"} & {*self.changed_data}:
+                self._show_stored()
             return
         for path, message in error.problems:
             name = path.removeprefix("spec.").partition(".")[0]
             self.add_error(name if name in self.fields else None, message)
+
+    def _show_stored(self) -> None:
+        """Beside each field that differs from the newer version, which the mirror has by now."""
+        for name in ("source", *_FIELDS_OF_SOURCE[self.cleaned_data["source"]], *_SIZE):
+            field, stored = self.fields[name], self.initial.get(name)
+            typed_text, text = (
+                "" if each is None else "; ".join(str(each).strip().splitlines())
+                for each in (self[name].value(), stored)
+            )
+            if typed_text != text:
+                label = dict(getattr(field, "choices", ())).get(text, text) if text else "nothing"
+                self.add_error(name, f"The buffer now has: {label}")
 
     def _require_any(self, message: str, *names: str) -> None:
         if all(name not in self.errors and self.cleaned_data.get(name) in (None, "") for name in names):

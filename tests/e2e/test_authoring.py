@@ -192,13 +192,14 @@ def test_the_form_edits_and_deletes_a_shape_and_never_overwrites(admin, headroom
 
     open_form_of(page, headroom, namespace)
     api.patch("CapacityBuffer", "spare", {"spec": {"replicas": 2, "warmth": "high"}}, namespace)
+    headroom.wait_for_buffer(namespace, "spare", replicas=2)
     fill(page, cpu="20m", replicas="3")
     press(page, "Save")
     expect(alert).to_contain_text("has changed since you read it")
+    expect(page.locator(".errorlist")).to_have_text(["The buffer now has: 10m", "The buffer now has: 2"])
     expect(page.get_by_label("Replicas")).to_have_value("3")
     assert stored()["spec"]["replicas"] == 2
 
-    eventually(lambda: headroom.results("buffers/", namespace=namespace)[0]["replicas"] == 2)
     open_form_of(page, headroom, namespace)
     fill(page, cpu="20m", replicas="3")
     press(page, "Save")

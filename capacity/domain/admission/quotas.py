@@ -10,6 +10,7 @@ from capacity.domain.objects.pods import Pod, PodSpec
 from capacity.domain.objects.quantity import Quantity, quantity_of
 from capacity.domain.objects.requests import Amounts, spec_limits, spec_requests
 from capacity.domain.objects.selectors import Requirement
+from capacity.domain.phrases import counted
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,11 @@ class QuotaFit:
     quota: str
     key: str
     fits: int
+
+    def refusal(self, pods: int) -> str:
+        return (
+            f"ResourceQuota {self.quota} has {self.key} left for {self.fits:,} of {counted(pods, 'more pod')}"
+        )
 
 
 def request_charges(spec: PodSpec) -> Amounts:

@@ -35,7 +35,7 @@ def refuse_pods(movement: Movement, snapshot: Snapshot) -> QuotaLedger:
         run = claims, tightest.fits if tightest else batch.count
         if tightest := ledger.admit_claims(snapshot.in_namespace(kinds.QUOTA, namespace), [run]) or tightest:
             batch.refused = batch.count - tightest.fits
-            batch.refusal = f"ResourceQuota {tightest.quota} has too little {tightest.key} left"
+            batch.refusal = tightest.refusal(batch.count)
         ledger.reserve(applicable, charges, batch.count - batch.refused)
     return ledger
 

@@ -90,8 +90,7 @@ class _Controller:
             elif tight := next(
                 (each for each in self._ledger.fits(quotas, charges) if each.fits < count), None
             ):
-                count = tight.fits
-                self.refusal = f"ResourceQuota {tight.quota} has too little {tight.key} left"
+                count, self.refusal = tight.fits, tight.refusal(count)
             self._ledger.reserve(quotas, charges, count)
             batch.count, made = batch.count + count, made + count
         return bool(made)

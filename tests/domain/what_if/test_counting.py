@@ -222,7 +222,7 @@ def test_a_quota_stops_new_pods_but_not_replacements(key):
     report = ask(cluster, "shop/deploy/web=4", without=LOSE_A)
     (row,) = report["workloads"]
     assert (row["needed"], row["placed"], row["refused"], report["more_nodes"]) == (4, 3, 1, None)
-    assert row["refusal"] == f"ResourceQuota team has too little {key} left"
+    assert row["refusal"] == f"ResourceQuota team has {key} left for 1 of 2 more pods"
 
 
 def test_workloads_share_a_quota_that_a_scale_down_frees():
