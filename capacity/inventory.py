@@ -11,7 +11,7 @@ from django.utils import timezone
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.cluster.journal import Mark
 from capacity.domain.fit.nodes import NodeTable
-from capacity.domain.history.arrivals import new_arrivals
+from capacity.domain.history.arrivals import new_arrivals, once_gated
 from capacity.domain.inventory.nodes import nodes_touched, report_nodes
 from capacity.domain.inventory.workloads import named_workloads, report_workload, workloads_touched
 from capacity.domain.objects import kinds
@@ -46,6 +46,7 @@ class _Known:
     table: NodeTable | None = None
     machines_at: float = -inf
     pause_pods: Mapping[tuple[str, str], Report] | None = None
+    gated: set[str] = field(default_factory=set)
 
 
 def take_inventory(run: Run) -> None:
@@ -73,7 +74,8 @@ def take_inventory(run: Run) -> None:
         # A node's event comes before the shortfall that reconciliation has already recorded for it.
         nodes_seen_at = assessed.nodes_seen_at or now
         assessed.nodes, assessed.nodes_seen_at = table, None
-        arrivals = [*new_arrivals(snapshot, recorded, span.start, now)] if span else []
+        known.gated = once_gated(snapshot, known.gated)
+        arrivals = [*new_arrivals(snapshot, recorded, known.gated, span.start, now)] if span else []
         pools = pools_of(snapshot, now)
         of_pools = {each["name"]: each for each in report_pools(pools, snapshot, now)}
         machines, pause_pods = machines_to_remember(snapshot), held_by_pause_pods(snapshot)

@@ -5275,7 +5275,7 @@ components:
         p50_seconds:
           type: integer
           nullable: true
-          description: From creation to a node.
+          description: From creation to a node, or so far.
         p95_seconds:
           type: integer
           nullable: true

@@ -27,7 +27,7 @@ class WaitsSerializer(serializers.Serializer[Any]):
     pending = serializers.IntegerField(help_text="Without a node now.")
     waited = serializers.IntegerField(help_text="Those that were ever unschedulable.")
     wait_seconds = serializers.IntegerField(help_text="Of them all, with the pending ones so far.")
-    p50_seconds = serializers.IntegerField(allow_null=True, help_text="From creation to a node.")
+    p50_seconds = serializers.IntegerField(allow_null=True, help_text="From creation to a node, or so far.")
     p95_seconds = serializers.IntegerField(allow_null=True)
     max_seconds = serializers.IntegerField(allow_null=True)
     mean_ready_seconds = serializers.FloatField(allow_null=True, help_text="From a node to Ready.")

@@ -56,12 +56,16 @@ def sums_from_samples(rows: Rows, clusters: Sequence[Cluster], span: Span) -> di
     of_buffers = Q(workload__in=buffers.values("workload"))
     replicas = read_series(rows(ReplicaSample).filter(of_buffers), [buffers], "workload", ["replicas"], wider)
     minutes = rows(WaitTotal).filter(of_buffers, resolution=MINUTE, at__range=wider).order_by()
-    is_quick = Q(seconds__lte=SLOW_SECONDS) & ~Q(room__in=(Room.NEW_NODE, Room.NONE))
+    is_quick = Q(seconds__lte=SLOW_SECONDS) & ~Q(room__in=(Room.NEW_NODE, Room.NONE, Room.GATED))
     starts = defaultdict(list)
-    for *key, at, quick, pods in minutes.values_list("cluster", "namespace", "workload", "at").annotate(
-        quick=Sum("pods", filter=is_quick, default=0), all=Sum("pods")
+    for *key, at, quick, gated, pods in minutes.values_list(
+        "cluster", "namespace", "workload", "at"
+    ).annotate(
+        quick=Sum("pods", filter=is_quick, default=0),
+        gated=Sum("pods", filter=Q(room=Room.GATED), default=0),
+        all=Sum("pods"),
     ):
-        starts[*key].append(Starts(at.timestamp(), quick, pods - quick))
+        starts[*key].append(Starts(at.timestamp(), quick, pods - quick - gated, gated))
     since = dict(WaitProgress.objects.filter(cluster__in=clusters).values_list("cluster", "measured_since"))
     measured = {
         key: (max(since.get(key, now), now - KEPT[MINUTE]).timestamp(), now.timestamp() - RECORDING_LAG)

@@ -1,5 +1,7 @@
 """The query API of Prometheus, Thanos and Mimir."""
 
+import logging
+import ssl
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,6 +15,7 @@ from capacity.errors import HeadroomError
 
 STEP = 60
 _TIMEOUT = 10, 180
+_PASSING = 429, 502, 503, 504
 
 
 class Series(msgspec.Struct):
@@ -38,11 +41,14 @@ class Prometheus:
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise HeadroomError("--prometheus is not an address such as https://prometheus.example:9090")
         self._url, self.name = url.rstrip("/").removesuffix("/api/v1"), parts.netloc.rpartition("@")[2]
+        try:
+            ssl.create_default_context(cafile=ca_file)
+        except OSError as error:
+            raise HeadroomError("--ca-file holds no certificate in PEM") from error
+        logging.getLogger("urllib3").setLevel(logging.ERROR)  # It would warn of each retry, at length.
         self._session, self._verify = requests.Session(), ca_file or True
         self._session.headers.update(headers)
-        retry = Retry(
-            3, connect=1, backoff_factor=0.5, status_forcelist=(429, 502, 503), raise_on_status=False
-        )
+        retry = Retry(3, connect=1, backoff_factor=0.5, status_forcelist=_PASSING, raise_on_status=False)
         self._session.mount(f"{parts.scheme}://", HTTPAdapter(max_retries=retry))
 
     def label_values(self, label: str, selector: str, start: float, end: float) -> list[str]:
@@ -86,8 +92,10 @@ class Prometheus:
         try:
             answer = msgspec.json.decode(reply.content, type=_Answer, strict=False)
         except msgspec.DecodeError as error:
+            is_passing = reply.status_code in _PASSING
+            fix = "run the import again, which goes on from here" if is_passing else "check the URL's path"
             raise HeadroomError(
-                f"{self.name} answers {reply.status_code}, and not as Prometheus: check the URL's path"
+                f"{self.name} answers {reply.status_code}, and not as Prometheus: {fix}"
             ) from error
         # Thanos warns when a store is missing from an answer, and a gap would be taken for calm.
         if problem := answer.error or next(

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from django.db.models import Max, Model, Q, QuerySet, Sum
@@ -11,7 +12,6 @@ from django.utils import timezone
 from capacity.access.visibility import Viewer, visible
 from capacity.domain.history.slots import DAY, HOUR, MINUTE
 from capacity.domain.waits.figures import percentile
-from capacity.domain.waits.starts import Room
 from capacity.history.observations import Span, observations
 from capacity.history.series import Segment, Series
 from capacity.history.waits import KEPT, in_slots, moment, within
@@ -69,17 +69,21 @@ class WaitQuery:
             Sum("pods"), Sum("waited"), Sum("wait_seconds")
         ).order_by():
             found[*key] = Waits(clusters[key[0]], key[1], key[2], int(pods), 0, int(waited), int(seconds))
-        start, end, now = (each.timestamp() for each in (*self.window, timezone.now()))
+        start, end = (each.timestamp() for each in self.window)
         for each in self.rows(Pending):
             key = [each.cluster_id, each.namespace, each.workload]
             row = found.setdefault(
                 tuple(key), Waits(clusters[each.cluster_id], each.namespace, each.workload)
             )
             row.pending, row.cause = each.pods, each.cause
+            seen = ((row.cluster.stale and row.cluster.synced_at) or timezone.now()).timestamp()
             for created, is_unschedulable, pods in each.created:
-                row.wait_seconds += pods * int(max(min(now, end) - max(created, start), 0))
+                row.wait_seconds += pods * int(max(min(seen, end) - max(created, start), 0))
+                if created <= end:
+                    row.max_seconds = max(row.max_seconds or 0, so_far := max(int(seen - created), 0))
                 if int(start) <= created <= end:
                     row.pods, row.waited = row.pods + pods, row.waited + pods * is_unschedulable
+                    row._by_seconds[so_far] += pods
         return sorted(
             found.values(),
             key=lambda row: (-row.wait_seconds, -row.waited, row.namespace, row.workload, row.cluster.name),
@@ -100,9 +104,8 @@ class WaitQuery:
                 row.by_room[room] += int(pods)
                 row._ready += int(ready)
                 row._ready_seconds += int(ready_seconds)
-                if room != Room.NONE:
-                    row._by_seconds[seconds] += int(pods)
-                    row.max_seconds = max(row.max_seconds or 0, longest)
+                row._by_seconds[seconds] += int(pods)
+                row.max_seconds = max(row.max_seconds or 0, longest)
         return shown
 
     def series(self) -> Series:
@@ -118,9 +121,12 @@ class WaitQuery:
             .values_list("at", "seconds")
         )
         slots: defaultdict[Any, Counter[str]] = defaultdict(Counter)
-        for at, seconds, pods in totals.annotate(Sum("pods")).order_by("at"):
+        for at, seconds, pods in totals.annotate(Sum("pods")).order_by():
             slots[at][str(next((each for each in BANDS if seconds <= each), "more"))] += int(pods)
-        segments = [Segment(at, moment(at.timestamp() + size), counts) for at, counts in slots.items()]
+        for created, _, pods in chain.from_iterable(self.rows(Pending).values_list("created", flat=True)):
+            if int(start) <= created <= end:
+                slots[moment(created // size * size)]["pending"] += pods
+        segments = [Segment(at, moment(at.timestamp() + size), slots[at]) for at in sorted(slots)]
         observed, _ = observations(self.user, self.clusters, self.window)
         first = max(min([observed.start, *slots]), self.window.start)  # Before that, nothing is known.
         return Series(Span(first, self.window.end), segments, [])

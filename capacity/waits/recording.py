@@ -9,6 +9,7 @@ from math import inf
 
 from django.utils import timezone
 
+from capacity.boosts.views import ViewReader
 from capacity.domain.cluster.journal import Mark
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.pods import Pod
@@ -36,6 +37,10 @@ class _Known:
     explained_at: float = -inf
 
 
+class _Views(ViewReader):
+    """This job's own, as the others run beside it."""
+
+
 def progress_of(cluster: Cluster, since: datetime) -> WaitProgress:
     fresh = {"measured_since": since, "meter": codec.encode(Progress(since.timestamp())).decode()}
     return WaitProgress.objects.get_or_create(cluster=cluster, defaults=fresh)[0]
@@ -49,6 +54,9 @@ def record_waits(run: Run) -> None:
     # If this run fails, the next goes on from what is stored.
     meter, mark, known.meter = known.meter, known.mark if known.meter else Mark(), None
     meter, is_new = meter or Meter(codec.decode(row.meter, Progress)), not meter
+    is_due = time.monotonic() - known.explained_at > _EXPLAIN_EVERY_SECONDS
+    is_needed = is_due and pending.waiting_long(known.waiting, timezone.now())
+    view = run.kept(_Views, cluster.name).refresh() if is_needed else None
     with current_snapshot(run) as snapshot:
         if not snapshot.can_read(kinds.POD):
             return
@@ -64,8 +72,9 @@ def record_waits(run: Run) -> None:
         long = pending.waiting_long(known.waiting, now)
         if not long:
             known.explained, known.explained_at = {}, -inf
-        elif time.monotonic() - known.explained_at > _EXPLAIN_EVERY_SECONDS:
-            known.explained, known.explained_at = pending.explanations(long, snapshot, now), time.monotonic()
+        elif is_due:
+            known.explained = pending.explanations(long, snapshot, view, now)
+            known.explained_at = time.monotonic()
     reports = pending.report_waiting(known.waiting) if has_news else ()
     rows = has_news and RowChanges(
         Pending, cluster, {f"{each['namespace']}/{each['workload']}": each for each in reports}

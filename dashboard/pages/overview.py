@@ -74,13 +74,13 @@ def verdict(
 def _outlooks(rows: QuerySet[Buffer]) -> str:
     """Whether being short is a minute's routine or an outage. The worst comes first."""
     short = rows.filter(state=BufferState.SHORT).values_list("outlook", flat=True)
-    found = [each for each in map(outlook_in, short) if buffers.outlook_line(each)]
+    found = [each for each in map(outlook_in, short) if each.headline]
     blocked, coming = ([each for each in found if bool(each.blocker) == it] for it in (True, False))
     lines = []
     if blocked:
-        blocker = Counter(each.blocker for each in blocked).most_common(1)[0][0]
+        blocker, count = Counter(each.blocker for each in blocked).most_common(1)[0]
         are = f"{counted(len(blocked), 'buffer')} {pluralize(len(blocked), 'is,are')}"
-        most = "" if all(each.blocker == blocker for each in blocked) else ", most of them"
+        most = "" if count == len(blocked) else f", {count:,} of them"
         lines.append(f"{are} blocked{most} by {blocker}.")
     if coming:
         are = f"{counted(len(coming), 'buffer')} {pluralize(len(coming), 'is,are')}"

@@ -83,7 +83,11 @@ def query_of(scope: Scope, **narrowed: object) -> WaitQuery:
 
 
 def chart_of(query: WaitQuery) -> charts.Chart:
-    traces = [*_TRACES, charts.Trace("Longer", "bad", "more")]
+    traces = [
+        *_TRACES,
+        charts.Trace("Longer", "bad", "more"),
+        charts.Trace("Still pending", "neutral", "pending"),
+    ]
     return charts.Chart(
         "waits", "Wait for a node", "pods", query.series(), traces, "No pod started in this range."
     )

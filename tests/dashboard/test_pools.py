@@ -2,6 +2,7 @@ import pytest
 
 from capacity.domain.buffers.assessment import assess_buffers
 from capacity.domain.buffers.report import report_buffer
+from capacity.domain.pools.obstacles import UNSUITED
 from capacity.domain.pools.reading import pools_of
 from capacity.domain.pools.report import report_pools
 from capacity.models import Access, Pool
@@ -38,6 +39,19 @@ def test_the_overview_and_the_buffer_lead_with_the_outlook(viewer, objects, over
     store(rows.cluster(), *objects)
     assert viewer.get("/").context["verdict"].detail.startswith(overview)
     assert viewer.get("/buffers/prod/shop/web/").context["why"].startswith(own)
+
+
+def test_the_overview_counts_the_buffers_that_no_pool_suits(viewer):
+    cluster, unsuited = (
+        rows.cluster(),
+        [{"kind": "NodePool", "name": each, "reason": UNSUITED} for each in "ab"],
+    )
+    store(cluster, node_pool(limits={"cpu": "4"}))
+    for name in "xy":
+        rows.buffer(cluster, name, placed=0, outlook={"verdict": "blocked", "blocked_by": unsuited})
+    assert (
+        viewer.get("/").context["verdict"].detail.startswith("3 buffers are blocked, 2 of them by the node")
+    )
 
 
 def test_the_page_shows_use_against_limit_and_what_the_autoscaler_said(viewer):

@@ -5,10 +5,13 @@ from capacity.domain.objects import codec, kinds
 from capacity.domain.waits import pending
 from capacity.domain.waits.figures import percentile, rounded
 from capacity.domain.waits.starts import Meter, Progress, Ready
-from tests.domain.boost.boosted import BY_VPA, at, condition, pod_manifest
+from tests.domain.boost.admitting import view_of
+from tests.domain.boost.boosted import BY_STARTUP_CPU_BOOST, BY_VPA, at, condition, pod_manifest
+from tests.support.boosts import startup_cpu_boost
 from tests.support.manifests import buffer, node, pod, pod_template
 from tests.support.pools import node_pool, pool_node
 from tests.support.snapshots import evaluate, object_of, snapshot_of
+from tests.support.what_if import owned
 
 SAID = "0/3 nodes are available: 1 node(s) had untolerated taint {a.io/b: c}, 2 Insufficient cpu. preempt"
 REFUSED = {
@@ -110,9 +113,9 @@ def test_a_preempted_pause_pod_gets_the_credit():
 
 
 def findings(*manifests, second):
-    snapshot = snapshot_of(*manifests)
+    snapshot, view = snapshot_of(*manifests), view_of(*manifests, now=at(second))
     long = pending.waiting_long(pending.waiting_pods(snapshot), at(second))
-    return [*pending.pending_findings(long, pending.explanations(long, snapshot, at(second)))]
+    return [*pending.pending_findings(long, pending.explanations(long, snapshot, view, at(second)))]
 
 
 def test_a_long_wait_has_a_finding_with_its_cause_and_outlook():
@@ -127,9 +130,47 @@ def test_a_long_wait_has_a_finding_with_its_cause_and_outlook():
     assert (CAUSE in found.message, "NodePool general: 2 of 2 cpu" in found.fix) == (True, True)
 
 
-def test_it_says_when_another_boosters_boost_is_why():
+def boosted_by_another(name, **options):
+    """From 1 CPU to 4."""
+    manifest = pod_manifest(BY_STARTUP_CPU_BOOST, name, labels={"app": "app"}, **options)
+    return owned(manifest, "StatefulSet", "app")
+
+
+@pytest.mark.parametrize(
+    ("cores", "running", "waiting", "said"),
+    [
+        (2.5, 0, 1, "1 of 1 waiting pod would fit. Headroom would have granted 2500m CPU."),
+        (3, 0, 3, "3 of 3 waiting pods would fit. Headroom would have granted no boost, as room is kept"),
+        (8, 2, 2, "2 of 2 waiting pods would fit. Headroom would have granted 1 to 4 CPU."),
+        (3, 0, 20, "3 of 20 waiting pods would fit. Headroom would have granted its first 8 pods no boost"),
+    ],
+)
+def test_it_says_when_another_boosters_boost_is_why(cores, running, waiting, said):
+    pods = [boosted_by_another(f"a{each}") for each in range(running)]
+    pods += [boosted_by_another(f"b{each}", **REFUSED) for each in range(waiting)]
+    (found,) = findings(node("node", cpu=cores), startup_cpu_boost(), *pods, second=480)
+    assert f"startup-cpu-boost boosted it from 1 to 4 CPU. Unboosted, {said}" in found.fix
+
+
+def test_without_the_policy_it_names_the_boost_and_no_grant():
     (found,) = findings(node("n", cpu="2500m"), pod_manifest(BY_VPA, **REFUSED), second=480)
-    assert "vpa boosted it from 1 to 4 CPU. Headroom would have granted 2500m" in found.fix
+    assert ("vpa boosted it from 1 to 4 CPU" in found.fix, "granted" in found.fix) == (True, False)
+
+
+@pytest.mark.parametrize(("cores", "is_blamed"), [(3, True), (4, False)])
+def test_a_neighbours_boost_is_blamed_only_if_its_end_makes_room(cores, is_blamed):
+    (found,) = findings(node("node"), boosted_by_another("a"), started(cpu=cores, **REFUSED), second=480)
+    assert ("startup-cpu-boost lent to other starting pods" in found.fix) == is_blamed
+
+
+@pytest.mark.parametrize(
+    ("held", "room"), [([], "free"), ([buffer(template="shape", replicas=2)], "unknown")]
+)
+def test_whose_room_a_pod_took_while_headroom_was_down_is_not_guessed(held, room):
+    watch = Watch(node("node"), pod_template(), *held)
+    watch.step(900, started(scheduled=1), is_catching_up=True)
+    watch.step(910)
+    assert watch.starts == [(1, False, room, "")]
 
 
 def test_percentiles_are_by_nearest_rank_and_never_past_the_longest():
@@ -158,7 +199,7 @@ def test_a_pod_that_goes_while_headroom_is_down_keeps_the_wait_that_was_seen():
     watch.restart(5000)
     watch.step(5001)
     ((seconds, *rest),) = watch.starts
-    assert (570 < seconds <= 600, rest) == (True, [True, "none", ""])
+    assert (570 < seconds <= 600, rest) == (True, [True, "unknown", ""])
 
 
 def test_the_finding_of_a_pod_that_no_node_can_take_says_what_to_do():

@@ -6,7 +6,7 @@ import pytest
 
 from sandbox.objects import find_condition
 from tests.support.headroom import Headroom
-from tests.support.manifests import buffer, deployment, node, pod_template
+from tests.support.manifests import buffer, deployment, node, pod, pod_template
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.usefixtures("kubelet")]
@@ -35,8 +35,10 @@ def test_each_start_is_measured_once_through_a_restart(sandbox, namespace, tmp_p
         )
 
     with Headroom(tmp_path, sandbox) as headroom:
+        api.create(node("first", cpu=3))
+        api.create(pod("early", cpu=0))  # Once this is measured, Headroom sees each start as it happens.
+        eventually(lambda: headroom.results("waits/", workload="Pod/early"))
         for manifest in (
-            node("first", cpu=3),
             pod_template(namespace=namespace),
             buffer("spare", namespace, template="shape", replicas=2),
         ):
@@ -57,7 +59,8 @@ def test_each_start_is_measured_once_through_a_restart(sandbox, namespace, tmp_p
         waits = eventually(lambda: len(found := own_waits()) == 7 and found)
         headroom.start()
 
-        found = eventually(lambda: row(pods=7, pending=0, by_room={"free": 2, "buffer": 2, "new_node": 3}))
+        rooms = {"free": 1, "buffer": 2, "new_node": 3, "unknown": 1}
+        found = eventually(lambda: row(pods=7, pending=0, by_room=rooms))
         assert (found["wait_seconds"], found["p50_seconds"], found["max_seconds"]) == (
             sum(waits),
             waits[3],

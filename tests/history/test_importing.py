@@ -12,6 +12,7 @@ from capacity.cli import environment
 from capacity.cli.main import main
 from capacity.history.pruning import prune_history
 from capacity.history.waits import moment
+from capacity.local.processes import free_port
 from capacity.models import ImportedReplicas, ImportedSpan, NodeArrival, WaitTotal
 from capacity.waits.recording import progress_of
 from tests.support import rows
@@ -172,11 +173,17 @@ def test_observed_time_is_left_as_it_is(url, run, prod):
         ("", ["--match", 'a="b"} or up{'], "not a matcher"),
         ("", ["--cluster", "pord"], "no cluster is named 'pord': name one of prod"),
         ("/elsewhere", [], "answers 404"),
+        ("", ["--ca-file", __file__], "holds no certificate"),
     ],
 )
 def test_a_refusal_is_one_line(url, run, path, arguments, said):
     code, text = run(url + path, *arguments)
     assert (code, said in text, text.count("\n")) == (2, True, 1)
+
+
+def test_a_server_that_is_down_is_one_line_without_the_retries(run, caplog):
+    code, text = run(f"http://127.0.0.1:{free_port()}")
+    assert (code, "does not answer" in text, text.count("\n"), caplog.records) == (2, True, 1, [])
 
 
 def test_a_missing_series_is_one_line_and_the_rest_is_imported(url, run):

@@ -1,10 +1,11 @@
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from capacity.domain.waits.starts import Room
 from capacity.history.pruning import prune_history
-from capacity.models import Pending, Pool, WaitTotal
+from capacity.models import Cluster, Pending, Pool, WaitTotal
 from tests.support import rows
 from tests.support.engine import own
 from tests.support.history import ago, started
@@ -36,8 +37,9 @@ def fill(cluster):
 
 def test_workloads_are_ranked_by_time_spent_waiting(prod, editor):
     fill(prod)
+    so_far = pytest.approx(360, abs=60)
     assert listed(editor) == [
-        ("Job/<u>", 3, 3, 3, None, None, None),
+        ("Job/<u>", 3, 3, 3, so_far, so_far, so_far),
         ("Deployment/web", 20, 0, 2, 0, 125, 125),
     ]
     assert listed(editor, since=ago(40).isoformat(), until=ago(20).isoformat())[0] == (
@@ -53,12 +55,22 @@ def test_workloads_are_ranked_by_time_spent_waiting(prod, editor):
     assert editor.get(editor.get("/api/v1/waits/?limit=1").json()["next"]).json()["results"][0]["pods"] == 20
 
 
+def test_a_pending_pods_wait_stops_growing_where_the_data_stopped(prod, editor):
+    fill(prod)
+    Cluster.objects.update(synced_at=ago(0.05))
+    (row,) = editor.get("/api/v1/waits/", {"workload": "Job/<u>"}).json()["results"]
+    assert (row["stale"], row["max_seconds"]) == (True, pytest.approx(180, abs=30))
+    assert row["wait_seconds"] == 3 * row["max_seconds"]
+
+
 def test_the_pages_show_them(prod, editor):
     fill(prod)
     rows.workload(prod)
     for url in ("/waits/", "/workloads/prod/shop/Deployment/web/"):
         text = editor.get(url).text
         assert ("18 on free room, 2 on a new node" in text, "<u>" in text) == (True, False)
+    slots = editor.get("/waits/").context["chart"].series.segments
+    assert [each.figures for each in slots] == [{"1": 18, "300": 2}, {"pending": 3}]
 
 
 def test_the_first_day_needs_no_buffer_or_crd(db, editor):

@@ -46,7 +46,7 @@ def sightings(
     if may_boost:
         yield from ((each.pod, decide(each, now, UNSEEN), BoostState.UNBOOSTED) for each in unmarked)
     elif _is_informed(view, now) and (arrived := _arrived(unmarked, viewed_at)):
-        yield from _previews(arrived, view, now)
+        yield from previews(arrived, view, now)
 
 
 def restart_sighting(
@@ -99,7 +99,7 @@ def _arrived(candidates: list[Candidate], viewed_at: datetime) -> list[Candidate
     ]
 
 
-def _previews(candidates: list[Candidate], view: View, now: datetime) -> Iterator[Sighting]:
+def previews(candidates: list[Candidate], view: View, now: datetime) -> Iterator[Sighting]:
     """Admits them again in their order, to the room that there would be without them."""
     room = view.room()
     for each in candidates:

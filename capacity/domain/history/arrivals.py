@@ -1,6 +1,6 @@
 """How long a new node takes to arrive."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from datetime import datetime, timedelta
 from enum import StrEnum
 from statistics import median_high
@@ -35,8 +35,18 @@ class ArrivalTime(NamedTuple):
     nodes: int = 0  # That it is the median of.
 
 
+def once_gated(snapshot: Snapshot, earlier: Set[str]) -> set[str]:
+    """The UIDs of the pods that were seen behind a scheduling gate, of which a pod keeps no trace."""
+    gated = {uid for uid, pod in snapshot.pending_pods.items() if pod.spec.scheduling_gates}
+    return gated | {uid for uid in earlier if snapshot.by_uid(uid)}
+
+
 def new_arrivals(
-    snapshot: Snapshot, recorded: Mapping[str, Arrival], watched_since: datetime, now: datetime
+    snapshot: Snapshot,
+    recorded: Mapping[str, Arrival],
+    gated: Set[str],
+    watched_since: datetime,
+    now: datetime,
 ) -> Iterator[Arrival]:
     """Those to record, or to correct now that an older pod has landed. `recorded` is by the node's UID."""
     earliest = max(watched_since, now - LONGEST_WAIT)
@@ -52,7 +62,7 @@ def new_arrivals(
         return
     oldest_pod: dict[str, datetime] = {}
     for pod in snapshot.pods_created_since(now - LONGEST_WAIT):
-        if since := pod.metadata.creation_timestamp:
+        if (since := pod.metadata.creation_timestamp) and pod.uid not in gated:
             oldest_pod[pod.spec.node_name] = min(since, oldest_pod.get(pod.spec.node_name, since))
     for node, created in fresh:
         known = recorded.get(node.uid)

@@ -78,6 +78,7 @@ class Starts(NamedTuple):
     at: float
     quick: int
     slow: int
+    gated: int = 0
 
 
 class Followed(NamedTuple):
@@ -123,32 +124,35 @@ def sums_of(held: Sequence[Held], workload: Followed, span: Period, observed: Ob
             # A sample of the buffer may show a scale-up before that is recorded.
             index = bisect_right(times, max(burst.start - RECORDING_LAG, span[0]))
             before = held[max(index - 1, 0) : bisect_right(times, burst.start)]
-            fitting = next((each.fitting for each in before if each.fitting is not None), None)
-            if fitting is not None:
+            met = next((each for each in before if each.fitting is not None), None)
+            if met and met.wanted:
                 absorbed = _is_absorbed(burst, workload)
-                sums = sums.plus(
-                    Sums(bursts=absorbed is not None, absorbed=bool(absorbed), draws=bool(fitting))
-                )
+                # Pods that found room beside an empty buffer say nothing for it, or against it.
+                if absorbed is not None and (met.fitting or not absorbed):
+                    sums = sums.plus(Sums(bursts=1, absorbed=absorbed))
+                sums = sums.plus(Sums(draws=bool(met.fitting)))
     return sums
 
 
 def _is_absorbed(burst: Burst, workload: Followed) -> bool | None:
-    """Whether each of its pods got a node at once. None where that was not measured."""
+    """Whether each of its pods got a node at once. None where that was not measured, or a gate held some."""
     first, last = burst.start - RECORDING_LAG, burst.moments[-1]
     if not workload.measured[0] <= first <= last <= workload.measured[1]:
         return None
     starts = [each for each in workload.starts if first - MINUTE < each.at <= last]
-    return (
-        not any(each.slow for each in starts)
-        and sum(each.quick for each in starts) >= burst.peak - burst.base
-    )
+    if any(each.slow for each in starts):
+        return False
+    lacking = burst.peak - burst.base - sum(each.quick for each in starts)
+    return None if 0 < lacking <= sum(each.gated for each in starts) else lacking <= 0
 
 
 def use_of(
     sums: Sums, pods_served: int, workload: str, is_deleted: bool, was_boosted: bool
 ) -> tuple[Use, str]:
-    if pods_served or sums.draws:
+    if pods_served:
         return Use.DRAWN_ON, ""
+    if sums.draws:
+        return Use.DRAWN_ON, "Its workload scaled up, though no pod was seen to need its room."
     if not sums.holding:
         return Use.NO_ROOM, "No spare pod of it was seen to fit."
     if is_deleted:

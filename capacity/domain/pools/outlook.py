@@ -46,7 +46,7 @@ class Blocker(msgspec.Struct, frozen=True):
         return f"{verb} {self.kind} {short_name(self.name)}"
 
 
-_NO_POOL_SUITS = Blocker("", "", "the node pools, none of which suits its pods")
+_NO_POOL_SUITS = Blocker("", "", "the node pools, none of which suits the pods")
 
 
 class Outlook(msgspec.Struct, frozen=True):

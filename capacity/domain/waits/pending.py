@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from capacity.domain.boost.record import foreign_record, spec_before_boost
+from capacity.domain.boost.view import View
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.fit.batches import Batch, Origin
-from capacity.domain.fit.demand import demand_of_spec
 from capacity.domain.fit.held_room import Holders
 from capacity.domain.fit.pending import place_pending_pods
 from capacity.domain.fit.replay import Replay
@@ -17,11 +16,11 @@ from capacity.domain.fit.room import Room
 from capacity.domain.fit.shortfall import ShortfallKind, explain
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Pod
-from capacity.domain.objects.quantity import format_milli
 from capacity.domain.phrases import counted
 from capacity.domain.pools.outlook import Outlook, Verdict, outlook_of
 from capacity.domain.pools.reading import pools_of
 from capacity.domain.pools.scale_up import ScaleUp
+from capacity.domain.waits.other_boosters import blame_on_boosts
 from capacity.domain.waits.starts import cause_of, is_measured, workload_of
 
 CODE = "pods-pending"
@@ -65,7 +64,9 @@ def waiting_long(waiting: Waiting, now: datetime) -> Waiting:
     return {key: pods for key, pods in found.items() if pods}
 
 
-def explanations(waiting: Waiting, snapshot: Snapshot, now: datetime) -> dict[tuple[str, str], str]:
+def explanations(
+    waiting: Waiting, snapshot: Snapshot, view: View | None, now: datetime
+) -> dict[tuple[str, str], str]:
     """For the longest waiting, what to expect or to do."""
     left = place_pending_pods(snapshot, replay := Replay(snapshot.room()))
     scale_up = ScaleUp(pools_of(snapshot, now), replay.room, snapshot.of_holders(Holders.every))
@@ -76,8 +77,11 @@ def explanations(waiting: Waiting, snapshot: Snapshot, now: datetime) -> dict[tu
         )
     found = {}
     for key, pods in [*waiting.items()][:_MOST_EXPLAINED]:
-        advice = _advice(batches[key], replay.room, scale_up) if batches[key] else _UNEXPLAINED
-        found[key] = f"{_of_boost(pods[0], snapshot)} {advice}".strip()
+        if batches[key]:
+            blame = blame_on_boosts(pods, key[1], snapshot, view, now)
+            found[key] = f"{blame} {_advice(batches[key], replay.room, scale_up)}".strip()
+        else:
+            found[key] = _UNEXPLAINED
     return found
 
 
@@ -104,18 +108,3 @@ def pending_findings(waiting: Waiting, explained: Mapping[tuple[str, str], str])
             (ObjectRef(kind[:64], namespace, name[:253]),),
             workload,
         )
-
-
-def _of_boost(pod: Pod, snapshot: Snapshot) -> str:
-    if not (record := foreign_record(pod)):
-        return ""
-    room, boosted = snapshot.room(), snapshot.demand_of(pod)
-    own = demand_of_spec(pod.namespace, pod.metadata.labels, spec_before_boost(pod))
-    most = int(room.free("cpu")[room.capacity(own) > 0].max(initial=0))
-    if not own.cpu <= most < boosted.cpu:
-        return ""
-    asked, unboosted, granted = (format_milli("cpu", each) for each in (boosted.cpu, own.cpu, most))
-    return (
-        f"It waits because {record.booster} boosted it from {unboosted} to {asked} CPU. "
-        f"Headroom would have granted {granted}, which fits today."
-    )

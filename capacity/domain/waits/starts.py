@@ -35,7 +35,7 @@ class Room(StrEnum):
     NEW_NODE = "new_node"
     GATED = "gated"  # A scheduling gate held it, so its wait says nothing about room.
     NONE = "none"  # It was deleted before it had a node.
-    UNKNOWN = "unknown"  # Imported, or it waited while Headroom was down.
+    UNKNOWN = "unknown"  # Imported, or Headroom was down when its wait ended.
 
 
 class Start(msgspec.Struct, array_like=True):
@@ -78,6 +78,7 @@ class Meter:
     ) -> Iterator[Ready]:
         """Any versions of any pods, the oldest first, even of those that have gone since."""
         progress, moment = self.progress, now.timestamp()
+        is_room_held = snapshot.count(kinds.BUFFER) or snapshot.pause_pods
         for pod in pods:
             uid, created, scheduled = pod.uid, pod.metadata.creation_timestamp, _scheduled(pod)
             if uid in progress.unready:
@@ -96,6 +97,9 @@ class Meter:
                 if is_catching_up and scheduled and scheduled - progress.open[uid].created >= SLOW_SECONDS:
                     progress.open[uid].waited, progress.open[uid].room = True, Room.UNKNOWN
             start = progress.open[uid]
+            # Nobody saw whether held room shrank as it came.
+            if is_catching_up and scheduled and start.room is Room.FREE and is_room_held:
+                start.room = Room.UNKNOWN
             self._first_seen.setdefault(uid, moment)
             if pod.spec.scheduling_gates:
                 start.room, start.cause = Room.GATED, cause_of(pod)
@@ -113,9 +117,9 @@ class Meter:
                 self._finish(start, pod, snapshot, self._first_seen[uid], since)
                 progress.counted[uid], progress.unready[uid] = start.created + start.seconds, start
             elif pod is None and snapshot.by_uid(uid) is None:
-                if uid in self._first_seen:
-                    start.seconds = max(int(moment) - start.created, 0)
-                start.room, progress.counted[uid] = Room.NONE, int(moment)
+                start.room, progress.counted[uid] = Room.UNKNOWN, int(moment)
+                if uid in self._first_seen:  # Or it went while Headroom was down, perhaps from a node.
+                    start.room, start.seconds = Room.NONE, max(int(moment) - start.created, 0)
             else:
                 # If it goes while Headroom is down, it waited at least so long.
                 start.seconds = max(int(moment) // _NOTED_EVERY * _NOTED_EVERY - start.created, 0)

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from capacity.domain.history.arrivals import Arrival, Basis, new_arrivals, usual_arrival
+from capacity.domain.history.arrivals import Arrival, Basis, new_arrivals, once_gated, usual_arrival
 from sandbox import builders
 from tests.support import manifests
 from tests.support.snapshots import NOW, snapshot_of
@@ -21,9 +21,9 @@ def pod(seconds_ago, node="new"):
     return created(manifests.pod(f"pod-{seconds_ago}", nodeName=node), seconds_ago)
 
 
-def arrivals(*objects, recorded=(), watched=7200, later=0):
+def arrivals(*objects, recorded=(), gated=(), watched=7200, later=0):
     known = {each.uid: each for each in recorded}
-    return [*new_arrivals(snapshot_of(*objects), known, ago(watched), ago(-later))]
+    return [*new_arrivals(snapshot_of(*objects), known, gated, ago(watched), ago(-later))]
 
 
 NODE = created(builders.node("new"), 30)
@@ -32,6 +32,14 @@ NODE = created(builders.node("new"), 30)
 def test_the_wait_begins_with_the_oldest_pod_that_landed_on_the_node():
     [found] = arrivals(NODE, pod(95), pod(70), pod(300, node="other"), pod(400, node=""), pod(4000))
     assert found[1:] == ("new", NOW, 95, Basis.PODS, "")
+
+
+def test_the_time_behind_a_scheduling_gate_is_not_the_nodes():
+    held = pod(95, node="")
+    held["spec"]["schedulingGates"] = [{"name": "example.com/queue"}]
+    gated = once_gated(snapshot_of(NODE, pod(95)), once_gated(snapshot_of(held), set()))
+    assert [each.seconds for each in arrivals(NODE, pod(95), pod(40), gated=gated)] == [40]
+    assert once_gated(snapshot_of(NODE), gated) == set()
 
 
 def test_without_a_waiting_pod_it_begins_with_the_node():
