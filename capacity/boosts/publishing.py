@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from capacity.boosts.views import pack_view, publish_view
+from capacity.boost_views import pack_view, publish_view
 from capacity.config import Power, config
 from capacity.domain.boost.findings import NOT_THE_HOLDER
 from capacity.domain.boost.publishing import rules_of, usage_of

@@ -6,9 +6,9 @@ from uuid import uuid4
 
 from django.utils import timezone
 
+from capacity.boost_views import ViewReader
 from capacity.boosts.reservations import ReservationLog
 from capacity.boosts.tracking import has_unread_record
-from capacity.boosts.views import ViewReader
 from capacity.config import Power
 from capacity.domain.boost import restarts
 from capacity.domain.boost.cpu import cpus_of

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from capacity.boosts.views import ViewReader
+from capacity.boost_views import ViewReader
 from capacity.config import Power, config
 from capacity.domain.boost import findings
 from capacity.domain.boost.record import Booster, open_record, own_record, record_of

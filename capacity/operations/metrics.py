@@ -14,8 +14,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.utils import floatToGoString
 from redis import RedisError
 
+from capacity.boost_views import is_webhook_ready
 from capacity.boosts import admission_times
-from capacity.boosts.views import is_webhook_ready
 from capacity.config import Power, config
 from capacity.domain.boost.findings import OVERDUE
 from capacity.domain.boost.record import Outcome

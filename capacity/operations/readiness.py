@@ -5,7 +5,7 @@ from functools import cache
 from django.db import Error
 from redis import RedisError
 
-from capacity.boosts.views import is_webhook_ready
+from capacity.boost_views import is_webhook_ready
 from capacity.config import Power, config
 from capacity.mirror.clusters import managed_clusters
 from capacity.models import Cluster

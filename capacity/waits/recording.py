@@ -9,7 +9,7 @@ from math import inf
 
 from django.utils import timezone
 
-from capacity.boosts.views import ViewReader
+from capacity.boost_views import ViewReader
 from capacity.domain.cluster.journal import Mark
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.pods import Pod

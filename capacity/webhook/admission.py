@@ -9,8 +9,8 @@ from uuid import uuid4
 import msgspec
 from redis import RedisError
 
+from capacity.boost_views import ViewReader, mark_webhook_ready
 from capacity.boosts.reservations import ReservationLog
-from capacity.boosts.views import ViewReader, mark_webhook_ready
 from capacity.domain.boost.burst import count_of_owner
 from capacity.domain.boost.decision import Candidate, choose_policy, decide
 from capacity.domain.boost.owners import Owner

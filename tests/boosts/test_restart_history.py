@@ -8,8 +8,8 @@ import pytest
 from django.utils import timezone
 from msgspec.structs import replace as replace_struct
 
+from capacity.boost_views import ViewReader
 from capacity.boosts import restarts, tracking
-from capacity.boosts.views import ViewReader
 from capacity.config import Power
 from capacity.domain.boost.surroundings import Survey
 from capacity.engine import jobs

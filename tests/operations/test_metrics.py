@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from capacity import redis
-from capacity.boosts.views import mark_webhook_ready
+from capacity.boost_views import mark_webhook_ready
 from capacity.engine import jobs, leases
 from capacity.history.pruning import prune_history
 from capacity.local.processes import Processes

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from capacity.boosts.views import pack_view, publish_view
+from capacity.boost_views import pack_view, publish_view
 from capacity.domain.boost.record import ANNOTATION
 from capacity.kube.client import KubeError
 from capacity.webhook.admission import Admitter
