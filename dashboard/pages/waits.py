@@ -23,7 +23,7 @@ ROOMS = {
     Room.NEW_NODE: "on a new node",
     Room.GATED: "after a scheduling gate",
     Room.NONE: "deleted with no node",
-    Room.UNKNOWN: "not seen",
+    Room.UNKNOWN: "on unknown room",
 }
 _SLOW_SHOWN = 10
 _TRACES = [
