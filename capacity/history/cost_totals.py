@@ -32,7 +32,7 @@ from capacity.models import (
 from capacity.store.upserts import added, upsert
 
 HOURS_KEPT = timedelta(days=35)
-_HELD = ("replicas", "ready_replicas", "chunk_cpu", "chunk_memory", "hourly_cost", "priced_chunks")
+HELD = ("replicas", "ready_replicas", "chunk_cpu", "chunk_memory", "hourly_cost", "priced_chunks")
 _BEFORE, _AFTER = timedelta(seconds=LONGEST_PAUSE + RECORDING_LAG), timedelta(minutes=15)  # For whole bursts.
 _MOST_SECONDS = 3
 
@@ -49,7 +49,7 @@ def sums_from_samples(rows: Rows, clusters: Sequence[Cluster], span: Span) -> di
     # A series that is not a live buffer's ends in a deletion, or is of pause pods.
     deleted = samples.filter(state=BufferSample.DELETED, at__gt=span.start)
     paused = samples.filter(state=BufferSample.PAUSE)
-    held = read_series(samples, [buffers, deleted, paused], "name", _HELD, span)
+    held = read_series(samples, [buffers, deleted, paused], "name", HELD, span)
     targets = {
         row[:3]: (*row[:2], row[3]) for row in buffers.values_list("cluster", "namespace", "name", "workload")
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import reduce
 from typing import Any
 
 from django.db.models import Sum
@@ -10,12 +11,13 @@ from django.utils.html import format_html
 
 from capacity.access.visibility import visible
 from capacity.config import config
-from capacity.domain.history.idle import Idle
-from capacity.domain.history.slots import DAY
+from capacity.domain.history.cost import Held, Sums
+from capacity.domain.history.slots import DAY, HOUR
 from capacity.domain.objects.quantity import parse_milli
 from capacity.domain.phrases import counted
 from capacity.domain.pools.outlook import short_name
 from capacity.domain.waits.starts import Room
+from capacity.history.cost_totals import HELD
 from capacity.history.samples import by_time, pause_pods_held
 from capacity.models import Buffer, BufferSample, Pool, WaitTotal, Workload
 from capacity.waits.ranking import WaitQuery
@@ -81,24 +83,13 @@ def _pools_near_limits(scope: Scope) -> list[str]:
 def _pause_pods(scope: Scope) -> Iterator[str]:
     samples = by_time(visible(scope.user, BufferSample), [each.pk for each in scope.clusters])
     own = samples.filter(namespace=scope.namespace) if scope.namespace else samples
-    held = [*pause_pods_held(own).filter(ready_replicas__gt=0)]
-    if held:
-        cores = sum((each.ready_replicas or 0) * each.chunk_cpu for each in held) / 1000
-        prices = config().prices
-        hourly = (
-            sum(
-                each.hourly_cost + prices.of(Idle.of(unpriced * each.chunk_cpu, unpriced * each.chunk_memory))
-                for each in held
-                for unpriced in [((each.ready_replicas or 0) - each.priced_chunks) * 3600]
-            )
-            if prices
-            else 0
-        )
-        cost = (
-            f"cost about {money(hourly * _MONTH_HOURS, prices)} a month"
-            if prices and hourly
-            else f"leave {cores * _MONTH_HOURS:,.0f} core-hours idle a month"
-        )
-        yield format_html(
-            "{} hold {} cores, which {}.", cells.link(scope.url("cost"), "Pause pods"), f"{cores:,g}", cost
-        )
+    held = pause_pods_held(own).filter(ready_replicas__gt=0).values_list(*HELD)
+    month = reduce(Sums.plus, (Held(0, *each).over(_MONTH_HOURS * HOUR) for each in held), Sums())
+    if not month.holding:
+        return
+    cost = f"leave {month.idle.core_hours:,.0f} core-hours idle a month"
+    if (prices := config().prices) and (price := month.price(prices)):
+        bound = "at least" if month.unpriced_cpu and not prices.is_flat else "about"
+        cost = f"cost {bound} {money(price, prices)} a month"
+    cores = f"{month.idle.core_hours / _MONTH_HOURS:,g}"
+    yield format_html("{} hold {} cores, which {}.", cells.link(scope.url("cost"), "Pause pods"), cores, cost)

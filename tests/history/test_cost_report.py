@@ -5,6 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from capacity.config import config, load
+from capacity.domain.history.idle import Prices
 from capacity.domain.waits.starts import Room
 from capacity.errors import HeadroomError
 from capacity.history.buffers import record_pause_pods, recorded_pause_pods
@@ -130,6 +131,25 @@ def test_pause_pods_have_a_row_until_they_go(prod, editor, priced):
     assert table(found, "name", "pause_pods", "deleted", "idle_core_hours") == [
         ("Deployment/pause", True, True, 24)
     ]
+
+
+@pytest.mark.parametrize(
+    ("core_hour", "on_priced_nodes", "said"),
+    [
+        (None, 0, "leave 1,460 core-hours idle"),
+        (None, 1, "cost at least 73.00 USD"),
+        (None, 2, "cost about 146.00 USD"),
+        (0.5, 1, "cost about 438.00 USD"),
+    ],
+)
+def test_the_overview_prices_pause_pods_as_far_as_it_can(
+    prod, editor, monkeypatch, core_hour, on_priced_nodes, said
+):
+    monkeypatch.setattr(type(config()), "prices", Prices("USD", core_hour, None))
+    held_by = {"replicas": 2, "ready_replicas": 2, "chunk_cpu": 1000}
+    held_by |= {"priced_chunks": on_priced_nodes, "hourly_cost": 0.1 * on_priced_nodes}
+    record_pause_pods(prod, {("shop", "Deployment/pause"): held_by}, {}, ago(1))
+    assert f"hold 2 cores, which {said} a month" in editor.get("/").text
 
 
 def test_without_prices_there_is_no_money(buffers, editor):

@@ -41,6 +41,19 @@ class Held(NamedTuple):
     hourly_cost: float = 0  # Of the `priced` chunks: those on nodes whose price is known.
     priced: int = 0
 
+    def over(self, seconds: float) -> "Sums":
+        fitting = self.fitting or 0
+        chunks, unpriced = fitting * seconds, (fitting - self.priced) * seconds
+        return Sums(
+            known=seconds,
+            holding=seconds * bool(fitting),
+            cpu=chunks * self.millicores,
+            memory=chunks * self.bytes,
+            money=seconds * self.hourly_cost / HOUR,
+            unpriced_cpu=unpriced * self.millicores,
+            unpriced_memory=unpriced * self.bytes,
+        )
+
 
 class Sums(NamedTuple):
     """A buffer's figures over some time. Those of two times add up."""
@@ -108,15 +121,7 @@ def sums_of(held: Sequence[Held], workload: Followed, span: Period, observed: Ob
     sums = Sums(losses=sum(_lost_room(*pair) for pair in pairwise(held) if span[0] < pair[1].at <= span[1]))
     for each, (start, end) in zip(held, pairwise(map(observed.seconds_until, edges)), strict=True):
         if each.fitting is not None and (seconds := end - start):
-            room = [
-                count * size * seconds
-                for count in (each.fitting, each.fitting - each.priced)
-                for size in each[3:5]
-            ]
-            money = seconds * each.hourly_cost / HOUR
-            sums = sums.plus(
-                Sums(seconds, seconds * bool(each.fitting), 0, room[0], room[1], money, room[2], room[3])
-            )
+            sums = sums.plus(each.over(seconds))
     times = [each.at for each in held]
     for stretch in stretches_of(workload.replicas, observed.periods):
         sums = sums.plus(Sums(followed=max(min(stretch.end, span[1]) - max(stretch.steps[0][0], span[0]), 0)))
