@@ -21,7 +21,7 @@ def require_valid(problems: Iterable[Problem]) -> None:
 
 
 def conflict(what: str) -> RefusalError:
-    advice = "Nothing was written: look at it as it is now, and then try again."
+    advice = "Nothing was written: start again from the buffer as it is now."
     return RefusalError(409, "conflict", f"{what} has changed since you read it. {advice}")
 
 

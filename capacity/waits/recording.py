@@ -24,6 +24,7 @@ from capacity.models import Cluster, Pending, SlowStart, WaitProgress
 from capacity.store.results import RowChanges, save_findings
 
 _EXPLAIN_EVERY_SECONDS = 15
+_AHEAD = timedelta(seconds=2 * _EXPLAIN_EVERY_SECONDS)  # So that a finding has its outlook from the start.
 
 
 @dataclass
@@ -55,7 +56,7 @@ def record_waits(run: Run) -> None:
     meter, mark, known.meter = known.meter, known.mark if known.meter else Mark(), None
     meter, is_new = meter or Meter(codec.decode(row.meter, Progress)), not meter
     is_due = time.monotonic() - known.explained_at > _EXPLAIN_EVERY_SECONDS
-    is_needed = is_due and pending.waiting_long(known.waiting, timezone.now())
+    is_needed = is_due and pending.waiting_long(known.waiting, timezone.now() + _AHEAD)
     view = run.kept(_Views, cluster.name).refresh() if is_needed else None
     with current_snapshot(run) as snapshot:
         if not snapshot.can_read(kinds.POD):
@@ -69,11 +70,11 @@ def record_waits(run: Run) -> None:
         found = [*meter.see(pods, snapshot, now, is_new), *meter.settle(snapshot, now)]
         if has_news := (listed := [*snapshot.pending_pods.values()]) != known.pods or is_new:
             known.waiting = pending.waiting_pods(snapshot)
-        long = pending.waiting_long(known.waiting, now)
-        if not long:
+        long, soon = (pending.waiting_long(known.waiting, each) for each in (now, now + _AHEAD))
+        if not soon:
             known.explained, known.explained_at = {}, -inf
         elif is_due:
-            known.explained = pending.explanations(long, snapshot, view, now)
+            known.explained = pending.explanations(soon, snapshot, view, now)
             known.explained_at = time.monotonic()
     reports = pending.report_waiting(known.waiting) if has_news else ()
     rows = has_news and RowChanges(

@@ -41,10 +41,10 @@ CODE = Column("code", "Code", lambda row, scope: cells.link(_page_url(row, scope
 PLACE = columns.place("findings")
 
 
-def panel(rows: QuerySet[Finding], scope: Scope) -> Table:
-    """Those about one thing, for its page."""
+def panel(rows: QuerySet[Finding], scope: Scope, *about: Column) -> Table:
+    """For another page. If they are not about one thing, `about` tells them apart."""
     worst = rows.order_by("rank", "code", "pk")[:MOST_IN_A_PANEL]
-    return Table.of("Findings", (SEVERITY, MESSAGE, CODE), worst, scope)
+    return Table.of("Findings", (SEVERITY, *about, MESSAGE, CODE), worst, scope)
 
 
 class Findings(ListPage):

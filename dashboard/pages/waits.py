@@ -109,9 +109,10 @@ class WaitsPage(Page):
         scope = self.scope
         query = query_of(scope)
         page = page_of(query.ranking(), self.request.GET.get("page"), 25)
+        long = scope.rows(Finding).filter(code=pending.CODE)
         return {
             "chart": chart_of(query),
-            "findings": findings.panel(scope.rows(Finding).filter(code=pending.CODE), scope),
+            "findings": findings.panel(long, scope, findings.SUBJECT, *findings.PLACE),
             "table": Table.of("By time spent waiting", COLUMNS, query.describe([*page]), scope, page=page),
             "slow": slow_starts(query, scope),
         }

@@ -149,7 +149,10 @@ def test_it_says_when_another_boosters_boost_is_why(cores, running, waiting, sai
     pods = [boosted_by_another(f"a{each}") for each in range(running)]
     pods += [boosted_by_another(f"b{each}", **REFUSED) for each in range(waiting)]
     (found,) = findings(node("node", cpu=cores), startup_cpu_boost(), *pods, second=480)
-    assert f"startup-cpu-boost boosted it from 1 to 4 CPU. Unboosted, {said}" in found.fix
+    assert (
+        f"startup-cpu-boost boosted it from 1 to 4 CPU. With the whole workload unboosted, {said}"
+        in found.fix
+    )
 
 
 def test_without_the_policy_it_names_the_boost_and_no_grant():
@@ -161,6 +164,19 @@ def test_without_the_policy_it_names_the_boost_and_no_grant():
 def test_a_neighbours_boost_is_blamed_only_if_its_end_makes_room(cores, is_blamed):
     (found,) = findings(node("node"), boosted_by_another("a"), started(cpu=cores, **REFUSED), second=480)
     assert ("startup-cpu-boost lent to other starting pods" in found.fix) == is_blamed
+
+
+def test_its_own_boost_is_not_blamed_for_room_that_a_neighbours_took():
+    (found,) = findings(
+        node("node"), boosted_by_another("a"), pod_manifest(BY_VPA, "b", **REFUSED), second=480
+    )
+    assert found.fix.startswith("It waits for room that startup-cpu-boost lent to other starting pods.")
+    assert "Make the boost smaller" in found.fix
+
+
+def test_a_boosted_pod_that_would_not_fit_anyway_is_explained_at_its_own_size():
+    (found,) = findings(node("n", cpu="500m"), pod_manifest(BY_VPA, **REFUSED), second=480)
+    assert "without its boost either. No node is big enough: one pod needs 1 CPU," in found.fix
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,11 @@ def test_the_pages_show_them(prod, editor):
     assert [each.figures for each in slots] == [{"1": 18, "300": 2}, {"pending": 3}]
 
 
+def test_a_long_waits_finding_says_whose_it_is(prod, editor):
+    rows.finding(prod, code="pods-pending", namespace="batch")
+    assert "namespace=batch" in editor.get("/waits/").text.partition("Findings</h2>")[2]
+
+
 def test_the_first_day_needs_no_buffer_or_crd(db, editor):
     fill(cluster := rows.cluster(states={"CapacityBuffer": "not_installed"}))
     rows.workload(cluster)

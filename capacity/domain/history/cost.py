@@ -68,7 +68,7 @@ class Sums(NamedTuple):
     unpriced_memory: float = 0
     bursts: int = 0  # Those whose pods' waits were measured.
     absorbed: int = 0
-    draws: int = 0  # Scale-ups while it held room.
+    draws: int = 0  # Scale-ups while it held room, even those in a gap.
     losses: int = 0
 
     def plus(self, other: "Sums") -> "Sums":
@@ -123,19 +123,27 @@ def sums_of(held: Sequence[Held], workload: Followed, span: Period, observed: Ob
         if each.fitting is not None and (seconds := end - start):
             sums = sums.plus(each.over(seconds))
     times = [each.at for each in held]
+
+    def met_at(moment: float) -> Held | None:
+        # A sample of the buffer may show a scale-up before that is recorded.
+        index = bisect_right(times, max(moment - RECORDING_LAG, span[0]))
+        before = held[max(index - 1, 0) : bisect_right(times, moment)]
+        return next((each for each in before if each.fitting is not None), None)
+
+    rises = (
+        at
+        for (_, before), (at, after) in pairwise(workload.replicas)
+        if before is not None and (after or 0) > before and span[0] <= at < span[1]
+    )
+    sums = sums.plus(Sums(draws=sum(bool(met and met.fitting) for met in map(met_at, rises))))
     for stretch in stretches_of(workload.replicas, observed.periods):
         sums = sums.plus(Sums(followed=max(min(stretch.end, span[1]) - max(stretch.steps[0][0], span[0]), 0)))
         for burst in (each for each in bursts_in(stretch) if span[0] <= each.start < span[1]):
-            # A sample of the buffer may show a scale-up before that is recorded.
-            index = bisect_right(times, max(burst.start - RECORDING_LAG, span[0]))
-            before = held[max(index - 1, 0) : bisect_right(times, burst.start)]
-            met = next((each for each in before if each.fitting is not None), None)
-            if met and met.wanted:
+            if (met := met_at(burst.start)) and met.wanted:
                 absorbed = _is_absorbed(burst, workload)
                 # Pods that found room beside an empty buffer say nothing for it, or against it.
                 if absorbed is not None and (met.fitting or not absorbed):
                     sums = sums.plus(Sums(bursts=1, absorbed=absorbed))
-                sums = sums.plus(Sums(draws=bool(met.fitting)))
     return sums
 
 
@@ -157,7 +165,7 @@ def use_of(
     if pods_served:
         return Use.DRAWN_ON, ""
     if sums.draws:
-        return Use.DRAWN_ON, "Its workload scaled up, though no pod was seen to need its room."
+        return Use.UNKNOWN, "Its workload scaled up, but no pod was seen to need its room."
     if not sums.holding:
         return Use.NO_ROOM, "No spare pod of it was seen to fit."
     if is_deleted:
@@ -165,9 +173,9 @@ def use_of(
     if not workload:
         return Use.UNKNOWN, "No pod was seen to take its room, and it names no workload."
     if was_boosted:
-        return Use.UNKNOWN, "No burst drew on it, but startup boosts may have."
+        return Use.UNKNOWN, "No pod was seen to take its room, but startup boosts may have."
     if sums.losses:
-        return Use.UNKNOWN, "No burst drew on it, but it lost room to other pods or with a node."
+        return Use.UNKNOWN, "No pod was seen to take its room, but it lost some to pods or with a node."
     if min(sums.holding, sums.followed) < HOURS_TO_CALL_UNUSED * HOUR:
         return Use.TOO_EARLY, f"No draw, but the range has under {HOURS_TO_CALL_UNUSED} hours of it."
     return Use.UNUSED, "Its workload never scaled up into it, and it never lost room."

@@ -1,7 +1,7 @@
 """Whether pods wait because another booster boosted them or their neighbours."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import islice
 
@@ -13,7 +13,7 @@ from capacity.domain.boost.record import Booster, Outcome, foreign_record
 from capacity.domain.boost.sightings import previews
 from capacity.domain.boost.view import View
 from capacity.domain.cluster.snapshot import Snapshot
-from capacity.domain.fit.demand import demand_of_spec
+from capacity.domain.fit.demand import Demand, demand_of_spec
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.quantity import format_milli
@@ -21,6 +21,7 @@ from capacity.domain.phrases import counted
 from capacity.domain.waits.starts import workload_of
 
 _MOST_DECIDED = 8  # Each decision looks at every node.
+_SMALLER = "Make the boost smaller, or let Headroom boost, which grants only what fits."
 
 
 def blame_on_boosts(
@@ -30,26 +31,38 @@ def blame_on_boosts(
     boosted = [(pod, record) for pod in snapshot.boosted_pods.values() if (record := foreign_record(pod))]
     if not boosted:
         return ""
-    first, room, on_loan = waiting[0], snapshot.room(), Counter[str]()
-    for pod, _ in boosted:
-        on_loan[pod.spec.node_name] += cpu_on_loan(pod)
-    room.release((("cpu", 1),), on_loan)
-    own = demand_of_spec(first.namespace, first.metadata.labels, spec_after_boost(first))
-    fitting = room.place(own, len(waiting)).count
-    if fitting <= snapshot.room().place(snapshot.demand_of(first), len(waiting)).count:
-        return ""
-    without = f"{fitting:,} of {counted(len(waiting), 'waiting pod')} would fit"
-    if not (record := foreign_record(first)):
-        boosters = " and ".join(sorted({each.booster for _, each in boosted}))
-        return f"It waits for room that {boosters} lent to other starting pods. Without that, {without}."
+    first, own = waiting[0], unboosted_demand(waiting[0])
+    today = snapshot.room().place(snapshot.demand_of(first), len(waiting)).count
+
+    def gain_without(boosts: Iterable[Pod]) -> str:
+        room, on_loan = snapshot.room(), Counter[str]()
+        for pod in boosts:
+            on_loan[pod.spec.node_name] += cpu_on_loan(pod)
+        room.release((("cpu", 1),), on_loan)
+        fitting = room.place(own, len(waiting)).count
+        return f"{fitting:,} of {counted(len(waiting), 'waiting pod')} would fit" if fitting > today else ""
+
     siblings = [
         pod
         for pod, _ in boosted
         if (pod.namespace, workload_of(pod, snapshot)) == (first.namespace, workload)
     ]
-    sizes = " to ".join(format_milli("cpu", each) for each in (own.cpu, pod_cpu(first.spec).request))
-    grant = _grant(sorted(siblings, key=oldest_first), workload, record.booster, view, now)
-    return f"It waits because {record.booster} boosted it from {sizes} CPU. Unboosted, {without}.{grant}"
+    if (record := foreign_record(first)) and (gain := gain_without(siblings)):
+        sizes = " to ".join(format_milli("cpu", each) for each in (own.cpu, pod_cpu(first.spec).request))
+        grant = _grant(sorted(siblings, key=oldest_first), workload, record.booster, view, now)
+        blame = f"It waits because {record.booster} boosted it from {sizes} CPU."
+        return f"{blame} With the whole workload unboosted, {gain}.{grant} {_SMALLER}"
+    if gain := gain_without(pod for pod, _ in boosted):
+        boosters = " and ".join(sorted({each.booster for pod, each in boosted if cpu_on_loan(pod)}))
+        blame = f"It waits for room that {boosters} lent to other starting pods."
+        return f"{blame} Without any boost, {gain}. {_SMALLER}"
+    return ""
+
+
+def unboosted_demand(pod: Pod) -> Demand:
+    """Without another booster's boost. One of Headroom's stays."""
+    spec = spec_after_boost(pod) if foreign_record(pod) else pod.spec
+    return demand_of_spec(pod.namespace, pod.metadata.labels, spec)
 
 
 def _grant(pods: list[Pod], workload: str, booster: Booster, view: View | None, now: datetime) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
+from capacity.domain.boost.record import foreign_record
 from capacity.domain.boost.view import View
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity
@@ -20,7 +21,7 @@ from capacity.domain.phrases import counted
 from capacity.domain.pools.outlook import Outlook, Verdict, outlook_of
 from capacity.domain.pools.reading import pools_of
 from capacity.domain.pools.scale_up import ScaleUp
-from capacity.domain.waits.other_boosters import blame_on_boosts
+from capacity.domain.waits.other_boosters import blame_on_boosts, unboosted_demand
 from capacity.domain.waits.starts import cause_of, is_measured, workload_of
 
 CODE = "pods-pending"
@@ -79,15 +80,19 @@ def explanations(
     for key, pods in [*waiting.items()][:_MOST_EXPLAINED]:
         if batches[key]:
             blame = blame_on_boosts(pods, key[1], snapshot, view, now)
-            found[key] = f"{blame} {_advice(batches[key], replay.room, scale_up)}".strip()
+            found[key] = _advice(pods[0], batches[key], blame, replay.room, scale_up)
         else:
             found[key] = _UNEXPLAINED
     return found
 
 
-def _advice(batches: list[Batch], room: Room, scale_up: ScaleUp) -> str:
-    shortfall = explain(room, batches[0].demand, batches[0].count)
+def _advice(oldest: Pod, batches: list[Batch], blame: str, room: Room, scale_up: ScaleUp) -> str:
+    if blame:
+        return f"{blame} {outlook_of(scale_up.serve(batches), scale_up)}"
+    is_boosted = foreign_record(oldest) is not None
+    shortfall = explain(room, unboosted_demand(oldest) if is_boosted else batches[0].demand, batches[0].count)
     cause, fix, _ = shortfall.reason
+    cause = f"It would not fit without its boost either. {cause}" if is_boosted else cause
     if shortfall.kind == ShortfallKind.BLOCKED:
         return f"{cause} {fix}"
     outlook = outlook_of(scale_up.serve(batches), scale_up)

@@ -8,6 +8,7 @@ from capacity.domain.history.slots import cover
 
 WHOLE = (0, 24 * HOUR)
 DAY = Observed([WHOLE])
+WITH_A_GAP = Observed([(0, 500), (999, 24 * HOUR)])
 
 
 def held(at, fitting, wanted=4):
@@ -77,6 +78,9 @@ def test_a_burst_from_before_the_buffer_is_not_its_own():
         ([held(0, 4)], {}, {"was_boosted": True}, Use.UNKNOWN),
         ([held(0, 4), held(HOUR, 3), held(HOUR + 60, 4)], {}, {}, Use.UNKNOWN),
         ([held(0, 0)], {"replicas": [(0, 2), (1000, 3)]}, {}, Use.NO_ROOM),
+        ([held(0, 4)], {"replicas": [(0, 2), (1000, 3)]}, {}, Use.UNKNOWN),
+        ([held(0, 4)], {"replicas": [(0, 2), (1000, 3)], "observed": WITH_A_GAP}, {}, Use.UNKNOWN),
+        ([held(0, 4)], {"replicas": [(0, 2), (1000, 1)], "observed": WITH_A_GAP}, {}, Use.UNUSED),
     ],
 )
 def test_a_buffer_is_called_unused_only_on_evidence(samples, more, about, use):
