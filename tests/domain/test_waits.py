@@ -130,6 +130,31 @@ def test_a_long_wait_has_a_finding_with_its_cause_and_outlook():
     assert (CAUSE in found.message, "NodePool general: 2 of 2 cpu" in found.fix) == (True, True)
 
 
+@pytest.mark.parametrize("labels", ["ab", "aa"])
+def test_alike_pods_of_two_workloads_are_each_explained(labels):
+    pods = [
+        pod_manifest({}, name, cpu=64, labels={"app": label}, **REFUSED)
+        for name, label in zip("ab", labels, strict=True)
+    ]
+    found = findings(node("n"), *pods, second=480)
+    assert [("No node is big enough" in each.fix, "for 1 pod " in each.fix) for each in found] == [
+        (True, True)
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({}, "today's nodes have room"),
+        ({"nominated": "n"}, "The scheduler holds n for it"),
+        ({"schedulerName": "fargate-scheduler", "cpu": 64}, "Fargate makes a machine"),
+    ],
+)
+def test_a_wait_that_is_not_for_room_says_so(options, said):
+    (found,) = findings(node("n"), pod_manifest({}, **REFUSED, **options), second=480)
+    assert said in found.fix
+
+
 def boosted_by_another(name, **options):
     """From 1 CPU to 4."""
     manifest = pod_manifest(BY_STARTUP_CPU_BOOST, name, labels={"app": "app"}, **options)

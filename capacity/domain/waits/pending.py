@@ -11,10 +11,11 @@ from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.fit.batches import Batch, Origin
 from capacity.domain.fit.held_room import Holders
-from capacity.domain.fit.pending import place_pending_pods
+from capacity.domain.fit.pending import alike_in_order, place_pending_pods
 from capacity.domain.fit.replay import Replay
 from capacity.domain.fit.room import Room
 from capacity.domain.fit.shortfall import ShortfallKind, explain
+from capacity.domain.names import FARGATE_SCHEDULER
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Pod
 from capacity.domain.phrases import counted
@@ -27,7 +28,6 @@ from capacity.domain.waits.starts import cause_of, is_measured, workload_of
 CODE = "pods-pending"
 LONG = timedelta(minutes=2)
 _MOST_EXPLAINED = 50
-_UNEXPLAINED = str(Outlook(reason="by the rules that Headroom evaluates, today's nodes have room"))
 
 Waiting = Mapping[tuple[str, str], list[Pod]]  # By namespace and workload, the oldest first.
 
@@ -71,19 +71,30 @@ def explanations(
     """For the longest waiting, what to expect or to do."""
     left = place_pending_pods(snapshot, replay := Replay(snapshot.room()))
     scale_up = ScaleUp(pools_of(snapshot, now), replay.room, snapshot.of_holders(Holders.every))
-    batches = defaultdict(list)
-    for first, demand, count in left:
-        batches[first.namespace, workload_of(first, snapshot)].append(
-            Batch(Origin.PENDING, first.spec, demand, count)
-        )
+    lacking = Counter[object]()  # By shape, as pods of several workloads are placed together.
+    for _, demand, count in left:
+        lacking[demand[1:]] += count
     found = {}
     for key, pods in [*waiting.items()][:_MOST_EXPLAINED]:
-        if batches[key]:
+        batches = [
+            Batch(Origin.PENDING, first.spec, demand, min(count, lacking[demand[1:]]))
+            for first, demand, count in alike_in_order(pods, snapshot)
+            if lacking[demand[1:]]
+        ]
+        if batches:
             blame = blame_on_boosts(pods, key[1], snapshot, view, now)
-            found[key] = _advice(pods[0], batches[key], blame, replay.room, scale_up)
+            found[key] = _advice(pods[0], batches, blame, replay.room, scale_up)
         else:
-            found[key] = _UNEXPLAINED
+            found[key] = _not_for_want_of_room(pods[0])
     return found
+
+
+def _not_for_want_of_room(pod: Pod) -> str:
+    if pod.spec.scheduler_name == FARGATE_SCHEDULER:
+        return "Fargate makes a machine for it, so the nodes' room has no say. Read the pod's events."
+    if node := pod.status.nominated_node_name:
+        return f"The scheduler holds {node} for it. See whether the pods that it preempted there are ending."
+    return str(Outlook(reason="by the rules that Headroom evaluates, today's nodes have room"))
 
 
 def _advice(oldest: Pod, batches: list[Batch], blame: str, room: Room, scale_up: ScaleUp) -> str:
