@@ -11,7 +11,7 @@ from dashboard.problems import bad_request
 from dashboard.scope import Scope, require_valid
 from dashboard.spreadsheets import csv_response
 
-_FIGURES = ("idle_core_hours", "idle_gib_hours", "bursts", "absorbed", "cost")
+_FIGURES = ("idle_core_hours", "idle_gib_hours", "bursts", "absorbed", "cost", "unpriced_core_hours")
 _FIELDS = {
     "buffer": (
         "cluster",

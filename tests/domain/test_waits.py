@@ -155,6 +155,26 @@ def test_a_wait_that_is_not_for_room_says_so(options, said):
     assert said in found.fix
 
 
+def waiting_for_a_pool(name, **options):
+    return pod_manifest({}, name, cpu=3, **REFUSED | options)
+
+
+def test_a_pod_that_no_scheduler_serves_takes_nothing_of_a_pools_limit():
+    cluster = pool_node("n"), pod("full", cpu=4, nodeName="n"), node_pool(limits={"cpu": "8"})
+    unserved = waiting_for_a_pool("a", conditions=[], schedulerName="nobody")
+    first, second = findings(*cluster, unserved, waiting_for_a_pool("b"), second=480)
+    assert first.fix.startswith("Check that the scheduler nobody runs")
+    assert ("It fits after 1 new node" in second.fix, "Other waiting" in second.fix) == (True, False)
+
+
+def test_the_last_node_of_a_limit_goes_by_priority_and_is_not_promised():
+    cluster = pool_node("n"), pod("full", cpu=4, nodeName="n"), node_pool(limits={"cpu": "8"})
+    urgent = waiting_for_a_pool("b", priority=1000, preemptionPolicy="Never")
+    older, newer = findings(*cluster, waiting_for_a_pool("a"), urgent, second=480)
+    assert older.fix.endswith("raise the limit of NodePool general.")
+    assert ("It fits after 1 new node" in newer.fix, "may take those nodes" in newer.fix) == (True, True)
+
+
 def boosted_by_another(name, **options):
     """From 1 CPU to 4."""
     manifest = pod_manifest(BY_STARTUP_CPU_BOOST, name, labels={"app": "app"}, **options)
@@ -197,6 +217,19 @@ def test_its_own_boost_is_not_blamed_for_room_that_a_neighbours_took():
     )
     assert found.fix.startswith("It waits for room that startup-cpu-boost lent to other starting pods.")
     assert "Make the boost smaller" in found.fix
+
+
+def test_a_boosts_room_is_promised_once_and_only_its_booster_is_named():
+    elsewhere = node("small", cpu=2), pod_manifest(BY_VPA, "other", cpu=2, nodeName="small")
+    pods = [pod_manifest({}, name, cpu=3, **REFUSED) for name in "xyz"]
+    found = findings(node("node"), boosted_by_another("a"), *elsewhere, *pods, second=480)
+    assert ["room that startup-cpu-boost lent" in each.fix for each in found] == [True, False, False]
+
+
+def test_a_boost_that_was_trimmed_away_is_not_blamed():
+    pods = boosted_by_another("a"), boosted_by_another("b", cpu=1, **REFUSED)
+    (found,) = findings(node("node"), startup_cpu_boost(), *pods, second=480)
+    assert found.fix.startswith("It waits for room that startup-cpu-boost lent to other starting pods.")
 
 
 def test_a_boosted_pod_that_would_not_fit_anyway_is_explained_at_its_own_size():

@@ -123,6 +123,13 @@ def test_the_prices_of_the_machine_types_in_use_are_stated(
     assert ',"m5.large 0.096, spot 0.04"' in editor.get(EXPORT).text
 
 
+def test_the_export_says_how_much_room_had_no_price(prod, editor, monkeypatch):
+    monkeypatch.setattr(type(config()), "prices", Prices("USD", None, None))
+    holding(prod, 2)
+    by_namespace = csv.DictReader(editor.get(f"{EXPORT}&by=namespace").text.splitlines())
+    assert table(by_namespace, "cost", "unpriced_core_hours") == [("", "24.000000")]
+
+
 def test_pause_pods_have_a_row_until_they_go(prod, editor, priced):
     held_by = {("shop", "Deployment/pause"): {"replicas": 2, "ready_replicas": 2, "chunk_cpu": 1000}}
     record_pause_pods(prod, held_by, {}, ago(30))

@@ -39,10 +39,14 @@ class Blocker(msgspec.Struct, frozen=True):
         return f"{self.kind} {short_name(self.name)}: {self.reason}" if self.name else self.reason
 
     @property
+    def is_limit(self) -> bool:
+        return AT_LIMIT in self.reason
+
+    @property
     def remedy(self) -> str:
         if not self.name:
             return "give it a pool that suits these pods"
-        verb = "raise the limit of" if AT_LIMIT in self.reason else "change"
+        verb = "raise the limit of" if self.is_limit else "change"
         return f"{verb} {self.kind} {short_name(self.name)}"
 
 

@@ -14,6 +14,7 @@ from capacity.domain.boost.sightings import previews
 from capacity.domain.boost.view import View
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import Demand, demand_of_spec
+from capacity.domain.fit.room import Room
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.quantity import format_milli
@@ -24,45 +25,61 @@ _MOST_DECIDED = 8  # Each decision looks at every node.
 _SMALLER = "Make the boost smaller, or let Headroom boost, which grants only what fits."
 
 
-def blame_on_boosts(
-    waiting: Sequence[Pod], workload: str, snapshot: Snapshot, view: View | None, now: datetime
-) -> str:
-    """Of one workload's pods that find no room. It is empty unless some would without those boosts."""
-    boosted = [(pod, record) for pod in snapshot.boosted_pods.values() if (record := foreign_record(pod))]
-    if not boosted:
-        return ""
-    first, own = waiting[0], unboosted_demand(waiting[0])
-    today = snapshot.room().place(snapshot.demand_of(first), len(waiting)).count
+class OtherBoosts:
+    def __init__(self, snapshot: Snapshot, view: View | None, now: datetime) -> None:
+        self._snapshot, self._view, self._now = snapshot, view, now
+        self._boosted = [
+            (pod, record) for pod in snapshot.boosted_pods.values() if (record := foreign_record(pod))
+        ]
+        # It is shared, so that no room is promised to two workloads.
+        self._without_any = self._room_without(pod for pod, _ in self._boosted)
 
-    def gain_without(boosts: Iterable[Pod]) -> str:
-        room, on_loan = snapshot.room(), Counter[str]()
+    def blame(self, waiting: Sequence[Pod], workload: str) -> str:
+        """For one workload's pods that find no room. It is empty unless more would without those boosts."""
+        if not self._boosted:
+            return ""
+        snapshot, first, count = self._snapshot, waiting[0], len(waiting)
+        demand, unboosted = snapshot.demand_of(first), unboosted_demand(first)
+        today, of_all = snapshot.room().place(demand, count).count, counted(count, "waiting pod")
+        if unboosted and (record := foreign_record(first)):
+            siblings = [
+                pod
+                for pod, _ in self._boosted
+                if (pod.namespace, workload_of(pod, snapshot)) == (first.namespace, workload)
+            ]
+            if (fitting := self._room_without(siblings).place(unboosted, count).count) > today:
+                sizes = " to ".join(format_milli("cpu", each.cpu) for each in (unboosted, demand))
+                grant = _grant(
+                    sorted(siblings, key=oldest_first), workload, record.booster, self._view, self._now
+                )
+                return (
+                    f"It waits because {record.booster} boosted it from {sizes} CPU. With the whole workload "
+                    f"unboosted, {fitting:,} of {of_all} would fit.{grant} {_SMALLER}"
+                )
+        placed = self._without_any.place(unboosted or demand, count)
+        there = (each for each in self._boosted if each[0].spec.node_name in placed.nodes)
+        lenders = {record.booster for pod, record in there if cpu_on_loan(pod)}
+        if placed.count <= today or not lenders:
+            return ""
+        return (
+            f"It waits for room that {' and '.join(sorted(lenders))} lent to other starting pods. "
+            f"Without any boost, {placed.count:,} of {of_all} would fit. {_SMALLER}"
+        )
+
+    def _room_without(self, boosts: Iterable[Pod]) -> Room:
+        room, on_loan = self._snapshot.room(), Counter[str]()
         for pod in boosts:
             on_loan[pod.spec.node_name] += cpu_on_loan(pod)
         room.release((("cpu", 1),), on_loan)
-        fitting = room.place(own, len(waiting)).count
-        return f"{fitting:,} of {counted(len(waiting), 'waiting pod')} would fit" if fitting > today else ""
-
-    siblings = [
-        pod
-        for pod, _ in boosted
-        if (pod.namespace, workload_of(pod, snapshot)) == (first.namespace, workload)
-    ]
-    if (record := foreign_record(first)) and (gain := gain_without(siblings)):
-        sizes = " to ".join(format_milli("cpu", each) for each in (own.cpu, pod_cpu(first.spec).request))
-        grant = _grant(sorted(siblings, key=oldest_first), workload, record.booster, view, now)
-        blame = f"It waits because {record.booster} boosted it from {sizes} CPU."
-        return f"{blame} With the whole workload unboosted, {gain}.{grant} {_SMALLER}"
-    if gain := gain_without(pod for pod, _ in boosted):
-        boosters = " and ".join(sorted({each.booster for pod, each in boosted if cpu_on_loan(pod)}))
-        blame = f"It waits for room that {boosters} lent to other starting pods."
-        return f"{blame} Without any boost, {gain}. {_SMALLER}"
-    return ""
+        return room
 
 
-def unboosted_demand(pod: Pod) -> Demand:
-    """Without another booster's boost. One of Headroom's stays."""
-    spec = spec_after_boost(pod) if foreign_record(pod) else pod.spec
-    return demand_of_spec(pod.namespace, pod.metadata.labels, spec)
+def unboosted_demand(pod: Pod) -> Demand | None:
+    """None unless another booster has made it bigger. Headroom may have trimmed that boost away."""
+    spec = spec_after_boost(pod)
+    if foreign_record(pod) and pod_cpu(spec).request < pod_cpu(pod.spec).request:
+        return demand_of_spec(pod.namespace, pod.metadata.labels, spec)
+    return None
 
 
 def _grant(pods: list[Pod], workload: str, booster: Booster, view: View | None, now: datetime) -> str:

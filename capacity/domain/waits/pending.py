@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from capacity.domain.boost.record import foreign_record
 from capacity.domain.boost.view import View
+from capacity.domain.buffers.findings import what_to_do
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding, ObjectRef, Severity
 from capacity.domain.fit.batches import Batch, Origin
 from capacity.domain.fit.held_room import Holders
-from capacity.domain.fit.pending import alike_in_order, place_pending_pods
+from capacity.domain.fit.pending import alike_in_order, place_pending_pods, scheduling_order
 from capacity.domain.fit.replay import Replay
 from capacity.domain.fit.room import Room
 from capacity.domain.fit.shortfall import ShortfallKind, explain
@@ -22,12 +22,13 @@ from capacity.domain.phrases import counted
 from capacity.domain.pools.outlook import Outlook, Verdict, outlook_of
 from capacity.domain.pools.reading import pools_of
 from capacity.domain.pools.scale_up import ScaleUp
-from capacity.domain.waits.other_boosters import blame_on_boosts, unboosted_demand
+from capacity.domain.waits.other_boosters import OtherBoosts, unboosted_demand
 from capacity.domain.waits.starts import cause_of, is_measured, workload_of
 
 CODE = "pods-pending"
 LONG = timedelta(minutes=2)
 _MOST_EXPLAINED = 50
+_CONTESTED = "Other waiting pods have met a limit, and may take those nodes first."
 
 Waiting = Mapping[tuple[str, str], list[Pod]]  # By namespace and workload, the oldest first.
 
@@ -69,24 +70,34 @@ def explanations(
     waiting: Waiting, snapshot: Snapshot, view: View | None, now: datetime
 ) -> dict[tuple[str, str], str]:
     """For the longest waiting, what to expect or to do."""
-    left = place_pending_pods(snapshot, replay := Replay(snapshot.room()))
-    scale_up = ScaleUp(pools_of(snapshot, now), replay.room, snapshot.of_holders(Holders.every))
+    # An autoscaler acts only on pods that a scheduler has refused.
+    refused = [pod for pod in snapshot.pending_pods.values() if pod.is_unschedulable]
     lacking = Counter[object]()  # By shape, as pods of several workloads are placed together.
-    for _, demand, count in left:
+    replay = Replay(snapshot.room())
+    for _, demand, count in place_pending_pods(snapshot, replay, refused):
         lacking[demand[1:]] += count
-    found = {}
-    for key, pods in [*waiting.items()][:_MOST_EXPLAINED]:
+    scale_up = ScaleUp(pools_of(snapshot, now), replay.room, snapshot.of_holders(Holders.every))
+    boosts, found, outlooks = OtherBoosts(snapshot, view, now), {}, {}
+    longest = [*waiting.items()][:_MOST_EXPLAINED]
+    for key, pods in sorted(longest, key=lambda each: scheduling_order(each[1][0])):
         batches = [
             Batch(Origin.PENDING, first.spec, demand, min(count, lacking[demand[1:]]))
             for first, demand, count in alike_in_order(pods, snapshot)
-            if lacking[demand[1:]]
+            if first.is_unschedulable and lacking[demand[1:]]
         ]
-        if batches:
-            blame = blame_on_boosts(pods, key[1], snapshot, view, now)
-            found[key] = _advice(pods[0], batches, blame, replay.room, scale_up)
-        else:
+        if not batches:
             found[key] = _not_for_want_of_room(pods[0])
+            continue
+        outlook = outlooks[key] = outlook_of(scale_up.serve(batches), scale_up)
+        blame = boosts.blame(pods, key[1])
+        found[key] = f"{blame} {outlook}" if blame else _advice(pods[0], batches[0], outlook, replay.room)
+    if any(each.blocker and each.blocker.is_limit for each in outlooks.values()):
+        found |= {key: f"{found[key]} {_CONTESTED}" for key, each in outlooks.items() if _fits(each)}
     return found
+
+
+def _fits(outlook: Outlook) -> bool:
+    return outlook.verdict == Verdict.FITS_AFTER_SCALE_UP
 
 
 def _not_for_want_of_room(pod: Pod) -> str:
@@ -94,20 +105,19 @@ def _not_for_want_of_room(pod: Pod) -> str:
         return "Fargate makes a machine for it, so the nodes' room has no say. Read the pod's events."
     if node := pod.status.nominated_node_name:
         return f"The scheduler holds {node} for it. See whether the pods that it preempted there are ending."
+    if not pod.is_unschedulable:
+        return f"Check that the scheduler {pod.spec.scheduler_name} runs. More nodes would not help."
     return str(Outlook(reason="by the rules that Headroom evaluates, today's nodes have room"))
 
 
-def _advice(oldest: Pod, batches: list[Batch], blame: str, room: Room, scale_up: ScaleUp) -> str:
-    if blame:
-        return f"{blame} {outlook_of(scale_up.serve(batches), scale_up)}"
-    is_boosted = foreign_record(oldest) is not None
-    shortfall = explain(room, unboosted_demand(oldest) if is_boosted else batches[0].demand, batches[0].count)
+def _advice(oldest: Pod, batch: Batch, outlook: Outlook, room: Room) -> str:
+    unboosted = unboosted_demand(oldest)
+    shortfall = explain(room, unboosted or batch.demand, batch.count)
     cause, fix, _ = shortfall.reason
-    cause = f"It would not fit without its boost either. {cause}" if is_boosted else cause
+    cause = f"It would not fit without its boost either. {cause}" if unboosted else cause
     if shortfall.kind == ShortfallKind.BLOCKED:
         return f"{cause} {fix}"
-    outlook = outlook_of(scale_up.serve(batches), scale_up)
-    return str(outlook) if outlook.verdict == Verdict.FITS_AFTER_SCALE_UP else f"{cause} {outlook} {fix}"
+    return str(outlook) if _fits(outlook) else f"{cause} {outlook} {what_to_do(fix, outlook, True)}"
 
 
 def pending_findings(waiting: Waiting, explained: Mapping[tuple[str, str], str]) -> Iterator[Finding]:
