@@ -70,7 +70,8 @@ def record_waits(run: Run) -> None:
         found = [*meter.see(pods, snapshot, now, is_new), *meter.settle(snapshot, now)]
         if has_news := (listed := [*snapshot.pending_pods.values()]) != known.pods or is_new:
             known.waiting = pending.waiting_pods(snapshot)
-        long, soon = (pending.waiting_long(known.waiting, each) for each in (now, now + _AHEAD))
+        soon = pending.waiting_long(known.waiting, now + _AHEAD)
+        long = pending.waiting_long(soon, now)
         if not soon:
             known.explained, known.explained_at = {}, -inf
         elif is_due:

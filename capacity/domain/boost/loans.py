@@ -1,6 +1,7 @@
 """The CPU that boosts hold for now, and will give back."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -24,15 +25,20 @@ def cpu_on_loan(pod: Pod) -> int:
     return max(0, pod_requests(pod).get("cpu", 0) - pod_cpu(spec_after_boost(pod)).request)
 
 
+def room_once_repaid(snapshot: Snapshot, borrowers: Iterable[Pod]) -> Room:
+    room, on_loan = snapshot.room(), Counter[str]()
+    for pod in borrowers:
+        on_loan[pod.spec.node_name] += cpu_on_loan(pod)
+    room.release((("cpu", 1),), on_loan)
+    return room
+
+
 def room_without_loans(snapshot: Snapshot) -> tuple[Room, list[Pod]]:
     """The room and the pending pods as they will be when every boost has ended."""
-    room, on_loan = snapshot.room(), Counter[str]()
-    for pod in snapshot.boosted_pods.values():
-        if pending_resize(pod) != "Infeasible":  # That room is not coming back.
-            on_loan[pod.spec.node_name] += cpu_on_loan(pod)
-    room.release((("cpu", 1),), on_loan)
+    # The room of an infeasible resize is not coming back.
+    borrowers = (pod for pod in snapshot.boosted_pods.values() if pending_resize(pod) != "Infeasible")
     pending = [
         replace(pod, spec=spec_after_boost(pod)) if uid in snapshot.boosted_pods else pod
         for uid, pod in snapshot.pending_pods.items()
     ]
-    return room, pending
+    return room_once_repaid(snapshot, borrowers), pending

@@ -1,20 +1,18 @@
 """Whether pods wait because another booster boosted them or their neighbours."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice
 
 from capacity.domain.boost.bounds import pod_cpu
 from capacity.domain.boost.decision import Candidate
-from capacity.domain.boost.loans import cpu_on_loan, spec_after_boost
+from capacity.domain.boost.loans import cpu_on_loan, room_once_repaid, spec_after_boost
 from capacity.domain.boost.owners import Owner
 from capacity.domain.boost.record import Booster, Outcome, foreign_record
 from capacity.domain.boost.sightings import previews
 from capacity.domain.boost.view import View
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import Demand, demand_of_spec
-from capacity.domain.fit.room import Room
 from capacity.domain.objects.meta import oldest_first
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.quantity import format_milli
@@ -32,7 +30,7 @@ class OtherBoosts:
             (pod, record) for pod in snapshot.boosted_pods.values() if (record := foreign_record(pod))
         ]
         # It is shared, so that no room is promised to two workloads.
-        self._without_any = self._room_without(pod for pod, _ in self._boosted)
+        self._without_any = room_once_repaid(snapshot, (pod for pod, _ in self._boosted))
 
     def blame(self, waiting: Sequence[Pod], workload: str) -> str:
         """For one workload's pods that find no room. It is empty unless more would without those boosts."""
@@ -47,7 +45,7 @@ class OtherBoosts:
                 for pod, _ in self._boosted
                 if (pod.namespace, workload_of(pod, snapshot)) == (first.namespace, workload)
             ]
-            if (fitting := self._room_without(siblings).place(unboosted, count).count) > today:
+            if (fitting := room_once_repaid(snapshot, siblings).place(unboosted, count).count) > today:
                 sizes = " to ".join(format_milli("cpu", each.cpu) for each in (unboosted, demand))
                 grant = _grant(
                     sorted(siblings, key=oldest_first), workload, record.booster, self._view, self._now
@@ -65,13 +63,6 @@ class OtherBoosts:
             f"It waits for room that {' and '.join(sorted(lenders))} lent to other starting pods. "
             f"Without any boost, {placed.count:,} of {of_all} would fit. {_SMALLER}"
         )
-
-    def _room_without(self, boosts: Iterable[Pod]) -> Room:
-        room, on_loan = self._snapshot.room(), Counter[str]()
-        for pod in boosts:
-            on_loan[pod.spec.node_name] += cpu_on_loan(pod)
-        room.release((("cpu", 1),), on_loan)
-        return room
 
 
 def unboosted_demand(pod: Pod) -> Demand | None:
