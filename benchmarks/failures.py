@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.measuring import report
+from capacity.cli.main import tune_for_large_clusters
 from capacity.domain.cluster.machines import Supply
 from capacity.domain.failures.assessment import assess_failures
 from capacity.plan.loading import load
@@ -32,8 +33,10 @@ def run(directory: Path, rounds: int) -> None:
 def _cpu_seconds(directory: Path) -> float:
     snapshot = load([str(directory / "dump.json")]).snapshot
     snapshot.supply = Supply(load_catalogue(str(directory / "types.csv")))
+    # These three leave the collector as the worker's child has it.
+    tune_for_large_clusters()
     gc.collect()
-    gc.freeze()  # As the worker's child does.
+    gc.freeze()
     started = time.process_time()
     survival = assess_failures(snapshot, datetime.now(UTC)).survival
     seconds = time.process_time() - started

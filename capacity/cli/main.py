@@ -17,7 +17,7 @@ _M_ARENA_MAX = -8
 _MODULES = ("admin", "import_history", "inspecting", "plan", "servers", "uninstall", "up", "why")
 
 
-def _tune_for_large_clusters() -> None:
+def tune_for_large_clusters() -> None:
     # A cluster is millions of long-lived objects without cycles, which the default would scan over and over.
     gc.set_threshold(20_000, 20, 20)
     # A thread that wakes from I/O waits this long for a busy one, at every row that it reads.
@@ -28,7 +28,7 @@ def _tune_for_large_clusters() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    _tune_for_large_clusters()
+    tune_for_large_clusters()
     arguments = sys.argv[1:] if argv is None else argv
     # `plan` runs in every pipeline and `why` in a hurry. They need none of what the others import.
     for module in arguments[:1] if arguments and arguments[0] in ("plan", "why") else _MODULES:

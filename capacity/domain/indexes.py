@@ -18,6 +18,9 @@ class SetIndex(Generic[K, V]):
     def __iter__(self) -> Iterator[K]:
         return iter(self._sets)
 
+    def has_any(self, keys: Iterable[K]) -> bool:
+        return not self._sets.keys().isdisjoint(keys)
+
     def union(self, keys: Iterable[K]) -> set[V]:
         return set().union(*(self._sets[key] for key in keys if key in self._sets))
 

@@ -14,11 +14,12 @@ from capacity.domain.admission.recommendations import as_recommended
 from capacity.domain.admission.refusals import pod_refusal
 from capacity.domain.admission.witnesses import template_behind
 from capacity.domain.causes import Cause
+from capacity.domain.cluster.ownership import maker_of
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import Demand, demand_of_spec
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import ResourceQuota
-from capacity.domain.objects.pods import Pod, PodSpec, Template
+from capacity.domain.objects.pods import Pod, PodSpec
 from capacity.domain.objects.requests import Amounts
 from capacity.domain.objects.workloads import WorkloadKey
 
@@ -34,6 +35,8 @@ class Successor(NamedTuple):
     spec: PodSpec
     demand: Demand
     unverified: tuple[str, ...]
+    maker: WorkloadKey
+    refusal: Cause | None  # Quotas aside, as what is left of them depends on the other pods.
 
 
 def successor_of(pod: Pod, workload: WorkloadKey, snapshot: Snapshot, are_several: bool = False) -> Successor:
@@ -54,17 +57,20 @@ def _successor(pod: Pod, workload: WorkloadKey, snapshot: Snapshot, are_several:
     spec = as_recommended(admitted.spec, workload, snapshot)
     demand = demand_of_spec(pod.namespace, template.metadata.labels, spec)
     of_claims = snapshot.storage.unverified(demand.claims, are_several)
-    return Successor(spec, demand, (*admitted.unverified, *of_claims, *doubts_about_next(pod, snapshot)))
+    doubts = *admitted.unverified, *of_claims, *doubts_about_next(pod, snapshot)
+    return Successor(
+        spec, demand, doubts, maker_of(pod, snapshot), pod_refusal(spec, pod.namespace, snapshot)
+    )
 
 
-def refusal_in_place_of(pod: Pod, spec: PodSpec, snapshot: Snapshot) -> Cause | None:
-    """Finds what refuses a pod that is made when this one has gone, and has given its quota back."""
+def over_quota_in_place_of(pod: Pod, spec: PodSpec, snapshot: Snapshot) -> Cause | None:
+    """Finds the quota that refuses a pod that is made when this one has gone, and given its share back."""
     ledger = quotas.QuotaLedger()
     ledger.reserve(*charged(pod.spec, pod.namespace, snapshot), -1)
     spent = (
         each.refusal(1) for each in ledger.fits(*charged(spec, pod.namespace, snapshot)) if not each.fits
     )
-    return pod_refusal(spec, pod.namespace, snapshot) or next(spent, None)
+    return next(spent, None)
 
 
 def charged(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[list[ResourceQuota], Amounts]:
@@ -75,14 +81,15 @@ def charged(spec: PodSpec, namespace: str, snapshot: Snapshot) -> tuple[list[Res
     return applicable, own + Counter(device_charges(spec, namespace, snapshot))
 
 
-def replacements(pods: Iterable[Pod]) -> Iterator[tuple[Pod, Template, int]]:
-    """Of one workload's pods, each run of alike ones: its first, what takes its place, and its length."""
+def replacements(pods: Iterable[Pod]) -> Iterator[tuple[Pod, int]]:
+    """Of one workload's pods, each run of alike ones: its first, and its length."""
     ordered = sorted(pods, key=lambda pod: (pod.metadata.generate_name, pod.name))
-    for _, run in groupby(((pod, template_of(pod)) for pod in ordered), lambda each: _likeness(each[1])):
+    for _, run in groupby(ordered, _likeness if len(ordered) > 1 else None):
         first, *others = run
-        yield *first, 1 + len(others)
+        yield first, 1 + len(others)
 
 
-def _likeness(template: Template) -> tuple[dict[str, str], PodSpec]:
+def _likeness(pod: Pod) -> tuple[dict[str, str], PodSpec]:
+    template = template_of(pod)
     labels = {key: value for key, value in template.metadata.labels.items() if key not in _OWN_LABELS}
     return labels, template.spec

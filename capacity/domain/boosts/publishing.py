@@ -178,7 +178,7 @@ def _add_neighbours(usage: Usage, snapshot: Snapshot, covered: list[Workload], n
         if template.spec.affinity or template.spec.topology_spread_constraints
     )
     terms = {term for demand in demands for term in demand.terms}
-    selected = {pod for term in terms for pod in occupancy.candidates_for(term) if term.selects(pod, labels)}
+    selected = {pod for term in terms for pod, _ in occupancy.selected_by(term, labels)}
     usage.neighbours = [(identity, occupancy.pods[identity]) for identity in selected]
     usage.repellers = [
         (term, nodes)

@@ -76,6 +76,8 @@ class Holders:
         def within(taken: Collection[str] = ()) -> dict[str, int] | None:
             return None if one_each is None else dict.fromkeys(one_each - {*taken}, 1)
 
+        if not self._by_priority:
+            return room.place(demand, count, within(), sample_for), Placement()
         with room.holding(self.occupancy):
             free = room.place(demand, count, within(), sample_for)
         if free.count == count or free.cut_short or not any(map(spec.can_preempt, self._by_priority)):

@@ -9,7 +9,7 @@ BARE_POD = "Pod"
 
 
 def controllers_of(obj: KubeObject, snapshot: Snapshot, depth: int = MAX_OWNER_DEPTH) -> list[WorkloadKey]:
-    """The nearest first. Where a UID leads nowhere, it goes on by name."""
+    """Lists them, the nearest first. Where a UID leads nowhere, it goes on by name."""
     above = [*controllers_above(obj, snapshot.by_uid)]
     chain = [
         WorkloadKey(obj.namespace, group_of(each.api_version), each.kind, each.name) for each, _ in above

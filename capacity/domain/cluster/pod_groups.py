@@ -179,6 +179,12 @@ class PodGroups:
         groups = self.groups_where(among)
         return [group.pod(uid, keep=True) for uid in uids if (group := self._group_of[uid]) in groups]
 
+    def movable_on(self, node: str) -> list[Pod]:
+        """Return the pods that would look for another node if this one were lost, spare room aside."""
+        groups = self.groups_where(_would_move)
+        on_node = ((uid, self._group_of[uid]) for uid in self._by_node.get(node, ()))
+        return [group.pod(uid) for uid, group in on_node if group.role is Role.BOUND and group in groups]
+
     def of_group_on(self, group: PodGroup, node: str) -> list[Pod]:
         return [group.pod(uid) for uid in self._by_node.get(node, ()) if self._group_of[uid] is group]
 
@@ -263,6 +269,10 @@ def _model_of(pod: Pod) -> Pod:
         _on_node(spec, _SOME_NODE, _is_pinned(spec)) if spec.node_name else spec,
         replace(status, start_time=None, conditions=conditions),
     )
+
+
+def _would_move(pod: Pod) -> bool:
+    return pod.is_active and not pod.goes_with_its_node
 
 
 def _new_group(model: Pod, priority: int, other: PodGroup | None) -> PodGroup:

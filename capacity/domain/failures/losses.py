@@ -7,6 +7,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec import structs
+
 from capacity.domain.causes import Cause, CauseCode, Remedy
 from capacity.domain.cluster.ownership import BARE_POD, controllers_of
 from capacity.domain.cluster.snapshot import Snapshot
@@ -70,7 +72,7 @@ class Losses:
         problems = problems_of(found, self.snapshot, self.base)
         unchecked = unchecked_in(found, self.snapshot, self.base)
         changes = found.movement.changes if found.movement else []
-        stranded = sorted(self._stranded(found, changes), key=_worst_first)
+        stranded = self._stranded(found, changes)
         unserved = [each for each in stranded if each.without_node] if problems else []
         if problems:
             is_meant = unserved and all(each.by_design for each in unserved)
@@ -103,24 +105,30 @@ class Losses:
         found = answer(replace(self.question, lost=failure.nodes), self.snapshot, self.now)
         return report_what_if(found, [], [])
 
-    def _stranded(self, found: Answer, changes: list[Change]) -> Iterator[StrandedWorkload]:
+    def _stranded(self, found: Answer, changes: list[Change]) -> list[StrandedWorkload]:
+        """Lists them, the worst first. A lost zone has thousands, so only those that show get a cause."""
         # Nobody expects a cluster in one zone to outlive that zone.
         is_everything = len(found.lost) == len(self.snapshot.node_table)
+        rows: list[tuple[StrandedWorkload, Change | None]] = []
         for change in changes:
             if short := _short(change):
-                row, blocked = report_workload(change, True, False), change.outlook.blocked_pods
-                yield StrandedWorkload(
+                blocked = change.outlook.blocked_pods
+                row = StrandedWorkload(
                     **named(change.key),
-                    displaced=row.displaced,
+                    displaced=len(change.displaced),
                     short=short,
                     without_node=blocked,
                     by_design=bool(blocked) and (is_everything or self._is_meant_to_go(change)),
-                    cause_code=row.cause_code,
-                    cause=row.cause,
-                    fix=row.fix,
+                    **explain(None)._asdict(),
                 )
+                rows.append((row, change))
             if change.losses:
-                yield from _victims(change)
+                rows += ((row, None) for row in _victims(change))
+        rows.sort(key=lambda each: _worst_first(each[0]))
+        return [
+            _with_cause(row, change, found) if change and (at < MOST_LISTED or row.without_node) else row
+            for at, (row, change) in enumerate(rows)
+        ]
 
     def _is_meant_to_go(self, change: Change) -> bool:
         """Whether no room would bring its pods back, and it keeps at least half of its Ready ones."""
@@ -149,6 +157,13 @@ def _ties_it(cause: Cause) -> bool:
 
 def _short(change: Change) -> int:
     return sum(each.count - each.placed for each in change.batches)
+
+
+def _with_cause(row: StrandedWorkload, change: Change, found: Answer) -> StrandedWorkload:
+    if found.forecast:
+        change.find_shortfalls(found.forecast)
+    told = report_workload(change, True, False)
+    return structs.replace(row, cause_code=told.cause_code, cause=told.cause, fix=told.fix)
 
 
 def _victims(change: Change) -> Iterator[StrandedWorkload]:

@@ -56,13 +56,21 @@ def fill_spread(room: Counts, capacity: Counts, count: int, skew: Skew) -> Count
     """Under one spread constraint: the emptiest domains first, then the roomiest nodes in each."""
     of_node = skew.domains.of_node
     shares = fill(-skew.pods, skew.most_per_domain(skew.domains.total(capacity)), count)
-    if is_one_node_each(skew.domains):
+    if skew.domains.is_one_node_each:
         return shares[of_node]
     taken = np.zeros_like(capacity)
     for domain in np.flatnonzero(shares):
         members = np.flatnonzero(of_node == domain)
         taken[members] = fill(room[members], capacity[members], int(shares[domain]))
     return taken
+
+
+def best_node(room: Counts, chosen: Counts, skew: Skew | None) -> int:
+    """Of these positions, the one that the two above would give a single pod, at a fraction of the work."""
+    if skew:
+        domains = skew.domains.of_node[chosen]
+        chosen = chosen[domains == domains[(skew.pods[domains] * len(skew.pods) + domains).argmin()]]
+    return int(chosen[room[chosen].argmax()])
 
 
 def one_per_domain(room: Counts, capacity: Counts, domains: Domains) -> Counts:
@@ -95,7 +103,3 @@ def fill_stepwise(
             if (domain := domains.of_node[node]) < len(domains.values):
                 capacity[domains.of_node == domain] = 0
     return taken
-
-
-def is_one_node_each(domains: Domains) -> bool:
-    return len(domains.values) == np.count_nonzero(domains.labelled)

@@ -3,13 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from capacity.domain.causes import Cause, CauseCode
 from capacity.domain.fit.demand import Demand, HostPort, Identity, Term
 from capacity.domain.fit.devices.claims import Devices
 from capacity.domain.fit.devices.use import DeviceFit, DeviceUse
-from capacity.domain.fit.nodes import MOST_PER_NODE, Check, Counts, Mask, NodeTable, Rule
+from capacity.domain.fit.nodes import MOST_PER_NODE, Check, Counts, Mask, NodeTable, Rule, SpreadScope
 from capacity.domain.fit.occupancy import Occupancy
 from capacity.domain.fit.spread import Skew
 from capacity.domain.fit.storage import Storage
@@ -119,15 +117,16 @@ class Surroundings:
 
     def count(self, terms: tuple[Term, ...], with_terminating: bool = True) -> Counts:
         """The pods on each node that all of these terms select."""
+        first, *others = terms
         return self.nodes.to_array(
-            *(
-                layer.pods[identity]
+            *[
+                nodes
                 for layer in self.layers
                 if layer.pods
-                for identity in layer.candidates_for(terms[0])
-                if (with_terminating or not identity.terminating)
-                and all(self.selects(term, identity) for term in terms)
-            )
+                for identity, nodes in layer.selected_by(first, self.namespace_labels)
+                if with_terminating or not identity.terminating
+                if not others or all(self.selects(term, identity) for term in others)
+            ]
         )
 
     def _using(self, port: HostPort) -> Counts:
@@ -165,14 +164,12 @@ class Surroundings:
         return self.nodes.to_array(*(layer.repellers.get(term, {}) for layer in self.layers))
 
     def skews(self, demand: Demand) -> list[Skew]:
-        all_domains = [self.nodes.domains(rule.term.topology_key) for rule in demand.spreads]
-        skews = []
-        for rule, domains in zip(demand.spreads, all_domains, strict=True):
-            counted = np.logical_and.reduce([each.labelled for each in all_domains])
-            if rule.honors_affinity:
-                counted &= self.nodes.matching(demand.node_rules)
-            if rule.honors_taints:
-                counted &= self.nodes.tolerated(demand.tolerations)
+        keys, skews = tuple(rule.term.topology_key for rule in demand.spreads), []
+        for rule, key in zip(demand.spreads, keys, strict=True):
+            node_rules = demand.node_rules if rule.honors_affinity else None
+            tolerations = demand.tolerations if rule.honors_taints else None
+            counted, eligible = self.nodes.spread_over(SpreadScope(key, keys, node_rules, tolerations))
+            domains = self.nodes.domains(key)
             # The scheduler counts no pod for an empty selector.
             selects_any = bool(rule.term.selector)
             pods = self.count((rule.term,), with_terminating=False) if selects_any else self.nodes.zeros()
@@ -181,7 +178,7 @@ class Surroundings:
                     rule,
                     domains,
                     pods=domains.total(pods * counted),
-                    eligible=domains.nodes_in_each(counted) > 0,
+                    eligible=eligible,
                     counts_itself=selects_any and self.selects(rule.term, demand.identity),
                 )
             )

@@ -46,15 +46,22 @@ class Check(NamedTuple):
     spares_new_nodes: bool = False  # It is about the pods on the node itself, so an empty one passes.
 
 
-class Domains(NamedTuple):
+class SpreadScope(NamedTuple):
+    """What decides which nodes a spread rule looks at. What it does not honour is None."""
+
+    key: str
+    all_keys: tuple[str, ...]  # Of all the pod's spread rules.
+    node_rules: NodeRules | None
+    tolerations: tuple[Toleration, ...] | None
+
+
+class Domains:
     """The nodes grouped by one label. Nodes without it are in a last, nameless domain."""
 
-    values: list[str]
-    of_node: Counts
-
-    @property
-    def labelled(self) -> Mask:
-        return self.of_node < len(self.values)
+    def __init__(self, values: list[str], of_node: Counts) -> None:
+        self.values, self.of_node = values, of_node
+        self.labelled: Mask = of_node < len(values)
+        self.is_one_node_each = len(values) == np.count_nonzero(self.labelled)
 
     def total(self, per_node: Counts) -> Counts:
         """The sum in each domain, the nameless one included."""
@@ -68,6 +75,8 @@ class Domains(NamedTuple):
 
     def sharing_with(self, per_node: Counts) -> Mask:
         """The nodes whose domain holds at least one of these pods."""
+        if self.is_one_node_each:
+            return (per_node > 0) & self.labelled
         occupied = self.total(per_node) > 0
         occupied[-1] = False
         return occupied[self.of_node]
@@ -103,27 +112,29 @@ class NodeTable:
         self._used_by: WeakKeyDictionary[Occupancy, dict[str, Counts]] = WeakKeyDictionary()
         self._rings = _Cache(self._ring)
         self._suitable_per_domain = _Cache(self._count_suitable)
+        self.spread_over = _Cache(self._spread_over)
 
     def __len__(self) -> int:
         return len(self.nodes)
 
     def zeros(self) -> Counts:
-        return np.zeros(len(self), np.int64)
+        return np.zeros(len(self.nodes), np.int64)
 
     def everywhere(self) -> Mask:
-        return np.ones(len(self), np.bool_)
+        return self._everywhere.copy()
 
     def to_array(self, *by_node_name: Mapping[str, int]) -> Counts:
         """The sum of these counts on each node. Counts on unknown nodes are left out."""
         array = self.zeros()
-        cells = array.data
+        cells, index = array.data, self.index
         for counts in by_node_name:
             if len(counts) > _FEW:
                 positions, amounts = self.locate(counts)
                 array[positions] += amounts
             else:
-                for name in counts.keys() & self.index.keys():
-                    cells[self.index[name]] += min(counts[name], _ABSURD)
+                for name, count in counts.items():
+                    if name in index:
+                        cells[index[name]] += min(count, _ABSURD)
         return array
 
     def used_by(self, pods: Occupancy) -> dict[str, Counts]:
@@ -179,6 +190,10 @@ class NodeTable:
         return self.everywhere() if tolerates(tolerations, _CORDON) else self._uncordoned
 
     @cached_property
+    def _everywhere(self) -> Mask:
+        return np.ones(len(self), np.bool_)
+
+    @cached_property
     def taints(self) -> set[Taint]:
         return {taint for taints in self._taint_sets[0] for taint in taints}
 
@@ -213,6 +228,17 @@ class NodeTable:
 
     def _count_suitable(self, asked: tuple[NodeRules, tuple[Toleration, ...], str]) -> list[int]:
         return self.domains(asked[2]).nodes_in_each(self._suitable(asked[:2])).tolist()
+
+    def _spread_over(self, scope: SpreadScope) -> tuple[Mask, Mask]:
+        """The nodes whose pods count towards a spread rule, and the domains that have such a node."""
+        counted = self.everywhere()
+        for key in scope.all_keys:
+            counted &= self.domains(key).labelled
+        if scope.node_rules is not None:
+            counted &= self.matching(scope.node_rules)
+        if scope.tolerations is not None:
+            counted &= self.tolerated(scope.tolerations)
+        return counted, self.domains(scope.key).nodes_in_each(counted) > 0
 
     def _allocatable(self, resource: str) -> Counts:
         amounts = (node.allocatable.get(resource) for node in self.nodes)
@@ -319,9 +345,9 @@ class MaskedTable(NodeTable):
         return self._whole.matching(rules) & self._present
 
     def _domains(self, key: str) -> Domains:
-        values, of_node = self._whole.domains(key)
+        whole = self._whole.domains(key)
         # An absent node is in no domain.
-        return _inhabited(values, np.where(self._present, of_node, len(values)))
+        return _inhabited(whole.values, np.where(self._present, whole.of_node, len(whole.values)))
 
 
 class ReducedTable(NodeTable):
@@ -358,8 +384,8 @@ class ReducedTable(NodeTable):
         return self._whole.matching(rules)[self.kept]
 
     def _domains(self, key: str) -> Domains:
-        values, of_node = self._whole.domains(key)
-        return _inhabited(values, of_node[self.kept])
+        whole = self._whole.domains(key)
+        return _inhabited(whole.values, whole.of_node[self.kept])
 
 
 def _inhabited(values: list[str], of_node: Counts) -> Domains:

@@ -1,6 +1,6 @@
 """What is on each node. One pod's arrival or departure costs the same in a cluster of any size."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from capacity.domain.fit.demand import ANY_ADDRESS, Claim, Demand, HostPort, Identity, NewClaim, Term
@@ -26,6 +26,7 @@ class Occupancy:
         self._pods_by_namespace: SetIndex[str, Identity] = SetIndex()
         self._pods_by_label: SetIndex[Label, Identity] = SetIndex()
         self._repellers_by_label: SetIndex[Label | None, Term] = SetIndex()
+        self._selected: dict[Term, list[tuple[Identity, PerNode]]] = {}  # Until a kind of pod comes or goes.
 
     def add(self, demand: Demand, nodes: Mapping[str, int]) -> None:
         """Count this many pods on each node. A negative number takes them off."""
@@ -49,6 +50,7 @@ class Occupancy:
     def add_pods(self, identity: Identity, nodes: Mapping[str, int]) -> None:
         was_present = identity in self.pods
         if (present := _tally(self.pods, identity, nodes)) != was_present:
+            self._selected.clear()
             self._pods_by_namespace.mark(identity.namespace, identity, present)
             for label in identity.labels:
                 self._pods_by_label.mark(label, identity, present)
@@ -67,9 +69,23 @@ class Occupancy:
             if same_address and (taken.protocol, taken.port) == (wanted.protocol, wanted.port):
                 yield nodes
 
+    def selected_by(
+        self, term: Term, namespace_labels: Mapping[str, Mapping[str, str]]
+    ) -> Sequence[tuple[Identity, PerNode]]:
+        if (found := self._selected.get(term)) is None:
+            candidates = self.candidates_for(term)
+            found = [(each, self.pods[each]) for each in candidates if term.selects(each, namespace_labels)]
+            if term.names_its_namespaces:  # Otherwise it depends on their labels too.
+                self._selected[term] = found
+        return found
+
     def candidates_for(self, term: Term) -> Iterable[Identity]:
         """A short list that holds every pod that the term selects."""
-        options = [[self._pods_by_label[label] for label in labels] for labels in _required_labels(term)]
+        options = []
+        for labels in _required_labels(term):
+            if not self._pods_by_label.has_any(labels):
+                return ()
+            options.append([self._pods_by_label[label] for label in labels])
         if term.names_its_namespaces:
             options.append([self._pods_by_namespace[namespace] for namespace in term.namespaces])
         if not options:

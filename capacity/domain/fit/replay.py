@@ -87,7 +87,7 @@ class Replay:
                 namespace = _EVERY_NAMESPACE
             self._unshown[namespace].append((demand, outcome.placement.nodes))
         else:
-            if demand.requests:
+            if demand.requests and self._unshown:
                 self._show_pods_in({demand.identity.namespace, *_namespaces(demand.terms)})
             outcome = place(request)
             before = (known.request.demand, known.outcome.placement.nodes) if known else (demand, {})

@@ -190,10 +190,15 @@ class Room:
         looked_at: Collection[str] | None = within
         if sample_for and not self.has_many_nodes_for(demand):
             sample_for, looked_at = "", self.nodes.ring(demand, sample_for, _ALL_COMPARED)
-        if not room[self.nodes.suitable_for(demand)].any():
+        if not np.count_nonzero(room * self.nodes.suitable_for(demand)):
             return Placement(looked_at=looked_at)
         filters = self.surroundings.filters(demand)
         capacity, exclusive = self._capacity(demand, filters, room)
+        is_simple = count == 1 and within is None and not (sample_for or exclusive)
+        if is_simple and (placement := self._single(room, capacity, filters)):
+            placement.looked_at = looked_at
+            self.occupy(demand, placement.nodes)
+            return placement
         at_once = min(
             1 if filters.starts_its_group else count, filters.volumes.in_all, filters.devices.in_all
         )
@@ -242,6 +247,18 @@ class Room:
             for node, count in nodes.items():
                 free[index[node]] -= amount * count
 
+    def _single(self, room: Counts, capacity: Counts, filters: Filters) -> Placement | None:
+        """Finds the node for one pod. Where rules interact, or no node takes it, the general way has to."""
+        skews = [each for each in filters.skews if each.counts_itself]
+        if len(skews) > 1 or not (filters.volumes.in_all and filters.devices.in_all):
+            return None
+        skew = skews[0] if skews else None
+        (allowed,) = ((capacity > 0) & skew.allowed_nodes() if skew else capacity > 0).nonzero()
+        if not len(allowed):
+            return None
+        node = self.nodes.names[distribution.best_node(room, allowed, skew)]
+        return Placement({node: 1}, depends_on_order=filters.starts_its_group, choice=len(allowed))
+
     def _like(
         self,
         nodes: NodeTable,
@@ -263,6 +280,9 @@ class Room:
                 yield dict.fromkeys(self.nodes.ring(demand, name, size), _MOST_FOR_A_SAMPLED_NODE)
 
     def _add(self, requests: Iterable[tuple[str, int]], nodes: Mapping[str, int], sign: int) -> None:
+        if [*nodes.values()] == [1] and nodes.keys() <= self.nodes.index.keys():
+            self.take(requests, dict.fromkeys(nodes, -sign))
+            return
         positions, counts = self.nodes.locate(nodes)
         for resource, amount in requests:
             self.free(resource)[positions] += counts * (sign * amount)
@@ -289,7 +309,7 @@ class Room:
             if self.surroundings.selects(term, demand.identity):
                 domains = self.nodes.domains(term.topology_key)
                 capacity = np.where(domains.labelled, np.minimum(capacity, 1), capacity)
-                if not distribution.is_one_node_each(domains):
+                if not domains.is_one_node_each:
                     exclusive.append(domains)
         return capacity, exclusive
 

@@ -112,8 +112,9 @@ class Market:
         )
 
     def _by_label(self, key: str) -> dict[str, Options]:
-        values, of_offer = self._all.offers.domains(key)
-        return dict(sorted((value, self.among(of_offer == at)) for at, value in enumerate(values)))
+        domains = self._all.offers.domains(key)
+        offers = {value: self.among(domains.of_node == at) for at, value in enumerate(domains.values)}
+        return dict(sorted(offers.items()))
 
     def _too_few(self, pool: Pool, options: Options) -> str:
         """A label of which these have fewer values than the pool's `minValues`, if there is one."""

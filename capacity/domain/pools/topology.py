@@ -148,8 +148,7 @@ class Topology:
         return Counter({domains.values[at]: int(totals[at]) for at in np.flatnonzero(totals > 0).tolist()})
 
     def _selected(self, term: Term) -> Iterator[Mapping[str, int]]:
-        claimed = self.claimed
-        return (claimed.pods[each] for each in claimed.candidates_for(term) if self._selects(term, each))
+        return (pods for _, pods in self.claimed.selected_by(term, self.room.surroundings.namespace_labels))
 
     def _add_repellers(self, rule: Rule, term: Term) -> None:
         if rule.domains is not None:

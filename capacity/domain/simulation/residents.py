@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-from capacity.domain.admission.replacements import refusal_in_place_of, successor_of
+from capacity.domain.admission.replacements import over_quota_in_place_of, successor_of
 from capacity.domain.cluster.budgets import Budgets
 from capacity.domain.cluster.loans import cpu_on_loan
 from capacity.domain.cluster.ownership import BARE_POD, maker_of
@@ -156,9 +156,9 @@ class Residents:
         known: dict[object, tuple[Batch, tuple[str, ...]]]
         known = snapshot.cached("successors", snapshot.journal.mark, dict)
         if group not in known:
-            spec, demand, doubts = successor_of(pod, workload, snapshot, bool(group and group.count > 1))
-            refusal = refusal_in_place_of(pod, spec, snapshot)
-            known[group] = Batch(Origin.DISPLACED, spec, demand, 1, refusal=refusal), doubts
+            new = successor_of(pod, workload, snapshot, bool(group and group.count > 1))
+            refusal = new.refusal or over_quota_in_place_of(pod, new.spec, snapshot)
+            known[group] = Batch(Origin.DISPLACED, new.spec, new.demand, 1, refusal=refusal), new.unverified
         like, doubts = known[group]
         if doubts:
             self.doubts[workload] = doubts

@@ -62,6 +62,7 @@ class Answer:
     movement: Movement | None = None
     lost: Set[str] = frozenset()
     batches: Sequence[Batch] = ()  # With the pending pods that only compete for room.
+    forecast: Forecast | None = None  # A brief answer leaves it to say why pods need a new node.
     before: State | None = None
     after: State | None = None
     more_nodes: MoreNodes | None = None
@@ -108,14 +109,15 @@ def answer(
     sizes = {each.key: each.target.replicas for each in changes if each.target}
     scenario = replace(start, gone=gone, added=movement.batches, left_out=own, sizes=sizes)
     forecast = simulate(snapshot, now, scenario)
-    result.batches = forecast.batches
+    result.batches, result.forecast = forecast.batches, forecast
     doubt_contested_devices(movement, forecast)
     doubt_tight_fits(movement, forecast)
     if not question.is_brief:
         result.notes += defeated_preferences(movement, forecast.room, forecast.holders)
-    for batch in (each for each in forecast.waiting if each.is_asked_about):
-        batch.shortfall = forecast.shortfall(batch)
     result.outlook, result.more_nodes = end, _ = _foresee(movement, forecast, question.is_brief)
+    for change in changes:
+        if not (question.is_brief and change.outlook.verdict == Verdict.FITS_AFTER_SCALE_UP):
+            change.find_shortfalls(forecast)
     way = roll_out(movement, forecast) if any(change.replaced for change in changes) else None
     if way and not end.blocked_pods and (way.verdict != Verdict.FITS_AFTER_SCALE_UP or way.nodes > end.nodes):
         result.outlook = way

@@ -15,7 +15,7 @@ from capacity.domain.admission.node_name import bound_to
 from capacity.domain.admission.recommendations import as_recommended
 from capacity.domain.admission.replacements import replacements, successor_of
 from capacity.domain.admission.webhooks import denying_policies
-from capacity.domain.cluster.ownership import BARE_POD, controllers_of, maker_of
+from capacity.domain.cluster.ownership import BARE_POD, controllers_of
 from capacity.domain.cluster.pod_groups import Role
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.targets import NotReadyError
@@ -30,12 +30,14 @@ from capacity.domain.phrases import counted
 from capacity.domain.pools.batches import Batch, Origin
 from capacity.domain.pools.node_overhead import as_daemon
 from capacity.domain.pools.outlook import FITS_NOW, Outlook
-from capacity.domain.simulation.forecast import Scenario
+from capacity.domain.simulation.forecast import Forecast, Scenario
 from capacity.domain.simulation.pending import pending_batches
 from capacity.domain.simulation.preemption import Loss
 from capacity.domain.simulation.wording import Explanation
 from capacity.domain.what_if.question import MOST_PODS, WhatIfError
 from capacity.domain.what_if.scaling import Scaling, Target, full_name
+
+Chains = dict[tuple[str, ...], list[WorkloadKey]]  # A pod's controllers, by the reference to its owner.
 
 
 @dataclass
@@ -68,6 +70,11 @@ class Change:
         """The pods that it would have, where it is scaled. Those that are refused never exist."""
         return len(self.pods) - len(self.gone) + self.new - sum(each.refused for each in self.batches)
 
+    def find_shortfalls(self, forecast: Forecast) -> None:
+        for batch in self.batches:
+            if batch.waiting and not batch.shortfall:
+                batch.shortfall = forecast.shortfall(batch)
+
 
 @dataclass
 class Movement:
@@ -83,10 +90,11 @@ def movement_of(scaling: Scaling, start: Scenario, snapshot: Snapshot) -> Moveme
     """Works out what the new sizes and the `start`'s lost nodes do to each workload's pods."""
     lost = start.lost
     changes = {key: Change(key, target) for key, target in scaling.targets.items()}
-    workload_of = partial(_workload_of, scaling=scaling, snapshot=snapshot, known={})
+    chains: Chains = snapshot.cached("controllers by owner", snapshot.journal.mark, dict)
+    workload_of = partial(_workload_of, scaling=scaling, snapshot=snapshot, chains=chains)
     for pod in _scaled_pods(scaling, lost, snapshot, workload_of):
         changes[workload_of(pod)].pods.append(pod)
-    for pod in _lost_pods(lost, snapshot):
+    for pod in (pod for node in lost for pod in snapshot.pods.movable_on(node)):
         if (key := workload_of(pod)) not in scaling.targets:
             changes.setdefault(key, Change(key)).pods.append(pod)
 
@@ -128,24 +136,13 @@ def _scaled_pods(
                     yield pod
 
 
-def _lost_pods(lost: Set[str], snapshot: Snapshot) -> Iterator[Pod]:
-    """Yield the lost nodes' pods that will look for another. Spare room is not among them."""
-    for pod in (pod for node in lost for pod in snapshot.pods_on(node)):
-        is_spare = pod.uid in snapshot.placeholders or pod.uid in snapshot.pause_pods
-        if pod.is_active and not (is_spare or pod.goes_with_its_node):
-            yield pod
-
-
-def _workload_of(
-    pod: Pod, scaling: Scaling, snapshot: Snapshot, known: dict[tuple[str, ...], WorkloadKey]
-) -> WorkloadKey:
+def _workload_of(pod: Pod, scaling: Scaling, snapshot: Snapshot, chains: Chains) -> WorkloadKey:
     """The controller that is scaled, or else the topmost."""
     if (owner := pod.metadata.likely_controller) is None:
         return WorkloadKey(pod.namespace, "", BARE_POD, pod.name)
-    if (reference := (pod.namespace, owner.kind, owner.name, owner.uid)) not in known:
-        chain = controllers_of(pod, snapshot)
-        known[reference] = next((key for key in chain if key in scaling.targets), chain[-1])
-    return known[reference]
+    if (reference := (pod.namespace, owner.kind, owner.name, owner.uid)) not in chains:
+        chains[reference] = controllers_of(pod, snapshot)
+    return next(filter(scaling.targets.__contains__, chains[reference]), chains[reference][-1])
 
 
 def _shape(change: Change, lost: Set[str], snapshot: Snapshot) -> None:
@@ -229,10 +226,13 @@ def _require_within_limit(changes: list[Change]) -> None:
 
 
 def _add_displaced(change: Change, snapshot: Snapshot) -> None:
-    for pod, _, count in replacements(change.displaced):
-        spec, demand, doubts = successor_of(pod, change.key, snapshot, count > 1)
-        change.batches.append(Batch(Origin.DISPLACED, spec, demand, count, workload=maker_of(pod, snapshot)))
-        change.unverified += doubts
+    for pod, count in replacements(change.displaced):
+        successor = successor_of(pod, change.key, snapshot, count > 1)
+        batch = Batch(Origin.DISPLACED, successor.spec, successor.demand, count, workload=successor.maker)
+        if successor.refusal:
+            batch.refused, batch.refusal = count, successor.refusal
+        change.batches.append(batch)
+        change.unverified += successor.unverified
 
 
 def _add_new(change: Change, snapshot: Snapshot) -> None:

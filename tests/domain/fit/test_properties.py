@@ -94,3 +94,17 @@ def test_pods_placed_together_could_be_placed_one_by_one(seed, count):
 
     assert left.total() == 0
     assert placement.count == count or room.place(demand, 1).count == 0
+
+
+@seeded
+@given(seeds)
+def test_a_single_pod_goes_where_the_general_way_puts_it(seed):
+    cluster = random_cluster(seed, 0)
+    snapshot = snapshot_of(*NAMESPACES, *cluster.nodes, *cluster.pods)
+    demand = demand_of_pod(object_of(cluster.shape))
+    quick, general = snapshot.room(), snapshot.room()
+    anywhere = dict.fromkeys(snapshot.node_table.names, 1)
+
+    for _ in range(4):
+        one, other = quick.place(demand, 1), general.place(demand, 1, within=anywhere)
+        assert one.nodes == other.nodes
