@@ -52,6 +52,7 @@ urlpatterns = [
         advice.SizingAdvice.as_view(),
         name="advice",
     ),
+    path("advice/<slug:cluster>/", advice.GroupSizingAdvice.as_view(), name="group_advice"),
     path("waits/", waits.WaitList.as_view(), name="waits"),
     path("cost/", cost.Cost.as_view(), name="cost"),
     path("schema/", docs.OpenApiDocument.as_view(), name="schema"),

@@ -35,6 +35,7 @@ class Power(StrEnum):
     INJECT = "inject"
     BOOST = "boost"
     SCALE = "scale"
+    RESIZE = "resize"  # It changes what owners wrote, so `all` leaves it out.
 
 
 def _database_url(text: str) -> str:
@@ -62,7 +63,7 @@ def _boosters(text: str) -> tuple[str, ...] | None:
 def _powers(text: str) -> frozenset[Power]:
     named = expect.split(text.lower())
     powers = frozenset(Power(name) for name in named if name != "all")
-    return frozenset(Power) if "all" in named else powers
+    return powers | {*Power} - {Power.RESIZE} if "all" in named else powers
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,7 @@ class Config:
     )
     trim_other_boosts: bool = expect.switch()
     scale_down_hold_seconds: int = expect.number(60)
+    sizing_minute_seconds: int = expect.number(60, 1, 60)
     core_hour_price: float | None = expect.price()
     gib_hour_price: float | None = expect.price()
     machine_types: str = expect.any_text()

@@ -31,6 +31,7 @@ from capacity.mirror.rows import drop_abandoned_mirrors
 from capacity.mirror.snapshots import current_snapshot
 from capacity.operations.withdrawal import withdraw
 from capacity.pools.review import review_pools
+from capacity.self_sizing.keeping import keep_sizes
 from capacity.site.celery import app
 from capacity.store.connections import share_connections, surviving_outages
 from capacity.waits.recording import record_waits
@@ -115,6 +116,7 @@ for _job, _work in {
     jobs.REVIEW_POOLS: review_pools,
     jobs.TRY_FAILURES: try_failures,
     jobs.RECORD_WAITS: record_waits,
+    jobs.KEEP_SIZES: keep_sizes,
     jobs.SUM_COSTS: sum_costs,
     jobs.PRUNE: prune,
 }.items():

@@ -137,7 +137,8 @@ def subject_url(scope: Scope, row: Event | Finding) -> str:
 
 def workload_url(scope: Scope, beside: Result | Record, workload: str) -> str:
     """Return the URL of a Kind/name in the namespace of another row."""
-    return _about_workload("workload", scope, beside.cluster, beside.namespace, workload)
+    route = "advice" if workload.endswith("-") else "workload"  # A family has no other page.
+    return _about_workload(route, scope, beside.cluster, beside.namespace, workload)
 
 
 def advice_url(scope: Scope, cluster: Cluster, namespace: str, workload: str) -> str:

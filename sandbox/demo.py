@@ -7,6 +7,7 @@ from pathlib import Path
 from sandbox import builders
 from sandbox.api import Object
 from sandbox.cluster import Sandbox
+from sandbox.daily_load import DailyLoad
 from sandbox.files import SCENARIO, read_manifests
 from sandbox.kubelet import Kubelet
 from sandbox.load import Load
@@ -87,6 +88,7 @@ def run_demo(directory: Path) -> Iterator[Sandbox]:
             autoscaler,
             small,
             Waves(box.api, "twins", (1, 1, 2, 2), interval=25),
+            DailyLoad(box.api, interval=10),
             restarts,
         ):
             yield box

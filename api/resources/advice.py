@@ -11,20 +11,59 @@ from api.declared import serializer_of
 from api.parsing import read_query
 from capacity.access.visibility import visible
 from capacity.advice.report import advise_on, has_bursts
+from capacity.advice.self_sizing import (
+    GroupAdvice,
+    Sizing,
+    advise_group,
+    arrival_of,
+    family_as_workload,
+    served_by,
+)
 from capacity.cost.report import MachinePrice
 from capacity.domain.advice.backtest import DEFAULT_SHARE, LONGEST_ARRIVAL
 from capacity.domain.cost.idle import Prices
 from capacity.domain.history.arrivals import ArrivalTime
-from capacity.models import Workload
+from capacity.domain.self_sizing.targets import (
+    DEFAULT_TARGET,
+    HIGHEST_TARGET,
+    LOWEST_TARGET,
+    TargetError,
+    parse_serves,
+)
+from capacity.models import Cluster, Workload
 
 
-class AdviceQuerySerializer(serializers.Serializer[Any]):
-    share = serializers.IntegerField(
-        min_value=1, max_value=100, default=DEFAULT_SHARE, help_text="The percentage of bursts to absorb."
+class TargetQuerySerializer(serializers.Serializer[Any]):
+    target = serializers.FloatField(
+        min_value=LOWEST_TARGET,
+        max_value=HIGHEST_TARGET,
+        default=DEFAULT_TARGET,
+        help_text="The percentage of new pods that should find room at once, for `self_sizing`.",
     )
     arrival_seconds = serializers.IntegerField(
         min_value=1, max_value=LONGEST_ARRIVAL, required=False, help_text="In place of the observed time."
     )
+
+
+class AdviceQuerySerializer(TargetQuerySerializer):
+    share = serializers.IntegerField(
+        min_value=1, max_value=100, default=DEFAULT_SHARE, help_text="The percentage of bursts to absorb."
+    )
+
+
+class GroupQuerySerializer(TargetQuerySerializer):
+    pool = serializers.CharField(default="")
+    namespace = serializers.CharField(default="")
+    selector = serializers.CharField(default="", help_text="Of pods in that namespace, such as app=runner.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if [bool(attrs[name]) for name in ("pool", "namespace", "selector")] not in ([1, 0, 0], [0, 1, 1]):
+            raise serializers.ValidationError({"pool": "Name a pool, or a namespace and a selector."})
+        try:
+            parse_serves(attrs["selector"])
+        except TargetError as error:
+            raise serializers.ValidationError({"selector": str(error)}) from error
+        return attrs
 
 
 class TrialSerializer(serializers.Serializer[Any]):
@@ -60,6 +99,9 @@ class AdviceSerializer(serializers.Serializer[Any]):
     backtest = BacktestSerializer(
         source="advice.backtest", allow_null=True, help_text="Null while bursts or `arrival` are lacking."
     )
+    self_sizing = serializer_of(Sizing)(
+        allow_null=True, help_text="Null while two days of history or `arrival` are lacking."
+    )
     prices = serializer_of(Prices)(allow_null=True)
     machine_prices = serializer_of(MachinePrice)(many=True, help_text="Of the types that the cost rests on.")
     cautions = serializers.ListField(source="advice.cautions", child=serializers.CharField())
@@ -68,13 +110,26 @@ class AdviceSerializer(serializers.Serializer[Any]):
 class SizingAdvice(APIView):
     @extend_schema(parameters=[AdviceQuerySerializer], responses=AdviceSerializer)
     def get(self, request: Request, cluster: str, namespace: str, kind: str, name: str) -> Response:
-        """The smallest buffer that would have absorbed a share of the workload's bursts."""
+        """What a buffer that sizes itself would have held, and the fixed size that absorbs its bursts."""
         chosen = read_query(request, AdviceQuerySerializer)
         rows = visible(request.user, Workload).select_related("cluster")
         workload = rows.filter(cluster__slug=cluster, namespace=namespace, kind=kind, name=name).first()
+        workload = workload or family_as_workload(request.user, cluster, namespace, kind, name)
         if workload is None:
             raise NotFound(f"The cluster {cluster} has no workload {namespace}/{kind}/{name}.")
         if not has_bursts(workload):
-            raise NotFound(f"A {kind} has no replicas to follow, so there is no advice for it.")
-        share, seconds = chosen["share"], chosen.get("arrival_seconds")
-        return Response(AdviceSerializer(advise_on(request.user, workload, share, seconds)).data)
+            raise NotFound(f"A {kind} has a pod on each node, so there is no advice for it.")
+        asked = chosen["share"], chosen.get("arrival_seconds"), chosen["target"]
+        return Response(AdviceSerializer(advise_on(request.user, workload, *asked)).data)
+
+
+class GroupSizingAdvice(APIView):
+    @extend_schema(parameters=[GroupQuerySerializer], responses=serializer_of(GroupAdvice))
+    def get(self, request: Request, cluster: str) -> Response:
+        """What one buffer that sizes itself would have held for a pool, or for the pods of a selector."""
+        chosen, user = read_query(request, GroupQuerySerializer), request.user
+        if not (row := visible(user, Cluster).filter(slug=cluster).first()):
+            raise NotFound(f"There is no cluster {cluster}.")
+        served = served_by(user, row, chosen["pool"], chosen["namespace"], chosen["selector"])
+        arrival = arrival_of(user, row, chosen.get("arrival_seconds"), chosen["pool"])
+        return Response(serializer_of(GroupAdvice)(advise_group(row, served, chosen["target"], arrival)).data)

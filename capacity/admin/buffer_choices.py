@@ -12,6 +12,7 @@ from capacity.domain.authoring.typed import pairs_text, tolerations_text
 from capacity.domain.objects import kinds
 from capacity.domain.objects.pods import PodTemplate
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
+from capacity.domain.self_sizing.targets import DEFAULT_TARGET, has_target
 from capacity.mirror.rows import read_objects
 from capacity.models import Buffer, Cluster, Workload
 
@@ -53,6 +54,9 @@ def values_of(buffer: Buffer) -> dict[str, Any]:
         "percentage": spec.get("percentage"),
         "limits": pairs_text(spec.get("limits", {})),
         "schedule": buffer.annotations.get(SCHEDULE, ""),
+        "sizes_itself": has_target(buffer.annotations),
+        "target": buffer.annotations.get(names.TARGET_ANNOTATION) or f"{DEFAULT_TARGET}%",
+        "serves": buffer.annotations.get(names.SERVES_ANNOTATION, ""),
         "version": edit_version(buffer.uid, spec, buffer.annotations),
     }
     if target := spec.get("scalableRef"):

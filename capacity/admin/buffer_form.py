@@ -11,8 +11,10 @@ from capacity.domain.authoring import typed
 from capacity.domain.authoring.draft import Draft
 from capacity.domain.authoring.rules import annotation_problems
 from capacity.domain.authoring.shape import PodShape
+from capacity.domain.names import BUFFER_ANNOTATIONS, PREFIX
 from capacity.domain.objects.buffers import MAX_REPLICAS
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
+from capacity.domain.self_sizing.targets import DEFAULT_TARGET, TargetError, parse_percent, parse_serves
 from capacity.errors import RefusalError
 from capacity.models import Buffer, Cluster
 
@@ -30,7 +32,7 @@ _FIELDS_OF_SOURCE = {
     "template": ("template",),
     "shape": tuple(_SHAPE),
 }
-_SIZE = ("replicas", "percentage", "limits", "schedule")
+_SIZE = ("replicas", "percentage", "limits", "sizes_itself", "target", "serves", "schedule")
 _SCHEDULE_EXAMPLE = "timezone: Europe/Berlin\n0 8 * * MON-FRI for 4h: 20\n0 0 * * SAT for 2d: 0"
 
 
@@ -68,6 +70,17 @@ class BufferForm(forms.Form):
     limits = _text(
         "Limits", "cpu=20, memory=64Gi", "The most for all spare pods together. Alone, they size it."
     )
+    sizes_itself = forms.BooleanField(
+        label="Size it for me",
+        required=False,
+        help_text="Headroom learns when pods come. The size above holds until it has two days of history.",
+    )
+    target = _text("Target", "95%", "The share of new pods that should find room at once.")
+    serves = _text(
+        "For the pods of",
+        "app=runner, or pool",
+        "A selector, or pool for all on its nodes. Empty for its workload.",
+    )
     schedule = forms.CharField(
         required=False,
         widget=forms.Textarea({"rows": 4, "placeholder": _SCHEDULE_EXAMPLE, "spellcheck": "false"}),
@@ -78,12 +91,14 @@ class BufferForm(forms.Form):
     shape_version = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, user: Viewer, buffer: Buffer | None, data: Any, query: Mapping[str, str]) -> None:
-        """Open the form. A link's `query` gives the replicas, and a new buffer's address and workload."""
+        """Open the form. A link's `query` gives the size, and a new buffer's address and spare pod."""
         clusters = {each.name: each for each in visible(user, Cluster)}
         initial: dict[str, Any] = {"source": "workload", "cluster": next(iter(clusters), "")}
+        initial["target"] = f"{DEFAULT_TARGET}%"
         if buffer:
             initial |= values_of(buffer)
-        linked = ("replicas",) if buffer else (*_ADDRESS, "replicas")
+        linked = ("replicas", "target", *(() if buffer else (*_ADDRESS, "source", "cpu", "memory", "serves")))
+        initial |= {"sizes_itself": True} if query.get("target") else {}
         super().__init__(data, initial=initial | {name: query[name] for name in linked if query.get(name)})
         self.buffer, self.label_suffix = buffer, ""
         if buffer and query.get("replicas"):
@@ -134,7 +149,22 @@ class BufferForm(forms.Form):
         self._require_any(
             "Give the buffer a size.", "replicas", "limits", *["percentage"] * (source == "workload")
         )
+        self._clean_target(source)
         return values
+
+    def _clean_target(self, source: str | None) -> None:
+        values = self.cleaned_data
+        for name, parse in (("target", parse_percent), ("serves", parse_serves)):
+            try:
+                if not values["sizes_itself"]:
+                    self.errors.pop(name, None)
+                    values[name] = ""
+                elif name in values:
+                    parse(values[name])
+            except TargetError as error:
+                self.add_error(name, f"{error}.")
+        if values["sizes_itself"] and source != "workload":
+            self._require_any("Say whose pods it is for.", "serves")
 
     def draft(self) -> Draft:
         values = self.cleaned_data
@@ -158,7 +188,7 @@ class BufferForm(forms.Form):
             values["namespace"],
             values["name"],
             spec,
-            {SCHEDULE: values["schedule"] or None},
+            {key: values[key.removeprefix(PREFIX)] or None for key in BUFFER_ANNOTATIONS},
             shape,
             **versions,
         )

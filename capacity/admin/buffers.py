@@ -15,6 +15,7 @@ from capacity.admin.base import ReadOnlyAdmin, refuse_unread
 from capacity.admin.buffer_choices import values_of
 from capacity.admin.buffer_form import BufferForm
 from capacity.admin.site import site
+from capacity.advice.self_sizing import advise_draft
 from capacity.buffers.authoring import Author, has_power
 from capacity.buffers.previews import last_change, preview_draft, shows
 from capacity.domain.authoring.draft import Draft
@@ -72,7 +73,15 @@ class BufferAdmin(ReadOnlyAdmin):
                 status = error.status if isinstance(error, UnansweredError) else status
         title = f"Change {buffer.name}" if buffer else "New buffer"
         target = reverse("admin:capacity_buffer_add") if is_gone else request.path
-        shown = {"form": form, "preview": preview, "saves": saves, "is_gone": is_gone, "target": target}
+        shown: dict[str, Any] = {
+            "form": form,
+            "preview": preview,
+            "saves": saves,
+            "is_gone": is_gone,
+            "target": target,
+        }
+        if preview and form.chosen_cluster:
+            shown["sizing"] = advise_draft(request.user, form.chosen_cluster, preview)
         page = self._page(request, "form", title, buffer, **shown)
         page.status_code = status
         return page

@@ -3,18 +3,23 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from django.db.models import Max
 from django.utils import timezone
 
 from capacity.access.visibility import Viewer, visible
+from capacity.advice.self_sizing import Served, Sizing, advise_size
 from capacity.config import config
 from capacity.cost.report import MachinePrice, machine_prices
 from capacity.domain.advice.backtest import Advice, Chunk, advise
 from capacity.domain.advice.quota import quota_obstacle
+from capacity.domain.cluster.families import family_name
 from capacity.domain.cost.bursts import Stretch, stretches_of
 from capacity.domain.cost.idle import Prices
 from capacity.domain.history.arrivals import ArrivalTime, Basis, usual_arrival
 from capacity.domain.objects import kinds
 from capacity.domain.phrases import first_few
+from capacity.domain.self_sizing.members import Member
+from capacity.domain.self_sizing.targets import DEFAULT_TARGET
 from capacity.domain.slots import moment
 from capacity.history.nodes import latest_arrivals
 from capacity.history.observations import Span, spans_of
@@ -23,6 +28,7 @@ from capacity.mirror.rows import read_objects
 from capacity.mirror.snapshots import namespace_snapshot
 from capacity.models import (
     Buffer,
+    Hpa,
     Observation,
     ReplicaSample,
     Workload,
@@ -42,25 +48,35 @@ class WorkloadAdvice(NamedTuple):
     today: int  # Their chunks together.
     prices: Prices | None
     machine_prices: list[MachinePrice]  # Of the types that the cost rests on.
+    served: Served
+    self_sizing: Sizing | None
 
 
 def has_bursts(workload: Workload) -> bool:
-    """Tell whether the workload's replicas are recorded."""
-    return workload.replicas is not None and workload.kind != "Job"
+    """Tell whether its pods come in bursts. A DaemonSet's come with their nodes."""
+    return workload.kind != kinds.DAEMON_SET.name
 
 
-def advise_on(user: Viewer, workload: Workload, share: int, arrival_seconds: int | None) -> WorkloadAdvice:
+def advise_on(
+    user: Viewer, workload: Workload, share: int, arrival_seconds: int | None, target: float = DEFAULT_TARGET
+) -> WorkloadAdvice:
     place = {"cluster": workload.cluster, "namespace": workload.namespace, "workload": workload.workload}
     buffers = [*visible(user, Buffer).filter(**place).order_by("name")]
     today = sum(each.replicas or 0 for each in buffers)
     observed = usual_arrival(latest_arrivals(user, workload.cluster))
     arrival = ArrivalTime(arrival_seconds, Basis.GIVEN) if arrival_seconds else observed
-    since, stretches = _history(user, workload, place)
+    family = family_name(workload.workload) if workload.kind == "Job" else workload.workload
+    since, stretches = _history(user, workload, place | {"workload": family})
     places = [each.machines for each in buffers if each.machines] or [workload.machines]
     prices, of_machines = config().prices, machine_prices(machine for each in places for machine in each)
     chunk = Chunk(workload.pod_cpu, workload.pod_memory).priced(places, prices)
     advice = advise(stretches, arrival.seconds if arrival else None, share, today, chunk)
-    return WorkloadAdvice(workload, advice, since, arrival, observed, buffers, today, prices, of_machines)
+    most = visible(user, Hpa).filter(**place).aggregate(most=Max("max_replicas"))["most"]
+    served = Served(family, [Member(workload.namespace, family, family)], chunk, most)
+    sizing = arrival and advise_size(workload.cluster, served, target, arrival.seconds)
+    return WorkloadAdvice(
+        workload, advice, since, arrival, observed, buffers, today, prices, of_machines, served, sizing
+    )
 
 
 def _history(user: Viewer, workload: Workload, place: dict[str, object]) -> tuple[datetime, list[Stretch]]:
@@ -80,7 +96,9 @@ def way_to(size: int, found: WorkloadAdvice) -> tuple[Buffer | None, int, str]:
     plain = [
         each
         for each in found.buffers
-        if not (each.spec.keys() & {"percentage", "limits"} or each.schedule or each.controller)
+        if not (
+            each.spec.keys() & {"percentage", "limits"} or each.schedule or each.target or each.controller
+        )
     ]
     chosen = max(plain, key=lambda each: each.replicas or 0, default=None)
     others = [each for each in found.buffers if each is not chosen]

@@ -13,13 +13,14 @@ from capacity.buffers.change_log import Content, record_intent, settle
 from capacity.buffers.previews import preview_manifest
 from capacity.config import Power, config
 from capacity.domain.authoring import shape as shapes
-from capacity.domain.authoring.draft import Draft, edit_version
+from capacity.domain.authoring.draft import Draft, as_its_owner_wrote, edit_version
 from capacity.domain.authoring.preview import Preview
 from capacity.domain.authoring.rules import Problem, address_problems, document_problems, emptiness_problems
 from capacity.domain.intake.documents import Manifest, own_annotations
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.codec import convert, encode, to_document
+from capacity.domain.objects.owner_size import owners_spec
 from capacity.domain.objects.pods import PodTemplate
 from capacity.errors import RefusalError
 from capacity.kube.client import KubeError, client_for
@@ -106,6 +107,7 @@ class Author:
         draft = self._draft
         with explained(draft):
             live = fetch(self._client, kinds.BUFFER, draft.namespace, draft.name)
+            live = live and as_its_owner_wrote(live)
             if not live or _content(draft.applied_to(live), None) != _content(live, None):
                 return False
             own = self._own_template(live) if draft.shape else None
@@ -123,7 +125,7 @@ class Author:
                     raise conflict(f"The buffer {draft.name}")
                 seen = seen and _version(live)
                 try:
-                    return attempt(live)
+                    return attempt(as_its_owner_wrote(live))
                 except KubeError as error:
                     if error.status != 409 or error.reason == "AlreadyExists":
                         raise
@@ -257,7 +259,7 @@ def _template_name(buffer: Manifest) -> str:
 
 def _version(live: Manifest) -> str:
     buffer = read_object(kinds.BUFFER, encode(live))
-    spec = to_document(buffer.spec) if isinstance(buffer, CapacityBuffer) else {}
+    spec = to_document(owners_spec(buffer)) if isinstance(buffer, CapacityBuffer) else {}
     return edit_version(buffer.uid, spec, buffer.metadata.annotations)
 
 

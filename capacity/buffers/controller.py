@@ -15,6 +15,7 @@ from capacity.domain.buffers.placeholders.injection import unattended_placeholde
 from capacity.domain.buffers.placeholders.restraint import Replaced, Restraint
 from capacity.domain.buffers.report import BufferRow, buffer_row
 from capacity.domain.buffers.status import BufferVerdict
+from capacity.domain.cluster.steering import Steering
 from capacity.domain.findings import Finding
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.meta import Malformed
@@ -24,7 +25,7 @@ from capacity.engine.ownership import Run
 from capacity.engine.powers import held_powers
 from capacity.history.buffers import end_observation, record_buffers
 from capacity.mirror.clusters import known_rivals
-from capacity.mirror.snapshots import Assessed, current_snapshot
+from capacity.mirror.snapshots import Assessed, LearntSizes, current_snapshot
 from capacity.models import Buffer, Cluster
 from capacity.store.results import RowChanges, save_findings
 
@@ -51,11 +52,14 @@ def reconcile(run: Run) -> None:
         rivals = replace(assessed.latest.rivals, controllers=controllers)
     else:
         rivals = known_rivals(cluster)
+    learnt = run.kept(LearntSizes, cluster).current()
     with current_snapshot(run) as snapshot:
         if not cluster.mirror_is_current:
             return
         now, policy = timezone.now(), config().injection if Power.INJECT in powers else None
         restraint = _restraint(cluster, writes.replaced, assessed.latest)
+        may_size = not powers.isdisjoint((Power.RECONCILE, Power.INJECT))
+        snapshot.steering = Steering(learnt, may_size, Power.RESIZE in powers, writes.backed_off(now))
         outlooks = search_of(run, jobs.RECONCILE, dict[str, Foreseen])
         assessed.latest = found = assess_buffers(
             snapshot, now, rivals, policy, restraint, assessed.latest, outlooks.latest or {}

@@ -18,7 +18,7 @@ from capacity.domain.authoring.shape import is_owned, shape_manifest
 from capacity.domain.buffers.result import BufferState
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.intake.documents import Manifest, ManifestError, own_annotations
-from capacity.domain.names import shape_template_name
+from capacity.domain.names import SERVES_ANNOTATION, shape_template_name
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import BufferSpec
 from capacity.domain.objects.codec import convert, to_document
@@ -27,12 +27,13 @@ from capacity.domain.objects.pods import PodTemplate
 from capacity.domain.reports import as_document
 from capacity.engine.ownership import Run
 from capacity.engine.questions import Questions, UnansweredError
+from capacity.history.families import read_families
 from capacity.kube.client import KubeError, client_for
 from capacity.kube.objects import fetch
 from capacity.mirror.clusters import known_rivals
 from capacity.mirror.rows import read_objects
 from capacity.mirror.snapshots import Assessed
-from capacity.models import Buffer, Change, Cluster
+from capacity.models import Buffer, Change, Cluster, PodFamily
 
 # For so long after a write, a row that disagrees with it is checked against the cluster.
 _CATCHING_UP = timedelta(minutes=1)
@@ -92,8 +93,10 @@ def prepare_preview(run: Run, question: object) -> Callable[[Snapshot], Preview]
     manifest, template, removed = msgspec.convert(question, _Asked)
     earlier, stale = run.kept(Assessed).latest, run.cluster.stale_reason
     rivals, policy = known_rivals(run.cluster), config().injection
+    serves_many = SERVES_ANNOTATION in manifest["metadata"].get("annotations", {})
+    families = read_families(PodFamily.objects.filter(cluster=run.cluster)) if serves_many else []
     return lambda snapshot: preview_buffer(
-        snapshot, timezone.now(), manifest, template, stale, rivals, policy, removed, earlier
+        snapshot, timezone.now(), manifest, template, stale, rivals, policy, removed, earlier, families
     )
 
 

@@ -1,6 +1,6 @@
 """Carries an assessment out in the cluster: status, managed templates and placeholders."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -18,17 +18,19 @@ from capacity.domain.buffers.keeping import Written, gist, news, next_write
 from capacity.domain.buffers.placeholders.injection import Injection
 from capacity.domain.buffers.placeholders.restraint import Replaced
 from capacity.domain.buffers.placeholders.shape import NAMESPACE_MANIFEST, PRIORITY_CLASS_MANIFEST, Shape
+from capacity.domain.buffers.resizing import Resized, next_resize, noticed, undone_finding
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.findings import Finding, ObjectRef, ref
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import BufferStatus, CapacityBuffer
 from capacity.domain.objects.meta import Condition, FrozenSlim
+from capacity.domain.objects.owner_size import owner_size
 from capacity.engine import jobs
 from capacity.engine.ownership import Run
 from capacity.engine.writes import Key, Writes
 from capacity.kube.client import Client
-from capacity.kube.objects import delete, put, record_event, write_status
+from capacity.kube.objects import delete, patch_buffer, put, record_event, write_status
 from capacity.models import BufferMemory
 
 _DELETE = "delete placeholders"
@@ -39,12 +41,17 @@ class Memory(FrozenSlim, frozen=True):
 
     written: Written = Written()
     replaced: Replaced = Replaced()
+    resized: Resized = Resized()
 
 
 class _StatusWritten(NamedTuple):
     buffer: CapacityBuffer
     written: Written
     news: Condition | None
+
+
+class _SpecWritten(NamedTuple):
+    buffer: CapacityBuffer
 
 
 class BufferWrites:
@@ -60,6 +67,9 @@ class BufferWrites:
     def replaced(self) -> dict[str, Replaced]:
         return {uid: each.replaced for uid, each in self._memories.items() if each.replaced.rounds}
 
+    def backed_off(self, now: datetime) -> frozenset[str]:
+        return frozenset(uid for uid, each in self._memories.items() if each.resized.is_paused(now))
+
     def begin(self, run: Run, powers: Set[str]) -> None:
         if self._saved is None:
             self._saved = BufferMemory.read(run.cluster, Memory)
@@ -67,7 +77,11 @@ class BufferWrites:
         if powers != self._powers:
             self._powers, self._settled = powers, {}
         for key, done in self._writes.collect():
-            if isinstance(done, _StatusWritten):
+            if isinstance(done, _SpecWritten):
+                uid, version = done.buffer.uid, done.buffer.metadata.resource_version
+                earlier = self._memories.get(uid, Memory()).resized
+                self._remember(uid, resized=msgspec.structs.replace(earlier, over=version))
+            elif isinstance(done, _StatusWritten):
                 self._remember(done.buffer.uid, written=done.written)
                 self._settled.pop(done.buffer.uid, None)
                 if done.news:
@@ -75,10 +89,14 @@ class BufferWrites:
                     self._writes.want(run, event, partial(_announce, done.buffer, done.news))
 
     def carry_out(self, run: Run, found: BufferAssessment, now: datetime) -> list[Finding]:
-        """Returns the findings about a status that Headroom cannot keep."""
-        sizes, findings, settled = Power.RECONCILE in self._powers, [], {}
+        """Returns the findings about a status or a spec that Headroom cannot keep."""
+        for uid in self._memories.keys() - {each.result.buffer.uid for each in found.verdicts}:
+            del self._memories[uid]
+        resizable = found.verdicts if Power.RESIZE in self._powers else ()
+        findings = [finding for each in resizable for finding in self._resize(run, each, now)]
+        sizes, settled = Power.RECONCILE in self._powers, {}
         if not (sizes or found.injection):
-            return []
+            return findings
         for verdict in found.verdicts:
             known = self._settled.get(uid := verdict.result.buffer.uid)
             if known is None or known[0] is not verdict:
@@ -95,8 +113,6 @@ class BufferWrites:
             for uid, replaced in found.injection.replaced.items():
                 self._remember(uid, replaced=replaced)
             self._write_placeholders(run, found.injection)
-        for uid in self._memories.keys() - {each.result.buffer.uid for each in found.verdicts}:
-            del self._memories[uid]
         return findings
 
     def finish(self, run: Run) -> None:
@@ -109,10 +125,28 @@ class BufferWrites:
                 BufferMemory.write(run.cluster, changed)
             self._saved = dict(self._memories)
 
-    def _remember(self, uid: str, **parts: Written | Replaced) -> None:
+    def _remember(self, uid: str, **parts: Written | Replaced | Resized) -> None:
         earlier = self._memories.get(uid, Memory())
         if (memory := msgspec.structs.replace(earlier, **parts)) != earlier:
             self._memories[uid] = memory
+
+    def _resize(self, run: Run, verdict: BufferVerdict, now: datetime) -> Iterable[Finding]:
+        result, buffer = verdict.result, verdict.result.buffer
+        if not (result.schedule or result.target or owner_size(buffer)):
+            return ()
+        resized = noticed(buffer, self._memories.get(buffer.uid, Memory()).resized, now)
+        if patch := next_resize(result, bool(verdict.writers.controller), resized, now):
+            is_kept = patch["metadata"]["annotations"][names.OWNER_SIZE_ANNOTATION] is not None
+
+            def send(client: Client) -> _SpecWritten | None:
+                patch_buffer(client, buffer, patch)
+                return _SpecWritten(buffer) if is_kept else None
+
+            key = Key("set the replicas", ref(buffer), buffer.metadata.resource_version)
+            self._writes.want(run, key, send, is_mirrored=True)
+            resized = resized if is_kept else msgspec.structs.replace(resized, over="")
+        self._remember(buffer.uid, resized=resized)
+        return undone_finding(result, resized, now)
 
     def _write_status(self, run: Run, verdict: BufferVerdict, sizes: bool, now: datetime) -> bool:
         """Says whether nothing is left to do. Without `sizes`, only `Provisioning` is written."""

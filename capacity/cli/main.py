@@ -14,7 +14,7 @@ from capacity.cli.group import headroom
 from capacity.errors import HeadroomError
 
 _M_ARENA_MAX = -8
-_MODULES = ("admin", "import_history", "inspecting", "plan", "servers", "uninstall", "up", "why")
+_MODULES = ("admin", "backtest", "import_history", "inspecting", "plan", "servers", "uninstall", "up", "why")
 
 
 def tune_for_large_clusters() -> None:
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     tune_for_large_clusters()
     arguments = sys.argv[1:] if argv is None else argv
     # `plan` runs in every pipeline and `why` in a hurry. They need none of what the others import.
-    for module in arguments[:1] if arguments and arguments[0] in ("plan", "why") else _MODULES:
+    for module in arguments[:1] if arguments and arguments[0] in ("plan", "why", "backtest") else _MODULES:
         import_module(f"capacity.cli.{module}")
     try:
         name = "kubectl headroom" if Path(sys.argv[0]).stem == "kubectl-headroom" else "headroom"

@@ -20,7 +20,7 @@ from capacity.errors import HeadroomError
 @click.option("--force", is_flag=True, help="Go on although HPAs are still handed over.")
 @click.option("--stop", metavar="DEPLOYMENT", default="", help="The workers to stop, in HEADROOM_NAMESPACE.")
 def uninstall(force: bool, stop: str, **flags: object) -> None:
-    """Remove Headroom's webhook, boosts, placeholders and status from your clusters. Stop it first."""
+    """Remove Headroom's webhook, boosts, placeholders, sizes and status from your clusters. Stop it first."""
     environment.apply_flags(**flags)
     if stop and not config().namespace:
         raise HeadroomError("--stop needs HEADROOM_NAMESPACE: set it to the Deployment's namespace")
@@ -55,9 +55,9 @@ def uninstall(force: bool, stop: str, **flags: object) -> None:
     "--revoke", metavar="BINDING", multiple=True, help="A role binding of the workers, to delete first."
 )
 def withdraw(powers: str, revoke: tuple[str, ...], **flags: object) -> None:
-    """Undo the open work of boost, inject or both. --allow names the permissions that stay."""
+    """Undo the open work of boost, inject or resize. --allow names the permissions that stay."""
     if not (named := {*split(powers.lower())}) or named - {*UNDONE_WHEN_WITHDRAWN}:
-        raise HeadroomError(f"{powers!r} cannot be withdrawn here: name boost, inject or boost,inject")
+        raise HeadroomError(f"{powers!r} cannot be withdrawn here: name some of boost, inject and resize")
     environment.apply_flags(**flags)
     environment.choose_clusters()
     from capacity.kube.client import KubeError, client_for

@@ -23,7 +23,9 @@ _OUTLASTS_A_RUN = {
     Power.INJECT: "placeholders keep their room",
     Power.BOOST: "open boosts stay open",
     Power.SCALE: "handed-over HPAs stand still",
+    Power.RESIZE: "resized buffers keep their last size",
 }
+_MADE_UP_DAYS = 15
 _SERVERS = ("watch", "worker", "web", "beat")
 LOOPBACK_OF_ANY = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 # One that ends sooner than this after its start, several times over, will not recover.
@@ -83,6 +85,7 @@ def demo(port: str | None, data_dir: str | None) -> None:
         with run_demo(config().data_dir / "sandbox") as sandbox:
             apply_flags(kubeconfig=sandbox.kubeconfig)
             _prepare()
+            _make_up_history()
             from capacity.access.accounts import reset_admin
 
             username, password = reset_admin("demo")
@@ -93,6 +96,17 @@ def demo(port: str | None, data_dir: str | None) -> None:
                     f"For an API token: {shlex.quote(sys.argv[0])} token NAME --data-dir {_data_dir()}",
                 ]
             )
+
+
+def _make_up_history() -> None:
+    from capacity.importing.made_up import replace_imported
+    from capacity.models import Cluster
+    from sandbox.daily_load import NAMESPACE, RUSHES, replicas_at
+
+    end = int(time.time() // 60) + 1
+    minutes = range(end - _MADE_UP_DAYS * 1440, end)
+    past = {(NAMESPACE, f"Deployment/{name}"): [replicas_at(name, at) for at in minutes] for name in RUSHES}
+    replace_imported(Cluster.objects.get(name=config().context[0]), minutes.start, end, past)
 
 
 def _data_dir() -> str:

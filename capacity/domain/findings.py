@@ -52,6 +52,11 @@ class Code(StrEnum):
     CANNOT_PREEMPT_PLACEHOLDERS = "cannot-preempt-placeholders", Severity.WARNING, Subject.BUFFER
     SCHEDULE_INVALID = "schedule-invalid", Severity.WARNING, Subject.BUFFER
     SCHEDULE_CANNOT_APPLY = "schedule-cannot-apply", Severity.WARNING, Subject.BUFFER
+    TARGET_INVALID = "target-invalid", Severity.WARNING, Subject.BUFFER
+    TARGET_NOT_LEARNT = "target-not-learnt", Severity.INFO, Subject.BUFFER
+    TARGET_CANNOT_APPLY = "target-cannot-apply", Severity.INFO, Subject.BUFFER
+    TARGET_MISSED = "target-missed", Severity.WARNING, Subject.BUFFER
+    RESIZE_UNDONE = "resize-undone", Severity.WARNING, Subject.BUFFER
     ANNOTATION_MISSPELT = "annotation-misspelt", Severity.WARNING, Subject.ANY
     ANNOTATION_MISPLACED = "annotation-misplaced", Severity.WARNING, Subject.ANY
     PAUSE_PODS = "pause-pods", Severity.INFO, Subject.WORKLOAD

@@ -53,6 +53,7 @@ PUBLISH = Job("publish", 2, gap_seconds=1)  # Each reconciliation asks for it to
 BOOST_RESTARTS = Job("boost_restarts", 1)
 TRACK_BOOSTS = Job("track_boosts", 2)
 RECORD_WAITS = Job("record_waits", 1)
+KEEP_SIZES = Job("keep_sizes", 2)
 REVIEW_POOLS = Job("review_pools", 5)
 TRY_FAILURES = Job("try_failures", 5)
 SUM_COSTS = Job("sum_costs", 10)

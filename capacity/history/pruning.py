@@ -30,6 +30,7 @@ from capacity.models import (
     MirroredObject,
     NodeArrival,
     Observation,
+    PodFamily,
     ProposalSample,
     PruningProgress,
     ReplicaSample,
@@ -144,7 +145,7 @@ def _expire(cluster: int, lease: HeldLease, cut: datetime, now: datetime, is_imp
             slot = timedelta(seconds=size)
             oldest = max(cut, now - kept - slot) if kept else cut
             _delete(rows(roll_up).filter(cluster=cluster, resolution=size, at__lt=oldest - slot), lease)
-    for model in (Event, Machine, NodeArrival, SlowStart):
+    for model in (Event, Machine, NodeArrival, PodFamily, SlowStart):
         _delete(by_time(rows(model), [cluster]).filter(at__lt=cut), lease)
 
 

@@ -6,6 +6,7 @@ from math import inf, isfinite
 from typing import NamedTuple
 
 from capacity.domain import names
+from capacity.domain.cluster.families import family_name
 from capacity.domain.history.arrivals import LONGEST_WAIT, Arrival, Basis
 from capacity.domain.objects.pause_pods import is_pause
 from capacity.domain.objects.workloads import parent_name
@@ -100,6 +101,7 @@ class PodSeries:
                 continue
             guessed = {"<none>": f"Pod/{key[1]}", "ReplicaSet": f"Deployment/{parent_name(name)}"}
             workload = above.get((key[0], kind, name)) or guessed.get(kind, f"{kind}/{name}")
+            workload = family_name(workload)
             one = Start(key[0][:253], workload[:320], key[1], int(born))
             until = scheduled[key].value[1] if key in scheduled else last_refused[key]
             one.seconds = max(int(until) - one.created, 0)

@@ -23,6 +23,7 @@ from capacity.domain.slots import slot_of
 from capacity.engine import jobs
 from capacity.engine.ownership import Run
 from capacity.history.buffers import record_pause_pods, recorded_pause_pods, span_under_way
+from capacity.history.families import FamilyRecorder
 from capacity.history.nodes import (
     read_supply,
     recent_arrivals,
@@ -52,6 +53,7 @@ class _Known:
     table: NodeTable | None = None
     pause_pods: Mapping[tuple[str, str], Report] | None = None
     pools_slot: datetime | None = None
+    families: FamilyRecorder = field(default_factory=FamilyRecorder)
     gated: set[str] = field(default_factory=set)
 
 
@@ -88,6 +90,7 @@ def take_inventory(run: Run) -> None:
         findings = [*pool_findings(pools), *budget_findings(snapshot)]
         of_pools = {each.name: each for each in report_pools(pools, snapshot, now)}
         machines, pause_pods = machines_to_remember(snapshot), held_by_pause_pods(snapshot)
+        census = known.families.take(changed, snapshot)
         keys = {} if in_full else {"key__in": [f"{key.namespace}/{key}" for key in touched]}
     rows = RowChanges(Workload, cluster, reports, **keys)
     node_rows = RowChanges(Node, cluster, nodes, **({} if changed is None else {"key__in": names}))
@@ -103,6 +106,7 @@ def take_inventory(run: Run) -> None:
         record_pools(cluster, (of_pools[name] for name in due), now)
         pool_rows.save()
         record_replicas(cluster, rows, now)
+        known.families.record(cluster, census, now)
         record_arrivals(cluster, arrivals)
         if cluster.inventoried_at and knows_nodes:
             record_nodes(
@@ -117,4 +121,5 @@ def take_inventory(run: Run) -> None:
     if in_full:
         run.rest("all workloads", _IN_FULL_SECONDS)
     known.pause_pods, known.owners, known.table, known.pools_slot = pause_pods, owners, table, pools_slot
+    known.families.settle(census)
     known.mark, known.buffers, known.pins = mark, buffers, pins

@@ -137,6 +137,11 @@ def write_status(client: Client, buffer: CapacityBuffer, status: BufferStatus) -
     return client.write("PATCH", path, patch, MERGE_PATCH)
 
 
+def patch_buffer(client: Client, buffer: CapacityBuffer, patch: dict[str, Any]) -> None:
+    path = api_path(buffer.api_version, kinds.BUFFER.plural, buffer.namespace, buffer.name)
+    client.write("PATCH", path, patch, MERGE_PATCH)
+
+
 def reread(client: Client, pod: Pod) -> Pod:
     """Read a pod as it is now, with the version that a listed pod lacks."""
     return codec.decode(client.get(path_of(kinds.POD, pod.namespace, pod.name)), Pod)

@@ -2,26 +2,31 @@
 
 import gc
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 
 from django.db import connection, transaction
 from django.db.models import Q
+from django.utils import timezone
 
 from capacity.config import config
 from capacity.domain.buffers.assessment import BufferAssessment
 from capacity.domain.cluster.machines import Supply
 from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.cluster.steering import Learnt, TargetState
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.kinds import KindState
 from capacity.domain.objects.meta import Malformed
 from capacity.domain.scale_down.pins import Pin
 from capacity.engine.ownership import Run
-from capacity.models import Cluster, MirroredObject
+from capacity.models import Buffer, Cluster, MirroredObject
 from capacity.store.connections import release_connection
+
+_NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass
@@ -53,6 +58,23 @@ class Pinned:
     """What was last found to keep each node from being removed."""
 
     latest: Mapping[str, list[Pin]] = field(default_factory=dict)
+
+
+class LearntSizes:
+    """What buffers' targets last asked for. After a restart, it is what their rows have."""
+
+    LASTS_SECONDS = 300
+
+    def __init__(self, cluster: Cluster) -> None:
+        age = (timezone.now() - (cluster.reconciled_at or _NEVER)).total_seconds()
+        rows = Buffer.objects.filter(cluster=cluster, target__isnull=False).values_list("uid", "target")
+        sizes = {uid: Learnt(TargetState(each["state"]), each["replicas"]) for uid, each in rows}
+        self.latest: Mapping[str, Learnt] = sizes if age < self.LASTS_SECONDS else {}
+        self.at = time.monotonic()
+
+    def current(self) -> Mapping[str, Learnt]:
+        is_stale = time.monotonic() - self.at > self.LASTS_SECONDS
+        return dict.fromkeys(self.latest, Learnt(TargetState.STALE)) if is_stale else self.latest
 
 
 @contextmanager

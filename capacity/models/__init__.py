@@ -9,12 +9,13 @@ from capacity.models.history import (
     MachineTotal,
     NodeArrival,
     Observation,
+    PodFamily,
     PoolTotal,
     ProposalSample,
     PruningProgress,
     ReplicaSample,
     Totals,
 )
-from capacity.models.mirror import BufferMemory, Cluster, Lease, MirroredObject, ScalerMemory
+from capacity.models.mirror import BufferMemory, Cluster, Lease, MirroredObject, ScalerMemory, SizingMemory
 from capacity.models.results import Buffer, Failure, Finding, Hpa, Node, Pool, Vpa, Workload
 from capacity.models.waits import Pending, SlowStart, WaitProgress, WaitTotal

@@ -85,7 +85,10 @@ class BufferSample(Record):
 
 
 class ReplicaSample(Record, Importable):
-    """Written when a workload's replicas change. They are null once it is deleted."""
+    """Written when a workload's replicas change. They are null once it is deleted.
+
+    Where there are no replicas, as for Jobs and bare pods, they are the number of its pods.
+    """
 
     workload = models.CharField(max_length=320)
     replicas = models.IntegerField(null=True)
@@ -95,6 +98,21 @@ class ReplicaSample(Record, Importable):
             models.Index(fields=["cluster", "namespace", "workload", "at"]),
             # Pruning finds the old ones without passing over years of imports.
             models.Index(fields=["at"], condition=models.Q(is_imported=False), name="observed_replicas"),
+        ]
+
+
+class PodFamily(Record):
+    """A workload's pods as last seen, for when it has none: `capacity.domain.cluster.families.Family`."""
+
+    workload = models.CharField(max_length=320)
+    waits_as = models.CharField(max_length=320)
+    pod = models.JSONField()
+    pools = models.JSONField()
+    is_counted = models.BooleanField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "namespace", "workload"], name="one_family_per_name")
         ]
 
 

@@ -165,6 +165,13 @@ class ScalerMemory(StoredMemory):
         constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_memory_per_hpa")]
 
 
+class SizingMemory(StoredMemory):
+    """What a buffer with a target has learnt. It can be learnt again from history."""
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_memory_per_target")]
+
+
 class BufferMemory(StoredMemory):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_memory_per_buffer")]

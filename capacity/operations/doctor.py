@@ -21,7 +21,7 @@ from capacity.kube.discovery import discover, served_version
 from capacity.kube.inspection import is_allowed, list_all
 from capacity.kube.reading import server_version
 
-_BUFFER_POWERS = {Power.AUTHOR, Power.RECONCILE, Power.INJECT}
+_BUFFER_POWERS = {Power.AUTHOR, Power.RECONCILE, Power.INJECT, Power.RESIZE}
 _POLICIES = (kinds.VPA, kinds.STARTUP_CPU_BOOST)
 
 

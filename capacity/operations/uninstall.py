@@ -19,11 +19,12 @@ from capacity.domain.objects.boost_record import OPEN_LABEL
 from capacity.domain.objects.hpas import HorizontalPodAutoscaler
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject
+from capacity.domain.objects.owner_size import owner_size, resizing_patch
 from capacity.domain.objects.pods import Pod
 from capacity.errors import HeadroomError
 from capacity.kube.client import MERGE_PATCH, Client, KubeError, api_path, path_of, tolerating
 from capacity.kube.inspection import list_all
-from capacity.kube.objects import delete, delete_lease, read_lease, reread, resize, write_status
+from capacity.kube.objects import delete, delete_lease, patch_buffer, read_lease, reread, resize, write_status
 
 _MOST_ROUNDS = 5
 _STOP_SECONDS = 120
@@ -66,7 +67,7 @@ def uninstall(client: Client, stop: str, tell: Callable[[str], None]) -> list[st
         tell(f"stop the Deployment {stop}")
     with suppress(KubeError):  # It is absent, or may not be written: a claim lapses by itself.
         delete_lease(client)
-    parts = (_webhook, _boosts, _statuses, _templates, _placeholders)
+    parts = (_webhook, _boosts, _resizes, _statuses, _templates, _placeholders)
     return _remove(lambda: (each for part in parts for each in part(client)), tell)
 
 
@@ -77,6 +78,8 @@ def undo(client: Client, powers: Collection[str], tell: Callable[[str], None]) -
         if Power.BOOST in powers:
             yield from _webhook(client)
             yield from _boosts(client, OPEN_LABEL)
+        if Power.RESIZE in powers:
+            yield from _resizes(client)
         if Power.INJECT in powers:
             yield from _placeholders(client)
             if Power.RECONCILE not in config().allow:  # With it, the worker keeps the status true.
@@ -115,6 +118,12 @@ def _remove(removals: Callable[[], Iterable[Removal]], tell: Callable[[str], Non
 def _boosts(client: Client, label: str = "") -> Iterator[Removal]:
     for pod in filter(leftovers.has_boost_marks, list_all(client, kinds.POD, label=label)):
         yield Removal(_describe_unboosting(pod), partial(_unboost, client, pod))
+
+
+def _resizes(client: Client) -> Iterator[Removal]:
+    for buffer in filter(owner_size, list_all(client, kinds.BUFFER)):
+        restore = partial(patch_buffer, client, buffer, resizing_patch(buffer, None))
+        yield Removal(f"give {_named(kinds.BUFFER, buffer)} its owner's size back", restore)
 
 
 def _statuses(client: Client) -> Iterator[Removal]:

@@ -94,6 +94,8 @@ def _print_today(page: Page, plan: Plan) -> None:
         page.table(titles, [_buffer(row)[: len(titles)] for row in worst_first])
     if scheduled := [row for row in plan.buffers if row["schedule"] and row["schedule"]["applies"]]:
         page.table(["SCHEDULED BUFFER", "OPEN WINDOW", "NEXT CHANGE"], [*map(_schedule, scheduled)])
+    for row in (row for row in plan.buffers if row["target"]):
+        page.line(_target(f"{row['namespace']}/{row['name']}", row["target"]))
     if plan.hpas:
         misled_first = sorted(plan.hpas, key=lambda row: not row["foreign_pod_count"])
         page.table(["HPA", ">REPLICAS", ">BY LABEL", ">BY OWNER", "FOREIGN PODS"], [*map(_hpa, misled_first)])
@@ -142,6 +144,12 @@ def _schedule(row: Row) -> list[Cell]:
     schedule = row["schedule"]
     window = f"{schedule['window']} ({schedule['timezone']})" if schedule["window"] else "none"
     return [f"{row['namespace']}/{row['name']}", window, _next_change(schedule["next_change"])]
+
+
+def _target(name: str, target: Row) -> str:
+    if target["replicas"] is None or not target["applies"]:
+        return f"{name} has its spec's size: {target['reason'] or 'another controller sizes it'}."
+    return f"{name} sizes itself, and is taken at the size that it had learnt: {target['replicas']:,}."
 
 
 def _next_change(change: Row | None) -> str:

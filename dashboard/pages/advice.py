@@ -1,5 +1,7 @@
 import json
 from datetime import UTC, datetime
+from functools import cached_property
+from math import ceil
 from typing import Any
 
 from django import forms
@@ -8,6 +10,7 @@ from django.urls import reverse
 
 from capacity.access.visibility import is_limited_to_namespaces, may_edit
 from capacity.advice.report import WorkloadAdvice, advise_on, has_bursts, way_to
+from capacity.advice.self_sizing import Sizing, family_as_workload
 from capacity.domain.advice.backtest import DEFAULT_SHARE, FEWEST_BURSTS, LONGEST_ARRIVAL, Backtest, Trial
 from capacity.domain.objects.kinds import BUFFER, WORKLOADS
 from capacity.domain.phrases import counted
@@ -16,7 +19,8 @@ from dashboard import cells
 from dashboard.figures import amount, duration, money
 from dashboard.navigation import workload_url
 from dashboard.page import Action, DetailPage, Verdict
-from dashboard.pages import buffers
+from dashboard.pages import buffers, group_advice
+from dashboard.pages.group_advice import TargetForm
 from dashboard.scope import require_valid
 from dashboard.tables import Column, Table
 
@@ -24,7 +28,7 @@ BURSTS_SHOWN = 10
 _LONGEST_NAME = 57  # With its suffix, a buffer's name still fits a label.
 
 
-class AdviceForm(forms.Form):
+class AdviceForm(TargetForm):
     share = forms.IntegerField(required=False, min_value=1, max_value=100)
     arrival_seconds = forms.IntegerField(required=False, min_value=1, max_value=LONGEST_ARRIVAL)
 
@@ -39,15 +43,27 @@ class AdvicePage(DetailPage[Workload]):
     kinds = (*WORKLOADS, BUFFER)
     model = Workload
 
+    @cached_property
+    def row(self) -> Workload:
+        try:
+            return super().row
+        except Http404:
+            if family := family_as_workload(self.request.user, *self.kwargs.values()):
+                return family
+            raise
+
     def content(self) -> dict[str, Any]:
         workload, scope = self.row, self.scope
         if not has_bursts(workload):
-            raise Http404(f"A {workload.kind} has no replicas to follow, so there is no advice for it.")
+            raise Http404(f"A {workload.kind} has a pod on each node, so there is no advice for it.")
         chosen = require_valid(AdviceForm(self.request.GET))
-        found = advise_on(scope.user, workload, chosen["share"] or DEFAULT_SHARE, chosen["arrival_seconds"])
+        asked = chosen["share"] or DEFAULT_SHARE, chosen["arrival_seconds"], chosen["target"]
+        found = advise_on(scope.user, workload, *asked)
         shown = {
             "title": f"Sizing advice for {workload.name}",
-            "workload_url": workload_url(scope, workload, workload.workload),
+            "workload_url": workload.pk and workload_url(scope, workload, workload.workload),
+            "percent": chosen["target"],
+            "selector_url": scope.url("group_advice", workload.cluster.slug, namespace=workload.namespace),
             "found": found,
             "advice": found.advice,
             "observed": duration(found.advice.observed_seconds),
@@ -57,6 +73,14 @@ class AdvicePage(DetailPage[Workload]):
             "bursts": self._bursts(found),
             "buffers": Table.of("Its buffers", buffers.BRIEF, found.buffers, scope),
         }
+        if found.self_sizing and found.arrival:
+            shown |= {
+                "self": group_advice.shown(
+                    workload.cluster, found.served, found.self_sizing, found.arrival.seconds, scope
+                ),
+                "self_verdict": group_advice.verdict_on(found.self_sizing),
+                "self_link": self._self_sizing_link(found, found.self_sizing),
+            }
         if not (backtest := found.advice.backtest):
             return shown | {"verdict": self._what_is_lacking(found)}
         return shown | {
@@ -84,17 +108,29 @@ class AdvicePage(DetailPage[Workload]):
         headline = "Too little history to advise" if advice.bursts_lacking else "How long does a node take?"
         return Verdict("unknown", headline, " ".join(lacks))
 
-    def _form_link(self, found: WorkloadAdvice, size: int) -> Action | None:
-        """Link to the form that makes up what the other buffers lack, or say why there is none."""
+    def _may_refer_to_it(self) -> bool:
+        """Whether this user could write a buffer with it as the `scalableRef`. A family takes a selector."""
         workload = self.row
-        if size == found.today or not may_edit(self.scope.user, workload.cluster, workload.namespace):
+        return workload.replicas is not None and may_edit(
+            self.scope.user, workload.cluster, workload.namespace
+        )
+
+    def _self_sizing_link(self, found: WorkloadAdvice, sizing: Sizing) -> Action | None:
+        query = {"target": f"{sizing.target:g}%"}
+        if len(found.buffers) > 1 or not self._may_refer_to_it():
             return None
-        chosen, size, obstacle = way_to(size, found)
-        if obstacle:
-            return Action(obstacle, "")
-        if chosen:
-            url = reverse("admin:capacity_buffer_change", args=[chosen.pk], query={"replicas": size})
-            return Action(f"Resize {chosen.name} to {_chunks(size)}", url)
+        if found.buffers:
+            url = reverse("admin:capacity_buffer_change", args=[found.buffers[0].pk], query=query)
+            return (
+                None if found.buffers[0].target else Action(f"Let {found.buffers[0].name} size itself", url)
+            )
+        return Action(
+            "Create a buffer that sizes itself",
+            self._new_buffer_url(found, ceil(sizing.fixed.mean_size), query),
+        )
+
+    def _new_buffer_url(self, found: WorkloadAdvice, size: int, more: dict[str, str]) -> str:
+        workload = self.row
         query = {
             "cluster": workload.cluster.name,
             "namespace": workload.namespace,
@@ -102,9 +138,19 @@ class AdvicePage(DetailPage[Workload]):
             "workload": workload.workload,
             "replicas": str(size),
         }
-        return Action(
-            f"Create a buffer of {_chunks(size)}", reverse("admin:capacity_buffer_add", query=query)
-        )
+        return reverse("admin:capacity_buffer_add", query=query | more)
+
+    def _form_link(self, found: WorkloadAdvice, size: int) -> Action | None:
+        """Link to the form that makes up what the other buffers lack, or say why there is none."""
+        if size == found.today or not self._may_refer_to_it():
+            return None
+        chosen, size, obstacle = way_to(size, found)
+        if obstacle:
+            return Action(obstacle, "")
+        if chosen:
+            url = reverse("admin:capacity_buffer_change", args=[chosen.pk], query={"replicas": size})
+            return Action(f"Resize {chosen.name} to {_chunks(size)}", url)
+        return Action(f"Create a buffer of {_chunks(size)}", self._new_buffer_url(found, size, {}))
 
     def _sizes(self, found: WorkloadAdvice, backtest: Backtest) -> Table:
         rows = [("Recommended", backtest.recommended), ("Today", backtest.today)]

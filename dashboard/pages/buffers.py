@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import yaml
@@ -20,7 +21,7 @@ from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.domain.schedules.standing import DAYS_AHEAD
 from capacity.domain.schedules.week import coming_week
 from capacity.models import Buffer, Event, Finding
-from dashboard import cells, columns
+from dashboard import cells, columns, self_sizing
 from dashboard.navigation import object_url, with_pool_links, workload_link, workload_url
 from dashboard.page import Action, DetailPage, ListPage
 from dashboard.pages import findings, timeline
@@ -35,7 +36,7 @@ def why(buffer: Buffer, scope: Scope) -> str:
     if not buffer.ready:
         return buffer.reason
     lead = "" if buffer.cause_code == CauseCode.POOL_LIMIT else outlook_line(outlook_in(buffer.outlook))
-    parts = lead, _schedule(buffer), _quota_cut(buffer), _fit_trouble(buffer, scope)
+    parts = lead, _schedule(buffer) or _target(buffer), _quota_cut(buffer), _fit_trouble(buffer, scope)
     return " ".join(filter(None, parts))
 
 
@@ -54,6 +55,16 @@ def _schedule(buffer: Buffer) -> str:
     if not schedule["applies"]:
         return "Its schedule is not applied."
     return f"Its schedule asks for {schedule['replicas']:,} now." if schedule["window"] else ""
+
+
+def _target(buffer: Buffer) -> str:
+    if not (target := buffer.target):
+        return ""
+    if target["replicas"] is None:
+        return f"It keeps its spec's size: {target['reason']}."
+    if not target["applies"]:
+        return f"With the permission for it, its target would make it {target['replicas']:,} now."
+    return f"Its target of {target['percent']:g}% asks for {target['replicas']:,} now."
 
 
 def _quota_cut(buffer: Buffer) -> str:
@@ -171,9 +182,12 @@ def arithmetic(buffer: Buffer) -> Iterator[Step]:
     wanted = ("The larger of " if len(asked) > 1 else "") + " and ".join(asked)
     yield Step("Wanted", size["wanted"], wanted or "No count is set, so the limits decide")
 
+    if buffer.target:
+        yield Step(
+            "By target", replace(size_in(size), scheduled=None).asked, _target(buffer).removesuffix(".")
+        )
     if schedule := buffer.schedule:
-        asked_now = size["wanted"] if size["scheduled"] is None else size["scheduled"]
-        yield Step("By schedule", asked_now, _schedule_now(schedule))
+        yield Step("By schedule", size_in(size).asked, _schedule_now(schedule))
 
     limit = "No limits are set"
     if resource := size["cap_resource"]:
@@ -241,6 +255,7 @@ class BufferPage(DetailPage[Buffer]):
             "size": buffer.sizing and size_in(buffer.sizing),
             "why": why(buffer, scope),
             "steps": [*arithmetic(buffer)],
+            "self": self_sizing.of_buffer(buffer, scope),
             "schedule": buffer.annotations.get(SCHEDULE, "").strip(),
             "next_change": _next_change(buffer.schedule),
             "week": coming_week(buffer.annotations, buffer.schedule, buffer.sizing, timezone.now()),

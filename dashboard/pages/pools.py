@@ -22,7 +22,7 @@ from dashboard import cells, charts, columns
 from dashboard.figures import duration
 from dashboard.navigation import object_url, pool_link
 from dashboard.node_map import in_units, room_of
-from dashboard.page import DetailPage, ListPage, Verdict
+from dashboard.page import Action, DetailPage, ListPage, Verdict
 from dashboard.pages import findings, nodes
 from dashboard.pages.timeline import autoscaler_panel
 from dashboard.scope import Scope
@@ -204,6 +204,11 @@ class PoolPage(DetailPage[Pool]):
             if name in (pool.name, short_name(pool.name)):
                 return pool
         raise Http404(f"The cluster {cluster} has no pool {name}. {self.if_missing}")
+
+    def action(self) -> Action:
+        return Action(
+            "Sizing advice", self.scope.url("group_advice", self.row.cluster.slug, pool=self.row.name)
+        )
 
     def content(self) -> dict[str, Any]:
         pool, scope, name = self.row, self.scope, short_name(self.row.name)

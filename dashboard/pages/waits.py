@@ -35,8 +35,8 @@ _TRACES = [
 
 def _workload(row: Any, scope: Scope) -> str:
     kind, _, name = row.workload.partition("/")
-    url = "" if kind == kinds.POD.name else workload_url(scope, row, row.workload)
-    return format_html("{} {}", cells.link(url, name), cells.muted(kind))
+    url = "" if kind == kinds.POD.name and not name.endswith("-") else workload_url(scope, row, row.workload)
+    return format_html("{} {}", cells.link(url, name + "*" * name.endswith("-")), cells.muted(kind))
 
 
 def _pending(row: Waits, _: Scope) -> str:

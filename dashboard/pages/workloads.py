@@ -4,6 +4,7 @@ from typing import Any
 from django.db.models import Count
 
 from capacity.advice.report import has_bursts
+from capacity.domain.cluster.families import family_name
 from capacity.domain.objects.kinds import HPA, VPA, WORKLOADS
 from capacity.domain.objects.quantity import format_amounts
 from capacity.models import Boost, Buffer, Event, Finding, Hpa, Vpa, Workload
@@ -93,7 +94,12 @@ class WorkloadPage(DetailPage[Workload]):
         )
         its_boosts, events = self.beside(Boost, at__range=scope.window, **of), self.beside(Event, **of)
         event_columns = (timeline.WHEN, timeline.CATEGORY, timeline.SUBJECT, timeline.MESSAGE)
-        query = waits.query_of(scope, cluster=workload.cluster, namespace=workload.namespace, **of)
+        query = waits.query_of(
+            scope,
+            cluster=workload.cluster,
+            namespace=workload.namespace,
+            workload=family_name(workload.workload),
+        )
         return {
             "waits": Table.of("Waits", waits.FIGURES, query.describe(query.ranking()), scope),
             "slow": waits.slow_starts(query, scope),

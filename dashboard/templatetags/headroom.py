@@ -1,5 +1,6 @@
 from django import template
 
+from capacity.config import config
 from dashboard import cells
 from dashboard.navigation import sidebar, with_pool_links
 from dashboard.tables import Table
@@ -24,3 +25,8 @@ def turn_to(context: template.Context, table: Table, number: int) -> str:
     query = context["request"].GET.copy()
     query[table.parameter] = number
     return f"?{query.urlencode()}"
+
+
+@register.simple_tag
+def is_demo() -> bool:
+    return config().demo

@@ -44,3 +44,65 @@ metadata: {name: box-office-rush, namespace: tickets}
 spec:
   scalableRef: {apiGroup: apps, kind: Deployment, name: box-office}
   replicas: 2
+---
+# These three follow the working day of daily_load.py, which is also their made-up history.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: gate, namespace: tickets}
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: gate}
+  template:
+    metadata:
+      labels: {app: gate, tier: venue}
+    spec:
+      containers:
+        - name: gate
+          image: registry.example/tickets/gate:1.0
+          resources:
+            requests: {cpu: 20m, memory: 64Mi}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: seat-map, namespace: tickets}
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: seat-map}
+  template:
+    metadata:
+      labels: {app: seat-map, tier: venue}
+    spec:
+      containers:
+        - name: seat-map
+          image: registry.example/tickets/seat-map:1.0
+          resources:
+            requests: {cpu: 20m, memory: 64Mi}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: receipts, namespace: tickets}
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: receipts}
+  template:
+    metadata:
+      labels: {app: receipts, tier: venue}
+    spec:
+      containers:
+        - name: receipts
+          image: registry.example/tickets/receipts:1.0
+          resources:
+            requests: {cpu: 20m, memory: 64Mi}
+---
+apiVersion: autoscaling.x-k8s.io/v1beta1
+kind: CapacityBuffer
+metadata:
+  name: gate-spare
+  namespace: tickets
+  annotations: {kube-headroom.io/target: 95%}
+spec:
+  scalableRef: {apiGroup: apps, kind: Deployment, name: gate}
+  replicas: 5

@@ -9,10 +9,11 @@ from capacity.domain.authoring import rules
 from capacity.domain.authoring.rules import Problem
 from capacity.domain.authoring.shape import PodShape
 from capacity.domain.intake.documents import Manifest, own_annotations
-from capacity.domain.names import shape_template_name
+from capacity.domain.names import OWNER_SIZE_ANNOTATION, shape_template_name
 from capacity.domain.objects import kinds
-from capacity.domain.objects.buffers import BufferSpec, ScalableRef
-from capacity.domain.objects.codec import encode
+from capacity.domain.objects.buffers import BufferSpec, CapacityBuffer, ScalableRef
+from capacity.domain.objects.codec import convert, encode
+from capacity.domain.objects.owner_size import resizing_patch
 from capacity.domain.objects.pods import Named
 
 _KNOWN = BufferSpec.__struct_encode_fields__
@@ -84,6 +85,16 @@ def merge_patch(target: Any, patch: Any) -> Any:
         else:
             merged[key] = merge_patch(merged.get(key), value)
     return merged
+
+
+def as_its_owner_wrote(live: Manifest) -> Manifest:
+    """Gives a resized buffer its owner's size back. The empty mark says that no GitOps tool did that."""
+    if OWNER_SIZE_ANNOTATION not in live["metadata"].get("annotations", {}):
+        return live
+    patch = resizing_patch(convert(live, CapacityBuffer), None)
+    patch["metadata"]["annotations"][OWNER_SIZE_ANNOTATION] = "{}"
+    restored: Manifest = merge_patch(live, patch)
+    return restored
 
 
 def edit_version(uid: str, spec: Mapping[str, Any], annotations: Mapping[str, str]) -> str:

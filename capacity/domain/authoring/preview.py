@@ -14,13 +14,16 @@ from capacity.domain.buffers.placeholders.caps import InjectionPolicy
 from capacity.domain.buffers.report import BufferRow, buffer_row
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.writers import Rivals
+from capacity.domain.cluster.families import Family
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import ref
 from capacity.domain.intake.documents import Manifest, as_yaml, read_manifest
+from capacity.domain.names import OWNER_SIZE_ANNOTATION
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.reports import Mark, as_document
 from capacity.domain.schedules.week import Week, coming_week
+from capacity.domain.self_sizing.members import Clientele, clientele_of
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Preview:
     stale: Annotated[str, "Why the figures may be out of date."]
     yaml: str
     week: Annotated[Week | None, Mark.UNLISTED]
+    clientele: Annotated[Clientele | None, Mark.UNLISTED] = None  # Of one with a target.
 
 
 def preview_buffer(
@@ -45,6 +49,7 @@ def preview_buffer(
     inject: InjectionPolicy | None = None,
     removed_annotations: Collection[str] = (),
     earlier: BufferAssessment | None = None,
+    families: Collection[Family] = (),
 ) -> Preview:
     """Assess a draft among the other buffers. It is put into the snapshot, which must be a copy."""
     buffer = _read(manifest)
@@ -54,6 +59,7 @@ def preview_buffer(
         kept = {
             key: text for key, text in stored.metadata.annotations.items() if key not in removed_annotations
         }
+        kept.pop(OWNER_SIZE_ANNOTATION, None)  # The draft's spec is the owner's.
         buffer.metadata = replace(stored.metadata, annotations=kept | buffer.metadata.annotations)
     snapshot.put(kinds.BUFFER, buffer)
     if template:
@@ -61,7 +67,9 @@ def preview_buffer(
     assessment = assess_buffers(snapshot, now, rivals, inject, earlier=earlier)
     verdict = next(each for each in assessment.verdicts if each.result.buffer.uid == buffer.uid)
     metadata = buffer.metadata
-    report = buffer_row(verdict)
+    report, chunk, clientele = buffer_row(verdict), verdict.result.chunk, None
+    if chunk and report.target and report.target.percent:
+        clientele = clientele_of(verdict.result.buffer, report.target.serves, chunk, families, snapshot)
     return Preview(
         report,
         _limited_by(verdict.result),
@@ -75,6 +83,7 @@ def preview_buffer(
         stale,
         as_yaml(*filter(None, (template, manifest))),
         coming_week(metadata.annotations, as_document(report.schedule), report.sizing, now),
+        clientele,
     )
 
 
@@ -92,7 +101,7 @@ def _limited_by(result: BufferResult) -> str:
         tightest = size.quotas[0]
         admitted = f"{size.replicas:,} of {size.before_quota:,}"
         return f"ResourceQuota {tightest.quota} admits {admitted}, by {tightest.key}."
-    asked = size.wanted if size.scheduled is None else size.scheduled
+    asked = size.asked
     if spec.limits and size.cap is not None and (asked is None or size.cap < asked):
         wanted = "" if asked is None else f" of {asked:,}"
         return (
@@ -100,6 +109,8 @@ def _limited_by(result: BufferResult) -> str:
         )
     if result.schedule and result.schedule.window:
         return f"The schedule's open window, {result.schedule.window}."
+    if size.learnt is not None:
+        return f"Its target, which asks for {size.learnt:,} now."
     if size.share is not None and size.share == size.wanted:
         return f"{spec.percentage}% of {size.workload_replicas} replicas, rounded up."
     return f"The count of {size.wanted:,}; no limit or quota holds it back."

@@ -5,12 +5,21 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from capacity.domain.names import NAMESPACE_NAME, PREFIX, is_key, is_name
+from capacity.domain.names import (
+    NAMESPACE_NAME,
+    OWNER_SIZE_ANNOTATION,
+    PREFIX,
+    SERVES_ANNOTATION,
+    TARGET_ANNOTATION,
+    is_key,
+    is_name,
+)
 from capacity.domain.objects.buffers import BufferSpec, CapacityBuffer
 from capacity.domain.objects.codec import convert, encode
 from capacity.domain.objects.quantity import QuantityError, parse_milli
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.domain.schedules.parsing import ScheduleError, parse_schedule
+from capacity.domain.self_sizing.targets import TargetError, parse_percent, parse_serves
 
 MOST_BYTES = 32 * 1024  # Of a spec, and of the annotations.
 
@@ -91,6 +100,14 @@ def annotation_problems(annotations: Mapping[str, object]) -> Iterator[Problem]:
     for key in annotations:
         if not (key.startswith(PREFIX) and is_key(key)):
             yield Problem("annotations", f"{key[:80]!r} cannot be set here: only {PREFIX}NAME can.")
+        elif key == OWNER_SIZE_ANNOTATION:
+            yield Problem("annotations", f"{key} is Headroom's own to set.")
+    for key, parse in ((TARGET_ANNOTATION, parse_percent), (SERVES_ANNOTATION, parse_serves)):
+        try:
+            if isinstance(text := annotations.get(key), str) and text.strip():
+                parse(text)
+        except TargetError as error:
+            yield Problem(f"annotations.{key}", f"It cannot be read: {error}.")
     if isinstance(text := annotations.get(SCHEDULE), str) and text.strip():
         try:
             parse_schedule(text)

@@ -27,6 +27,7 @@ from capacity.domain.cluster.journal import Kept, Mark, Reuse
 from capacity.domain.cluster.loans import borrowers
 from capacity.domain.cluster.misplaced import misplaced_findings
 from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.cluster.steering import Steering
 from capacity.domain.findings import Code, Finding, ObjectRef, Severity
 from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind
@@ -50,6 +51,7 @@ class BufferAssessment:
     injection: Injection | None = None
     search: NodeSearch | None = field(default=None, compare=False)  # Left for the caller to run.
     # The work that the next assessment may reuse.
+    steering: Steering | None = field(default=None, compare=False)
     mark: Mark = field(default=Mark(), compare=False)
     sized: dict[str, _Sized] = field(default_factory=dict, compare=False)
     today: Trail | None = field(default=None, compare=False)
@@ -77,7 +79,8 @@ def assess_buffers(
         earlier, changed = BufferAssessment(), []
     found = BufferAssessment(rivals=rivals, mark=snapshot.journal.mark, kept=reuse.kept)
 
-    touched = {each.namespace for each in changed}
+    found.steering = snapshot.steering
+    touched = {each.namespace for each in changed} | _steered_anew(earlier.steering, snapshot)
     for namespace in snapshot.namespaces_with(kinds.BUFFER):
         known = earlier.sized.get(namespace)
         holds = known and known.is_local and namespace not in touched
@@ -130,6 +133,16 @@ def assess_buffers(
     found.findings += pause_pod_findings(snapshot, found.verdicts)
     found.findings += misplaced_findings(snapshot)
     return found
+
+
+def _steered_anew(before: Steering | None, snapshot: Snapshot) -> set[str]:
+    """Finds the namespaces in which a learnt size has changed, or what Headroom may do with one."""
+    if (now := snapshot.steering) == before:
+        return set()
+    if not (now and before) or now._replace(learnt={}) != before._replace(learnt={}):
+        return {*snapshot.namespaces_with(kinds.BUFFER)}
+    changed = (snapshot.by_uid(uid) for uid, _ in now.learnt.items() ^ before.learnt.items())
+    return {each.namespace for each in changed if each}
 
 
 def _size(

@@ -15,13 +15,15 @@ from capacity.domain.buffers.sizing import size_buffer
 from capacity.domain.buffers.writers import Rivals
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.targets import CannotReadError, NotReadyError, malformed_kinds, unlisted
-from capacity.domain.names import shape_template_name
+from capacity.domain.names import OWNER_SIZE_ANNOTATION, shape_template_name
 from capacity.domain.objects import kinds
-from capacity.domain.objects.buffers import CapacityBuffer
+from capacity.domain.objects.buffers import BufferSpec, CapacityBuffer
 from capacity.domain.objects.meta import oldest_first
+from capacity.domain.objects.owner_size import owner_size, owners_spec
 from capacity.domain.objects.workloads import WorkloadKey
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.domain.schedules.standing import standing_of
+from capacity.domain.self_sizing.targets import has_target, standing_of_target
 
 # Without these, a chunk's size or its room may be other than it looks.
 _SHAPING_KINDS = (kinds.QUOTA, kinds.LIMIT_RANGE, kinds.NAMESPACE)
@@ -89,11 +91,9 @@ def _size(
     ledger: QuotaLedger,
     resized: Mapping[WorkloadKey, Resized],
 ) -> BufferResult:
-    schedule = None
-    if buffer.metadata.annotations.get(SCHEDULE, "").strip():
-        is_own = buffer.has_active_strategy and not rivals.of(buffer).controller
-        schedule = standing_of(buffer, is_own, snapshot, now)
-    result = BufferResult(buffer, schedule=schedule)
+    result, spec = _steered(buffer, rivals, snapshot, now)
+    scheduled = result.schedule.replicas if result.schedule else None
+    learnt = result.target.replicas if result.target and result.target.applies else None
     if not buffer.has_active_strategy:
         result.reason = f"its strategy {buffer.spec.provisioning_strategy} belongs to another controller"
         return result
@@ -104,7 +104,7 @@ def _size(
             chunk = replace(to.chunk or chunk, workload_replicas=to.replicas)
         result.chunk = chunk
         quotas = snapshot.in_namespace(kinds.QUOTA, buffer.namespace)
-        result.size = size_buffer(buffer.spec, chunk, quotas, ledger, schedule.replicas if schedule else None)
+        result.size = size_buffer(spec, chunk, quotas, ledger, scheduled, learnt)
     except NotReadyError as error:
         result.reason, result.unreadable = str(error), isinstance(error, CannotReadError)
         return result
@@ -120,6 +120,28 @@ def _size(
         *_unseen(buffer.namespace, snapshot),
     ]
     return result
+
+
+def _steered(
+    buffer: CapacityBuffer, rivals: Rivals, snapshot: Snapshot, now: datetime
+) -> tuple[BufferResult, BufferSpec]:
+    """Starts a result with what its schedule and target ask for, and gives the spec that they overrule."""
+    result, annotations, steering = BufferResult(buffer), buffer.metadata.annotations, snapshot.steering
+    has_schedule = bool(annotations.get(SCHEDULE, "").strip())
+    if not (has_schedule or has_target(annotations) or OWNER_SIZE_ANNOTATION in annotations):
+        return result, buffer.spec
+    is_own = buffer.has_active_strategy and not rivals.of(buffer).controller
+    if steering:
+        may_resize = steering.may_resize and buffer.uid not in steering.backed_off
+    else:
+        may_resize = bool((kept := owner_size(buffer)) and kept.written == buffer.spec.replicas)
+    is_resized = may_resize and buffer.has_active_strategy and not is_own
+    if has_schedule:
+        result.schedule = standing_of(buffer, is_own or is_resized, snapshot, now)
+    if has_target(annotations):
+        applies = is_resized or (is_own and (steering is None or steering.may_size))
+        result.target = standing_of_target(buffer, applies, snapshot)
+    return result, owners_spec(buffer) if may_resize else buffer.spec
 
 
 def _unseen(namespace: str, snapshot: Snapshot) -> list[str]:

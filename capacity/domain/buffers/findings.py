@@ -6,12 +6,19 @@ from capacity.domain.buffers.placeholders.shape import can_preempt_placeholders
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.buffers.writers import AVAILABLE
+from capacity.domain.cluster.steering import TargetState
 from capacity.domain.findings import Code, Finding, ObjectRef, Severity
 from capacity.domain.fit.shortfall import ShortfallKind
 from capacity.domain.misspellings import misspelt_annotations
-from capacity.domain.names import PLACEHOLDER_PRIORITY
+from capacity.domain.names import (
+    BUFFER_ANNOTATIONS,
+    PLACEHOLDER_PRIORITY,
+    SERVES_ANNOTATION,
+    TARGET_ANNOTATION,
+)
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import find_condition
+from capacity.domain.objects.owner_size import owner_size
 from capacity.domain.objects.quantity import format_amounts, parse_milli
 from capacity.domain.schedules.parsing import ANNOTATION as SCHEDULE
 from capacity.domain.simulation.wording import Explanation, explain
@@ -34,7 +41,8 @@ def buffer_findings(verdict: BufferVerdict) -> Iterator[Finding]:
     yield from _idle_spec_findings(result)
     yield from _quota_findings(result)
     yield from _schedule_findings(result, verdict.writers.controller)
-    yield from misspelt_annotations(result.buffer, [SCHEDULE], result.workload)
+    yield from _target_findings(result, verdict.writers.controller)
+    yield from misspelt_annotations(result.buffer, BUFFER_ANNOTATIONS, result.workload)
     if not verdict.writers.injector:
         yield from _preemption_findings(result)
     if not result.unreadable and result.buffer.has_active_strategy:
@@ -140,13 +148,38 @@ def _schedule_findings(result: BufferResult, controller: str) -> Iterator[Findin
             f"keeps its spec's size, as its schedule cannot be read: {schedule.error}",
             f"Correct the annotation {SCHEDULE}.",
         )
-    if controller or not result.buffer.has_active_strategy:
+    if not (schedule.applies or schedule.error):
         other = controller or f"the controller of {result.buffer.spec.provisioning_strategy}"
         yield result.finding(
             Code.SCHEDULE_CANNOT_APPLY,
             f"has a schedule that cannot apply: {other} sizes it, from the spec alone",
-            f"Remove the annotation {SCHEDULE}, or let Headroom size the buffer.",
+            _permission_for(controller) if controller else f"Remove the annotation {SCHEDULE}.",
         )
+
+
+def _target_findings(result: BufferResult, controller: str) -> Iterator[Finding]:
+    if (target := result.target) is None or target.state is TargetState.UNKNOWN:
+        return
+    keeps = f"keeps its spec's size, as {target.reason}"
+    if target.state is TargetState.INVALID:
+        fix = f"Correct the annotation {TARGET_ANNOTATION} or {SERVES_ANNOTATION}."
+        yield result.finding(Code.TARGET_INVALID, f"keeps its spec's size: {target.reason}", fix)
+    elif not target.applies:
+        problem = "keeps its spec's size, and only shows the one that its target asks for"
+        yield result.finding(Code.TARGET_CANNOT_APPLY, problem, _permission_for(controller))
+    elif target.state is TargetState.TOO_LITTLE_HISTORY:
+        fix = "Wait, or bring the past in with `headroom import-history`."
+        yield result.finding(Code.TARGET_NOT_LEARNT, keeps, fix)
+    elif target.state is TargetState.STALE:
+        yield result.finding(
+            Code.TARGET_NOT_LEARNT, keeps, "Look at the worker's log.", graded=Severity.WARNING
+        )
+
+
+def _permission_for(controller: str) -> str:
+    if controller:
+        return f"Grant the permission resize, and let nothing else set the spec, which {controller} goes by."
+    return "Grant the permission reconcile or inject."
 
 
 def _preemption_findings(result: BufferResult) -> Iterator[Finding]:
@@ -167,6 +200,11 @@ def _disagreement(result: BufferResult, controller: str) -> Iterator[Finding]:
     theirs = result.buffer.status.replicas
     # kubectl leaves managedFields out of a dump. A schedule's size there is that of another moment.
     has_unknown_writer = theirs is not None and not (result.buffer.metadata.managed_fields or result.schedule)
+    # A controller takes a moment to follow each size that Headroom writes.
+    if theirs is not None and (
+        owner_size(result.buffer) or (controller and result.size and result.size.is_steered)
+    ):
+        return
     if theirs == result.replicas or not (controller or has_unknown_writer):
         return
     ours = "finds it not ready" if result.replicas is None else f"computes {result.replicas}"

@@ -10,6 +10,7 @@ from capacity.domain.buffers.writers import AVAILABLE, PROVISIONING, Writers
 from capacity.domain.objects.buffers import BufferStatus
 from capacity.domain.objects.codec import encode
 from capacity.domain.objects.meta import Condition, FrozenSlim, find_condition
+from capacity.domain.self_sizing.targets import CONDITION as SIZED
 
 # Headroom puts an undone status back at once. If that is undone too, a program is at work and not a person:
 # Headroom then waits this long, and twice as long each further time.
@@ -58,7 +59,7 @@ def gist(condition: Condition) -> str:
 
 def _digest(status: BufferStatus, writers: Writers) -> str:
     """Of what Headroom has to say. An injector that gave up on a buffer must hear again that it is ready."""
-    own = SIZING_CONDITIONS if writers.has_marked else (*SIZING_CONDITIONS, PROVISIONING)
+    own = (*SIZING_CONDITIONS, SIZED, *([] if writers.has_marked else [PROVISIONING]))
     said = {
         each.type: replace(each, last_transition_time=None) for each in status.conditions if each.type in own
     }

@@ -12,13 +12,16 @@ from capacity.domain.buffers.writers import Writers
 from capacity.domain.cluster.machines import Shares
 from capacity.domain.fit.demand import scheduler_units
 from capacity.domain.fit.shortfall import Rejection
+from capacity.domain.names import OWNER_SIZE_ANNOTATION
 from capacity.domain.objects.buffers import BufferMetadata, CapacityBuffer
 from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.meta import Malformed
+from capacity.domain.objects.owner_size import owners_spec
 from capacity.domain.objects.quantity import format_amounts
 from capacity.domain.pools.outlook import Outlook
 from capacity.domain.reports import Big, Mark, Name, Report, Stored, WorkloadName
 from capacity.domain.schedules.standing import ScheduleReport
+from capacity.domain.self_sizing.targets import TargetReport
 
 
 class BufferReport(Report, kw_only=True):
@@ -37,6 +40,7 @@ class BufferReport(Report, kw_only=True):
     chunk_memory: Annotated[Big, "Bytes.", Mark.UNLISTED] = 0
     sizing: dict[str, Any] | None
     schedule: Annotated[ScheduleReport | None, "Null without the schedule annotation."]
+    target: Annotated[TargetReport | None, "Null without the target annotation."] = None
     shortfall: tuple[Rejection, ...]
     shortfall_kind: Annotated[str, Stored(16)]
     shortfall_message: str
@@ -53,7 +57,7 @@ class BufferReport(Report, kw_only=True):
     on_loan: Annotated[int, "Spare pods whose room startup boosts have borrowed."] = 0
     controller: Annotated[str, "Another controller that sizes it.", Stored(128)]
     injector: Annotated[str, "An autoscaler that injects it.", Stored(128)]
-    spec: dict[str, Any]
+    spec: Annotated[dict[str, Any], "As its owner wrote it, also while Headroom resizes it."]
     conditions: list[dict[str, Any]]
 
 
@@ -86,6 +90,7 @@ def report_buffer(verdict: BufferVerdict) -> BufferReport:
         chunk_memory=scheduler_units("memory", requests.get("memory", 0)),
         sizing=to_document(result.size),
         schedule=result.schedule,
+        target=result.target,
         shortfall=shortfall.rejections if shortfall else (),
         shortfall_kind=shortfall.kind.value if shortfall else "",
         shortfall_message=shortfall.message if shortfall else "",
@@ -102,7 +107,7 @@ def report_buffer(verdict: BufferVerdict) -> BufferReport:
         on_loan=result.on_loan,
         controller=verdict.writers.controller,
         injector=verdict.writers.injector,
-        spec=to_document(buffer.spec),
+        spec=to_document(owners_spec(buffer)),
         conditions=condition_documents(verdict.conditions),
     )
 
@@ -117,7 +122,7 @@ def buffer_row(found: BufferVerdict | Malformed) -> BufferRow:
         machines=found.result.machines,
         uid=metadata.uid,
         labels=metadata.labels,
-        annotations=metadata.annotations,
+        annotations={key: text for key, text in metadata.annotations.items() if key != OWNER_SIZE_ANNOTATION},
     )
 
 

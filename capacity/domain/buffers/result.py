@@ -12,6 +12,7 @@ from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.pools.batches import Batch
 from capacity.domain.pools.outlook import FITS_NOW, Doubt, Outlook
 from capacity.domain.schedules.standing import ScheduleReport
+from capacity.domain.self_sizing.targets import TargetReport
 
 
 class BufferState(StrEnum):
@@ -50,6 +51,7 @@ class BufferResult:
     refusal: Cause | None = None  # Why its real pods could not be created.
     on_loan: int = 0  # Chunks that would fit if no pod were boosted.
     schedule: ScheduleReport | None = None
+    target: TargetReport | None = None
     machines: Shares = field(default_factory=dict)
     lacking: tuple[Batch, ...] = ()  # The chunks that found no room.
     foreseen: Outlook | None = None  # For those.

@@ -26,6 +26,16 @@ class Size:
     replicas: int
     blocking_quota: QuotaFit | None  # One that does not size the buffer, but would stop its real pods.
     workload_replicas: int | None = None  # What `share` is a percentage of.
+    learnt: int | None = None  # By its target, in the place of `wanted` unless a window is open.
+
+    @property
+    def asked(self) -> int | None:
+        return _first(self.scheduled, self.learnt, self.wanted)
+
+    @property
+    def is_steered(self) -> bool:
+        """Whether its size is other than the spec's own."""
+        return _first(self.scheduled, self.learnt) is not None
 
     @property
     def limited_by_quota(self) -> bool:
@@ -56,6 +66,7 @@ def size_buffer(
     namespace_quotas: list[ResourceQuota],
     ledger: QuotaLedger,
     scheduled: int | None = None,
+    learnt: int | None = None,
 ) -> Size:
     """Size one buffer, and reserve its quota in `ledger` against the buffers that come after it."""
     share, base = None, chunk.workload_replicas
@@ -67,7 +78,7 @@ def size_buffer(
 
     if wanted is None and cap is None:
         raise NotReadyError("it has no size: set replicas, limits, or a percentage of a scalableRef")
-    asked = wanted if scheduled is None else scheduled
+    asked = _first(scheduled, learnt, wanted)
     before_quota = min(count for count in (asked, cap, MAX_REPLICAS) if count is not None)
 
     pod = chunk.template.spec
@@ -79,7 +90,12 @@ def size_buffer(
 
     blocking = next((each for each in ledger.fits(applicable, other_charges) if each.fits < replicas), None)
     ledger.reserve(applicable, other_charges, blocking.fits if blocking else replicas)
-    return Size(share, wanted, scheduled, cap, cap_resource, before_quota, tight, replicas, blocking, base)
+    steps = share, wanted, scheduled, cap, cap_resource, before_quota, tight
+    return Size(*steps, replicas, blocking, base, learnt)
+
+
+def _first(*counts: int | None) -> int | None:
+    return next((each for each in counts if each is not None), None)
 
 
 def parse_limits(limits: dict[str, str | int | float]) -> Amounts:

@@ -16,6 +16,8 @@ from capacity.domain.objects.codec import to_document
 from capacity.domain.objects.meta import Condition, find_condition
 from capacity.domain.objects.pods import Named, PodTemplate
 from capacity.domain.pools.outlook import Doubt
+from capacity.domain.self_sizing.targets import CONDITION as SIZED
+from capacity.domain.self_sizing.targets import condition_of
 from capacity.domain.simulation.wording import Explanation, explain
 
 SIZING_CONDITIONS = (READY, LIMITED, AVAILABLE)
@@ -54,9 +56,10 @@ class BufferVerdict:
         """Once another controller has taken over, Headroom's condition stays only while it is true."""
         current = self.result.buffer.status
         left = find_condition(current.conditions, AVAILABLE)
-        if left is None or left.status == availability(self).status:
-            return current
-        return replace(current, conditions=tuple(each for each in current.conditions if each is not left))
+        gone = (SIZED,) if left is None or left.status == availability(self).status else (SIZED, AVAILABLE)
+        return replace(
+            current, conditions=tuple(each for each in current.conditions if each.type not in gone)
+        )
 
     def status(self, sizes: bool, template_generation: int | None, now: datetime) -> BufferStatus:
         """The whole status to store. Without `sizes`, only `Provisioning` is Headroom's to change."""
@@ -89,6 +92,10 @@ class BufferVerdict:
             owned.append(PROVISIONING)
         if self.provisioning and self.gets_status:
             wanted.append(self.provisioning)
+        if sizes or self.writers.headroom or self.provisioning:
+            owned.append(SIZED)
+            if (target := self.result.target) and target.applies and self.gets_status:
+                wanted.append(condition_of(target))
         return merge_conditions(buffer, wanted, owned, now)
 
 

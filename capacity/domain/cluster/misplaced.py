@@ -6,14 +6,14 @@ from typing import NamedTuple
 from capacity.domain.cluster.owners import ByUid, controllers_above, is_built_in
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Code, Finding, ObjectRef, ref
-from capacity.domain.names import BOOST_ANNOTATIONS, HPA_ANNOTATIONS, SCHEDULE_ANNOTATION
+from capacity.domain.names import BOOST_ANNOTATIONS, BUFFER_ANNOTATIONS, HPA_ANNOTATIONS
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import KubeObject, Metadata
 from capacity.domain.objects.pods import PodTemplate, TemplateMetadata
 from capacity.domain.objects.workloads import Workload
 
 _HOMES: dict[str, tuple[str, ...]] = {
-    SCHEDULE_ANNOTATION: (kinds.BUFFER.name,),
+    **dict.fromkeys(BUFFER_ANNOTATIONS, (kinds.BUFFER.name,)),
     **dict.fromkeys(HPA_ANNOTATIONS, (kinds.HPA.name,)),
     **dict.fromkeys(BOOST_ANNOTATIONS, (kinds.VPA.name, kinds.STARTUP_CPU_BOOST.name)),
 }

@@ -9,6 +9,7 @@ from capacity.domain.cluster.journal import Journal
 from capacity.domain.cluster.machines import Supply
 from capacity.domain.cluster.owners import MAX_OWNER_DEPTH
 from capacity.domain.cluster.pod_groups import PodGroup, PodGroups, Role
+from capacity.domain.cluster.steering import Steering
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.devices.claims import Devices
 from capacity.domain.fit.devices.stock import Stock
@@ -67,6 +68,7 @@ class Snapshot:
         self.boosted_pods: dict[str, Pod] = {}
         self.refused_buffers: Mapping[str, str] = {}  # By UID, why the autoscaler says that it adds no node.
         self.supply = Supply()  # What is known of machines beyond the cluster's objects.
+        self.steering: Steering | None = None  # Only a running Headroom has it.
         self.owner_kinds: Counter[tuple[str, str, str]] = Counter()  # By namespace, group and kind.
         self.admission_rules = object()  # Another object whenever the defaults for new pods may have changed.
         self._kind_states: Mapping[str, KindState] = {}

@@ -14,7 +14,7 @@ from capacity.domain.findings import Code, Finding, ObjectRef
 from capacity.domain.objects import codec
 from capacity.domain.objects.meta import FrozenSlim, Time
 
-EXCLUSIVE_POWERS = ("reconcile", "inject", "boost", "scale")
+EXCLUSIVE_POWERS = ("reconcile", "inject", "boost", "scale", "resize")
 TERM = timedelta(seconds=40)
 LEASE = ObjectRef("Lease", names.LEASE_NAMESPACE, names.LEASE)
 _CLAIM = names.PREFIX + "installation-"

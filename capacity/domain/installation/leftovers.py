@@ -17,8 +17,9 @@ from capacity.domain.objects.boost_record import ANNOTATION, OPEN_LABEL, Booster
 from capacity.domain.objects.buffers import BufferStatus, CapacityBuffer
 from capacity.domain.objects.cpu import Cpus
 from capacity.domain.objects.pods import Pod
+from capacity.domain.self_sizing.targets import CONDITION as SIZED
 
-UNDONE_WHEN_WITHDRAWN = ("boost", "inject")
+UNDONE_WHEN_WITHDRAWN = ("boost", "inject", "resize")
 _AFTER_EVERY_DEADLINE = datetime.max.replace(tzinfo=UTC)
 
 
@@ -58,6 +59,7 @@ def status_without_headroom(buffer: CapacityBuffer, taken_over: Collection[str])
         type_
         for type_ in (
             PROVISIONING,
+            SIZED,
             *([AVAILABLE] if has_controller else status.SIZING_CONDITIONS),
         )
         if not any(wrote_condition(each, type_) for each in others)

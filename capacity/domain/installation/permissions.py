@@ -98,6 +98,7 @@ def needed(autoscaler_namespace: str, custom: Iterable[CustomWorkload] = ()) -> 
             events,
             *lease,
         ],
+        "resize": [*_on(kinds.BUFFER, "patch"), *lease, *_of(UNINSTALL, _on(kinds.BUFFER, "patch"))],
     }
 
 

@@ -14,7 +14,7 @@ from capacity.domain.admission.defaults import with_field_defaults
 from capacity.domain.intake.operators import pods_of
 from capacity.domain.intake.signs import reads_as, section
 from capacity.domain.intake.slimming import slim
-from capacity.domain.names import PREFIX
+from capacity.domain.names import OWNER_SIZE_ANNOTATION, PREFIX
 from capacity.domain.objects import kinds
 from capacity.domain.objects.codec import convert, decode, without_nulls
 from capacity.domain.objects.kinds import Kind
@@ -153,7 +153,9 @@ def _name_the_field(error: msgspec.ValidationError, manifest: Manifest) -> str:
 
 
 def own_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
-    return {key: value for key, value in annotations.items() if key.startswith(PREFIX)}
+    """Picks those that people set for Headroom."""
+    own = (key for key in annotations if key.startswith(PREFIX) and key != OWNER_SIZE_ANNOTATION)
+    return {key: annotations[key] for key in own}
 
 
 def as_yaml(*manifests: Manifest) -> str:

@@ -10,6 +10,7 @@ from capacity.domain.boosts.sightings import previews
 from capacity.domain.boosts.tracking import printable
 from capacity.domain.boosts.view import Owner, View
 from capacity.domain.causes import Cause, CauseCode, Remedy
+from capacity.domain.cluster.families import workload_of
 from capacity.domain.cluster.loans import borrowers, cpu_on_loan, spec_after_boost
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects.boost_record import Booster, BoostOutcome, BoostRecord, open_record
@@ -19,7 +20,6 @@ from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.quantity import format_milli
 from capacity.domain.pools.batches import Batch
 from capacity.domain.simulation.forecast import Forecast
-from capacity.domain.waits.starts import workload_of
 
 Key = tuple[str, str]  # A namespace and a workload.
 _MOST_DECIDED = 8  # Each decision looks at every node.

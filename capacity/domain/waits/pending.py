@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from capacity.domain.boosts.view import View
 from capacity.domain.causes import Cause, CauseCode, Remedy
+from capacity.domain.cluster.families import family_name, workload_of
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Code, Finding, ObjectRef
 from capacity.domain.names import FARGATE_SCHEDULER
@@ -24,7 +25,7 @@ from capacity.domain.simulation.pending import (
 from capacity.domain.simulation.preemption import Loss
 from capacity.domain.simulation.wording import Explanation, explain
 from capacity.domain.waits.boosts import Boosts, Key
-from capacity.domain.waits.starts import cause_of, is_measured, workload_of
+from capacity.domain.waits.starts import cause_of, is_measured
 
 LONG = timedelta(minutes=2)
 MOST_EXPLAINED = 50
@@ -49,7 +50,11 @@ def waiting_pods(snapshot: Snapshot) -> Waiting:
 
 
 def report_waiting(waiting: Waiting, explained: Mapping[Key, Explanation]) -> Iterator[dict[str, Any]]:
-    for (namespace, workload), pods in waiting.items():
+    """Makes a row for each family, with the cause of its oldest pod."""
+    families: dict[Key, tuple[Key, list[Pod]]] = {}
+    for key, pods in waiting.items():
+        families.setdefault((key[0], family_name(key[1])), (key, []))[1].extend(pods)
+    for (namespace, workload), (oldest, pods) in families.items():
         created = Counter((int(oldest_first(pod)[0].timestamp()), pod.is_unschedulable) for pod in pods)
         yield {
             "namespace": namespace,
@@ -60,7 +65,7 @@ def report_waiting(waiting: Waiting, explained: Mapping[Key, Explanation]) -> It
                 (oldest_first(each)[0] for each in pods if each.is_unschedulable), None
             ),
             "cause": cause_of(pods[0]),
-            "cause_code": explained.get((namespace, workload), Explanation()).cause_code,
+            "cause_code": explained.get(oldest, Explanation()).cause_code,
             "created": [[*key, count] for key, count in created.items()],
         }
 

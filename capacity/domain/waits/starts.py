@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from capacity.domain.boosts.revert import condition_since
 from capacity.domain.buffers.result import BufferResult
+from capacity.domain.cluster.families import family_of
 from capacity.domain.cluster.held_room import holder_of
-from capacity.domain.cluster.owners import topmost_owner
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import demand_of_pod
 from capacity.domain.objects import kinds
@@ -20,7 +20,6 @@ from capacity.domain.objects.boost_record import BoostOutcome, record_of
 from capacity.domain.objects.meta import find_condition
 from capacity.domain.objects.pause_pods import only_pauses
 from capacity.domain.objects.pods import Pod
-from capacity.domain.objects.workloads import parent_name
 
 SLOW_SECONDS = 10
 FIRST_LOOK_BACK = 3600
@@ -102,7 +101,7 @@ class Meter:
                 if scheduled is None and _is_old_news(pod, snapshot, progress):
                     continue
                 progress.open[uid] = Start(
-                    pod.namespace, workload_of(pod, snapshot), pod.name, int(created.timestamp())
+                    pod.namespace, family_of(pod, snapshot), pod.name, int(created.timestamp())
                 )
                 if is_catching_up and scheduled and scheduled - progress.open[uid].created >= SLOW_SECONDS:
                     progress.open[uid].waited, progress.open[uid].room = True, Room.UNKNOWN
@@ -205,15 +204,6 @@ def is_measured(pod: Pod, snapshot: Snapshot) -> bool:
         or pod.goes_with_its_node
         or (only_pauses(pod) and snapshot.priority_of(pod.spec) < 0)
     )
-
-
-def workload_of(pod: Pod, snapshot: Snapshot) -> str:
-    owner = topmost_owner(pod, snapshot.by_uid) or f"Pod/{pod.metadata.generate_name or pod.name}"
-    revision = pod.metadata.labels.get("pod-template-hash")
-    # Not mirrored yet, or gone.
-    if revision and owner.startswith("ReplicaSet/") and owner.endswith(f"-{revision}"):
-        owner = f"Deployment/{parent_name(owner.partition('/')[2])}"
-    return owner[:320]
 
 
 def cause_of(pod: Pod) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from capacity.domain.causes import Cause, CauseCode, Remedy
+from capacity.domain.cluster.families import workload_of
 from capacity.domain.cluster.ownership import BARE_POD
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.unverified import unverified_constraints
@@ -19,7 +20,7 @@ from capacity.domain.pools.outlook import Outlook, Verdict
 from capacity.domain.simulation.wording import explain
 from capacity.domain.waits.boosts import Key
 from capacity.domain.waits.pending import Diagnosis, diagnoses, not_for_want_of_room
-from capacity.domain.waits.starts import cause_of, workload_of
+from capacity.domain.waits.starts import cause_of
 from capacity.domain.why.coverage import can_place
 from capacity.domain.why.question import Subject
 from capacity.domain.why.report import Lacking, NodeState, Preempted, Stage

@@ -6,9 +6,10 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: [] # Names of Secrets.
 
-# Some of author, reconcile, inject, boost and scale, or all. With none, Headroom only reads.
+# Some of author, reconcile, inject, boost and scale, or all; and resize, which all leaves out.
+# With none, Headroom only reads.
 powers: []
-# For tools that only render the chart: boost or inject, for the one sync that takes it out of `powers`.
+# For tools that only render the chart: boost, inject or resize, for the one sync that takes it out of `powers`.
 withdraw: []
 # As pages and the API show it. History is kept under this name.
 clusterName: in-cluster

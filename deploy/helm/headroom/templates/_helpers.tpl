@@ -1,6 +1,7 @@
 {{/* The granted powers, separated by commas. */}}
 {{- define "headroom.powers" -}}
-{{- has "all" .Values.powers | ternary (list "author" "reconcile" "inject" "boost" "scale") (.Values.powers | default list) | uniq | join "," -}}
+{{- $all := has "all" .Values.powers | ternary (list "author" "reconcile" "inject" "boost" "scale") list -}}
+{{- without (concat $all (.Values.powers | default list)) "all" | uniq | join "," -}}
 {{- end }}
 
 {{/* Takes the root and a power. Empty unless it is granted. */}}

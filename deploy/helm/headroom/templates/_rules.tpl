@@ -8,6 +8,7 @@ A test holds it equal to capacity/domain/installation/permissions.py.
 {{- $holding := printf "[{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}, %s]" (printf $lease "update") }}
 {{- $ending := printf "[%s]" (printf $lease "delete") }}
 {{- $status := "{apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers/status], verbs: [patch]}" }}
+{{- $spec := "{apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers], verbs: [patch]}" }}
 {{- $events := `{apiGroups: [""], resources: [events], verbs: [create]}` }}
 {{- $resize := `{apiGroups: [""], resources: [pods], verbs: [get, patch]}, {apiGroups: [""], resources: [pods/resize], verbs: [patch]}` }}
 {{- $webhook := "{apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [zz-kube-headroom], verbs: [%s]}" }}
@@ -55,6 +56,9 @@ worker:
       - {apiGroups: [{{ .group }}], resources: [{{ .resource }}/scale], verbs: [update]}
       {{- end }}
     default: {{ $holding }}
+  resize:
+    "": [{{ $spec }}]
+    default: {{ $holding }}
 webhook:
   boost:
     "":
@@ -81,6 +85,9 @@ uninstall:
     "": [{{ $resize }}, {{ printf $webhook "delete" }}]
     default: {{ $ending }}
   scale:
+    default: {{ $ending }}
+  resize:
+    "": [{{ $spec }}]
     default: {{ $ending }}
 {{- end }}
 

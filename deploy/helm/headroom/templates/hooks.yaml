@@ -12,7 +12,7 @@
 {{- $before := (lookup "v1" "ConfigMap" .Release.Namespace (print .Release.Name "-settings")).data | default dict }}
 {{- $had := concat (get $before "HEADROOM_ALLOW" | splitList ",") .Values.withdraw }}
 {{- $withdrawn := list }}
-{{- range list "boost" "inject" }}
+{{- range list "boost" "inject" "resize" }}
 {{- if and (has . $had) (not (has . $powers)) }}
 {{- $withdrawn = append $withdrawn . }}
 {{- end }}
@@ -20,9 +20,15 @@
 {{- if $withdrawn }}
 {{- $args := list "withdraw" (join "," $withdrawn) (print "--allow=" (join "," $powers)) }}
 {{- $rules := dict }}
+{{- /* The running worker would make each placeholder again, and write each status and size again. */}}
+{{- $bindings := list }}
 {{- if has "inject" $withdrawn }}
-{{- /* The running worker would make each placeholder again, and write each status again. */}}
-{{- $bindings := list (print .Release.Name "-inject") (has "reconcile" $powers | ternary "" (print .Release.Name "-reconcile")) | compact }}
+{{- $bindings = list (print .Release.Name "-inject") (has "reconcile" $powers | ternary "" (print .Release.Name "-reconcile")) | compact }}
+{{- end }}
+{{- if has "resize" $withdrawn }}
+{{- $bindings = append $bindings (print .Release.Name "-resize") }}
+{{- end }}
+{{- if $bindings }}
 {{- range $bindings }}
 {{- $args = append $args (print "--revoke=" .) }}
 {{- end }}
