@@ -34,8 +34,10 @@ def drop_tables():
 def first_models(transactional_db):
     drop_tables()
     yield migrate(MigrationExecutor(connection).loader.graph.root_nodes(APP))
-    drop_tables()
-    migrate()
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):  # The test has failed half way.
+        drop_tables()
+        migrate()
 
 
 def value_for(field):

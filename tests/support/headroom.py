@@ -1,6 +1,7 @@
 """The real `headroom` command as a child process. A failed test's report shows its output."""
 
 import atexit
+import fcntl
 import os
 import re
 import secrets
@@ -10,12 +11,12 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 
 import pytest
 import requests
 import yaml
+from django.db import connection
 
 from capacity.local.processes import Processes, free_port
 from tests.support import manifests
@@ -26,7 +27,12 @@ START_SECONDS = 180
 LOG_LINES_SHOWN = 150
 
 _NOT_INHERITED = ("HEADROOM_", "DJANGO_", "KUBE", "PYTHONPATH", "PYTHONUNBUFFERED", "PYTHONDONTWRITE")
+_RUN_FOLDER = "HEADROOM_TEST_RUN_FOLDER"
 _reported = []
+
+
+def pytest_configure():
+    _folder_of_the_run()  # Before the workers start, so that they inherit it.
 
 
 def pytest_runtest_logstart():
@@ -70,13 +76,31 @@ def run_headroom(directory, *args, executable=EXECUTABLE, env=None):
     )
 
 
-@cache
+def _folder_of_the_run():
+    if _RUN_FOLDER not in os.environ:
+        os.environ[_RUN_FOLDER] = tempfile.mkdtemp(prefix="headroom-run-")
+        atexit.register(shutil.rmtree, os.environ[_RUN_FOLDER], ignore_errors=True)
+    return Path(os.environ[_RUN_FOLDER])
+
+
 def _migrated_data():
-    """Migrating takes seconds, so it is done once. tests/install starts from nothing."""
-    folder = Path(tempfile.mkdtemp(prefix="headroom-migrated-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    run_headroom(folder, "manage", "migrate").check_returncode()
-    return folder / "default-data"
+    """Migrating takes seconds, so all workers copy one result. tests/install starts from nothing."""
+    folder = _folder_of_the_run()
+    with (folder / "migrating.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "migrated").exists():
+            run_headroom(folder, "manage", "migrate", "--skip-checks").check_returncode()
+            (folder / "default-data").rename(folder / "migrated")
+    return folder / "migrated"
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    """Django's test database on SQLite starts as such a copy too."""
+    if connection.vendor != "sqlite":
+        return False
+    shutil.copy(_migrated_data() / "headroom.sqlite3", connection.settings_dict["TEST"]["NAME"])
+    return True
 
 
 class Headroom:
