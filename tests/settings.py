@@ -12,6 +12,8 @@ for _name in [
     del os.environ[_name]
 os.environ["HEADROOM_DATA_DIR"] = _data_dir = tempfile.mkdtemp(prefix="headroom-tests-")
 atexit.register(shutil.rmtree, _data_dir, ignore_errors=True)
+# Each process that imports numpy would start a thread for each core, which spins before it sleeps.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 if os.environ.get("HEADROOM_TEST_DATABASE") == "postgresql":
     import pytest
 
@@ -31,3 +33,5 @@ if "HEADROOM_DATABASE_URL" not in os.environ:
 # Users of different tests share ids, and so would share a count.
 REQUESTS_PER_MINUTE = 100_000
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Each test's client would index every static file. A real Headroom, as in tests/e2e, still does.
+WHITENOISE_AUTOREFRESH = True
