@@ -13,7 +13,9 @@ COLOURS_ONLY = {"runOnly": ["color-contrast", "link-in-text-block"], "resultType
 
 
 def serious(page, options):
-    found = Axe().run(page, options=options).response["violations"]
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    found = page.evaluate("async options => (await axe.run(options)).violations", options)
     return [
         (each["id"], node["html"][:100])
         for each in found
