@@ -78,7 +78,8 @@ class ControlPlane(Sandbox):
 
     def _resources(self):
         groups = self.api.request("GET", "/apis")["groups"]
-        for path in ("/api/v1", *(f"/apis/{each['preferredVersion']['groupVersion']}" for each in groups)):
+        # Pods come after the workloads that would replace them.
+        for path in (*(f"/apis/{each['preferredVersion']['groupVersion']}" for each in groups), "/api/v1"):
             served = self.api.request("GET", path)
             for each in served["resources"]:
                 if {"list", "delete"} <= set(each["verbs"]) and each["name"] not in _LEFT_ALONE:
