@@ -7,7 +7,6 @@ from django.db.models import Q
 from django.utils import timezone
 
 from capacity.config import Power, config
-from capacity.domain.boosts.findings import NOT_THE_HOLDER
 from capacity.domain.boosts.publishing import rules_of, usage_of
 from capacity.domain.boosts.view import Survey
 from capacity.domain.objects import codec
@@ -36,7 +35,8 @@ def publish(run: Run) -> None:
         last = run.kept(_Last)
         rules = rules_of(snapshot, config().boosting, codec.convert(cluster.survey, Survey), halted)
         if Power.BOOST in config().allow - powers:
-            rules.obstacle = NOT_THE_HOLDER
+            rules.obstacle = "this Headroom does not hold the boost permission on the cluster"
+            rules.lacks_permission = True
         usage, last.trail = usage_of(snapshot, rules, buffers.verdicts, timezone.now(), last.trail)
         view = pack_view(snapshot.node_table, rules, usage)
     if cluster.synced_at and cluster.reconciled_at and run.lease.is_held:

@@ -32,6 +32,11 @@ FORMAT_VERSION = 2  # Raise it when an earlier release would misread a dump.
 class Entry(NamedTuple):
     """One object, not yet decoded."""
 
-    place: str
+    start: str  # The file and line of the object, or of the outermost JSON list around it.
     json: bytes | msgspec.Raw
     implied: TypeMeta = TypeMeta()
+    path: str = ""  # The way to it from there.
+
+    @property
+    def place(self) -> str:
+        return self.start + self.path

@@ -49,7 +49,7 @@ def read_list(name: str, data: bytes | mmap) -> Iterator[Entry] | None:
         for index, item in enumerate(found.items):
             if isinstance(data, mmap) and not index % _RELEASE_EVERY:
                 data.madvise(MADV_DONTNEED)  # Pages that have been read would count as this process's memory.
-            yield Entry(f"{name}:{line} items[{index}]", item, implied)
+            yield Entry(f"{name}:{line}", item, implied, f" items[{index}]")
 
     stated = TypeMeta(found.api_version, found.kind)
     return entries(stated.of_items) if stated.is_list else None
@@ -79,7 +79,7 @@ def read_json(name: str, text: str) -> Iterator[Entry]:
 def open_lists(entry: Entry, depth: int = 0) -> Iterator[tuple[Entry, TypeMeta]]:
     """Yield the entry with its type, or else the items of the list that it is."""
     if depth > limits.MAX_DEPTH:
-        raise InputError(entry.place.partition(" items[")[0], limits.TOO_DEEP)
+        raise InputError(entry.start, limits.TOO_DEEP)
     try:
         outline = _outline(entry.json)
     except msgspec.ValidationError:
@@ -101,7 +101,7 @@ def open_lists(entry: Entry, depth: int = 0) -> Iterator[tuple[Entry, TypeMeta]]
         except msgspec.ValidationError as error:
             raise InputError(entry.place, f"{stated.kind}: items must be a list") from error
     for index, item in enumerate(items):
-        yield from open_lists(Entry(f"{entry.place} items[{index}]", item, implied), depth + 1)
+        yield from open_lists(Entry(entry.start, item, implied, f"{entry.path} items[{index}]"), depth + 1)
 
 
 def _text(value: object, default: str) -> str:

@@ -30,7 +30,6 @@ from capacity.domain.pools.reading import pools_of
 _PATIENCE = {Booster.VPA: timedelta(seconds=150)}
 _USUAL_PATIENCE = timedelta(seconds=30)
 # Another finding says why.
-NOT_THE_HOLDER = "this Headroom does not hold the boost permission on the cluster"
 
 
 def fit_findings(snapshot: Snapshot, settings: BoostSettings, now: datetime) -> Iterator[Finding]:
@@ -83,7 +82,8 @@ def overdue_findings(snapshot: Snapshot, policies: Policies, now: datetime) -> I
 
 def obstacle_findings(rules: Rules) -> Iterator[Finding]:
     if (
-        rules.obstacle not in ("", NOT_THE_HOLDER)
+        rules.obstacle
+        and not rules.lacks_permission
         and rules.survey.can_resize is not None
         and (rules.vpas or rules.boosts)
     ):

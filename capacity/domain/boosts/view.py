@@ -51,6 +51,7 @@ class Rules(Slim):
     evictors: dict[str, VerticalPodAutoscaler] = {}
     # By UID, the workloads that decide which is a new pod's topmost controller: operators' and their own.
     upper_owners: dict[str, Workload] = {}
+    lacks_permission: bool = False  # The obstacle is that another installation may hold it.
 
 
 class Owner(NamedTuple):

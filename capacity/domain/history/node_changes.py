@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum
 from typing import NamedTuple
 
 from capacity.domain.buffers.result import BufferResult
@@ -9,27 +10,34 @@ from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.inventory.nodes import NodeState
 from capacity.domain.phrases import first_few
 
-# For one node, and for several.
-_JOINED, _LEFT = ("joined", "joined"), ("was deleted", "were deleted")
-_UNCORDONED, _READY = ("was uncordoned", "were uncordoned"), ("became Ready", "became Ready")
-_LOST = {
-    NodeState.CORDONED.value: ("was cordoned", "were cordoned"),
-    NodeState.NOT_READY.value: ("went NotReady", "went NotReady"),
-}
+
+class Happening(Enum):
+    """Each has its verb for one node, and for several."""
+
+    JOINED = "joined", "joined"
+    DELETED = "was deleted", "were deleted"
+    CORDONED = "was cordoned", "were cordoned"
+    UNCORDONED = "was uncordoned", "were uncordoned"
+    NOT_READY = "went NotReady", "went NotReady"
+    READY = "became Ready", "became Ready"
+
+
+_LOST = {NodeState.CORDONED.value: Happening.CORDONED, NodeState.NOT_READY.value: Happening.NOT_READY}
 
 
 class NodeChange(NamedTuple):
-    verbs: tuple[str, str]
+    what: Happening
     nodes: list[str]
 
     def __str__(self) -> str:
+        of_one, of_several = self.what.value
         if len(self.nodes) == 1:
-            return f"Node {self.nodes[0]} {self.verbs[0]}"
-        return f"{len(self.nodes):,} nodes {self.verbs[1]}: {first_few(self.nodes)}"
+            return f"Node {self.nodes[0]} {of_one}"
+        return f"{len(self.nodes):,} nodes {of_several}: {first_few(self.nodes)}"
 
     @property
     def is_loss(self) -> bool:
-        return self.verbs in (_LEFT, *_LOST.values())
+        return self.what in (Happening.DELETED, *_LOST.values())
 
     def by_buffer(
         self, buffers: Sequence[BufferResult], table: NodeTable
@@ -50,6 +58,13 @@ def node_changes(before: Mapping[str, str], after: Mapping[str, str]) -> list[No
     for name in sorted(before.keys() | after.keys()):
         old, new = before.get(name), after.get(name)
         if old != new:
-            back = _UNCORDONED if old == NodeState.CORDONED else _READY
-            groups[_LEFT if new is None else _JOINED if old is None else _LOST.get(new, back)].append(name)
+            groups[_happening(old, new)].append(name)
     return [NodeChange(*each) for each in groups.items()]
+
+
+def _happening(old: str | None, new: str | None) -> Happening:
+    if new is None:
+        return Happening.DELETED
+    if old is None:
+        return Happening.JOINED
+    return _LOST.get(new, Happening.UNCORDONED if old == NodeState.CORDONED else Happening.READY)

@@ -57,3 +57,9 @@ def test_a_bad_option_and_a_missing_buffer_are_named():
 def test_it_says_why_no_pod_is_boosted(paused, can_resize, messages):
     rules = rules_of(snapshot_of(vpa()), BoostSettings(Options(), paused=paused), Survey(can_resize), ())
     assert [each.message for each in obstacle_findings(rules)] == messages
+
+
+def test_a_permission_that_is_held_elsewhere_is_no_finding_about_boosts():
+    rules = rules_of(snapshot_of(vpa()), BoostSettings(Options(), paused=True), Survey(True), ())
+    rules.lacks_permission = True
+    assert [*obstacle_findings(rules)] == []
