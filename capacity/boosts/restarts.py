@@ -93,7 +93,7 @@ def _resize_up(client: Client, candidate: Candidate, pod: Pod, record: BoostReco
     if record.outcome == BoostOutcome.SKIPPED or open_record(candidate.pod):
         return
     try:
-        resize(client, pod, {name: each.granted for name, each in record.containers.items()})
+        resize(client, pod, record.grants)
     except KubeError as error:
         if error.status not in (400, 403, 422):
             raise

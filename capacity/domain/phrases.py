@@ -11,3 +11,8 @@ def first_few(names: Sequence[str], most: int = 5, total: int = 0) -> str:
     """`total` is for a list that was cut before."""
     more = max(total, len(names)) - most
     return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def sentence(text: str) -> str:
+    """Give a clause its capital and its full stop."""
+    return f"{text[:1].upper()}{text[1:]}."

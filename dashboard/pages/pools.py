@@ -11,7 +11,7 @@ from capacity.config import config
 from capacity.domain.findings import Code
 from capacity.domain.objects import kinds
 from capacity.domain.objects.quantity import format_milli, parse_milli
-from capacity.domain.phrases import counted, first_few
+from capacity.domain.phrases import counted, first_few, sentence
 from capacity.domain.pools.outlook import short_name
 from capacity.domain.pools.report import MOST_TYPES, PoolState
 from capacity.domain.simulation.forecast import RESOURCES
@@ -217,7 +217,7 @@ class PoolPage(DetailPage[Pool]):
         series = pool_series(scope.user, pool, scope.window)
         coming = f", and {pool.nodes_on_their_way:,} on the way" * bool(pool.nodes_on_their_way)
         wait = f" A new one takes about {duration(pool.seconds)}." if pool.seconds else ""
-        why = pool.reason and f"{pool.reason[:1].upper()}{pool.reason[1:]}. "
+        why = pool.reason and f"{sentence(pool.reason)} "
         detail = f"{why}It has {counted(pool.nodes, 'node')}{coming}.{wait}"
         return {
             "title": name,

@@ -26,8 +26,7 @@ def has_new_template(workload: Workload, snapshot: Snapshot) -> bool:
     before, pod = snapshot.edited[workload.key], snapshot.newest_pod(workload)
     if before and before.program and workload.program and before.program != workload.program:
         return True
-    old = (before and pod_template_of(before)) or (pod and template_behind(pod, snapshot))
-    if old is None or (old is new and before is None):
+    if not (old := _running_template(workload, snapshot)):
         return not (pod and _could_make(new, pod))
     # Applying a manifest keeps the labels and annotations that others have added.
     marks = ((new.metadata.labels, old.metadata.labels), (new.metadata.annotations, old.metadata.annotations))
@@ -36,13 +35,10 @@ def has_new_template(workload: Workload, snapshot: Snapshot) -> bool:
 
 def asks_for_the_same(workload: Workload, snapshot: Snapshot) -> bool:
     """Whether a workload's new pods differ from today's only in their program, such as images and `env`."""
-    before, pod = snapshot.edited.get(workload.key), snapshot.newest_pod(workload)
-    new, old = (
-        pod_template_of(workload),
-        (before and pod_template_of(before)) or (pod and template_behind(pod, snapshot)),
-    )
-    if not (new and old) or (old is new and before is None):
+    new, old = pod_template_of(workload), _running_template(workload, snapshot)
+    if not (new and old):
         return False
+    before = snapshot.edited.get(workload.key)
     if before and (before.unread, before.unread_in_pods) != (workload.unread, workload.unread_in_pods):
         return False
 
@@ -54,6 +50,16 @@ def asks_for_the_same(workload: Workload, snapshot: Snapshot) -> bool:
         return _meaning(replace(spec, containers=apps, init_containers=inits))
 
     return asked(new.spec) == asked(old.spec) and injector_switches(new) == injector_switches(old)
+
+
+def _running_template(workload: Workload, snapshot: Snapshot) -> Template | None:
+    """Find the template from before the change, where the input shows it."""
+    before, pod = snapshot.edited.get(workload.key), snapshot.newest_pod(workload)
+    old = pod_template_of(before) if before else None
+    if old is None and pod:
+        old = template_behind(pod, snapshot)
+    is_the_change_itself = before is None and old is pod_template_of(workload)
+    return None if is_the_change_itself else old
 
 
 def _meaning(spec: PodSpec) -> Any:

@@ -66,9 +66,7 @@ class Candidate:
         return max(0, self.owner.replicas - self.owner.pods - in_flight - 1)
 
     def reservation(self, record: BoostRecord) -> Reservation:
-        granted = pod_cpu(
-            with_cpus(self.pod.spec, {name: each.granted for name, each in record.containers.items()})
-        )
+        granted = pod_cpu(with_cpus(self.pod.spec, record.grants))
         unboosted = pod_cpu(with_cpus(self.pod.spec, record.originals))
         if self.is_restart:  # It has its node, and takes only what is added.
             more = granted.request - unboosted.request, (granted.limit or 0) - (unboosted.limit or 0)

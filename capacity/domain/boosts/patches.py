@@ -19,9 +19,8 @@ UNLABELLING_PATCH: Document = {"metadata": {"labels": {OPEN_LABEL: None}}}
 
 def admission_patch(pod: Pod, record: BoostRecord) -> list[Document]:
     """Build the boost's JSON patch. It writes labels and annotations whole, so `pod` must have them all."""
-    granted = {name: each.granted for name, each in record.containers.items()}
     annotations, patch = {ANNOTATION: str(record)}, []
-    boosted = with_cpus(pod.spec, granted).containers
+    boosted = with_cpus(pod.spec, record.grants).containers
     for index, (before, after) in enumerate(zip(pod.spec.containers, boosted, strict=True)):
         if before == after:
             continue

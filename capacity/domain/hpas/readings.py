@@ -1,11 +1,11 @@
 """The metrics that an HPA reads, and what was read for them."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from capacity.domain.objects.durations import go_seconds
 from capacity.domain.objects.hpas import (
     HorizontalPodAutoscaler,
     MetricSource,
@@ -14,8 +14,6 @@ from capacity.domain.objects.hpas import (
     PodMetrics,
 )
 
-_DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d+)?)(h|ms|m|s)")
-_UNIT_SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _DEFAULT_UTILIZATION = 80
 
 
@@ -68,9 +66,7 @@ def _sample(metrics: PodMetrics, source: MetricSource) -> MetricSample | None:
     ]
     if not usage or None in usage:
         return None
-    seconds = sum(
-        float(amount) * _UNIT_SECONDS[unit] for amount, unit in _DURATION_PART.findall(metrics.window[:40])
-    )
+    seconds = go_seconds(metrics.window[:40]) or 0
     return MetricSample(
         sum(each.milli for each in usage if each), metrics.timestamp, timedelta(seconds=min(seconds, 10**6))
     )

@@ -105,6 +105,10 @@ class BoostRecord(Slim):
         return {name: each.original for name, each in self.containers.items()}
 
     @property
+    def grants(self) -> Cpus:
+        return {name: each.granted for name, each in self.containers.items()}
+
+    @property
     def targets(self) -> Cpus:
         return {name: each.target for name, each in self.containers.items()}
 

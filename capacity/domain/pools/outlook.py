@@ -9,7 +9,7 @@ import msgspec
 
 from capacity.domain.causes import Cause
 from capacity.domain.cluster.machines import price_of
-from capacity.domain.phrases import counted, first_few
+from capacity.domain.phrases import counted, first_few, sentence
 from capacity.domain.pools.batches import Batch
 from capacity.domain.pools.catalogue import price_gap
 from capacity.domain.pools.doubts import doubts_of_nodes
@@ -101,9 +101,9 @@ class Outlook(msgspec.Struct, frozen=True):
             why = "no node pool suits them" if self.suits_no_pool else str(self.blocked_by[0])
             certain = counted(self.blocked_pods - self.pods_in_doubt, "pod")
             more = f", and perhaps none for {self.pods_in_doubt:,} more" * bool(self.pods_in_doubt)
-            return f"{before}No node can be added for {certain}{more}. {_sentence(why)}"
+            return f"{before}No node can be added for {certain}{more}. {sentence(why)}"
         about = f" for {counted(self.blocked_pods, 'pod')}" if self.blocked_pods else ""
-        return f"{before}Whether nodes will come{about} is not known. {_sentence(self.reason)}"
+        return f"{before}Whether nodes will come{about} is not known. {sentence(self.reason)}"
 
     def despite(self, refusal: str) -> "Outlook":
         """The autoscaler's own word counts for more than what is foreseen."""
@@ -233,7 +233,3 @@ def outlook_in(stored: object) -> Outlook:
 def short_name(pool: str) -> str:
     """GKE names a group by its whole URL, and EKS adds a UUID."""
     return found[1] if (found := EKS_NAME.fullmatch(pool)) else pool.rpartition("/")[2]
-
-
-def _sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:]}."

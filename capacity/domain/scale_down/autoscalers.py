@@ -13,6 +13,7 @@ from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.nodes import tolerates
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import Node, Taint
+from capacity.domain.objects.durations import go_seconds
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.pools import NodeGroup, NodePool
 from capacity.domain.phrases import counted, first_few
@@ -27,8 +28,6 @@ _KNOWN_CONTROLLERS = ("ReplicaSet", "StatefulSet", "Job", "ReplicationController
 _KNOWN_POLICIES = ("WhenEmpty", "WhenEmptyOrUnderutilized")
 _SYSTEM_POD_HOLDS = timedelta(hours=1)
 _LONGEST_START = timedelta(minutes=15)
-_UNIT_SECONDS = {"h": 3600, "ms": 1e-3, "m": 60, "s": 1, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
-_DURATION_PART = re.compile(rf"([0-9]{{1,12}}(?:\.[0-9]{{1,12}})?)({'|'.join(_UNIT_SECONDS)})")
 _MARK_AS_SAFE = f'annotate its pods with {names.SAFE_TO_EVICT}: "true"'
 
 
@@ -155,9 +154,8 @@ class Karpenter(Autoscaler):
 
     def _is_within(self, duration: str, pod: Pod) -> bool:
         """Whether a pod started less than this long ago. Karpenter ignores a value that is no duration."""
-        if _DURATION_PART.sub("", duration):
+        if (seconds := go_seconds(duration)) is None:
             return False
-        seconds = sum(float(size) * _UNIT_SECONDS[unit] for size, unit in _DURATION_PART.findall(duration))
         now = self.evictions.now
         return (now - (pod.status.start_time or now)).total_seconds() < seconds
 
