@@ -95,7 +95,7 @@ def _migrated_data():
 
 
 @pytest.fixture(scope="session")
-def django_db_keepdb():
+def django_db_keepdb(django_db_modify_db_settings):
     """Django's test database on SQLite starts as such a copy too."""
     if connection.vendor != "sqlite":
         return False
