@@ -213,6 +213,7 @@ def test_the_buffer_offered_for_pause_pods_applies_and_gives_the_same_room(
 
     eventually(lambda: running_on() == nodes and held() == [(0, 2000, 2**30, 2000)] * 2)
     found = f"findings/?namespace={namespace}&code=pause-pods"
+    headroom.settle()  # Another job lists the nodes, and may be ahead of the findings.
     (finding,) = headroom.results(found)
     (tmp_path / "buffer.yaml").write_text(finding["manifest"])
     kubectl(sandbox, "apply", "-f", str(tmp_path / "buffer.yaml"))
