@@ -7,7 +7,19 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks import deciding, explaining, failures, gating, history, placing, running, syncing, workers
+from benchmarks import (
+    closed_loop,
+    deciding,
+    explaining,
+    failures,
+    gating,
+    history,
+    placing,
+    running,
+    self_sizing,
+    syncing,
+    workers,
+)
 from benchmarks.seeding import PODS_PER_NODE, Size, seeded_sandbox
 
 _OF_A_RUNNING_HEADROOM = {"pages", "latency", "postgres", "admission"}
@@ -19,6 +31,9 @@ _PARTS = (
     "idle",
     "history",
     "why",
+    "traces",
+    "targets",
+    "loop",
     *sorted(_OF_THE_FULL_CLUSTER),
     "workers",
 )
@@ -28,7 +43,10 @@ _PARTS = (
 @click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
 @click.option("--nodes", type=click.IntRange(500, 9999), default=5000, show_default=True)
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
-def main(parts: tuple[str, ...], nodes: int, rounds: int) -> None:
+@click.option(
+    "--traces", multiple=True, type=click.Path(True, False, path_type=Path), help="More CSV files' folder."
+)
+def main(parts: tuple[str, ...], nodes: int, rounds: int, traces: tuple[Path, ...]) -> None:
     """Run these benchmarks, or all. The full size needs about 20 GB of memory."""
     chosen, size, small = set(parts or _PARTS), Size(nodes), Size(nodes // 10)
     print(f"{nodes:,} nodes, {nodes * PODS_PER_NODE:,} pods; {os.cpu_count()} cores, {platform.machine()}")
@@ -47,7 +65,13 @@ def main(parts: tuple[str, ...], nodes: int, rounds: int) -> None:
             history.run(directory / "history")
         if "why" in chosen:
             explaining.run(directory / "why", rounds)
-        if chosen <= {"startup", "deciding", "failures", "idle", "history", "why"}:
+        if "traces" in chosen:
+            self_sizing.replay_traces(traces)
+        if "targets" in chosen:
+            self_sizing.keep_many(directory / "targets")
+        if "loop" in chosen:
+            closed_loop.run(directory / "loop")
+        if chosen.isdisjoint({*_OF_THE_FULL_CLUSTER, "workers"}):
             return
         with seeded_sandbox(directory / "tenth-cluster", small) as tenth:
             if chosen & _OF_THE_FULL_CLUSTER:

@@ -19,13 +19,13 @@ _Series = Iterator[tuple[str, Iterator[tuple[int, int]]]]
 def run(directory: Path) -> None:
     directory.mkdir()
     _importing(directory)
-    seconds = [[float(_in_django(directory, "costing", each))] for each in (_WORKLOADS, _WORKLOADS // 10)]
+    seconds = [[float(in_django(directory, "costing", each))] for each in (_WORKLOADS, _WORKLOADS // 10)]
     report_ratio("Cost over 30 days: 200 busy buffers / 20", *seconds, "s", "at most 2x")
     for workloads in (_WORKLOADS, 5000):
-        print(_in_django(directory, "waits", workloads), end="")
+        print(in_django(directory, "waits", workloads), end="")
 
 
-def _in_django(directory: Path, module: str, size: int) -> str:
+def in_django(directory: Path, module: str, size: int) -> str:
     """What that module's `measure` prints, on a database of its own."""
     data, code = directory / f"{module}-{size}", f"from benchmarks.{module} import measure; measure({size})"
     env = environment(directory, HEADROOM_DATA_DIR=data, HEADROOM_PRODUCTION="false", PYTHONPATH=Path.cwd())

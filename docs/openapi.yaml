@@ -5,6 +5,108 @@ info:
   description: 'A script sends `Authorization: Bearer TOKEN`. On this page, your own
     sign-in is enough.'
 paths:
+  /api/v1/advice/{cluster}/:
+    get:
+      operationId: advice_retrieve
+      description: What one buffer that sizes itself would have held for a pool, or
+        for the pods of a selector.
+      parameters:
+      - in: query
+        name: arrival_seconds
+        schema:
+          type: integer
+          maximum: 86400
+          minimum: 1
+        description: In place of the observed time.
+      - in: path
+        name: cluster
+        schema:
+          type: string
+        required: true
+      - in: query
+        name: namespace
+        schema:
+          type: string
+          default: ''
+          minLength: 1
+      - in: query
+        name: pool
+        schema:
+          type: string
+          default: ''
+          minLength: 1
+      - in: query
+        name: selector
+        schema:
+          type: string
+          default: ''
+          minLength: 1
+        description: Of pods in that namespace, such as app=runner.
+      - in: query
+        name: target
+        schema:
+          type: number
+          format: double
+          maximum: 99.9
+          minimum: 50
+          default: 95.0
+        description: The percentage of new pods that should find room at once, for
+          `self_sizing`.
+      tags:
+      - advice
+      security:
+      - knoxApiToken: []
+      - cookieAuth: []
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GroupAdvice'
+          description: ''
+        '400':
+          description: The input is not valid. `fields` names what is wrong.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '401':
+          description: There is no valid token or login.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '403':
+          description: The role, its limits, Headroom's permissions or the cluster
+            do not allow it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '404':
+          description: It does not exist, or is outside the account's limits.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '413':
+          description: The body is too large.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '429':
+          description: Too many requests. `Retry-After` has the seconds to wait.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+        '503':
+          description: The database or, for a write, the cluster is unavailable.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
   /api/v1/boosts/:
     get:
       operationId: boosts_list
@@ -3105,8 +3207,8 @@ paths:
   /api/v1/workloads/{cluster}/{namespace}/{kind}/{name}/advice/:
     get:
       operationId: workloads_advice_retrieve
-      description: The smallest buffer that would have absorbed a share of the workload's
-        bursts.
+      description: What a buffer that sizes itself would have held, and the fixed
+        size that absorbs its bursts.
       parameters:
       - in: query
         name: arrival_seconds
@@ -3143,6 +3245,16 @@ paths:
           minimum: 1
           default: 90
         description: The percentage of bursts to absorb.
+      - in: query
+        name: target
+        schema:
+          type: number
+          format: double
+          maximum: 99.9
+          minimum: 50
+          default: 95.0
+        description: The percentage of new pods that should find room at once, for
+          `self_sizing`.
       tags:
       - workloads
       security:
@@ -3278,6 +3390,11 @@ components:
           - $ref: '#/components/schemas/Backtest'
           nullable: true
           description: Null while bursts or `arrival` are lacking.
+        self_sizing:
+          allOf:
+          - $ref: '#/components/schemas/Sizing'
+          nullable: true
+          description: Null while two days of history or `arrival` are lacking.
         prices:
           allOf:
           - $ref: '#/components/schemas/Prices'
@@ -3301,6 +3418,7 @@ components:
       - observed_seconds
       - prices
       - seconds_lacking
+      - self_sizing
       - share
       - since
       - stale
@@ -3639,6 +3757,11 @@ components:
           - $ref: '#/components/schemas/Schedule'
           nullable: true
           description: Null without the schedule annotation.
+        target:
+          allOf:
+          - $ref: '#/components/schemas/Target'
+          nullable: true
+          description: Null without the target annotation.
         shortfall:
           type: array
           items:
@@ -3689,6 +3812,7 @@ components:
         spec:
           type: object
           additionalProperties: {}
+          description: As its owner wrote it, also while Headroom resizes it.
         conditions:
           type: array
           items:
@@ -3738,6 +3862,7 @@ components:
       - spec
       - stale
       - state
+      - target
       - uid
       - unverified
       - workload
@@ -4463,6 +4588,44 @@ components:
       - name
       - owner
       - phase
+    GroupAdvice:
+      type: object
+      properties:
+        stale:
+          type: boolean
+        workloads:
+          type: array
+          items:
+            type: string
+          description: Those that it would serve, as NAMESPACE/KIND/NAME.
+        pod_cpu:
+          type: integer
+          description: Millicores of one spare pod.
+        pod_memory:
+          type: integer
+          description: Bytes of one spare pod.
+        arrival:
+          allOf:
+          - $ref: '#/components/schemas/Arrival'
+          nullable: true
+          description: Null if none is given, or seen by this account.
+        self_sizing:
+          allOf:
+          - $ref: '#/components/schemas/Sizing'
+          nullable: true
+          description: Null while history or `arrival` is lacking.
+        prices:
+          allOf:
+          - $ref: '#/components/schemas/Prices'
+          nullable: true
+      required:
+      - arrival
+      - pod_cpu
+      - pod_memory
+      - prices
+      - self_sizing
+      - stale
+      - workloads
     Hpa:
       type: object
       properties:
@@ -5758,6 +5921,25 @@ components:
       required:
       - at
       - replicas
+    Score:
+      type: object
+      properties:
+        share:
+          type: number
+          format: double
+          description: Of new pods, from 0 to 1, those that found room at once.
+        mean_size:
+          type: number
+          format: double
+          description: Spare pods.
+        bought_per_day:
+          type: number
+          format: double
+          description: Pods' worth of new nodes, if idle ones go after 10 minutes.
+      required:
+      - bought_per_day
+      - mean_size
+      - share
     SeverityEnum:
       enum:
       - critical
@@ -5768,6 +5950,51 @@ components:
         * `critical` - critical
         * `warning` - warning
         * `info` - info
+    Sizing:
+      type: object
+      properties:
+        target:
+          type: number
+          format: double
+          description: The percentage of new pods that should find room at once.
+        days:
+          type: number
+          format: double
+          description: That are scored.
+        new_pods:
+          type: integer
+        own:
+          allOf:
+          - $ref: '#/components/schemas/Score'
+          description: Of a buffer that sizes itself.
+        fixed:
+          allOf:
+          - $ref: '#/components/schemas/Score'
+          description: Of the fixed size that reaches the same share, chosen in hindsight.
+        saving:
+          type: number
+          format: double
+          nullable: true
+          description: The fixed size over its own mean size.
+        separate_size:
+          type: number
+          format: double
+          nullable: true
+          description: Of a fixed buffer for each workload, in all. Null for one.
+        monthly_pod_cost:
+          type: number
+          format: double
+          nullable: true
+          description: Of one spare pod. Null where it has no price.
+      required:
+      - days
+      - fixed
+      - monthly_pod_cost
+      - new_pods
+      - own
+      - saving
+      - separate_size
+      - target
     StrandedWorkload:
       type: object
       properties:
@@ -5809,6 +6036,38 @@ components:
       - short
       - without_node
       - workload
+    Target:
+      type: object
+      properties:
+        percent:
+          type: number
+          format: double
+          nullable: true
+          description: Of new pods, those that should find room at once.
+        serves:
+          type: string
+          description: A label selector or `pool`. Empty for the buffer's own workload.
+        state:
+          type: string
+          description: One of learnt, starting, too_little_history, stale, invalid,
+            unknown.
+        reason:
+          type: string
+          description: Why it has no size from its target.
+        replicas:
+          type: integer
+          nullable: true
+          description: The learnt size, before limits and quotas.
+        applies:
+          type: boolean
+          description: False where no permission lets that size reach the cluster.
+      required:
+      - applies
+      - percent
+      - reason
+      - replicas
+      - serves
+      - state
     TotalCost:
       type: object
       properties:
@@ -6534,6 +6793,11 @@ components:
           - $ref: '#/components/schemas/Schedule'
           nullable: true
           description: Null without the schedule annotation.
+        target:
+          allOf:
+          - $ref: '#/components/schemas/Target'
+          nullable: true
+          description: Null without the target annotation.
         shortfall:
           type: array
           items:
@@ -6584,6 +6848,7 @@ components:
         spec:
           type: object
           additionalProperties: {}
+          description: As its owner wrote it, also while Headroom resizes it.
         conditions:
           type: array
           items:
@@ -6633,6 +6898,7 @@ components:
       - spec
       - stale
       - state
+      - target
       - uid
       - unverified
       - workload

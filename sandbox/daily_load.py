@@ -16,7 +16,7 @@ def replicas_at(name: str, minute: int) -> int:
     hour, pods = RUSHES[name]
     wave, is_weekend = minute // 6, (minute // 1440 + 3) % 7 >= 5
     rush = exp(-(((wave / 10 % 24 - hour) / 1.2) ** 2)) * (0.4 if is_weekend else 1)
-    return 1 + round((0.6 + pods * rush) * Random(f"{name} {wave}").uniform(0.35, 1))
+    return 1 + round((2.5 + pods * rush) * Random(f"{name} {wave}").uniform(0.35, 1))
 
 
 class DailyLoad(StandIn):

@@ -97,7 +97,7 @@ class BufferForm(forms.Form):
         initial["target"] = f"{DEFAULT_TARGET}%"
         if buffer:
             initial |= values_of(buffer)
-        linked = ("replicas", "target", *(() if buffer else (*_ADDRESS, "source", "cpu", "memory", "serves")))
+        linked = ("replicas", "target", *(() if buffer else (*_ADDRESS, "source", *_SHAPE, "serves")))
         initial |= {"sizes_itself": True} if query.get("target") else {}
         super().__init__(data, initial=initial | {name: query[name] for name in linked if query.get(name)})
         self.buffer, self.label_suffix = buffer, ""

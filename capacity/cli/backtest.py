@@ -38,7 +38,12 @@ def backtest(
         percent = parse_percent(target)
     except TargetError as error:
         raise click.BadParameter(f"{error}.", param_hint="--target") from error
-    found = replay(read_trace(file.name, file), percent, lead_of(arrival_seconds), max_replicas)
+    found = replay(
+        read_trace(getattr(file, "name", "standard input"), file),
+        percent,
+        lead_of(arrival_seconds),
+        max_replicas,
+    )
     if output == "json":
         click.echo(json.dumps(_figures(found.comparison) | {"sizes": found.sizes.clip(0).tolist()}))
     elif found.comparison:

@@ -66,6 +66,9 @@ def read_pods(cluster: Cluster, members: Sequence[Member], first: int, end: int)
     """Yields each member's pods. What Headroom observed wins over what was imported."""
     window = Span(time_of(first - 1), time_of(end - 1))
     seen = {each: _seen(cluster, each, first, end) for each in (True, False)}
+    # The two may not have the same workloads, so the step from one to the other is no news of pods.
+    seen[True][:-1] &= ~seen[False][1:]
+    seen[True][1:] &= ~seen[False][:-1]
     for member in members:
         pods = np.full(end - first, UNKNOWN)
         for is_imported, minutes in seen.items():

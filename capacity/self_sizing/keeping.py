@@ -164,8 +164,8 @@ def _wanted(
     members, most, measured = clientele_of(result.buffer, serves, result.chunk, fresh, snapshot)
     members, arrival = known + members, history.arrival_or_usual(measured)
     question = Question(*_asked(result), history.lead_for(arrival), imports, VERSION)
-    applies = result.target.applies and result.target.replicas is not None
-    return Memory(question, members, most, arrival, bool(measured), timezone.now() if applies else None)
+    applies = result.target.applies and result.target.state is not TargetState.TOO_LITTLE_HISTORY
+    return Memory(question, members, arrival, bool(measured), most, timezone.now() if applies else None)
 
 
 def _brought_up(memory: Memory, wanted: Memory) -> Memory | None:

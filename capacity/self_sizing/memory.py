@@ -28,9 +28,9 @@ class Memory(msgspec.Struct):
 
     question: Question
     members: list[Member]
-    most: int | None
     arrival_seconds: int
     is_arrival_measured: bool
+    most: int | None = None
     applies_since: datetime | None = None
     sizer: bytes = b""
     sizes: bytes = b""  # Of the week before the sizer's minute.

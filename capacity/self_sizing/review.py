@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.findings import Code, Finding
+from capacity.domain.objects import codec
 from capacity.domain.self_sizing.backtest import Comparison, compare
 from capacity.domain.self_sizing.levels import WEEK, Levels
 from capacity.domain.self_sizing.misses import why_missed
@@ -28,7 +30,13 @@ def stored_memory(cluster: Cluster, uid: str) -> Memory | None:
 
 
 def review(cluster: Cluster, namespace: str, name: str, memory: Memory) -> Review:
-    (sizer, sizes), end = memory.state(), history.recorded_until(cluster)
+    return _review(cluster, namespace, name, codec.encode(memory), history.recorded_until(cluster))
+
+
+@lru_cache(maxsize=16)  # A page asks many times a minute.
+def _review(cluster: Cluster, namespace: str, name: str, stored: bytes, end: int) -> Review:
+    memory = codec.decode(stored, Memory)
+    sizer, sizes = memory.state()
     end = min(max(end, sizer.minute), sizer.minute + WEEK)
     first = end - WEEK
     levels = history.read_levels(cluster, memory.members, min(sizer.reads_from(end), first), end)

@@ -17,13 +17,16 @@ from capacity.advice.self_sizing import (
     replayed,
     served_by,
 )
+from capacity.domain.authoring.typed import pairs_text, tolerations_text
 from capacity.domain.objects.kinds import POD, WORKLOADS
 from capacity.domain.objects.quantity import format_amounts
 from capacity.domain.phrases import counted
 from capacity.domain.pools.outlook import short_name
 from capacity.domain.self_sizing.levels import Levels
+from capacity.domain.self_sizing.members import way_into
 from capacity.domain.self_sizing.replay import LONGEST_LEAD
 from capacity.domain.self_sizing.targets import DEFAULT_TARGET, TargetError, parse_percent, parse_serves
+from capacity.history.nodes import read_supply
 from capacity.models import Cluster
 from dashboard import cells, self_sizing
 from dashboard.navigation import advice_url
@@ -109,6 +112,9 @@ class GroupAdvicePage(Page):
         shape = format_amounts({"cpu": served.chunk.millicores, "memory": served.chunk.bytes * 1000})
         query = {"cluster": self.cluster.name, "namespace": chosen["namespace"], "source": "shape", **shape}
         query |= {"target": f"{chosen['target']:g}%", "serves": served.name, "replicas": "1"}
+        if chosen["pool"]:
+            selector, tolerations = way_into(chosen["pool"], read_supply(self.cluster).remembered)
+            query |= {"node_selector": pairs_text(selector), "tolerations": tolerations_text((*tolerations,))}
         return Action("Create this buffer", reverse("admin:capacity_buffer_add", query=query))
 
 

@@ -23,8 +23,8 @@ _STEPS, _BATCH, _RATE, _DECAY = 100, 128, 0.01, 0.4
 _NOISE = 0.7  # On each signal while fitting, so that one odd hour is not learnt by heart.
 _FLOOR = 0.005  # Of the long-run figure: no minute is quite safe.
 # What came lately may come again, whatever the networks say. That covers a storm unlike any before.
-_LATELY = np.arange(-89, 1)
-_LATELY_WEIGHTS = 0.01 * np.exp(_LATELY / 20)
+_LATELY = np.arange(1 - signals.LOOK_BACK, 1)
+_LATELY_WEIGHTS = 0.008 * np.exp(_LATELY / 15) + 0.0005 * np.exp(_LATELY / 120)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Whose pods a buffer serves, and how many of its spare pods each of them takes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +17,15 @@ from capacity.domain.cluster.families import (
     scaled_owner,
     takes_room,
 )
+from capacity.domain.cluster.machines import SampleNode
 from capacity.domain.cluster.pod_groups import PodGroup
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.fit.demand import Demand, demand_of_pod
 from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.names import HOSTNAME_LABEL
 from capacity.domain.objects import selectors
 from capacity.domain.objects.buffers import CapacityBuffer
+from capacity.domain.objects.pods import Toleration
 from capacity.domain.objects.requests import Amounts, pod_requests
 from capacity.domain.pools.reading import samples_of
 from capacity.domain.self_sizing.targets import POOL, most_pods
@@ -107,6 +110,17 @@ def spare_pod_for(families: Iterable[Family]) -> Amounts:
     asked = [pod_requests(each.pod) for each in families]
     amounts = {name: sorted(each.get(name, 0) for each in asked) for name in ("cpu", "memory")}
     return {name: each[len(each) * 9 // 10] if each else 0 for name, each in amounts.items()}
+
+
+def way_into(pool: str, samples: Sequence[SampleNode]) -> tuple[dict[str, str], list[Toleration]]:
+    """Finds a label that only a pool's nodes have, and the tolerations that they take."""
+    own = [each.node for each in samples if each.pool == pool]
+    others = {label for each in samples if each.pool != pool for label in each.node.metadata.labels.items()}
+    shared = {label for each in own for label in each.metadata.labels.items()} - others
+    shared = {each for each in shared if all(each in node.metadata.labels.items() for node in own)}
+    best = sorted(shared, key=lambda each: (each[1] not in pool, each[0] == HOSTNAME_LABEL, each))
+    taints = dict.fromkeys(taint for each in own for taint in each.spec.taints)
+    return dict(best[:1]), [Toleration(key=each.key, value=each.value, effect=each.effect) for each in taints]
 
 
 def _on_its_nodes(chunk: Chunk, families: Collection[Family], snapshot: Snapshot) -> Iterator[Member]:

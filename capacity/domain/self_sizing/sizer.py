@@ -16,13 +16,13 @@ from capacity.domain.self_sizing.signals import LOOK_BACK
 
 HOLD = 10  # Minutes for which room that it has asked for is kept, so that nodes do not come and go.
 _PRICES = np.geomspace(0.3, 1e5, 36)
-_FEWEST_MINUTES, _FEWEST_PODS = DAY - HOUR, 20  # Scored, before there is a price.
+_FEWEST_MINUTES, _FEWEST_PODS = 22 * HOUR, 20  # Scored, before there is a price.
 _FADING = 0.5 ** (HOUR / WEEK)
 _MANY_PODS = 300  # With fewer, a share says little.
 _UNAVOIDABLE = 0.5  # The weight of pods that waited at every price.
-_WORST_HOUR = 0.5  # Of all the waits that the target allows, one hour counts for at most so much.
+_WORST_HOUR = 0.4  # Of all the waits that the target allows, one hour counts for at most so much.
 _SLACK = 0.3  # Where the target is out of reach, this part of its allowance is not chased at any price.
-_GAIN = 0.7
+_GAIN = 1.5
 
 
 @dataclass
@@ -103,7 +103,7 @@ class Sizer:
         hour[-3] = allowed * hour[-2] if self.price == UNKNOWN else by_price[self.price]
         self.so_far = self.so_far * _FADING ** (hour[-1] / HOUR) + hour
         by_price, (own, pods, minutes) = self.so_far[:-3], self.so_far[-3:]
-        if self.price == UNKNOWN and (minutes < _FEWEST_MINUTES * 0.95 or pods < _FEWEST_PODS):
+        if self.price == UNKNOWN and (minutes < _FEWEST_MINUTES or pods < _FEWEST_PODS):
             return
         # It makes up for the waits that it has caused beyond the target, and spends what it has saved.
         debt = (own - allowed * pods) / (allowed * (pods + _MANY_PODS))
