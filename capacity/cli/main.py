@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import platform
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ _MODULES = ("admin", "backtest", "import_history", "inspecting", "plan", "server
 def tune_for_large_clusters() -> None:
     # A cluster is millions of long-lived objects without cycles, which the default would scan over and over.
     gc.set_threshold(20_000, 20, 20)
+    # The matrices are small, and numpy's own threads would only spin. It reads this when it is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A thread that wakes from I/O waits this long for a busy one, at every row that it reads.
     sys.setswitchinterval(0.001)
     # glibc gives each thread a heap of its own, and so keeps the peak of every job that has run.
