@@ -29,6 +29,7 @@ from tests.support import manifests, rows
 from tests.support.engine import mirror, own
 
 _MINUTES = 45
+_RUNS = round(60 / jobs.KEEP_SIZES.every_seconds)  # In a minute.
 _LEARNT_IN_FULL = 10  # The others begin from copies of what these have learnt, to save half an hour.
 
 
@@ -59,13 +60,14 @@ def measure(count: int) -> None:
 
         minutes = []
         for minute in range(end, end + _MINUTES):
-            clock[0] = history.time_of(minute)
-            _record(cluster, minute, count)
-            run.cluster.refresh_from_db()
-            spent = _cpu_seconds()
-            for _ in range(round(60 / jobs.KEEP_SIZES.every_seconds)):
+            minutes.append(0.0)
+            for turn in range(_RUNS):
+                clock[0] = history.time_of(minute + turn / _RUNS)
+                _record(cluster, minute, range(turn, count, _RUNS))
+                run.cluster.refresh_from_db()
+                spent = _cpu_seconds()
                 keep_sizes(run)
-            minutes.append(_cpu_seconds() - spent)
+                minutes[-1] += _cpu_seconds() - spent
     result = f"{mean(minutes) / 60:.1%} of a core, with {_MINUTES * count // DAY} daily fits due"
     report(f"Keeping {count:,} buffers with a target", result, "under 5%")
 
@@ -107,17 +109,14 @@ def _cpu_seconds() -> float:
     return time.process_time() + os.times().children_user + os.times().children_system
 
 
-def _record(cluster: Cluster, minute: int, count: int) -> None:
+def _record(cluster: Cluster, minute: int, numbers: range) -> None:
+    """Each workload changes every 7 minutes, at a second of its own."""
     now = timezone.now()
     Observation.objects.filter(is_imported=False).update(end=now)
     Cluster.objects.update(inventoried_at=now)
+    place = {"cluster": cluster, "namespace": "n", "at": now}
     ReplicaSample.objects.bulk_create(
-        ReplicaSample(
-            cluster=cluster,
-            namespace="n",
-            workload=f"Deployment/w{at}",
-            at=now,
-            replicas=replicas_at("gate", minute + at),
-        )
-        for at in range(count)
+        ReplicaSample(**place, workload=f"Deployment/w{at}", replicas=replicas_at("gate", minute + at))
+        for at in numbers
+        if (minute + at) % 7 == 0
     )

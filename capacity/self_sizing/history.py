@@ -43,7 +43,7 @@ def recorded_until(cluster: Cluster) -> int:
 
 
 def lead_for(arrival_seconds: int) -> int:
-    """Adds half a minute, as pods come at any moment, and a size is chosen only once a minute."""
+    """Adds half a minute, as pods come at any moment of one."""
     minute = config().sizing_minute_seconds
     return lead_of(arrival_seconds + minute / 2, minute)
 
@@ -59,13 +59,13 @@ def start_for(name: str, end: int) -> int:
 
 def read_levels(cluster: Cluster, members: Sequence[Member], first: int, end: int) -> Levels:
     by_member = zip(read_pods(cluster, members, first, end), members, strict=True)
-    return Levels(first, summed(((pods, each.share * each.size) for pods, each in by_member), end - first))
+    return Levels(first, summed(((pods, each.weight) for pods, each in by_member), end - first))
 
 
 def read_pods(cluster: Cluster, members: Sequence[Member], first: int, end: int) -> Iterable[Counts]:
     """Yields each member's pods. What Headroom observed wins over what was imported."""
     window = Span(time_of(first - 1), time_of(end - 1))
-    seen = {each: _seen(cluster, each, first, end) for each in (True, False)}
+    seen = {each: seen_in(cluster, each, first, end) for each in (True, False)}
     # The two may not have the same workloads, so the step from one to the other is no news of pods.
     seen[True][:-1] &= ~seen[False][1:]
     seen[True][1:] &= ~seen[False][:-1]
@@ -83,30 +83,55 @@ class LatestPods:
     """Follows many workloads from minute to minute, with one query for them all."""
 
     def __init__(self) -> None:
-        self._end, self._held = 0, dict[Key, int | None]()
+        self._first, self._last_row = 0, 0
+        self._held: dict[Key, int | None] = {}  # Before the first minute.
+        self._steps: defaultdict[Key, list[Step]] = defaultdict(list)
 
-    def read(self, cluster: Cluster, keys: Iterable[Key], first: int, end: int) -> dict[Key, Counts]:
-        opening, held = time_of(first - 1), self._held if first == self._end else {}
-        steps: dict[Key, list[Step]] = {}
-        for key in keys:
-            if key not in held:
-                last = held_at(opening, _samples(cluster, key, False)).values_list("replicas", flat=True)
-                held[key] = next(iter(last), None)
-            steps[key] = [(first - 1, held[key])]
+    def begin_at(self, first: int) -> None:
+        """Forgets the steps before this minute."""
+        if first != self._first:
+            for key, steps in self._steps.items():
+                while steps and steps[0][0] <= first - 1:
+                    self._held[key] = steps.pop(0)[1]
+            self._steps = defaultdict(list, {key: steps for key, steps in self._steps.items() if steps})
+            self._first = first
+
+    def refresh(self, cluster: Cluster) -> set[Key]:
+        """Reads the new samples, and says whose they are."""
         rows = by_time(ReplicaSample.objects.filter(is_imported=False), [cluster.pk])
-        rows = rows.filter(at__gt=opening, at__lte=time_of(end - 1)).order_by("at", "pk")
-        for namespace, workload, at, replicas in rows.values_list("namespace", "workload", "at", "replicas"):
-            steps.get((namespace, workload), []).append((minute_of(at), replicas))
-        self._end, self._held = end, {key: each[-1][1] for key, each in steps.items()}
-        seen = _seen(cluster, False, first, end)
-        return {key: np.where(seen, by_minute(each, first, end), UNKNOWN) for key, each in steps.items()}
+        rows = rows.filter(at__gt=time_of(self._first - 1), pk__gt=self._last_row).order_by("pk")
+        changed = set()
+        for pk, namespace, workload, at, count in rows.values_list(
+            "pk", "namespace", "workload", "at", "replicas"
+        ):
+            self._steps[namespace, workload].append((minute_of(at), count))
+            self._last_row = pk
+            changed.add((namespace, workload))
+        return changed
+
+    def has_moved(self, keys: Iterable[Key]) -> bool:
+        return not self._steps.keys().isdisjoint(keys)
+
+    def levels(self, cluster: Cluster, members: Sequence[Member], end: int) -> Counts:
+        """Adds the members up for each minute from the first, whether or not that was observed."""
+        return summed(
+            ((self._pods(cluster, each.key, end), each.weight) for each in members), end - self._first
+        )
+
+    def _pods(self, cluster: Cluster, key: Key, end: int) -> Counts:
+        if key not in self._held:
+            last = held_at(time_of(self._first - 1), _samples(cluster, key, False))
+            self._held[key] = next(iter(last.values_list("replicas", flat=True)), None)
+        if key in self._steps:
+            return by_minute([(self._first - 1, self._held[key]), *self._steps[key]], self._first, end)
+        return np.full(end - self._first, UNKNOWN if self._held[key] is None else self._held[key])
 
 
 def read_held(cluster: Cluster, namespace: str, name: str, first: int, end: int) -> Counts:
     """Reads the sizes that a buffer really had."""
     samples = BufferSample.objects.filter(cluster=cluster, namespace=namespace, name=name)
     steps = read_steps(samples, ["replicas"], Span(time_of(first - 1), time_of(end - 1)))
-    return np.where(_seen(cluster, False, first, end), by_minute(_by_minutes(steps), first, end), UNKNOWN)
+    return np.where(seen_in(cluster, False, first, end), by_minute(_by_minutes(steps), first, end), UNKNOWN)
 
 
 def read_waits(cluster: Cluster, members: Sequence[Member], since: datetime) -> Measured:
@@ -147,7 +172,7 @@ def _by_minutes(steps: Sequence[tuple[float, ...]]) -> list[Step]:
     return [(at / seconds, None if count is None else int(count)) for at, count in steps]
 
 
-def _seen(cluster: Cluster, is_imported: bool, first: int, end: int) -> np.ndarray:
+def seen_in(cluster: Cluster, is_imported: bool, first: int, end: int) -> np.ndarray:
     """Marks the minutes at which the samples are true."""
     now, minutes = timezone.now(), np.arange(first, end)
     window = Span(time_of(first) - _LAG - STALE_AFTER, now)

@@ -1,7 +1,7 @@
 """Gives each buffer with a target its size, once a minute. A child process does each day's fit."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -16,7 +16,7 @@ from capacity.domain.cluster.families import Family, Key
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.steering import Learnt, TargetState
 from capacity.domain.findings import Finding
-from capacity.domain.self_sizing.levels import DAY, UNKNOWN, WEEK, Levels, summed
+from capacity.domain.self_sizing.levels import DAY, UNKNOWN, WEEK, Levels
 from capacity.domain.self_sizing.members import Member, clientele_of
 from capacity.domain.self_sizing.sizer import Sizer
 from capacity.engine import jobs
@@ -45,10 +45,10 @@ class _Kept:
     learnt_at: float = field(default_factory=time.monotonic)
     missed: list[Finding] = field(default_factory=list)
 
-    def note(self, size: int) -> None:
+    def note(self, size: int, pods: int) -> None:
         """Takes a minute's size. A minute that nobody saw changes nothing."""
         if size != UNKNOWN:
-            self.learnt, self.learnt_at = Learnt(TargetState.LEARNT, size), time.monotonic()
+            self.learnt, self.learnt_at = Learnt(TargetState.LEARNT, size, pods), time.monotonic()
         elif not self.sizer.has_learnt:
             self.learnt, self.learnt_at = Learnt(TargetState.TOO_LITTLE_HISTORY), time.monotonic()
 
@@ -73,11 +73,23 @@ def keep_sizes(run: Run) -> None:
     end, started = history.recorded_until(cluster), time.monotonic()
     if known.findings is None or known.wanted.keys() - results.keys():
         _forget_others(run, known, results)
+    if not known.kept:  # Nothing was followed meanwhile.
+        known.pods = history.LatestPods()
+        known.pods.begin_at(max(known.end, end))
+    changed = known.pods.refresh(cluster) if results else set()
     if end > known.end or any(_is_new(each, known.wanted.get(uid)) for uid, each in results.items()):
         _look(run, known, results)
         _step(cluster, known, end)
         _review(cluster, known, results, end)
-        known.end = end
+        known.end = max(known.end, end)
+        known.pods.begin_at(known.end)
+        _react(cluster, known, known.kept.values())
+        _publish(run, known)
+    elif changed:
+        moved = (
+            each for each in known.kept.values() if any(one.key in changed for one in each.memory.members)
+        )
+        _react(cluster, known, moved)
         _publish(run, known)
     # One that has a size and lacks only the day's fit comes before one that must read all its history.
     for uid in sorted(_behind(known), key=lambda uid: uid not in known.kept):
@@ -180,16 +192,20 @@ def _brought_up(memory: Memory, wanted: Memory) -> Memory | None:
 def _step(cluster: Cluster, known: _Known, end: int) -> None:
     """Gives the new minutes their sizes, where that takes no fit."""
     due = [each for each in known.kept.values() if each.levels.end == known.end < end]
-    due = [each for each in due if not each.sizer.fits_before(end)]
-    if not due:
-        return
-    pods = known.pods.read(cluster, {one.key for each in due for one in each.memory.members}, known.end, end)
+    if due := [each for each in due if not each.sizer.fits_before(end)]:
+        seen = history.seen_in(cluster, False, known.end, end)
     for kept in due:
-        new = summed(
-            ((pods[each.key], each.share * each.size) for each in kept.memory.members), end - known.end
-        )
+        new = np.where(seen, known.pods.levels(cluster, kept.memory.members, end), UNKNOWN)
         kept.levels = kept.levels.then(new).between(kept.sizer.reads_from(end), end)
-        kept.note(int(kept.sizer.advance(kept.levels, kept.memory.most)[-1]))
+        kept.note(int(kept.sizer.advance(kept.levels, kept.memory.most)[-1]), int(new[-1]))
+
+
+def _react(cluster: Cluster, known: _Known, among: Iterable[_Kept]) -> None:
+    """Sizes for the minute under way, as the pods are by now, so that a change need not wait for its end."""
+    for kept in among:
+        if kept.levels.end == known.end and known.pods.has_moved(each.key for each in kept.memory.members):
+            pods = known.pods.levels(cluster, kept.memory.members, known.end + 1)
+            kept.note(int(kept.sizer.trial(kept.levels.then(pods), kept.memory.most)[-1]), int(pods[-1]))
 
 
 def _behind(known: _Known) -> Iterator[str]:
@@ -226,9 +242,10 @@ def _catch_up(run: Run, known: _Known, uid: str, result: BufferResult) -> None:
         kept.missed = earlier.missed
     # After a restart, the last minutes may be those that nobody saw.
     latest = sizes.pods[-max(LearntSizes.LASTS_SECONDS // config().sizing_minute_seconds, 1) :]
-    for size in latest.tolist():
-        kept.note(size)
+    for size, pods in zip(latest.tolist(), levels.between(end - len(latest), end).pods.tolist(), strict=True):
+        kept.note(size, pods)
     known.kept[uid] = kept
+    _react(cluster, known, [kept])
 
 
 def _advanced(memory: Memory, sizer: Sizer, sizes: Levels, levels: Levels) -> Memory:

@@ -80,15 +80,18 @@ def test_it_keeps_the_specs_size_until_an_import_brings_history(run, sync, minut
 
 def test_each_minutes_size_is_what_its_page_replays_and_a_restart_changes_none(run, minute, learnt):
     sizes = []
-    for replicas in (4, 9, 9, 15, 6):
+    for replicas in (5, 9, 10, 15, 6):
         mirror(run.cluster, [deployment(replicas=replicas, cpu="100m")])
-        minute(1)
+        at_once = minute(1).replicas
         sizes.append(minute(59).replicas)
+        assert at_once == sizes[-1]
 
     memory = stored_memory(run.cluster, learnt.uid)
     assert review(Cluster.objects.get(), "default", "spare", memory).sizes.pods[-5:].tolist() == sizes
     assert len({*sizes}) > 2
-    assert minute(5, restart=True, jobs=[reconcile]).replicas == minute(0).replicas == sizes[-1]
+    mirror(run.cluster, [deployment(replicas=11, cpu="100m")])
+    before = minute(5).replicas
+    assert minute(5, restart=True, jobs=[reconcile]).replicas == minute(0).replicas == before != sizes[-1]
 
 
 def test_a_size_that_is_not_renewed_gives_way_to_the_specs(minute, learnt):

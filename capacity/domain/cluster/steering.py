@@ -17,6 +17,7 @@ class TargetState(StrEnum):
 class Learnt(NamedTuple):
     state: TargetState = TargetState.STARTING
     size: int | None = None
+    pods: int | None = None  # That it served when that size was chosen.
 
 
 class Steering(NamedTuple):

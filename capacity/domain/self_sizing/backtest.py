@@ -1,7 +1,6 @@
 """What a self-sizing buffer would have held over a history, beside the best fixed size."""
 
 from collections.abc import Iterable
-from copy import deepcopy
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -54,7 +53,7 @@ def separate_size(shared: Backtest, parts: Iterable[tuple[Counts, Member]]) -> f
     for pods, member in parts:
         replay = Replay(Levels(shared.levels.first, pods), shared.sizes, shared.sizer.lead, shared.since)
         if replay.new_pods:
-            total += replay.best_fixed(shared.comparison.own.share).mean_size * member.size * member.share
+            total += replay.best_fixed(shared.comparison.own.share).mean_size * member.weight
     return total
 
 
@@ -64,4 +63,4 @@ def coming_day(sizer: Sizer, levels: Levels, most: int | None) -> tuple[Counts, 
     for back in (DAY, WEEK):
         earlier = levels.between(levels.end - back, levels.end - back + DAY)
         pods = np.where(earlier.known, earlier.pods, pods)
-    return pods, deepcopy(sizer).advance(levels.then(pods), most, learns=False)
+    return pods, sizer.trial(levels.then(pods), most)

@@ -42,6 +42,10 @@ class Member(NamedTuple):
     def key(self) -> Key:
         return self.namespace, self.workload
 
+    @property
+    def weight(self) -> float:
+        return self.share * self.size
+
 
 class Clientele(NamedTuple):
     """All that sizing needs to know of a buffer."""

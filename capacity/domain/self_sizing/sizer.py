@@ -4,7 +4,7 @@ A price says how many minutes of a spare pod one waiting pod is worth, and at ea
 least. Every price is scored all the time, and each hour the lowest that has been keeping the target is taken.
 """
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from io import BytesIO
 
 import numpy as np
@@ -69,6 +69,10 @@ class Sizer:
             end = min(self.minute + DAY - self.done % DAY, levels.end)
             sizes.append(self._within_a_day(levels.between(self.minute - LOOK_BACK - HOUR, end), most))
         return np.concatenate(sizes)
+
+    def trial(self, levels: Levels, most: int | None) -> Counts:
+        """Gives the sizes that these levels would get from today's fit, and stays as it is."""
+        return replace(self, this_hour=self.this_hour.copy()).advance(levels, most, learns=False)
 
     def _within_a_day(self, levels: Levels, most: int | None) -> Counts:
         count = levels.end - self.minute

@@ -88,10 +88,14 @@ def standing_of_target(buffer: CapacityBuffer, applies: bool, snapshot: Snapshot
         target = target_of(buffer)
     except TargetError as error:
         return TargetReport(state=TargetState.INVALID, reason=str(error))
-    state, size = snapshot.steering.learnt.get(buffer.uid, Learnt()) if snapshot.steering else _shown(buffer)
-    if size and not target.serves and (most := most_pods(buffer, snapshot)) is not None:
-        workload = snapshot.workloads.get(_own_workload(buffer))
-        size = min(size, max(most - (workload.desired_replicas if workload else 0), 0))
+    learnt = snapshot.steering.learnt.get(buffer.uid, Learnt()) if snapshot.steering else _shown(buffer)
+    state, size, pods = learnt
+    if size and not target.serves and (workload := snapshot.workloads.get(_own_workload(buffer))):
+        replicas, most = workload.desired_replicas, most_pods(buffer, snapshot)
+        # New pods use its room up. Refilling that in the seconds until the next size would buy nodes.
+        if pods is not None and workload.kind != "Job":
+            size -= max(replicas - pods, 0)
+        size = max(size if most is None else min(size, most - replicas), 0)
     reason = _WHY_NONE.get(state, "")
     return TargetReport(**target._asdict(), state=state, reason=reason, replicas=size, applies=applies)
 

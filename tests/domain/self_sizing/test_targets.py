@@ -33,7 +33,7 @@ def spare(is_theirs=False, **options):
 def assessed(buffer, *others, size=7, state=TargetState.LEARNT, is_server=True, **steering):
     snapshot = snapshot_of(node("n", cpu=64), deployment(replicas=2), buffer, *others)
     if is_server:
-        snapshot.steering = Steering({"u": Learnt(state, size)}, **{"may_size": True} | steering)
+        snapshot.steering = Steering({"u": Learnt(state, size)}, may_size=True)._replace(**steering)
     found = assess_buffers(snapshot, NOW, Rivals())
     return found.verdicts[0], {each.code for each in found.findings}
 
@@ -83,6 +83,11 @@ def test_the_specs_size_holds_and_a_finding_says_why(buffer, given, code):
     verdict, codes = assessed(buffer, pod_template(), **given)
 
     assert (verdict.result.replicas, code in codes) == (3, True)
+
+
+@pytest.mark.parametrize(("pods", "replicas"), [(0, 5), (2, 7), (6, 7)])
+def test_pods_that_came_since_the_size_was_chosen_have_used_part_of_it(pods, replicas):
+    assert assessed(spare(), learnt={"u": Learnt(TargetState.LEARNT, 7, pods)})[0].result.replicas == replicas
 
 
 def test_without_a_permission_it_shows_what_it_would_have_done():
