@@ -68,8 +68,8 @@ def fill_spread(room: Counts, capacity: Counts, count: int, skew: Skew) -> Count
 def best_node(room: Counts, chosen: Counts, skew: Skew | None) -> int:
     """Of these positions, the one that the two above would give a single pod, at a fraction of the work."""
     if skew:
-        domains = skew.domains.of_node[chosen]
-        chosen = chosen[domains == domains[(skew.pods[domains] * len(skew.pods) + domains).argmin()]]
+        rank = (skew.pods * len(skew.pods) + np.arange(len(skew.pods)))[skew.domains.of_node[chosen]]
+        chosen = chosen[rank == rank[rank.argmin()]]
     return int(chosen[room[chosen].argmax()])
 
 

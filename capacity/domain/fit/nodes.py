@@ -190,6 +190,10 @@ class NodeTable:
         return self.everywhere() if tolerates(tolerations, _CORDON) else self._uncordoned
 
     @cached_property
+    def unbounded(self) -> Counts:
+        return np.full(len(self), MOST_PER_NODE, np.int64)
+
+    @cached_property
     def _everywhere(self) -> Mask:
         return np.ones(len(self), np.bool_)
 

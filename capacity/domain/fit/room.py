@@ -12,7 +12,6 @@ from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.devices.claims import Devices
 from capacity.domain.fit.filters import Filters, Surroundings, passing
 from capacity.domain.fit.nodes import (
-    MOST_PER_NODE,
     Counts,
     Domains,
     JoinedTable,
@@ -170,7 +169,7 @@ class Room:
 
     def by_resources(self, demand: Demand) -> Counts:
         """How many such pods each node's free resources hold."""
-        counts = np.full(len(self.nodes), MOST_PER_NODE, np.int64)
+        counts = self.nodes.unbounded.copy()
         for resource, amount in demand.requests:
             np.minimum(counts, self.free(resource) // amount, out=counts)
         return np.maximum(counts, 0, out=counts)
@@ -190,15 +189,15 @@ class Room:
         looked_at: Collection[str] | None = within
         if sample_for and not self.has_many_nodes_for(demand):
             sample_for, looked_at = "", self.nodes.ring(demand, sample_for, _ALL_COMPARED)
-        if not np.count_nonzero(room * self.nodes.suitable_for(demand)):
+        if not np.count_nonzero((room > 0) & self.nodes.suitable_for(demand)):
             return Placement(looked_at=looked_at)
         filters = self.surroundings.filters(demand)
-        capacity, exclusive = self._capacity(demand, filters, room)
-        is_simple = count == 1 and within is None and not (sample_for or exclusive)
-        if is_simple and (placement := self._single(room, capacity, filters)):
+        is_simple = count == 1 and within is None and not sample_for
+        if is_simple and (placement := self._single(demand, room, filters)):
             placement.looked_at = looked_at
             self.occupy(demand, placement.nodes)
             return placement
+        capacity, exclusive = self._capacity(demand, filters, room)
         at_once = min(
             1 if filters.starts_its_group else count, filters.volumes.in_all, filters.devices.in_all
         )
@@ -247,17 +246,22 @@ class Room:
             for node, count in nodes.items():
                 free[index[node]] -= amount * count
 
-    def _single(self, room: Counts, capacity: Counts, filters: Filters) -> Placement | None:
+    def _single(self, demand: Demand, room: Counts, filters: Filters) -> Placement | None:
         """Finds the node for one pod. Where rules interact, or no node takes it, the general way has to."""
         skews = [each for each in filters.skews if each.counts_itself]
-        if len(skews) > 1 or not (filters.volumes.in_all and filters.devices.in_all):
+        is_by_node = all(
+            self.nodes.domains(each.topology_key).is_one_node_each for each in demand.anti_affinity
+        )
+        if len(skews) > 1 or not (is_by_node and filters.volumes.in_all) or filters.devices.checks:
             return None
-        skew = skews[0] if skews else None
-        (allowed,) = ((capacity > 0) & skew.allowed_nodes() if skew else capacity > 0).nonzero()
-        if not len(allowed):
+        skew, allowed = skews[0] if skews else None, self._allowed(filters) & (room > 0)
+        if demand.claims:
+            allowed &= filters.volumes.per_node > 0
+        (chosen,) = (allowed & skew.allowed_nodes() if skew else allowed).nonzero()
+        if not len(chosen):
             return None
-        node = self.nodes.names[distribution.best_node(room, allowed, skew)]
-        return Placement({node: 1}, depends_on_order=filters.starts_its_group, choice=len(allowed))
+        node = self.nodes.names[distribution.best_node(room, chosen, skew)]
+        return Placement({node: 1}, depends_on_order=filters.starts_its_group, choice=len(chosen))
 
     def _like(
         self,
@@ -287,8 +291,8 @@ class Room:
         for resource, amount in requests:
             self.free(resource)[positions] += counts * (sign * amount)
 
-    def _capacity(self, demand: Demand, filters: Filters, room: Counts) -> tuple[Counts, list[Domains]]:
-        """What each node may take, and the topologies whose domains take one pod each."""
+    def _allowed(self, filters: Filters) -> Mask:
+        """Marks the nodes that pass every rule which its own pods do not change."""
         allowed = passing(
             self.nodes, filters.node + filters.ports + filters.volumes.checks + filters.neighbours
         )
@@ -298,7 +302,11 @@ class Room:
             allowed &= skew.domains.labelled
             if not skew.counts_itself:
                 allowed &= skew.allowed_nodes()
-        capacity = (np.minimum(room, 1) if demand.ports else room) * allowed
+        return allowed
+
+    def _capacity(self, demand: Demand, filters: Filters, room: Counts) -> tuple[Counts, list[Domains]]:
+        """What each node may take, and the topologies whose domains take one pod each."""
+        capacity = (np.minimum(room, 1) if demand.ports else room) * self._allowed(filters)
         if demand.claims:
             capacity = np.minimum(capacity, filters.volumes.per_node)
         if filters.devices.checks:

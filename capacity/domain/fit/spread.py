@@ -26,7 +26,7 @@ class Skew:
         The minimum rises until the first domain is full, whatever the order of placement.
         """
         ceiling = self._minimum(self.pods + capacity) + self.rule.max_skew
-        return np.clip(ceiling - self.pods, 0, capacity)
+        return np.minimum(np.maximum(ceiling - self.pods, 0), capacity)
 
     def may_bind(self, capacity: Counts) -> bool:
         """Whether any order of filling the nodes could run into it."""
@@ -35,4 +35,4 @@ class Skew:
 
     def _minimum(self, pods: Counts) -> int:
         counted = pods[self.eligible]
-        return int(counted.min()) if len(counted) >= self.rule.min_domains else 0
+        return int(counted[counted.argmin()]) if len(counted) >= self.rule.min_domains else 0
