@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from io import StringIO
-from math import ceil
+from math import ceil, nan
 from typing import BinaryIO
 
 from capacity.domain.self_sizing.levels import DAY, MOST_PODS, Levels, by_minute
@@ -13,7 +13,8 @@ from capacity.plan.text import InputError
 
 MOST_BYTES, MOST_DAYS = 64 * 2**20, 400
 _COLUMNS = ("time", "replicas")
-_WHOLE = re.compile(r"([0-9]{1,7})(?:[.,]0*)?")
+# Three digits after a point or a comma may be thousands, and so are refused.
+_NUMBER = re.compile(r"[0-9]{1,7}([.,]([0-9]{1,2}|[0-9]{4,20}))?|[0-9](\.[0-9]{1,20})?[eE]\+?0?[0-9]")
 _SINCE_1970 = re.compile(r"([0-9]{9,10})([0-9]{3})?(?:\.[0-9]*)?")  # Seconds, or milliseconds as Grafana has.
 
 
@@ -36,8 +37,8 @@ def read_trace(name: str, stream: BinaryIO) -> Levels:
 
 def _steps(name: str, text: str) -> Iterator[tuple[float, int]]:
     rows = _rows(name, text)
-    line, heading = next(rows, (1, []))
-    titles = [each.lower() for each in heading]
+    lowered = ((line, [each.lower() for each in cells]) for line, cells in rows)
+    line, titles = next((each for each in lowered if {*_COLUMNS} <= {*each[1]}), (1, []))
     if any(titles.count(each) != 1 for each in _COLUMNS):
         raise InputError(f"{name}:{line}", "the heading must name the columns time and replicas, once each")
     for line, cells in rows:
@@ -45,20 +46,21 @@ def _steps(name: str, text: str) -> Iterator[tuple[float, int]]:
             raise InputError(f"{name}:{line}", "the row has more cells than the heading")
         row = dict(zip(titles, cells, strict=False))
         time, replicas = (row.get(each, "") for each in _COLUMNS)
-        if not (count := _WHOLE.fullmatch(replicas)) or int(count[1]) > MOST_PODS:
+        count = float(replicas.replace(",", ".")) if _NUMBER.fullmatch(replicas) else nan
+        if not count.is_integer() or count > MOST_PODS:
             problem = f"replicas is {replicas[:40]!r}, and not a whole number up to {MOST_PODS:,}"
             raise InputError(f"{name}:{line}", problem)
-        yield _minute(f"{name}:{line}", time), int(count[1])
+        yield _minute(f"{name}:{line}", time), int(count)
 
 
 def _rows(name: str, text: str) -> Iterator[tuple[int, list[str]]]:
-    """Yields the rows that have anything in them. Excel may name the delimiter in a first line."""
-    heading = re.search(r"(?im)^(?!#|sep=).*replicas.*$", text)
+    """Yields the rows that have anything in them. The delimiter is the heading's."""
+    heading = re.search(r"(?im)^.{0,500}[,;\t|] *\"?(time|replicas)\b.*$", text)
     delimiter = max(",;\t|", key=(heading[0] if heading else "").count)
     records = csv.reader(StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in ([each.strip() for each in row] for row in records):
-            if any(cells) and not cells[0].startswith(("#", "sep=")):
+            if any(cells) and not cells[0].startswith(("#", "```")):
                 yield records.line_num, cells
     except csv.Error as error:
         raise InputError(f"{name}:{records.line_num}", str(error)) from error

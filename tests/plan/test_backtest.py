@@ -50,7 +50,8 @@ def test_a_short_history_has_no_figures():
         "\ufeff" + CLEAN.replace("\n", "\r\n") + "\r\n,\r\n",
         "sep=;\nReplicas;note; Time\n"
         + "".join(f"{pods},0;x;{at:%Y-%m-%d %H:%M}\n" for at, pods in ROWS[::-1]),
-        '"Time"\t"replicas"\n' + "".join(f"{at.timestamp():.0f}000\t{pods}\n" for at, pods in ROWS),
+        'Replicas of web\n\n"Time"\t"replicas"\n'
+        + "".join(f"{at.timestamp():.0f}000\t{pods:e}\n" for at, pods in ROWS),
     ],
     ids=["windows", "spreadsheet", "grafana"],
 )
@@ -65,12 +66,13 @@ def test_a_file_as_people_save_it_gives_the_same(data):
         ("time,replicas\n", "no row"),
         ("time,replicas\nnoon,1\n", ":2: time is 'noon'"),
         ("time,replicas\n2027-01-04,1\n2027-01-05,1.5\n", ":3: replicas is '1.5'"),
+        ("time;replicas\n2027-01-04;1,000\n", "not a whole number"),
         ("time,replicas\n2027-01-04,-1\n", "not a whole number"),
         ("time,replicas\n2027-01-04,1,500\n", "more cells"),
         ("time,replicas\n1970-01-01,1\n2027-01-04,1\n", "limit of 400 days"),
         (CLEAN.encode("utf-16"), "not text in UTF-8"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_input_is_named(data, problem):
     with pytest.raises(InputError, match=problem):
