@@ -5,7 +5,7 @@ from typing import NamedTuple
 from capacity.domain.causes import Cause, CauseCode, Remedy
 from capacity.domain.names import HOSTNAME_LABEL, ZONE_LABEL
 from capacity.domain.objects.quantity import format_milli
-from capacity.domain.phrases import counted, first_few
+from capacity.domain.phrases import counted, first_few, sentence
 from capacity.domain.pools.obstacles import Hindrance
 from capacity.domain.pools.outlook import Doubt, Outlook, Verdict, short_name
 
@@ -138,7 +138,7 @@ def _sentence(cause: Cause) -> str:
         case CauseCode.REFUSED:
             return f"The API server would refuse its pods: {cause.detail}."
         case _ if cause.detail:
-            return f"{cause.detail[:1].upper()}{cause.detail[1:]}."
+            return sentence(cause.detail)
     return _of_rule(cause)
 
 

@@ -21,7 +21,7 @@ from capacity.domain.hpas.readings import Readings
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import KubeObject
 from capacity.domain.objects.workloads import Workload, WorkloadKey
-from capacity.domain.phrases import counted
+from capacity.domain.phrases import counted, sentence
 from capacity.domain.pools.outlook import Verdict
 from capacity.domain.pools.reading import pools_of
 from capacity.domain.pools.report import pool_findings
@@ -121,7 +121,7 @@ def unchecked_in(answer: Answer, snapshot: Snapshot, base: Base | None = None) -
     unseen = answer.unverified if brings_pods or buffers else answer.left_out
     if answer.drain:
         unseen = answer.drain.unverified
-    return found + [f"{each[:1].upper()}{each[1:]}." for each in unseen]
+    return found + [*map(sentence, unseen)]
 
 
 def doubts_about(change: Change) -> list[str]:
