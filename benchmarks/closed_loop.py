@@ -20,9 +20,9 @@ _DAYS = 10
 
 
 def replicas_at(minute: int, rush: int) -> int:
-    """Waves of 5 minutes, which are four times as high in the two hours around the daily `rush`."""
+    """Waves of 3 minutes, which are four times as high in the two hours around the daily `rush`."""
     is_rush = (minute - rush + 60) % 1440 < 120
-    return 1 + Random(minute // 5).randint(0, 12 if is_rush else 3)
+    return 1 + Random(minute // 3).randint(0, 12 if is_rush else 3)
 
 
 def run(directory: Path) -> None:

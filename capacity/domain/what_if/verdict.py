@@ -121,7 +121,7 @@ def unchecked_in(answer: Answer, snapshot: Snapshot, base: Base | None = None) -
     unseen = answer.unverified if brings_pods or buffers else answer.left_out
     if answer.drain:
         unseen = answer.drain.unverified
-    return found + [*map(sentence, unseen)]
+    return [*found, *map(sentence, unseen)]
 
 
 def doubts_about(change: Change) -> list[str]:
