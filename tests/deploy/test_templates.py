@@ -17,7 +17,7 @@ from sandbox.files import OWN_CRDS, read_manifests
 from tests.support.chart import CHART, NAMESPACE, ROOT, Helm, as_rules, granted_by, of_kind
 
 EVERYTHING = {
-    "powers": ["all"],
+    "powers": ["all", "resize"],
     "clusterName": "prod",
     "autoscalerNamespace": "scaling",
     "rbac": {"customWorkloads": [{"group": "argoproj.io", "resource": "rollouts"}]},
@@ -178,6 +178,19 @@ def test_placeholders_get_what_up_would_make(everything, expected):
     assert made["metadata"]["name"] == expected["metadata"]["name"]
     labels = expected["metadata"]["labels"] | {"app.kubernetes.io/managed-by": "Helm"}
     assert labels.items() <= made["metadata"]["labels"].items()
+
+
+def test_all_leaves_resize_out(helm):
+    settings = named(helm.render(powers=["all"]), "ConfigMap", "settings")["data"]
+
+    assert load(settings).allow == load({"HEADROOM_ALLOW": "all"}).allow == set(Power) - {Power.RESIZE}
+
+
+def test_resize_is_taken_from_the_worker_before_it_is_withdrawn(helm):
+    hook = named(helm.render(powers=["reconcile"], withdraw=["resize"]), "Job", "withdraw")
+
+    arguments = hook["spec"]["template"]["spec"]["containers"][0]["args"]
+    assert (arguments[:2], arguments[-1].endswith("-resize")) == (["withdraw", "resize"], True)
 
 
 def test_its_settings_are_all_known_and_valid(everything):

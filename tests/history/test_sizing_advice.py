@@ -172,14 +172,13 @@ def test_a_bad_parameter_is_named(web, editor, url, query):
     assert (reply.status_code, f"{query.partition('=')[0]}: " in reply.text) == (400, True)
 
 
-@pytest.mark.parametrize(("kind", "replicas"), [("DaemonSet", None), ("Job", 1)])
-def test_a_workload_that_does_not_scale_has_no_advice(prod, editor, kind, replicas):
-    rows.workload(prod, kind=kind, replicas=replicas)
-    page = f"/workloads/prod/shop/{kind}/web/"
+def test_a_daemon_set_has_no_advice(prod, editor):
+    rows.workload(prod, kind="DaemonSet", replicas=None)
+    page = "/workloads/prod/shop/DaemonSet/web/"
     assert "advice" not in editor.get(page).text
     for url in (f"{page}advice/", f"/api/v1{page}advice/"):
         reply = editor.get(url)
-        assert (reply.status_code, "no replicas to follow" in reply.text) == (404, True)
+        assert (reply.status_code, "a pod on each node" in reply.text) == (404, True)
 
 
 def test_the_workloads_page_and_the_cost_page_lead_to_it(prod, web, editor):

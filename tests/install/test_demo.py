@@ -100,6 +100,7 @@ def test_it_shows_healthy_short_and_broken_buffers_and_every_boost(demo, page, t
     demo.wait_for_buffer("ml", "notebook-warm-pool", state="not_ready", replicas=None)
     demo.wait_for_buffer("payments", "ledger-failover", state="limited", replicas=2)
     demo.wait_for_buffer("ml", "gpu-for-training", state="healthy", ready_replicas=1, placeholders=1)
+    eventually(lambda: demo.buffer("tickets", "gate-spare")["target"]["state"] == "learnt")
     bound = demo.wait_for_buffer(
         "orders", "orders-db-replicas", state="short", ready_replicas=1, unverified=[]
     )
