@@ -88,4 +88,5 @@ def url_of(route, cluster, namespace, name):
         "app_label": lambda: "capacity",
         "object_id": row_id,
     }
-    return reverse(route, kwargs={each: values[each]() for each in named_routes()[route]})
+    query = {"namespace": namespace, "selector": "app"} if route.endswith("group_advice") else None
+    return reverse(route, kwargs={each: values[each]() for each in named_routes()[route]}, query=query)

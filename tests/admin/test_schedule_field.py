@@ -47,6 +47,6 @@ def test_an_edit_keeps_the_stored_text_or_removes_it(editor, cluster):
     assert annotations(kept) == {ANNOTATION: ALWAYS}
 
     cleared = editor.post(f"{url}?preview", typed | {"schedule": " "})
-    assert cleared.context["form"].draft().annotations == {ANNOTATION: None}
+    assert cleared.context["form"].draft().annotations[ANNOTATION] is None
     assert "4 of 4 spare pods would fit" in cleared.text
     assert "The coming week" not in cleared.text

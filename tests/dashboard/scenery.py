@@ -17,6 +17,7 @@ PAGES = [
     *("/boosts/prod/shop/web/", "/findings/", "/findings/prod/buffer-short/shop/web/", "/hpas/", HPA),
     *("/vpas/", "/vpas/prod/shop/web/", "/nodes/", "/nodes/prod/node-a/", "/timeline/", "/clusters/"),
     *("/pools/", "/pools/prod/general/", "/what-if/", "/failures/", "/cost/", BURSTING, f"{BURSTING}advice/"),
+    "/advice/prod/?pool=general",
 ]
 
 
