@@ -43,6 +43,7 @@ def of_buffer(buffer: Buffer, scope: Scope) -> dict[str, Any]:
         "measured": found,
         "measured_percent": found and found.share is not None and 100 * found.share,
         "since": since,
+        "is_shared": bool(target["serves"]),
         "workloads": len(memory.members),
         "arrival": duration(memory.arrival_seconds),
         "is_arrival_measured": memory.is_arrival_measured,

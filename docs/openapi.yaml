@@ -5963,6 +5963,7 @@ components:
           description: That are scored.
         new_pods:
           type: integer
+          description: For several workloads, counted in spare pods.
         own:
           allOf:
           - $ref: '#/components/schemas/Score'
@@ -6049,8 +6050,8 @@ components:
           description: A label selector or `pool`. Empty for the buffer's own workload.
         state:
           type: string
-          description: One of learnt, starting, too_little_history, stale, invalid,
-            unknown.
+          description: One of learnt, starting, too_little_history, no_pods, stale,
+            invalid, unknown.
         reason:
           type: string
           description: Why it has no size from its target.

@@ -15,6 +15,7 @@ from capacity.domain.cluster.machines import shares_of
 from capacity.domain.cost.idle import Prices
 from capacity.domain.fit.demand import scheduler_units
 from capacity.domain.history.arrivals import ArrivalTime, Basis, usual_arrival
+from capacity.domain.pools.outlook import short_name
 from capacity.domain.reports import Report
 from capacity.domain.self_sizing.backtest import Backtest, Comparison, backtest, separate_size
 from capacity.domain.self_sizing.levels import DAY
@@ -35,7 +36,7 @@ class Sizing(Report, kw_only=True):
 
     target: Annotated[float, "The percentage of new pods that should find room at once."]
     days: Annotated[float, "That are scored."]
-    new_pods: int
+    new_pods: Annotated[int, "For several workloads, counted in spare pods."]
     own: Annotated[Score, "Of a buffer that sizes itself."]
     fixed: Annotated[Score, "Of the fixed size that reaches the same share, chosen in hindsight."]
     saving: Annotated[float | None, "The fixed size over its own mean size."]
@@ -142,9 +143,9 @@ def served_by(user: Viewer, cluster: Cluster, pool: str, namespace: str, selecto
         return _served(selector, cluster, [(each, 1.0) for each in families if selector])
     if is_limited_to_namespaces(user):
         raise PermissionDenied("A pool has pods of every namespace, and this account is limited to some.")
-    return _served(
-        POOL, cluster, [(each, each.pools[pool]) for each in read_families(rows) if each.pools.get(pool)]
-    )
+    shares = ((each, *part) for each in read_families(rows) for part in each.pools.items())
+    own = [(each, share) for each, name, share in shares if share and pool in (name, short_name(name))]
+    return _served(POOL, cluster, own)
 
 
 def family_as_workload(

@@ -14,6 +14,7 @@ from capacity.domain.buffers.outlooks import Foreseen
 from capacity.domain.buffers.placeholders.injection import unattended_placeholders
 from capacity.domain.buffers.placeholders.restraint import Replaced, Restraint
 from capacity.domain.buffers.report import BufferRow, buffer_row
+from capacity.domain.buffers.resizing import said_once
 from capacity.domain.buffers.status import BufferVerdict
 from capacity.domain.cluster.steering import Steering
 from capacity.domain.findings import Finding
@@ -77,7 +78,7 @@ def reconcile(run: Run) -> None:
         }
         sees_buffers = snapshot.can_read(kinds.BUFFER)
     if sees_buffers:
-        findings += writes.carry_out(run, found, now)
+        findings = said_once(findings + writes.carry_out(run, found, now))
     is_wanted = found.injection is not None and found.injection.is_wanted
     with run.lease.fenced():
         after = _store(cluster, stored, found, findings, now) if sees_buffers else stored

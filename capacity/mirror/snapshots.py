@@ -6,11 +6,10 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 
 from django.db import connection, transaction
 from django.db.models import Q
-from django.utils import timezone
 
 from capacity.config import config
 from capacity.domain.buffers.assessment import BufferAssessment
@@ -25,8 +24,6 @@ from capacity.domain.scale_down.pins import Pin
 from capacity.engine.ownership import Run
 from capacity.models import Buffer, Cluster, MirroredObject
 from capacity.store.connections import release_connection
-
-_NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass
@@ -66,10 +63,9 @@ class LearntSizes:
     LASTS_SECONDS = 300
 
     def __init__(self, cluster: Cluster) -> None:
-        age = (timezone.now() - (cluster.reconciled_at or _NEVER)).total_seconds()
         rows = Buffer.objects.filter(cluster=cluster, target__isnull=False).values_list("uid", "target")
         sizes = {uid: Learnt(TargetState(each["state"]), each["replicas"]) for uid, each in rows}
-        self.latest: Mapping[str, Learnt] = sizes if age < self.LASTS_SECONDS else {}
+        self.latest: Mapping[str, Learnt] = sizes
         self.at = time.monotonic()
 
     def current(self) -> Mapping[str, Learnt]:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from zlib import crc32
 
 import numpy as np
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import Max, Q, QuerySet, Sum
 from django.utils import timezone
 
 from capacity.config import config
@@ -22,10 +22,11 @@ from capacity.domain.waits.starts import SLOW_SECONDS, Room
 from capacity.history.observations import Span, spans_of
 from capacity.history.samples import by_time, held_at, read_steps
 from capacity.history.totals import within
-from capacity.models import BufferSample, Cluster, Observation, ReplicaSample, WaitTotal
+from capacity.models import BufferSample, Cluster, Observation, Pending, ReplicaSample, WaitTotal
 from capacity.models.mirror import STALE_AFTER
 
 _ASSUMED_MINUTES = 3  # For a node, until one has been seen to arrive.
+_MOST_UNIMPORTED = 0.2
 _LAG = timedelta(seconds=RECORDING_LAG)
 
 
@@ -66,6 +67,8 @@ def read_pods(cluster: Cluster, members: Sequence[Member], first: int, end: int)
     """Yields each member's pods. What Headroom observed wins over what was imported."""
     window = Span(time_of(first - 1), time_of(end - 1))
     seen = {each: seen_in(cluster, each, first, end) for each in (True, False)}
+    if seen[True].any() and not _imports_cover(cluster, members):
+        seen[True][:] = False
     # The two may not have the same workloads, so the step from one to the other is no news of pods.
     seen[True][:-1] &= ~seen[False][1:]
     seen[True][1:] &= ~seen[False][:-1]
@@ -135,7 +138,7 @@ def read_held(cluster: Cluster, namespace: str, name: str, first: int, end: int)
 
 
 def read_waits(cluster: Cluster, members: Sequence[Member], since: datetime) -> Measured:
-    """Reads the last week's waits, from the first slot of time that began after `since`."""
+    """Reads the last week's waits from `since` on, with the pods that still wait."""
     now = timezone.now()
     slot = WaitTotal.sizes_kept((now - since).total_seconds())[0]
     window = Span(max(moment(-(-since.timestamp() // slot) * slot), now - timedelta(days=7)), now)
@@ -152,13 +155,31 @@ def read_waits(cluster: Cluster, members: Sequence[Member], since: datetime) -> 
     sums = (Sum("pods"), *(Sum(name, filter=waited, default=0) for name in ("waited", "wait_seconds")))
     rows = totals.exclude(room=Room.GATED).values_list("namespace", "workload").order_by()
     rows = rows.annotate(**{f"sum_{at}": each for at, each in enumerate(sums)})
-    return measured((Measured(*map(float, row[2:])), shares[row[:2]]) for row in rows)
+    parts = [(Measured(*map(float, row[2:])), shares[row[:2]]) for row in rows]
+    for each in Pending.objects.filter(cluster=cluster):
+        for created, is_unschedulable, pods in each.created:
+            seconds = now.timestamp() - created
+            if is_unschedulable and created >= int(since.timestamp()) and seconds >= SLOW_SECONDS:
+                parts.append((Measured(pods, pods, pods * seconds), shares[each.namespace, each.workload]))
+    return measured(parts)
 
 
 def imports_mark(cluster: Cluster) -> int:
     """Changes with each import."""
     spans = Observation.objects.filter(cluster=cluster, is_imported=True)
     return int(spans.aggregate(total=Sum("pk", default=0))["total"])
+
+
+def _imports_cover(cluster: Cluster, members: Sequence[Member]) -> bool:
+    """Whether imports have most of their pods. They have no Jobs, and would make a CI pool look calm."""
+    if len(members) < 2:
+        return True
+    lacking = total = 0.0
+    for member in members:
+        most = _samples(cluster, member.key, False).aggregate(most=Max("replicas"))["most"] or 0
+        total += most * member.weight
+        lacking += 0 if _samples(cluster, member.key, True).exists() else most * member.weight
+    return lacking <= _MOST_UNIMPORTED * total
 
 
 def _samples(cluster: Cluster, key: Key, is_imported: bool) -> QuerySet[ReplicaSample]:

@@ -1,5 +1,6 @@
 """Gives each buffer with a target its size, once a minute. A child process does each day's fit."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,14 +9,15 @@ from functools import partial
 
 import numpy as np
 from django.utils import timezone
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from capacity.config import config
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.cluster.families import Family, Key
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.cluster.steering import Learnt, TargetState
-from capacity.domain.findings import Finding
+from capacity.domain.findings import Finding, ref
+from capacity.domain.objects.codec import encode
 from capacity.domain.self_sizing.levels import DAY, UNKNOWN, WEEK, Levels
 from capacity.domain.self_sizing.members import Member, clientele_of
 from capacity.domain.self_sizing.sizer import Sizer
@@ -29,11 +31,15 @@ from capacity.self_sizing import history
 from capacity.self_sizing.memory import VERSION, Memory, Question
 from capacity.self_sizing.review import missed, stored_memory
 from capacity.store.results import save_findings
+from capacity.store.upserts import digest
+
+logger = logging.getLogger(__name__)
 
 _FIT_SECONDS = 60
 _RETRY_SECONDS = 60
 _BUSY_SECONDS = 2  # After so long a run ends, and the next goes on.
 _REVIEW_MINUTES = 15
+_NOT_BEGUN = (TargetState.TOO_LITTLE_HISTORY, TargetState.NO_PODS)
 
 
 @dataclass
@@ -50,13 +56,15 @@ class _Kept:
         if size != UNKNOWN:
             self.learnt, self.learnt_at = Learnt(TargetState.LEARNT, size, pods), time.monotonic()
         elif not self.sizer.has_learnt:
-            self.learnt, self.learnt_at = Learnt(TargetState.TOO_LITTLE_HISTORY), time.monotonic()
+            state = TargetState.TOO_LITTLE_HISTORY if self.memory.members else TargetState.NO_PODS
+            self.learnt, self.learnt_at = Learnt(state), time.monotonic()
 
 
 @dataclass
 class _Known:
     kept: dict[str, _Kept] = field(default_factory=dict)  # By the buffer's UID, as is the next.
     wanted: dict[str, Memory] = field(default_factory=dict)  # Each without a state.
+    unfitted: set[str] = field(default_factory=set)
     end: int = 0
     pods: history.LatestPods = field(default_factory=history.LatestPods)
     families: dict[Key, Family] = field(default_factory=dict)
@@ -116,14 +124,21 @@ def _forget_others(run: Run, known: _Known, results: Mapping[str, BufferResult])
 
 
 def _is_new(result: BufferResult, wanted: Memory | None) -> bool:
-    if not result.chunk:
-        return False
-    return not wanted or _asked(result) != (wanted.question.percent, wanted.question.serves)
+    return bool(result.chunk) and not (wanted and _asked(result) == astuple(wanted.question)[:3])
 
 
-def _asked(result: BufferResult) -> tuple[float, str]:
+def _asked(result: BufferResult) -> tuple[float, str, str]:
+    """Gives the first fields of its `Question`."""
     assert result.target, "only those with a target are kept"
-    return result.target.percent or 0, result.target.serves or result.workload
+    percent, serves, chunk = result.target.percent or 0, result.target.serves, result.chunk
+    if not (serves and chunk):
+        return percent, result.workload, ""
+    pod = chunk.template.spec
+    return (
+        percent,
+        serves,
+        str(digest(encode([chunk.requests, pod.node_selector, pod.affinity, pod.tolerations]))),
+    )
 
 
 def _look(run: Run, known: _Known, results: Mapping[str, BufferResult]) -> None:
@@ -176,7 +191,7 @@ def _wanted(
     members, most, measured = clientele_of(result.buffer, serves, result.chunk, fresh, snapshot)
     members, arrival = known + members, history.arrival_or_usual(measured)
     question = Question(*_asked(result), history.lead_for(arrival), imports, VERSION)
-    applies = result.target.applies and result.target.state is not TargetState.TOO_LITTLE_HISTORY
+    applies = result.target.applies and result.target.state not in _NOT_BEGUN
     return Memory(question, members, arrival, bool(measured), most, timezone.now() if applies else None)
 
 
@@ -231,6 +246,10 @@ def _catch_up(run: Run, known: _Known, uid: str, result: BufferResult) -> None:
     if sizer.fits_before(end):
         fitted = Child(partial(_advanced, memory, sizer, sizes, levels), _FIT_SECONDS).value(Memory)
         if not fitted:
+            logger.warning(
+                "%s: the fit of %s did not finish, and is tried again", cluster, ref(result.buffer)
+            )
+            known.unfitted.add(uid)
             run.rest(f"fit {uid}", _RETRY_SECONDS)
             return
         with run.lease.fenced():
@@ -245,6 +264,7 @@ def _catch_up(run: Run, known: _Known, uid: str, result: BufferResult) -> None:
     for size, pods in zip(latest.tolist(), levels.between(end - len(latest), end).pods.tolist(), strict=True):
         kept.note(size, pods)
     known.kept[uid] = kept
+    known.unfitted.discard(uid)
     _react(cluster, known, [kept])
 
 
@@ -267,6 +287,7 @@ def _publish(run: Run, known: _Known) -> None:
     sizes, now = run.kept(LearntSizes, run.cluster), time.monotonic()
     before = sizes.current()
     latest = {uid: before[uid] for uid in known.wanted.keys() & before.keys()}
+    latest |= dict.fromkeys(known.unfitted - known.kept.keys(), Learnt(TargetState.STALE))
     for uid, kept in known.kept.items():
         if now - kept.learnt_at > sizes.LASTS_SECONDS:
             latest[uid] = Learnt(TargetState.STALE)

@@ -10,7 +10,7 @@ from capacity.domain.self_sizing.levels import Counts, Levels
 from capacity.domain.self_sizing.members import Member
 from capacity.domain.self_sizing.sizer import Sizer
 
-VERSION = 1  # Raise it when `Sizer` changes. Every buffer then learns again from its history.
+VERSION = 2  # Raise it when `Sizer` changes. Every buffer then learns again from its history.
 
 
 class Question(msgspec.Struct, frozen=True):
@@ -18,6 +18,7 @@ class Question(msgspec.Struct, frozen=True):
 
     percent: float
     serves: str  # The annotation, or else the workload.
+    spare_pod: str  # A digest, where pods are counted in it.
     lead: int
     imports: int
     version: int

@@ -12,6 +12,7 @@ from capacity.domain.self_sizing.backtest import Comparison, compare
 from capacity.domain.self_sizing.levels import WEEK, Levels
 from capacity.domain.self_sizing.misses import why_missed
 from capacity.domain.self_sizing.sizer import Sizer
+from capacity.domain.self_sizing.targets import POOL
 from capacity.models import Cluster, SizingMemory
 from capacity.self_sizing import history
 from capacity.self_sizing.memory import VERSION, Memory
@@ -55,5 +56,7 @@ def missed(cluster: Cluster, result: BufferResult, memory: Memory, since: dateti
     levels, sizes, held = (each.between(first, each.end) for each in (seen.levels, seen.sizes, seen.held))
     lead, arrival = memory.question.lead, memory.arrival_seconds
     cause, fix = why_missed(found, percent, levels, sizes.pods, held.pods, lead, arrival).value
-    problem = f"misses its target of {percent:g}%: {found.share:.0%} of new pods found room, as {cause}"
+    # Its namespace's team sees the finding, and a pool's figure is of other teams' pods too.
+    share = "too few" if memory.question.serves == POOL else f"{found.share:.0%} of"
+    problem = f"misses its target of {percent:g}%: {share} new pods found room, as {cause}"
     yield result.finding(Code.TARGET_MISSED, problem, fix)

@@ -60,7 +60,7 @@ class AdvicePage(DetailPage[Workload]):
         asked = chosen["share"] or DEFAULT_SHARE, chosen["arrival_seconds"], chosen["target"]
         found = advise_on(scope.user, workload, *asked)
         shown = {
-            "title": f"Sizing advice for {workload.name}",
+            "title": f"Sizing advice for {workload.name}{'*' * workload.name.endswith('-')}",
             "workload_url": workload.pk and workload_url(scope, workload, workload.workload),
             "percent": chosen["target"],
             "selector_url": scope.url("group_advice", workload.cluster.slug, namespace=workload.namespace),

@@ -125,7 +125,8 @@ def shown(
         return {}
     levels, sizes, _, sizer, _ = replayed(cluster, served, sizing.target, arrival)[0]
     chart = self_sizing.chart(levels, Levels(levels.first, sizes), sizer, served.most)
-    return {"sizing": sizing, "costs": self_sizing.costs(sizing, scope), "chart": chart}
+    costs = self_sizing.costs(sizing, scope)
+    return {"sizing": sizing, "costs": costs, "chart": chart, "is_shared": len(served.members) > 1}
 
 
 def verdict_on(sizing: Sizing, more: str = "") -> Verdict:

@@ -13,8 +13,8 @@ from capacity.engine.powers import hold_powers
 from capacity.history.totals import add_to_totals
 from capacity.importing.made_up import replace_imported
 from capacity.inventory.taking import take_inventory
-from capacity.models import Buffer, Cluster, Observation, PodFamily, ReplicaSample, SizingMemory
-from capacity.self_sizing import history
+from capacity.models import Buffer, Cluster, Observation, Pending, PodFamily, ReplicaSample, SizingMemory
+from capacity.self_sizing import history, keeping
 from capacity.self_sizing.keeping import keep_sizes
 from capacity.self_sizing.review import review, stored_memory
 from tests.support import rows
@@ -91,7 +91,9 @@ def test_each_minutes_size_is_what_its_page_replays_and_a_restart_changes_none(r
     assert len({*sizes}) > 2
     mirror(run.cluster, [deployment(replicas=11, cpu="100m")])
     before = minute(5).replicas
+    Cluster.objects.update(reconciled_at=None)  # As `headroom up` does.
     assert minute(5, restart=True, jobs=[reconcile]).replicas == minute(0).replicas == before != sizes[-1]
+    assert minute(3000, restart=True, jobs=[reconcile]).replicas == before
 
 
 def test_a_size_that_is_not_renewed_gives_way_to_the_specs(minute, learnt):
@@ -129,6 +131,17 @@ def test_real_waits_beyond_the_target_are_a_finding_and_show_on_the_page(run, mi
     assert page.context["self"]["measured"][:2] == (30, 10)
     assert page.context["self"]["sizing"].saving > 1.5
     assert "The last day and the coming one" in page.text
+
+
+def test_pods_that_still_wait_count_against_the_target(run, minute, learnt):
+    minute()
+    now = timezone.now()
+    place = {"cluster": run.cluster, "namespace": "default", "workload": "Deployment/app", "key": "k"}
+    Pending.objects.create(**place, pods=30, since=now, created=[[int(now.timestamp()) + 1, True, 30]])
+    minute(15 * 60)
+
+    (message,) = findings("target-missed")
+    assert "0% of new pods found room, as nodes took much longer" in message
 
 
 def job_pod(name):
@@ -169,3 +182,43 @@ def test_a_selector_or_a_pool_is_served_in_spare_pods_and_a_pool_is_hidden_from_
         ]
         assert row.replicas > 16
         assert ("The last day and the coming one" in client.get(PAGE).text) == is_shown
+
+
+def test_a_new_spare_pod_is_learnt_anew(run, sync, minute):
+    sync(node("n", cpu=200), job_pod("101"), pod_template())
+    import_days(run.cluster, 4, "Job/ci-")
+    minute()
+    sync(targeted(template="shape", annotations={"serves": "role=runner"}))
+    small = minute().replicas
+
+    sync(pod_template(cpu="8"))
+
+    assert 0 < minute(1).replicas < small / 4
+
+
+def test_a_selector_that_matches_no_pod_says_so(sync, minute):
+    sync(
+        node("n"),
+        job_pod("101"),
+        pod_template(),
+        targeted(template="shape", annotations={"serves": "role=runer"}),
+    )
+
+    assert minute().target["state"] == "no_pods"
+
+
+def test_an_import_that_lacks_most_of_its_pods_is_not_learnt_from(run, sync, minute):
+    small = pod("tool", labels={"role": "runner"}, cpu="100m", nodeName="n")
+    sync(node("n", cpu=200), job_pod("101"), small, pod_template())
+    import_days(run.cluster, 4, "Pod/tool")
+    minute()
+    sync(targeted(template="shape", annotations={"serves": "role=runner"}))
+
+    assert minute().target["state"] == "too_little_history"
+
+
+def test_a_fit_that_does_not_finish_is_told(run, sync, minute, monkeypatch):
+    monkeypatch.setattr(keeping, "_advanced", lambda *_: 1 / 0)
+    sync(node("n"), deployment(), targeted(deployment="app"))
+
+    assert (minute().target["state"], len(findings("target-not-learnt"))) == ("stale", 1)

@@ -168,7 +168,10 @@ def _target_findings(result: BufferResult, controller: str) -> Iterator[Finding]
         problem = "keeps its spec's size, and only shows the one that its target asks for"
         yield result.finding(Code.TARGET_CANNOT_APPLY, problem, _permission_for(controller))
     elif target.state is TargetState.TOO_LITTLE_HISTORY:
-        fix = "Wait, or bring the past in with `headroom import-history`."
+        fix = "Wait. For Deployments and StatefulSets, `headroom import-history` brings the past in."
+        yield result.finding(Code.TARGET_NOT_LEARNT, keeps, fix)
+    elif target.state is TargetState.NO_PODS:
+        fix = f"If such pods have run since Headroom started, check {SERVES_ANNOTATION}."
         yield result.finding(Code.TARGET_NOT_LEARNT, keeps, fix)
     elif target.state is TargetState.STALE:
         yield result.finding(

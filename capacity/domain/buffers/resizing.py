@@ -67,6 +67,13 @@ def undone_finding(result: BufferResult, resized: Resized, now: datetime) -> Ite
         )
 
 
+def said_once(findings: list[Finding]) -> list[Finding]:
+    """Where Headroom has backed off, that is why a target or a schedule cannot apply."""
+    undone = {each.objects for each in findings if each.code is Code.RESIZE_UNDONE}
+    implied = Code.TARGET_CANNOT_APPLY, Code.SCHEDULE_CANNOT_APPLY
+    return [each for each in findings if not (each.code in implied and each.objects in undone)]
+
+
 def _is_undone(buffer: CapacityBuffer, earlier: Resized) -> bool:
     spec, kept = buffer.spec, owner_size(buffer)
     if kept is None:  # The whole buffer was replaced.

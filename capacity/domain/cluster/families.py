@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
 from capacity.domain.cluster.owners import controllers_above, topmost_owner
@@ -16,8 +17,8 @@ from capacity.domain.objects.workloads import Workload, parent_name
 Key = tuple[str, str]  # A namespace, and Kind/name.
 
 _LASTING = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "DaemonSet", "CronJob")
-# Five of the letters that the API server draws from, or more letters and digits in a mix.
-_RANDOM = r"[bcdfghj-np-tv-xz24-9]{5}|(?=[a-z]*[0-9]+[a-z]|[a-z]*[0-9]{3})[a-z0-9]{6,}"
+_MIXED = re.compile(r"(?=[a-z]*[0-9]+[a-z]|[a-z]+[0-9]{3})[a-z0-9]{5,}")  # But not amd64 or base64.
+_RANDOM = r"[bcdfghj-np-tv-xz24-9]{5}|[0-9]{6,}"  # The API server draws from those letters.
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _RUN_OF_A_CRON_JOB = re.compile(r"Job/(.+)-[0-9]{8}")
 
@@ -34,11 +35,12 @@ class Family(NamedTuple):
 
 
 def family_name(workload: str) -> str:
-    """Takes a generated suffix off a Kind/name. What is left ends in a hyphen, as no real name does."""
+    """Cuts a Kind/name off at its generated part. What is left ends in a hyphen, as no real name does."""
     kind, _, name = workload.partition("/")
     if kind in _LASTING:
         return workload
     first, *parts = _UUID.sub("0", name).removesuffix("-").split("-")
+    parts = [*takewhile(lambda each: not _MIXED.fullmatch(each), parts)]
     # Other kinds' numbers more often tell lasting things apart, such as two databases.
     generated = _RANDOM + "|[0-9]+" * (kind in ("Job", BARE_POD))
     while parts and re.fullmatch(generated, parts[-1]):

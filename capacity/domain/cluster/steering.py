@@ -9,6 +9,7 @@ class TargetState(StrEnum):
     LEARNT = "learnt"
     STARTING = "starting"  # Its history is being read.
     TOO_LITTLE_HISTORY = "too_little_history"
+    NO_PODS = "no_pods"
     STALE = "stale"
     INVALID = "invalid"
     UNKNOWN = "unknown"  # `plan` found no size of Headroom's on the buffer.

@@ -40,7 +40,7 @@ def backtest(levels: Levels, percent: float, lead: int, most: int | None = None)
 
 
 def compare(levels: Levels, sizes: Counts, lead: int, since: int) -> Comparison | None:
-    if not (sizes != UNKNOWN).any() or not (replay := Replay(levels, sizes, lead, since)).minutes:
+    if not (sizes != UNKNOWN).any() or not (replay := Replay(levels, sizes, lead, since)).new_pods:
         return None
     own = replay.score(np.maximum(sizes, 0))
     return Comparison(replay.minutes, replay.new_pods, own, replay.best_fixed(own.share))

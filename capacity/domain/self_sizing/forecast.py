@@ -21,6 +21,7 @@ _HALF_LIFE = 14 * DAY
 _NETWORKS, _HIDDEN, _KNOTS = 3, 16, 4
 _STEPS, _BATCH, _RATE, _DECAY = 100, 128, 0.01, 0.4
 _NOISE = 0.7  # On each signal while fitting, so that one odd hour is not learnt by heart.
+_NEW_GROUND = 1.2  # Beyond so many times the most pods it has seen, no minute counts as safer than usual.
 _FLOOR = 0.005  # Of the long-run figure: no minute is quite safe.
 # What came lately may come again, whatever the networks say. That covers a storm unlike any before.
 _LATELY = np.arange(1 - signals.LOOK_BACK, 1)
@@ -40,6 +41,7 @@ class Forecast:
     output: Reals
     usual: NDArray[Any]  # For each minute of the day.
     usual_rate: Reals
+    highest: Reals  # Of the pods. Above that, the networks have seen nothing.
 
     def waiting(self, levels: Levels, count: int, day_start: int, lead: int) -> Reals:
         """Makes a row for each of the last `count` minutes, with a column for each size."""
@@ -47,7 +49,9 @@ class Forecast:
         minutes, of_late = levels.first + at, signals.recent(levels, float(self.usual_rate))[at]
         inputs = signals.inputs(minutes, of_late, self.usual[(minutes - day_start) % DAY])
         factors, _ = _run(_scaled(inputs, self.centre, self.spread), self.hidden, self.output, self.knots)
-        learnt = np.minimum.accumulate((factors.mean(axis=0) + _FLOOR) * self.long_run, axis=1)
+        is_new_ground = levels.filled[at, None] > _NEW_GROUND * self.highest
+        factor = np.maximum(factors.mean(axis=0) + _FLOOR, is_new_ground)
+        learnt = np.minimum.accumulate(factor * self.long_run, axis=1)
         return learnt + _pods_above(levels, at, _LATELY, lead * _LATELY_WEIGHTS, self.sizes)
 
 
@@ -57,7 +61,8 @@ def fit(levels: Levels, lead: int, earlier: Forecast | None) -> Forecast | None:
     if len(at) < _FEWEST_MINUTES or levels.new.sum() < _FEWEST_PODS:
         return None
     sizes = _SIZES[: np.searchsorted(_SIZES, max(2 * levels.pods.max(), 60)) + 1]
-    most = _largest_repeated_rise(levels, lead)
+    rises = (levels.filled - trailing(levels.filled, lead + 1).min(axis=-1)) * (levels.new > 0)
+    most, highest = _largest_repeated(rises), _largest_repeated(levels.pods)
     learnt = sizes[: np.searchsorted(sizes, most)]
     ahead = np.arange(1, lead + 1), np.ones(lead), np.append(learnt, most)
     days = np.split(at, range(DAY, len(at), DAY))
@@ -77,14 +82,22 @@ def fit(levels: Levels, lead: int, earlier: Forecast | None) -> Forecast | None:
     layers = _train(_scaled(inputs, centre, spread), waited, weights, long_run, knots, earlier)
     rest = 0, len(sizes) - len(learnt)
     padded = np.pad(long_run, rest), np.pad(knots, ((0, 0), rest))
-    return Forecast(sizes, *padded, centre, spread, *layers, usual[-DAY:].astype(np.float32), np.array(rate))
+    return Forecast(
+        sizes,
+        *padded,
+        centre,
+        spread,
+        *layers,
+        usual[-DAY:].astype(np.float32),
+        np.array(rate),
+        np.array(highest),
+    )
 
 
-def _largest_repeated_rise(levels: Levels, lead: int) -> int:
-    """A rise that only one day has seen is a freak, and is learnt only as far as the next day's largest."""
-    lowest = trailing(levels.filled, lead + 1).min(axis=-1)
-    by_day = np.sort(((levels.filled - lowest) * (levels.new > 0)).reshape(-1, DAY).max(axis=1))
-    return int(by_day[-2] if np.count_nonzero(by_day) > 2 else by_day[-1])
+def _largest_repeated(counts: Counts) -> int:
+    """What only one day has seen is a freak, and is learnt only as far as the next day's largest."""
+    by_day = np.sort(counts.reshape(-1, DAY).max(axis=1))
+    return int(by_day[-2] if np.count_nonzero(by_day > 0) > 2 else by_day[-1])
 
 
 def _pods_above(levels: Levels, at: Counts, offsets: Counts, weights: Reals, sizes: Counts) -> Reals:

@@ -13,6 +13,7 @@ from capacity.domain.objects.buffers import CapacityBuffer
 from capacity.domain.objects.meta import Condition, find_condition
 from capacity.domain.objects.owner_size import owner_size
 from capacity.domain.objects.workloads import WorkloadKey
+from capacity.domain.phrases import counted
 from capacity.domain.reports import Mark, Report
 
 CONDITION = "SizedToTarget"
@@ -24,6 +25,7 @@ _LONGEST_SELECTOR = 2000
 _WHY_NONE = {
     TargetState.STARTING: "its history is being read",
     TargetState.TOO_LITTLE_HISTORY: "it needs about two days of history, with at least 20 new pods",
+    TargetState.NO_PODS: "no pod that it serves has been seen",
     TargetState.STALE: "its history is out of date",
     TargetState.UNKNOWN: "the input shows no size that Headroom has learnt for it",
 }
@@ -122,7 +124,7 @@ def condition_of(report: TargetReport) -> Condition:
     if report.replicas is None:
         reason = report.state.title().replace("_", "")
         return Condition(CONDITION, "False", reason, f"the spec's size holds: {report.reason}")
-    message = f"{report.replicas} spare pods keep the target of {report.percent:g}%"
+    message = f"its target of {report.percent:g}% asks for {counted(report.replicas, 'spare pod')}"
     return Condition(CONDITION, "True", f"Size:{report.replicas}", message)
 
 

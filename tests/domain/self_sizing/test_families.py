@@ -20,6 +20,8 @@ NODES = [node("plain"), node("ci", labels={"karpenter.sh/nodepool": "ci"}, taint
         ("Job/run-0b7e3f52-9d1a-4c55-8a10-abcdefabcdef", "Job/run-"),
         ("Pod/runner- Pod/runner-4vq9z Pod/runner-abcdefg12h", "Pod/runner-"),
         ("Pod/runner-t1_x-project-7-concurrent-0-k3j9x2ab", "Pod/runner-t1_x-project-7-concurrent-"),
+        ("Job/agent-4is8u Job/agent-1aqzi Job/agent-p3ykv Job/agent-223j4", "Job/agent-"),
+        ("Pod/ci-run-96l6l-build-pod Pod/ci-run-x7k2p-test-pod", "Pod/ci-run-"),
         ("EphemeralRunner/arc-runner-zx9wq", "EphemeralRunner/arc-runner-"),
     ],
 )
@@ -33,6 +35,7 @@ def test_names_that_differ_in_a_generated_suffix_are_one_family(names, family):
         "Job/migrate-users",
         "Job/backup-v2",
         "Job/sync-base64",
+        "Job/build-amd64",
         "Deployment/web-12345",
         "Cluster/db-1",
         "Pod/x7k2p",

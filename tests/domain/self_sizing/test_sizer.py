@@ -102,6 +102,15 @@ def test_one_freak_spike_does_not_keep_it_large():
     assert after.mean() < 1.5 * usual().sizes[5 * DAY :].mean()
 
 
+def test_more_pods_than_it_has_ever_seen_do_not_count_as_safe():
+    waves = 1 + np.random.default_rng(0).integers(0, 9, 6 * DAY // 3).repeat(3)
+    levels, rise = Levels(MONDAY, waves + 39 * (np.arange(6 * DAY) >= 5 * DAY + 120)), 5 * DAY + 130
+
+    waited = waiting(levels, backtest(levels, 95, 3).sizes[:, None], 3)
+
+    assert waited[rise:].sum() < 0.1 * levels.new[rise:].sum()
+
+
 def test_a_gap_is_not_a_quiet_time():
     rushes = np.isin(np.arange(6 * DAY) // DAY, (3, 4)) & (abs(np.arange(6 * DAY) % DAY - 600) < 120)
     found = backtest(Levels(MONDAY, np.where(rushes, UNKNOWN, LOAD.pods)), 95, 3)

@@ -26,6 +26,7 @@ def test_resize_writes_the_spec_backs_off_from_gitops_and_is_withdrawn(headroom,
         (finding,) = eventually(lambda: headroom.results("findings/", code="resize-undone"))
         eventually(lambda: sizes("synced") == (3, 3, False))
         headroom.settle()
+        assert not headroom.results("findings/", code="schedule-cannot-apply")
         assert (finding["name"], sizes("synced"), sizes("kept")) == ("synced", (3, 3, False), (9, 9, True))
 
     done = headroom.run(
