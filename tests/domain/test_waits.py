@@ -1,5 +1,6 @@
 import pytest
 
+from capacity.domain.cluster.steering import Learnt, Steering, TargetState
 from capacity.domain.fit.unverified import without_counts
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.boost_record import ANNOTATION, BoostOutcome, BoostRecord, ContainerBoost
@@ -10,6 +11,7 @@ from capacity.domain.waits.starts import Meter, Progress, Ready
 from tests.domain.boosts.admitting import view_of
 from tests.domain.boosts.boosted import BY_STARTUP_CPU_BOOST, BY_VPA, at, condition, marked, pod_manifest
 from tests.support.boosts import startup_cpu_boost
+from tests.support.loads import targeted
 from tests.support.manifests import buffer, node, pod, pod_template
 from tests.support.pools import node_pool, pool_node
 from tests.support.snapshots import evaluate, object_of, snapshot_of
@@ -122,6 +124,23 @@ def test_a_pod_that_the_scheduler_held_a_node_for_has_preempted():
     watch.step(31, started(scheduled=31))
     watch.step(35)
     assert watch.starts == [(31, True, "preempted", "")]
+
+
+@pytest.mark.parametrize(("has_preempted", "room"), [(True, "buffer"), (False, "free")])
+def test_a_buffer_that_shrinks_as_its_pod_comes_gets_credit_if_a_placeholder_gave_way(has_preempted, room):
+    def learn(size):
+        uid = watch.snapshot.get(kinds.BUFFER, "default", "spare").uid
+        watch.snapshot.steering = Steering({uid: Learnt(TargetState.LEARNT, size)}, may_size=True)
+
+    watch = Watch(node("node"), pod_template(), targeted(template="shape", annotations={"serves": "pool"}))
+    nominated = started(**REFUSED)
+    nominated["status"]["nominatedNodeName"] = "node"
+    learn(2)
+    watch.step(1, *[nominated] * has_preempted)
+    learn(1)
+    watch.step(2, started(scheduled=2))
+    watch.step(6)
+    assert [each[2] for each in watch.starts] == [room]
 
 
 @pytest.mark.parametrize(("priority", "room"), [(-1, "preempted"), (0, "pause_pod")])

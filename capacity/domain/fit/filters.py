@@ -177,7 +177,7 @@ class Surroundings:
                 Skew(
                     rule,
                     domains,
-                    pods=domains.total(pods * counted),
+                    pods=domains.total(pods, counted),
                     eligible=eligible,
                     counts_itself=selects_any and self.selects(rule.term, demand.identity),
                 )

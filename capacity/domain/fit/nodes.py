@@ -63,9 +63,10 @@ class Domains:
         self.labelled: Mask = of_node < len(values)
         self.is_one_node_each = len(values) == np.count_nonzero(self.labelled)
 
-    def total(self, per_node: Counts) -> Counts:
+    def total(self, per_node: Counts, among: Mask | bool = True) -> Counts:
         """The sum in each domain, the nameless one included."""
-        (positions,) = (per_node != 0).nonzero()  # Most counts are of a few pods.
+        is_counted = per_node != 0
+        (positions,) = (is_counted if among is True else is_counted & among).nonzero()  # Mostly a few.
         return np.bincount(self.of_node[positions], per_node[positions], len(self.values) + 1).astype(
             np.int64
         )

@@ -1,10 +1,12 @@
 """What is on each node. One pod's arrival or departure costs the same in a cluster of any size."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 from capacity.domain.fit.demand import ANY_ADDRESS, Claim, Demand, HostPort, Identity, NewClaim, Term
 from capacity.domain.indexes import SetIndex
+from capacity.domain.objects.selectors import Selector
 
 K = TypeVar("K", bound=Hashable)
 PerNode = dict[str, int]
@@ -40,7 +42,7 @@ class Occupancy:
         self.add_pods(demand.identity, nodes)
         for term in demand.anti_affinity:
             self.add_repellers(term, nodes)
-        if self.moves is not None and (demand.devices or any("/" in name for name, _ in demand.requests)):
+        if self.moves is not None and (demand.devices or _has_extended(demand.requests)):
             for node, count in nodes.items():
                 moves = self.moves.setdefault(node, [])
                 if moves and moves[-1][0] == demand:
@@ -57,7 +59,7 @@ class Occupancy:
 
     def add_repellers(self, term: Term, nodes: Mapping[str, int]) -> None:
         present = _tally(self.repellers, term, nodes)
-        for label in next(_required_labels(term), [None]):
+        for label in next(iter(_required_labels(term.selector)), [None]):
             self._repellers_by_label.mark(label, term, present)
 
     def add_volumes(self, key: str, nodes: Mapping[str, int]) -> None:
@@ -82,7 +84,7 @@ class Occupancy:
     def candidates_for(self, term: Term) -> Iterable[Identity]:
         """A short list that holds every pod that the term selects."""
         options = []
-        for labels in _required_labels(term):
+        for labels in _required_labels(term.selector):
             if not self._pods_by_label.has_any(labels):
                 return ()
             options.append([self._pods_by_label[label] for label in labels])
@@ -98,11 +100,15 @@ class Occupancy:
         return self._repellers_by_label.union((None, *identity.labels))
 
 
-def _required_labels(term: Term) -> Iterator[list[Label]]:
+@lru_cache(maxsize=8192)
+def _required_labels(selector: Selector) -> list[list[Label]]:
     """Lists of labels, such that a selected pod carries one label from each."""
-    for requirement in term.selector:
-        if requirement.operator == "In":
-            yield [(requirement.key, value) for value in requirement.values]
+    return [[(each.key, value) for value in each.values] for each in selector if each.operator == "In"]
+
+
+@lru_cache(maxsize=1024)
+def _has_extended(requests: tuple[tuple[str, int], ...]) -> bool:
+    return any("/" in name for name, _ in requests)
 
 
 def _tally(table: dict[K, PerNode], key: K, nodes: Mapping[str, int], weight: int = 1) -> bool:

@@ -171,7 +171,9 @@ class Room:
         """How many such pods each node's free resources hold."""
         counts = self.nodes.unbounded.copy()
         for resource, amount in demand.requests:
-            np.minimum(counts, self.free(resource) // amount, out=counts)
+            np.minimum(
+                counts, self.free(resource) // amount if amount > 1 else self.free(resource), out=counts
+            )
         return np.maximum(counts, 0, out=counts)
 
     def place(

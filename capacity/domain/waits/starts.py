@@ -172,7 +172,7 @@ class Meter:
             start.room, start.waited = Room.NEW_NODE, True
         elif start.room is Room.PREEMPTED and (victim := self._victim_of(pod, snapshot, first_seen)):
             del self._leaving[victim]  # No held room gets the credit, though some may have shrunk too.
-        elif draw := self.draws.take(pod, start.workload, demand_of_pod(pod).cpu, first_seen, bound):
+        elif draw := self.draws.take(pod, start, demand_of_pod(pod).cpu, first_seen, bound):
             start.room, start.holder = Room.PAUSE_POD if draw.is_of_pause_pods else Room.BUFFER, draw.holder
 
     def _victim_of(self, pod: Pod, snapshot: Snapshot, first_seen: float) -> str | None:
@@ -238,6 +238,7 @@ class Draw:
     nodes: Collection[str]
     millicores: int  # What no pod has accounted for yet.
     is_of_pause_pods: bool = False
+    is_given_up: bool = False  # The buffer shrank by itself, so only a preemption shows that a pod took it.
 
 
 class Draws:
@@ -255,12 +256,15 @@ class Draws:
             earlier = before.get(uid, now)
             if earlier is now or not (earlier.placement and earlier.chunk and now.placement):
                 continue
-            if (lost := min(earlier.placement.count, now.replicas or 0) - now.placement.count) > 0:
-                namespace, millicores = now.buffer.namespace, lost * max(earlier.chunk.demand.cpu, 1)
-                name = f"{namespace}/{now.buffer.name}"
-                self._draws.append(
-                    Draw(moment, name, (namespace, now.workload), earlier.placement.nodes, millicores)
-                )
+            kept = min(earlier.placement.count, now.replicas or 0)
+            # A buffer that sizes itself shrinks as its pods come.
+            given_up = earlier.placement.count - kept if now.target else 0
+            namespace, nodes = now.buffer.namespace, earlier.placement.nodes
+            holder = f"{namespace}/{now.buffer.name}", (namespace, now.workload)
+            for pods, is_given_up in ((kept - now.placement.count, False), (given_up, True)):
+                if pods > 0:
+                    millicores = pods * max(earlier.chunk.demand.cpu, 1)
+                    self._draws.append(Draw(moment, *holder, nodes, millicores, is_given_up=is_given_up))
         running = {
             uid: pod for uid, pod in snapshot.pause_pods.items() if pod.is_active and pod.spec.node_name
         }
@@ -271,18 +275,19 @@ class Draws:
             )
         self._pause_pods = running
 
-    def take(self, pod: Pod, workload: str, millicores: int, first_seen: float, bound: float) -> Draw | None:
+    def take(self, pod: Pod, start: Start, millicores: int, first_seen: float, bound: float) -> Draw | None:
         """Charge the pod to room that shrank on its node while it came, its own workload's first."""
         near = (
             each
             for each in self._draws
             if each.millicores > 0
+            and (start.room is Room.PREEMPTED or not each.is_given_up)
             and pod.spec.node_name in each.nodes
             and first_seen - _NEAR <= each.at <= bound + _NEAR
         )
 
         def rank(draw: Draw) -> tuple[bool, ...]:
-            return draw.workload != (pod.namespace, workload), draw.workload[0] != pod.namespace
+            return draw.workload != (pod.namespace, start.workload), draw.workload[0] != pod.namespace
 
         if found := millicores and min(near, key=rank, default=None):
             found.millicores -= millicores

@@ -108,9 +108,10 @@ def movement_of(scaling: Scaling, start: Scenario, snapshot: Snapshot) -> Moveme
     for change in ordered:
         _add_displaced(change, snapshot)
         _add_new(change, snapshot)
-        looking = (pod for pod in change.pending if not start.is_nominated(pod, snapshot))
-        change.batches += pending_batches(start.unboosted(looking), snapshot)
-        for pod in change.pending[:1]:
+        if change.pending:
+            looking = (pod for pod in change.pending if not start.is_nominated(pod, snapshot))
+            change.batches += pending_batches(start.unboosted(looking), snapshot)
+            pod = change.pending[0]
             change.unverified += unverified_constraints(pod.spec)
             change.unverified += snapshot.storage.unverified(demand_of_pod(pod).claims)
             change.unverified += unverified_devices(demand_of_pod(pod), snapshot)
