@@ -142,7 +142,9 @@ class AdvicePage(DetailPage[Workload]):
 
     def _form_link(self, found: WorkloadAdvice, size: int) -> Action | None:
         """Link to the form that makes up what the other buffers lack, or say why there is none."""
-        if size == found.today or not self._may_refer_to_it():
+        # A buffer with a target changes by the minute, so no fixed number makes up what it lacks.
+        sizes_itself = any(each.target for each in found.buffers)
+        if size == found.today or sizes_itself or not self._may_refer_to_it():
             return None
         chosen, size, obstacle = way_to(size, found)
         if obstacle:

@@ -113,6 +113,11 @@ def test_the_first_buffer_makes_up_what_the_others_lack(prod, web, editor):
     assert editor.get(PAGE).context["form_link"].url.endswith(f"/{first.pk}/change/?replicas=3")
 
 
+def test_no_fixed_size_is_offered_beside_a_buffer_that_sizes_itself(prod, web, editor):
+    holding(prod, 1, target={"percent": 95, "replicas": 1, "applies": True})
+    assert editor.get(PAGE).context["form_link"] is None
+
+
 def test_a_buffer_that_more_than_its_count_sizes_is_left_alone(prod, web, editor):
     holding(prod, 1, spec={"percentage": 30})
     assert (
