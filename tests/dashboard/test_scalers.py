@@ -89,5 +89,5 @@ def test_every_link_to_an_object_leads_to_a_page(viewer):
     links = {
         url for page in scenery.PAGES for url in re.findall(r'<a href="(/[^"?]*)', viewer.get(page).text)
     }
-    assert set(scenery.PAGES) <= links
+    assert {page.partition("?")[0] for page in scenery.PAGES} <= links
     assert {url for url in links if viewer.get(html.unescape(url)).status_code != 200} == set()
