@@ -212,7 +212,8 @@ def test_each_power_alone_grants_only_its_own_rules_and_upgrades_keep_the_keys(
         return True
 
     # Inject comes first, while its namespace is still there from the install.
-    for power in sorted(Power, key=lambda each: each != Power.INJECT):
+    # Scale comes last, as the next tests run with it alone.
+    for power in sorted(Power, key=lambda each: (each != Power.INJECT, each == Power.SCALE)):
         helm.install("--no-hooks", powers=[power])
         eventually(lambda power=power: is_granted_alone(power))
     assert secret(sandbox.api, "headroom-keys") == keys
