@@ -56,6 +56,8 @@ spec:
   template:
     metadata:
       labels: {app: gate, tier: venue}
+      annotations:
+        sandbox.kube-headroom.io/load: '{"low": 0.03, "high": 0.05, "period": 210}'
     spec:
       containers:
         - name: gate
@@ -73,6 +75,8 @@ spec:
   template:
     metadata:
       labels: {app: seat-map, tier: venue}
+      annotations:
+        sandbox.kube-headroom.io/load: '{"low": 0.03, "high": 0.05, "period": 210}'
     spec:
       containers:
         - name: seat-map
@@ -90,6 +94,8 @@ spec:
   template:
     metadata:
       labels: {app: receipts, tier: venue}
+      annotations:
+        sandbox.kube-headroom.io/load: '{"low": 0.03, "high": 0.05, "period": 210}'
     spec:
       containers:
         - name: receipts
