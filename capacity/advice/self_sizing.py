@@ -12,7 +12,7 @@ from capacity.domain.advice.backtest import Chunk
 from capacity.domain.authoring.preview import Preview
 from capacity.domain.cluster.families import Family, family_name
 from capacity.domain.cluster.machines import shares_of
-from capacity.domain.cost.idle import Prices
+from capacity.domain.cost.idle import HOURS_A_MONTH, Prices
 from capacity.domain.fit.demand import scheduler_units
 from capacity.domain.history.arrivals import ArrivalTime, Basis, usual_arrival
 from capacity.domain.pools.outlook import short_name
@@ -27,7 +27,6 @@ from capacity.history.nodes import latest_arrivals, read_supply
 from capacity.models import Cluster, PodFamily, Workload
 from capacity.self_sizing import history
 
-HOURS_A_MONTH = 730
 _KEPT_MINUTES = 15  # A backtest takes seconds, and a page asks again and again.
 
 

@@ -11,6 +11,7 @@ from django.utils.html import format_html
 
 from capacity.access.visibility import visible
 from capacity.config import config
+from capacity.domain.cost.idle import HOURS_A_MONTH
 from capacity.domain.cost.sums import Held, Sums
 from capacity.domain.objects.quantity import parse_milli
 from capacity.domain.phrases import counted
@@ -28,7 +29,7 @@ from dashboard.scope import Scope
 from dashboard.tables import Table
 
 _NEAR, _MOST = 0.8, 3
-_MONTH_HOURS, _DAYS_RANKED = 730, 30
+_DAYS_RANKED = 30
 
 
 def first_day(scope: Scope) -> dict[str, Any]:
@@ -81,12 +82,12 @@ def _pause_pods(scope: Scope) -> Iterator[str]:
     samples = by_time(visible(scope.user, BufferSample), [each.pk for each in scope.clusters])
     own = samples.filter(namespace=scope.namespace) if scope.namespace else samples
     held = pause_pods_held(own).filter(ready_replicas__gt=0).values_list(*HELD)
-    month = reduce(Sums.plus, (Held(0, *each).over(_MONTH_HOURS * HOUR) for each in held), Sums())
+    month = reduce(Sums.plus, (Held(0, *each).over(HOURS_A_MONTH * HOUR) for each in held), Sums())
     if not month.holding:
         return
     cost = f"leave {month.idle.core_hours:,.0f} core-hours idle a month"
     if (prices := config().prices) and (price := month.price(prices)).cost:
         bound = "at least" if price.left_out_core_hours else "about"
         cost = f"cost {bound} {money(price.cost, prices)} a month"
-    cores = f"{month.idle.core_hours / _MONTH_HOURS:,g}"
+    cores = f"{month.idle.core_hours / HOURS_A_MONTH:,g}"
     yield format_html("{} hold {} cores, which {}.", cells.link(scope.url("cost"), "Pause pods"), cores, cost)

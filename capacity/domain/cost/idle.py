@@ -6,6 +6,8 @@ from capacity.domain.cluster.machines import Catalogue
 from capacity.domain.reports import Mark
 from capacity.domain.slots import HOUR
 
+HOURS_A_MONTH = 730
+
 
 class Idle(NamedTuple):
     core_hours: float
