@@ -108,7 +108,8 @@ def _as_owner(job: jobs.Job, work: Callable[[Run], None], cluster: str) -> None:
 
 def _reconcile(run: Run) -> None:
     try:
-        reconcile(run)
+        with run.lease.turns.taken(is_urgent=True):
+            reconcile(run)
     finally:
         pass_news_on(run)
 
@@ -141,7 +142,7 @@ def _register_questions(questions: Questions, prepare: Callable[[Run, Any], Call
     def task(cluster: str, reply_key: str, question: object) -> None:
         with surviving_outages(f"One of the {questions.plural}"):
             if run := worker().run_for(cluster):
-                questions.answer(reply_key, current_snapshot(run), prepare(run, question))
+                questions.answer(reply_key, current_snapshot(run, is_urgent=True), prepare(run, question))
 
 
 for _job, _work in {

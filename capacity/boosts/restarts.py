@@ -34,7 +34,7 @@ def boost_restarts(run: Run) -> None:
     if Power.BOOST not in (held_powers(run) or ()) or not run.cluster.is_listed_and_current:
         return
     known = run.kept(restarts.KnownRestarts, of=jobs.BOOST_RESTARTS)
-    view, now = run.kept(ViewReader, run.cluster.name, of=jobs.BOOST_RESTARTS).refresh(), timezone.now()
+    view, now = run.kept(ViewReader, run.cluster.name).refresh(), timezone.now()
     # An uninstall and a withdrawal of the power begin by deleting the webhook's configuration.
     if not (view and view.rules.survey.webhook_registered and view.policies.boost_restarts):
         return

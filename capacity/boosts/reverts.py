@@ -85,7 +85,7 @@ def _boosted_pods(run_for: Callable[[str], Run | None], client: Client) -> tuple
     """With the UIDs of those to end early, which takes a current mirror."""
     try:
         if (run := run_for(client.context)) and run.cluster.is_listed_and_current:
-            with current_snapshot(run) as snapshot:
+            with current_snapshot(run, is_urgent=True) as snapshot:
                 labelled = {pod.uid: pod for pod in snapshot.pods.where(_has_open_label)}
                 pods = [*(snapshot.boosted_pods | labelled).values()]
                 early = boosts_to_recall(snapshot, timezone.now()) | _without_prospects(run, snapshot)

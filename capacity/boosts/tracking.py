@@ -49,7 +49,7 @@ _NEVER_BOOSTED = (BoostState.UNBOOSTED, BoostState.PREVIEW)
 
 def track_boosts(run: Run) -> None:
     cluster, lease = run.cluster, run.lease
-    view, now = run.kept(ViewReader, cluster.name, of=jobs.TRACK_BOOSTS).refresh(), timezone.now()
+    view, now = run.kept(ViewReader, cluster.name).refresh(), timezone.now()
     if not (view and cluster.is_listed_and_current):
         return
     may_boost, viewed_at = Power.BOOST in config().allow, view.fresh_until - STALE_AFTER

@@ -21,6 +21,7 @@ from capacity.domain.cluster.steering import Steering
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.meta import Malformed
 from capacity.engine import jobs
+from capacity.engine.alarms import alarms
 from capacity.engine.children import search_of
 from capacity.engine.ownership import Run
 from capacity.engine.powers import held_powers
@@ -29,6 +30,9 @@ from capacity.mirror.clusters import known_rivals
 from capacity.mirror.snapshots import Assessed, LearntSizes, current_snapshot
 from capacity.models import Buffer, Cluster
 from capacity.store.results import RowChanges, by_name, key_of
+
+# One cordon changes every buffer's count of nodes. Rows with no other news share several passes.
+_MOST_RECOUNTED = 60
 
 
 @dataclass
@@ -109,7 +113,17 @@ def _store(cluster: Cluster, stored: _Stored, found: BufferAssessment, now: date
     sources: dict[str, BufferVerdict | Malformed] = dict(zip(keys.values(), found.verdicts, strict=True))
     sources |= by_name(found.malformed)
     earlier, is_first = stored.sources or {}, stored.sources is None
-    changed = {key: buffer_row(each) for key, each in sources.items() if earlier.get(key) is not each}
+    due = {key for key, each in sources.items() if earlier.get(key) is not each}
+    recounted = [
+        key
+        for uid, zones in found.zones.items()
+        if (key := keys[uid]) not in due and stored.rows[key].zones is not zones
+    ]
+    if recounted[_MOST_RECOUNTED:]:
+        alarms.set(cluster.name, jobs.RECONCILE)
+    changed = {
+        key: buffer_row(sources[key], found.zones) for key in (*sorted(due), *recounted[:_MOST_RECOUNTED])
+    }
     rows = {key: changed.get(key) or stored.rows[key] for key in sources}
     among = {} if is_first else {"key__in": [*changed, *(earlier.keys() - sources.keys())]}
     changes = RowChanges(Buffer, cluster, changed, **among)

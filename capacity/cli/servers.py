@@ -1,6 +1,7 @@
 """One process each. `up` runs them all on one machine."""
 
 import signal
+import sys
 import threading
 import warnings
 from importlib import import_module
@@ -101,7 +102,10 @@ def worker() -> None:
 
     setup_logging.connect(lambda **_: None, weak=False)  # Django's settings have done it.
     warnings.simplefilter("ignore", SecurityWarning)  # It is about pickle, and only JSON is accepted.
-    app.start(["--quiet", "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"])
+    # Celery's own command line would load a shell and a highlighter, which take 8 MB.
+    running = app.Worker(quiet=True, without_gossip=True, without_mingle=True, without_heartbeat=True)
+    running.start()
+    sys.exit(running.exitcode)
 
 
 @headroom.command()

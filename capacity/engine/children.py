@@ -28,6 +28,7 @@ MOST_BYTES = 512 * 2**20  # That a child may allocate.
 CGROUP = Path("/sys/fs/cgroup")
 _FULL_SHARE = 0.9
 _LOOK_SECONDS = 0.02
+_AWAITED_SECONDS = 60  # Nobody waits for work that may take longer, so it gets only the CPU that is left.
 _FAILED, _OUT_OF_MEMORY = 1, 2
 _forking = threading.Lock()  # A child that inherited another's pipe would keep it from ending.
 
@@ -117,6 +118,9 @@ def _as_child(work: Callable[[], object], output: BinaryIO, seconds: float) -> N
     try:
         gc.freeze()  # The parent's garbage may own a connection.
         os.nice(5)
+        if seconds > _AWAITED_SECONDS:
+            with suppress(AttributeError, OSError):  # Only Linux has it.
+                os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.001))
         _bound_memory()

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
+from capacity.engine.turns import Turns
 from capacity.models import Cluster, Lease
 from capacity.store.connections import release_connection
 
@@ -26,6 +27,7 @@ class HeldLease:
     def __init__(self, row: QuerySet[Lease]) -> None:
         self._row = row  # Matches nothing once the fence has risen.
         self._renewed_at = time.monotonic()
+        self.turns = Turns()
 
     @property
     def is_held(self) -> bool:
@@ -38,7 +40,7 @@ class HeldLease:
     @contextmanager
     def fenced(self) -> Iterator[None]:
         """Open a transaction that commits only while the lease is held, as it locks the lease's row."""
-        with transaction.atomic():
+        with self.turns.taken(), transaction.atomic():
             self._renew()
             yield
         release_connection()

@@ -29,9 +29,10 @@ def outside_edits(
     cluster: Cluster, before: Mapping[str, Report], after: Mapping[str, Report], now: datetime
 ) -> Iterator[Event]:
     """Makes an event for each buffer's edit that is not in the change log, whose entries have their own."""
-    new_names = [after[key]["name"] for key in after.keys() - before.keys()]
-    endings = Event.objects.filter(cluster=cluster, kind=kinds.BUFFER.name, message=Event.GONE)
-    once_gone = {*endings.filter(name__in=new_names).values_list("namespace", "name")}
+    once_gone = set()
+    if new_names := [after[key]["name"] for key in after.keys() - before.keys()]:
+        endings = Event.objects.filter(cluster=cluster, kind=kinds.BUFFER.name, message=Event.GONE)
+        once_gone = {*endings.filter(name__in=new_names).values_list("namespace", "name")}
     for key, row in after.items():
         if key in before:
             message = _edit_of(before[key], row)

@@ -17,6 +17,8 @@ from capacity.domain.self_sizing.members import families_of
 from capacity.domain.slots import DAY, HOUR
 from capacity.models import Cluster, PodFamily, ReplicaSample
 
+_ROWS_AT_ONCE = 100  # As documents, the pods of all families would take tens of megabytes.
+
 
 class Census(NamedTuple):
     counts: Mapping[Key, int] | None  # None where no such pod has changed.
@@ -49,21 +51,18 @@ class FamilyRecorder:
                 for key, count in after.items()
                 if count != before.get(key)
             )
-        rows = [
-            PodFamily(
-                cluster=cluster,
-                at=now,
-                **each._asdict() | {"pod": codec.to_document(each.pod)},
+        for start in range(0, len(census.families), _ROWS_AT_ONCE):
+            PodFamily.objects.bulk_create(
+                [
+                    PodFamily(
+                        cluster=cluster, at=now, **each._asdict() | {"pod": codec.to_document(each.pod)}
+                    )
+                    for each in census.families[start : start + _ROWS_AT_ONCE]
+                ],
+                update_conflicts=True,
+                unique_fields=["cluster", "namespace", "workload"],
+                update_fields=["at", "waits_as", "pod", "pools", "is_counted"],
             )
-            for each in census.families
-        ]
-        PodFamily.objects.bulk_create(
-            rows,
-            batch_size=500,
-            update_conflicts=True,
-            unique_fields=["cluster", "namespace", "workload"],
-            update_fields=["at", "waits_as", "pod", "pools", "is_counted"],
-        )
 
     def settle(self, census: Census) -> None:
         now = time.monotonic()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from capacity.config import config
 from capacity.domain.hpas.readings import Reading, Readings
 from capacity.domain.objects import codec
-from capacity.domain.objects.hpas import MetricSpec
+from capacity.domain.objects.hpas import MetricSpec, PodMetrics
 from capacity.domain.objects.selectors import Selector
 from capacity.engine import jobs
 from capacity.kube.client import client_for
@@ -30,6 +30,17 @@ class Query(NamedTuple):
 
 
 Queries = Mapping[tuple[str, int], Query]  # One namespace's, by HPA name and metric index.
+
+
+class _Usage(NamedTuple):
+    """A namespace's samples. They wait for their review as JSON, which takes a fifth of the memory."""
+
+    pods: bytes = b"{}"
+    unavailable: str = ""
+
+    @classmethod
+    def of(cls, pods: Mapping[str, PodMetrics], unavailable: str) -> "_Usage":
+        return cls(codec.encode_unsorted(pods), unavailable)
 
 
 @dataclass
@@ -84,13 +95,13 @@ class Poller:
 
     def readings(self, namespace: str, queries: Queries) -> Readings:
         of_pods = self._polls.get(Query(namespace))
-        pods, unavailable = (of_pods.answer or ({}, _NOT_YET)) if of_pods else ({}, "")
+        usage = (of_pods.answer or _Usage(unavailable=_NOT_YET)) if of_pods else _Usage()
         others = {
             key: self._polls[each].answer or Reading(unavailable=_NOT_YET)
             for key, each in queries.items()
             if each.metric
         }
-        return Readings(pods, unavailable, others)
+        return Readings(codec.decode(usage.pods, dict[str, PodMetrics]), usage.unavailable, others)
 
     def _start(self, query: Query, poll: _Poll) -> None:
         def ask() -> tuple[float, object]:
@@ -98,7 +109,7 @@ class Poller:
             answer = (
                 self._reader.read(namespace, codec.decode(metric, MetricSpec), pods)
                 if metric
-                else self._reader.read_pods(namespace)
+                else _Usage.of(*self._reader.read_pods(namespace))
             )
             return time.monotonic() - started, answer
 

@@ -1,6 +1,7 @@
 """Lists workloads, nodes and pools for the pages, and records scalings and what happens to nodes."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -43,7 +44,8 @@ from capacity.store.results import Report, RowChanges, save_findings
 
 # What admission would add to a workload without pods is learnt from others, which no change of its own shows.
 _IN_FULL_SECONDS = 60
-_REVIEWED_AT_ONCE = 400  # Every other job waits while the snapshot is held.
+_REVIEWED_IN_A_RUN = 400
+_REPORTED_AT_ONCE = 200  # Every other job waits while the snapshot is held.
 _REMEMBER_SECONDS = 24 * 3600
 _TICK = timedelta(milliseconds=1)
 
@@ -84,15 +86,10 @@ def take_inventory(run: Run) -> None:
         in_full = changed is None
         if not (in_full or known.unreviewed) and run.is_due("all workloads"):
             known.unreviewed = [*snapshot.workloads]
-        turn = known.unreviewed[-_REVIEWED_AT_ONCE:]
-        touched = (
-            snapshot.workloads.keys() if changed is None else {*workloads_touched(changed, snapshot), *turn}
-        )
-        workloads = named_workloads(snapshot.workloads[key] for key in touched if key in snapshot.workloads)
-        reports = {
-            f"{each.namespace}/{each.key}": report_workload(each, snapshot, refused_pods(each, snapshot))
-            for each in workloads
-        }
+        turn = known.unreviewed[-_REVIEWED_IN_A_RUN:]
+        touched = [
+            *(snapshot.workloads if changed is None else {*workloads_touched(changed, snapshot), *turn})
+        ]
         nodes = {report.name: report for report in report_nodes(snapshot, buffers, names, pins)}
         table, knows_nodes = snapshot.node_table, snapshot.can_read(kinds.NODE)
         # A node's event comes before the shortfall that reconciliation has already recorded for it.
@@ -105,8 +102,7 @@ def take_inventory(run: Run) -> None:
         of_pools = {each.name: each for each in report_pools(pools, snapshot, now)}
         machines, pause_pods = machines_to_remember(snapshot), held_by_pause_pods(snapshot)
         census = known.families.take(changed, snapshot)
-        keys = {} if in_full else {"key__in": [f"{key.namespace}/{key}" for key in touched]}
-    rows = RowChanges(Workload, cluster, reports, **keys)
+    _list_workloads(run, touched, in_full, now)
     node_rows = RowChanges(Node, cluster, nodes, **({} if changed is None else {"key__in": names}))
     pool_rows = RowChanges(Pool, cluster, of_pools)
     has_news = machines != known.machines or run.is_due("machines")
@@ -119,20 +115,18 @@ def take_inventory(run: Run) -> None:
         due = of_pools if pools_slot != known.pools_slot else pool_rows.changed
         record_pools(cluster, (of_pools[name] for name in due), now)
         pool_rows.save()
-        record_replicas(cluster, rows, now)
         known.families.record(cluster, census, now)
         record_arrivals(cluster, arrivals)
         if cluster.inventoried_at and knows_nodes:
             record_nodes(
                 cluster, node_rows, known.buffers, (known.table or table, table), nodes_seen_at - _TICK
             )
-        rows.save()
         node_rows.save()
         Cluster.objects.filter(pk=cluster.pk).update(inventoried_at=now)
     if has_news or arrivals:
         run.kept(Supplied).latest, known.machines = read_supply(cluster), machines
         run.rest("machines", _REMEMBER_SECONDS)
-    del known.unreviewed[-_REVIEWED_AT_ONCE:]
+    del known.unreviewed[-_REVIEWED_IN_A_RUN:]
     if known.unreviewed:
         alarms.set(cluster.name, jobs.TAKE_INVENTORY)
     elif in_full or turn:
@@ -144,3 +138,25 @@ def take_inventory(run: Run) -> None:
         minute = config().sizing_minute_seconds  # The first inventory of each one closes the last.
         alarms.set(cluster.name, jobs.TAKE_INVENTORY, after=minute - now.timestamp() % minute)
     known.mark, known.buffers, known.pins = mark, buffers, pins
+
+
+def _list_workloads(run: Run, touched: Sequence[WorkloadKey], are_all: bool, now: datetime) -> None:
+    """Store the rows of these workloads, and delete those of the ones that have gone."""
+    by_row: dict[str, list[WorkloadKey]] = defaultdict(list)  # Two groups may have a kind of one name.
+    for key in touched:
+        by_row[f"{key.namespace}/{key}"].append(key)
+    stored = Workload.objects.filter(cluster=run.cluster).values_list("key", flat=True) if are_all else ()
+    names = sorted({*by_row, *stored})
+    for start in range(0, len(names), _REPORTED_AT_ONCE):
+        among = names[start : start + _REPORTED_AT_ONCE]
+        with current_snapshot(run) as snapshot:
+            found = filter(None, (snapshot.workloads.get(key) for name in among for key in by_row[name]))
+            reports = {
+                f"{each.namespace}/{each.key}": report_workload(each, snapshot, refused_pods(each, snapshot))
+                for each in named_workloads(found)
+            }
+        rows = RowChanges(Workload, run.cluster, reports, key__in=among)
+        if rows.changed or rows.removed:
+            with run.lease.fenced():
+                record_replicas(run.cluster, rows, now)
+                rows.save()

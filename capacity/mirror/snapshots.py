@@ -76,14 +76,14 @@ class LearntSizes:
 
 
 @contextmanager
-def current_snapshot(run: Run) -> Iterator[Snapshot]:
+def current_snapshot(run: Run, is_urgent: bool = False) -> Iterator[Snapshot]:
     """Hold the snapshot, caught up, and refresh the run's cluster. Other jobs wait, so keep I/O out.
 
     Objects are replaced and never changed, so those taken from the snapshot stay valid afterwards.
     """
     cached, cluster = run.kept(_Cached), run.cluster
     release_connection()
-    with cached.lock:
+    with run.lease.turns.taken(is_urgent), cached.lock:
         # A first load takes seconds, in which the cluster moves on.
         for _ in range(1 if cached.revision else 2):
             cluster.refresh_from_db()
@@ -95,7 +95,10 @@ def current_snapshot(run: Run) -> Iterator[Snapshot]:
             if cached.revision < cluster.revision:
                 # Django closes an iterator's cursor without translating the driver's errors into its own.
                 with connection.wrap_database_errors:
-                    _read_into(cached.snapshot, cluster, Q(revision__gt=cached.revision))
+                    if cached.revision:
+                        _read_into(cached.snapshot, cluster, Q(revision__gt=cached.revision))
+                    else:
+                        _load(cached.snapshot, cluster)
                 if not cached.revision:
                     # Each full collection would walk the snapshot, and so Python would make them too rarely.
                     gc.collect()
@@ -117,8 +120,15 @@ def namespace_snapshot(cluster: Cluster, namespace: str) -> Snapshot:
     return snapshot
 
 
-def _read_into(snapshot: Snapshot, cluster: Cluster, chosen: Q) -> None:
-    rows = MirroredObject.objects.filter(chosen, cluster=cluster).order_by("revision")
+def _load(snapshot: Snapshot, cluster: Cluster) -> None:
+    """Read the whole mirror. By name, a Deployment comes beside its ReplicaSets, and shares their parts."""
+    workloads = Q(kind__in=[each.name for each in kinds.WORKLOADS])
+    _read_into(snapshot, cluster, workloads, "namespace", "name")
+    _read_into(snapshot, cluster, ~workloads)
+
+
+def _read_into(snapshot: Snapshot, cluster: Cluster, chosen: Q, *order: str) -> None:
+    rows = MirroredObject.objects.filter(chosen, cluster=cluster).order_by(*order, "revision")
     # Behind PgBouncer a cursor lasts only for its transaction. In SQLite one would take the write lock.
     with transaction.atomic() if connection.vendor == "postgresql" else nullcontext():
         for kind_name, uid, body, malformed in rows.values_list(

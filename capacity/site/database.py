@@ -10,6 +10,7 @@ _SQLITE_OPTIONS = {
     # Several processes write: each takes the lock up front, and readers never wait.
     "transaction_mode": "IMMEDIATE",
     "timeout": 20,
+    "cached_statements": 4,  # Each thread has a connection, and one bulk write compiles to 0.5 MB.
     "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
 }
 # Parameters in the URL replace these.

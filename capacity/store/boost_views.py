@@ -1,7 +1,10 @@
 """The webhook's view of a cluster, handed over through Redis. No Django here: the webhook has none."""
 
+import threading
 import time
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from hashlib import blake2b
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -19,8 +22,8 @@ _KEPT_SECONDS = 3600
 _ALIVE_SECONDS = 5
 _HEADER = "header"
 
-Part = tuple[str, bytes]  # A digest, and the data.
-_encoded_nodes: WeakKeyDictionary[NodeTable, Part] = WeakKeyDictionary()
+Part = tuple[str, Callable[[], bytes]]  # A digest, and what gives the data.
+_digests: WeakKeyDictionary[NodeTable, str] = WeakKeyDictionary()
 _packed: WeakValueDictionary[str, NodeTable] = WeakValueDictionary()  # By digest, for this process's readers.
 
 
@@ -30,11 +33,8 @@ class _Header(msgspec.Struct):
 
 
 def pack_view(nodes: NodeTable, rules: Rules, usage: Usage) -> dict[str, Part]:
-    if nodes not in _encoded_nodes:
-        _encoded_nodes[nodes] = digest, _ = _part(nodes.nodes)
-        _packed[digest] = nodes
     return {
-        "nodes": _encoded_nodes[nodes] if usage.free else _part([]),
+        "nodes": _part_of_nodes(nodes) if usage.free else _part([]),
         "rules": _part(rules),
         "usage": _part(usage),
     }
@@ -44,7 +44,7 @@ def publish_view(cluster: str, parts: dict[str, Part], fresh_until: datetime) ->
     redis, key = redis_client(), _view_key(cluster)
     stored = _read_header(redis.hget(key, _HEADER))
     changed = {
-        name: data
+        name: data()
         for name, (digest, data) in parts.items()
         if not stored or stored.digests.get(name) != digest
     }
@@ -63,9 +63,14 @@ class ViewReader:
         self._header: _Header | None = None
         self._nodes: dict[bytes, Node] = {}
         self._settled_at: dict[str, float] = {}
+        self._lock = threading.Lock()  # A worker's jobs share one reader.
 
     def refresh(self) -> View | None:
         """The last view stays when Redis has none, and goes stale by itself."""
+        with self._lock:
+            return self._read()
+
+    def _read(self) -> View | None:
         redis, known = redis_client(), self._header.digests if self._header else {}
         header = _read_header(redis.hget(self._key, _HEADER))
         while header and header != self._header:
@@ -115,7 +120,16 @@ def is_webhook_ready(cluster: str) -> bool:
 
 def _part(value: object) -> Part:
     data = codec.encode_unsorted(value)
-    return blake2b(data, digest_size=8).hexdigest(), data
+    return blake2b(data, digest_size=8).hexdigest(), lambda: data
+
+
+def _part_of_nodes(nodes: NodeTable) -> Part:
+    """They take megabytes and seldom change, so only their digest is kept."""
+    if nodes in _digests:
+        return _digests[nodes], partial(codec.encode_unsorted, nodes.nodes)
+    digest, data = _part(nodes.nodes)
+    _digests[nodes], _packed[digest] = digest, nodes
+    return digest, data
 
 
 def _read_header(data: Any) -> _Header | None:

@@ -72,7 +72,7 @@ class RowChanges:
         columns = [(each.name, _preparer(each)) for each in fields]
         # Not the database's clock: SQLite spells its time so that it equals no time that Django sends.
         now = {_FIRST_SEEN: connection.ops.adapt_datetimefield_value(timezone.now())}
-        reports = ((key, _as_row(report) | now) for key, report in self._changed.items())
+        reports = ((key, {**report, **now}) for key, report in self.changed.items())
         rows = (
             (self._cluster.pk, key, self._digests[key], *[prepare(report[name]) for name, prepare in columns])
             for key, report in reports
@@ -113,9 +113,9 @@ def update_findings(
     """Replace the job's stored findings, which are those `before`. The same objects cost next to nothing."""
     old, new = ({id(each): each for each in found} for found in (before, after))
     gone, come = ([one[key] for key in one.keys() - other.keys()] for one, other in ((old, new), (new, old)))
-    if subjects := {each.objects[0] for each, _ in Counter(gone).items() ^ Counter(come).items()}:
+    if names := {each.objects[0].name for each, _ in Counter(gone).items() ^ Counter(come).items()}:
         stored, reports = (
-            _finding_reports(job, [each for each in found if each.objects[0] in subjects])
+            _finding_reports(job, [each for each in found if each.objects[0].name in names])
             for found in (before, after)
         )
         RowChanges(Finding, cluster, reports, job=job, key__in=stored.keys() | reports.keys()).save()

@@ -56,7 +56,7 @@ def record_waits(run: Run) -> None:
     explained = search_of(run, jobs.RECORD_WAITS, list[tuple[Key, Explanation]])
     is_due = run.is_due("explanations")
     is_needed = is_due and pending.waiting_long(known.waiting, timezone.now(), _EXPLAINED_AFTER)
-    view = run.kept(ViewReader, cluster.name, of=jobs.RECORD_WAITS).refresh() if is_needed else None
+    view = run.kept(ViewReader, cluster.name).refresh() if is_needed else None
     with current_snapshot(run) as snapshot:
         if not snapshot.can_read(kinds.POD):
             return

@@ -25,7 +25,7 @@ def store(cluster, *manifests):
     for report in map(as_document, report_pools(pools_of(snapshot, NOW), snapshot, NOW)):
         Pool.objects.create(cluster=cluster, key=report["name"], **report)
     (verdict,) = assess_buffers(snapshot, NOW).verdicts
-    rows.buffer(cluster, wanted=8, outlook=as_document(report_buffer(verdict))["outlook"])
+    rows.buffer(cluster, wanted=8, outlook=as_document(report_buffer(verdict, {}))["outlook"])
 
 
 @pytest.mark.parametrize(

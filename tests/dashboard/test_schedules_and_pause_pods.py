@@ -26,7 +26,7 @@ def store(db):
     def run(*manifests, now=NOW):
         snapshot = snapshot_of(node("a", cpu=32), pod_template(), *manifests)
         assessment = assess_buffers(snapshot, now)
-        reports = map(buffer_row, assessment.verdicts)
+        reports = [buffer_row(each, assessment.zones) for each in assessment.verdicts]
         buffers = RowChanges(Buffer, cluster, by_name(reports))
         buffers.save()
         RowChanges(

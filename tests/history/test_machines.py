@@ -19,7 +19,7 @@ NODES = [
 def test_a_buffer_has_its_share_of_each_machine():
     snapshot = snapshot_of(*NODES, pod_template(), buffer(template="shape", replicas=10))
     (verdict,) = assess_buffers(snapshot, NOW).verdicts
-    assert buffer_row(verdict).machines == {"m5": [4, 1], "m5/spot": [4, 1], "": [2, 1]}
+    assert buffer_row(verdict, {}).machines == {"m5": [4, 1], "m5/spot": [4, 1], "": [2, 1]}
 
 
 def test_a_workload_has_that_of_its_pods():

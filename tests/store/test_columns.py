@@ -31,7 +31,7 @@ def cluster(db):
     ids=["nul", "long", "integer", "big-integer", "json"],
 )
 def test_one_odd_value_stops_no_row(cluster, field, given, stored):
-    shared = as_document(buffer_row(Malformed(Metadata(namespace="default")))) | PLAIN
+    shared = as_document(buffer_row(Malformed(Metadata(namespace="default")), {})) | PLAIN
     reports = {"odd": shared | {"name": "odd", field: given}, "plain": shared | {"name": "plain"}}
     RowChanges(Buffer, cluster, reports).save()
     assert dict(Buffer.objects.values_list("name", field)) == {"odd": stored, "plain": PLAIN[field]}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from operator import is_
 
 import msgspec
 from msgspec.structs import replace
@@ -39,6 +40,8 @@ def with_field_defaults(spec: PodSpec) -> PodSpec:
     def defaulted(container: Container) -> Container:
         limits = container.resources.limits
         ports = container.ports
+        if not spec.host_network and limits.keys() <= container.resources.requests.keys():
+            return container
         if spec.host_network:
             ports = tuple(replace(port, host_port=port.host_port or port.container_port) for port in ports)
         requests = limits | container.resources.requests
@@ -55,11 +58,11 @@ def with_field_defaults(spec: PodSpec) -> PodSpec:
 
 
 def map_containers(spec: PodSpec, change: Callable[[Container], Container]) -> PodSpec:
-    return replace(
-        spec,
-        containers=tuple(map(change, spec.containers)),
-        init_containers=tuple(map(change, spec.init_containers)),
-    )
+    """Give the very same spec if no container changes, as most do not."""
+    containers, inits = tuple(map(change, spec.containers)), tuple(map(change, spec.init_containers))
+    if all(map(is_, containers + inits, spec.containers + spec.init_containers)):
+        return spec
+    return replace(spec, containers=containers, init_containers=inits)
 
 
 def _with_limit_range_defaults(spec: PodSpec, items: Iterable[LimitRangeItem]) -> PodSpec:
@@ -77,7 +80,7 @@ def _with_limit_range_defaults(spec: PodSpec, items: Iterable[LimitRangeItem]) -
             container, resources=Requirements(defaults.requests | own.requests, defaults.limits | own.limits)
         )
 
-    return map_containers(spec, defaulted)
+    return map_containers(spec, defaulted) if defaults.requests or defaults.limits else spec
 
 
 def node_selectors_of(namespace: Namespace | None) -> Iterator[tuple[str, str]]:
@@ -90,9 +93,8 @@ def node_selectors_of(namespace: Namespace | None) -> Iterator[tuple[str, str]]:
 
 
 def with_tolerations(spec: PodSpec, more: Iterable[Toleration]) -> PodSpec:
-    return replace(
-        spec, tolerations=(*spec.tolerations, *(each for each in more if each not in spec.tolerations))
-    )
+    added = tuple(each for each in more if each not in spec.tolerations)
+    return replace(spec, tolerations=spec.tolerations + added) if added else spec
 
 
 def with_node_selector(spec: PodSpec, more: Mapping[str, str]) -> PodSpec:
@@ -115,14 +117,9 @@ def tolerations_in(namespace: Namespace | None, annotation: str) -> tuple[Tolera
 
 
 def _with_default_tolerations(spec: PodSpec) -> PodSpec:
-    missing = tuple(
-        default
-        for default in _DEFAULT_TOLERATIONS
-        if not any(
-            own.key in (default.key, "") and own.effect in ("NoExecute", "") for own in spec.tolerations
-        )
-    )
-    return replace(spec, tolerations=spec.tolerations + missing)
+    tolerated = {each.key for each in spec.tolerations if each.effect in ("NoExecute", "")}
+    missing = () if "" in tolerated else [each for each in _DEFAULT_TOLERATIONS if each.key not in tolerated]
+    return with_tolerations(spec, missing)
 
 
 def _with_priority(spec: PodSpec, snapshot: Snapshot) -> PodSpec:

@@ -67,7 +67,7 @@ def preview_buffer(
     assessment = assess_buffers(snapshot, now, rivals, inject, earlier=earlier)
     verdict = next(each for each in assessment.verdicts if each.result.buffer.uid == buffer.uid)
     metadata = buffer.metadata
-    report, chunk, clientele = buffer_row(verdict), verdict.result.chunk, None
+    report, chunk, clientele = buffer_row(verdict, assessment.zones), verdict.result.chunk, None
     if chunk and report.target and report.target.percent:
         clientele = clientele_of(verdict.result.buffer, report.target.serves, chunk, families, snapshot)
     return Preview(

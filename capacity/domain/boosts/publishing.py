@@ -1,5 +1,6 @@
 """Builds the webhook's view from a snapshot."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 
@@ -18,7 +19,6 @@ from capacity.domain.fit.room import Room
 from capacity.domain.objects import kinds
 from capacity.domain.objects.boost_record import Booster, own_record
 from capacity.domain.objects.meta import Metadata
-from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.vpas import controlling_vpas
 from capacity.domain.objects.workloads import Workload, WorkloadKey, WorkloadSpec, replicas_of
 from capacity.domain.pools.bookings import bookings_of, pod_sets
@@ -110,9 +110,10 @@ def usage_of(
     usage.quotas = {each: found for each in namespaces if (found := snapshot.in_namespace(kinds.QUOTA, each))}
 
     covered = list(_covered_workloads(snapshot, rules))
+    unbound = Counter(map(snapshot.pods.group_of, reserved))
     for workload in covered:
-        pods = (each for each in snapshot.children_of(workload) if isinstance(each, Pod))
-        active = sum(pod.is_active and pod.uid not in reserved for pod in pods)
+        groups = (each for each in snapshot.pods.groups_under(workload.uid) if each.model.is_active)
+        active = sum(each.count - unbound[each] for each in groups)
         usage.owners[workload.uid] = Owner(
             topmost_controller(workload, snapshot.by_uid), replicas_of(workload), active
         )
@@ -140,21 +141,25 @@ def _obstacle(snapshot: Snapshot, settings: BoostSettings, survey: Survey) -> st
 
 
 def _add_room(usage: Usage, room: Room, buffers: Sequence[BufferVerdict], namespaces: set[str]) -> None:
-    known = room.nodes.index.keys()
+    known, held = room.nodes.index.keys(), []
     for verdict in buffers:
         result = verdict.result
         if not (result.chunk and result.placement):
             continue
         requests, nodes = result.chunk.demand.requests, result.placement.nodes
         # A node may have gone since the buffers were placed.
-        room.take(
-            requests, nodes if nodes.keys() <= known else {each: nodes[each] for each in nodes.keys() & known}
+        held.append(
+            (
+                requests,
+                nodes if nodes.keys() <= known else {each: nodes[each] for each in nodes.keys() & known},
+            )
         )
         if result.buffer.namespace in namespaces:
             entry = HeldRoom(
                 result.buffer.name, result.workload, requests, nodes, bool(verdict.running_placeholders)
             )
             usage.buffers.setdefault(result.buffer.namespace, []).append(entry)
+    room.take_all(held)
     usage.free = usage.with_free(room).free
 
 

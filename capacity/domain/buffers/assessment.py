@@ -17,8 +17,8 @@ from capacity.domain.buffers.placeholders.injection import (
     share_caps,
 )
 from capacity.domain.buffers.placeholders.restraint import Restraint
-from capacity.domain.buffers.placing import place_buffers, placeholders_by_node
-from capacity.domain.buffers.result import BufferResult
+from capacity.domain.buffers.placing import fit_by_zone, place_buffers, placeholders_by_node
+from capacity.domain.buffers.result import BufferResult, ZoneFit
 from capacity.domain.buffers.rivalry import with_holders
 from capacity.domain.buffers.sizes import Sizes, current_sizes
 from capacity.domain.buffers.status import BufferVerdict
@@ -41,6 +41,7 @@ class BufferAssessment:
     verdicts: list[BufferVerdict] = field(default_factory=list)
     malformed: list[Malformed] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    zones: dict[str, list[ZoneFit]] = field(default_factory=dict)  # By the UIDs of those that were placed.
     rivals: Rivals = field(default_factory=Rivals)
     injection: Injection | None = None
     search: NodeSearch | None = field(default=None, compare=False)  # Left for the caller to run.
@@ -80,6 +81,7 @@ def assess_buffers(
     if snapshot.can_read(kinds.NODE) and snapshot.can_read(kinds.POD):
         today = simulate(snapshot, now, earlier=earlier.today)
         results, found.today = place_buffers(sized, today, reuse), today.trail
+        found.zones = fit_by_zone(results, today.room, reuse)
         if any(each.shortfall for each in results):
             held_back = unasked(
                 zip(results, writers, strict=True), shares.granted if shares else {}, snapshot

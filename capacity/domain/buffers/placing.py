@@ -1,7 +1,6 @@
 """Places the virtual pods of sized buffers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,7 +11,6 @@ from capacity.domain.cluster.held_room import Holders
 from capacity.domain.cluster.journal import Reuse
 from capacity.domain.cluster.machines import shares_of
 from capacity.domain.cluster.snapshot import Snapshot
-from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.distribution import MOST_STEPS
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.room import Placement, Room
@@ -80,10 +78,8 @@ def place_buffers(sized: list[BufferResult], forecast: Forecast, reuse: Reuse) -
                     lacking.append(Batch(Origin.NEW, spec, request.demand, pods))
         if not known or known[:3] != (result, requests, outcomes):
             placed = _with_fit(result, outcomes, lacking, room)
-        elif has_same_nodes and not result.chunk.demand.claims:
+        elif has_same_nodes or _has_the_same_machines(known.placed, earlier_nodes, room.nodes):
             return known
-        elif (total := known.placed.placement) and _are_the_same(total.nodes, earlier_nodes, room.nodes):
-            placed = replace(known.placed, zones=_fit_by_zone(room, result.chunk.demand, total))
         else:
             placed = _with_fit(result, outcomes, lacking, room)
         return _Fit(result, requests, outcomes, known.placed if known and known.placed == placed else placed)
@@ -124,7 +120,8 @@ def _requests(result: BufferResult, snapshot: Snapshot) -> list[Inputs]:
     ]
 
 
-def _are_the_same(names: Iterable[str], one: NodeTable, other: NodeTable) -> bool:
+def _has_the_same_machines(result: BufferResult, one: NodeTable, other: NodeTable) -> bool:
+    names = result.placement.nodes if result.placement else ()
     return all(one.nodes[one.index[name]] is other.nodes[other.index[name]] for name in names)
 
 
@@ -139,13 +136,26 @@ def _with_fit(result: BufferResult, outcomes: list[Placed], lacking: list[Batch]
         lacking=tuple(lacking),
         machines=shares_of(result.chunk.requests, nodes),
         shortfall=next((each.shortfall for each in reversed(outcomes) if each.shortfall), None),
-        zones=_fit_by_zone(room, result.chunk.demand, total),
         unverified=result.unverified + past_bound if total.cut_short else result.unverified,
     )
 
 
-def _fit_by_zone(room: Room, demand: Demand, placement: Placement) -> list[ZoneFit]:
-    nodes = room.nodes
+def fit_by_zone(placed: list[BufferResult], room: Room, reuse: Reuse) -> dict[str, list[ZoneFit]]:
+    """Counts nodes and spare pods, by the buffer's UID. One cordon changes this for all, and little else."""
+    uids, nodes, storage = (
+        [each.buffer.metadata.uid for each in placed],
+        room.nodes,
+        room.surroundings.storage,
+    )
+    inputs = ((each, nodes, each.chunk and each.chunk.demand.claims and storage) for each in placed)
+    found = reuse.each(ZoneFit, uids, inputs, lambda result, *_: _by_zone(result, room))
+    return dict(zip(uids, found, strict=True))
+
+
+def _by_zone(result: BufferResult, room: Room) -> list[ZoneFit]:
+    if not (result.chunk and (placement := result.placement)):
+        return []
+    demand, nodes = result.chunk.demand, room.nodes
     zones = nodes.domains(names.ZONE_LABEL)
     if demand.claims:
         counts = zones.nodes_in_each(room.suitable_for(demand)).tolist()

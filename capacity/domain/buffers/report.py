@@ -71,7 +71,7 @@ class BufferRow(BufferReport, kw_only=True):
     terminating: Annotated[bool, "It is deleted, and stays only because of a finalizer."] = False
 
 
-def report_buffer(verdict: BufferVerdict) -> BufferReport:
+def report_buffer(verdict: BufferVerdict, zones: Mapping[str, list[ZoneFit]]) -> BufferReport:
     result = verdict.result
     buffer, chunk, shortfall = result.buffer, result.chunk, result.shortfall
     requests = chunk.requests if chunk else {}
@@ -100,7 +100,7 @@ def report_buffer(verdict: BufferVerdict) -> BufferReport:
         fix=verdict.explanation.fix,
         held_by=[*result.held_by],
         outlook=result.outlook,
-        zones=result.zones,
+        zones=zones.get(buffer.uid, []),
         unverified=result.unverified,
         depends_on_order=bool(result.placement and result.placement.depends_on_order),
         placement=result.placement.nodes if result.placement else {},
@@ -113,13 +113,13 @@ def report_buffer(verdict: BufferVerdict) -> BufferReport:
     )
 
 
-def buffer_row(found: BufferVerdict | Malformed) -> BufferRow:
+def buffer_row(found: BufferVerdict | Malformed, zones: Mapping[str, list[ZoneFit]]) -> BufferRow:
     metadata = found.metadata if isinstance(found, Malformed) else found.result.buffer.metadata
     if isinstance(found, Malformed):
         buffer = CapacityBuffer(BufferMetadata(found.name, namespace=found.namespace))
         found = BufferVerdict(BufferResult(buffer, f"it is malformed: {found.error}"), Writers())
     return BufferRow(
-        **msgspec.structs.asdict(report_buffer(found)),
+        **msgspec.structs.asdict(report_buffer(found, zones)),
         machines=found.result.machines,
         uid=metadata.uid,
         labels=metadata.labels,

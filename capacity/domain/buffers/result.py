@@ -46,7 +46,6 @@ class BufferResult:
     size: Size | None = None
     placement: Placement | None = None  # None where the fit is unknown.
     shortfall: Shortfall | None = None
-    zones: list[ZoneFit] = field(default_factory=list)
     unverified: list[str] = field(default_factory=list)
     refusal: Cause | None = None  # Why its real pods could not be created.
     on_loan: int = 0  # Chunks that would fit if no pod were boosted.

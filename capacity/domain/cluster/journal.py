@@ -10,7 +10,7 @@ from capacity.domain.objects.meta import KubeObject
 V = TypeVar("V")
 Kept = dict[Hashable, tuple[object, Any]]
 
-_MOST_ENTRIES = 20_000  # A reader that is further behind starts over, which is no slower by then.
+_MOST_ENTRIES = 10_000  # They take about 6 MB. A reader that is further behind starts over.
 
 
 class Mark(NamedTuple):

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
+from functools import lru_cache
 from itertools import islice
 from sys import intern
 from typing import Any
@@ -45,8 +46,29 @@ class Replica(msgspec.Struct, gc=False):
     name: str
     node: str
     created: datetime | None
-    times: Sequence[datetime | None]  # Of its start, and then of each condition's last change.
+    # Of its start, and then of each condition's last change. A span counts from its creation.
+    times: Sequence[datetime | timedelta | None]
     whole: Pod | None = None
+
+    @classmethod
+    def of(cls, pod: Pod) -> "Replica":
+        metadata, status = pod.metadata, pod.status
+        times = [status.start_time, *[each.last_transition_time for each in status.conditions]]
+        return cls(metadata.uid, metadata.name, pod.spec.node_name, metadata.creation_timestamp, times)
+
+    def as_pod(self, model: Pod, is_pinned: bool) -> Pod:
+        created: Any = self.created
+        started, *changes = [created + each if isinstance(each, timedelta) else each for each in self.times]
+        conditions = zip(model.status.conditions, changes, strict=True)
+        return Pod(
+            replace(model.metadata, name=self.name, uid=self.uid, creation_timestamp=created),
+            _on_node(model.spec, self.node, is_pinned),
+            replace(
+                model.status,
+                start_time=started,
+                conditions=tuple([replace(each, last_transition_time=at) for each, at in conditions]),
+            ),
+        )
 
 
 class PodGroup:
@@ -61,7 +83,7 @@ class PodGroup:
         self.model, self.demand, self.priority = model, demand, priority
         self.is_boosted = open_record(model) is not None
         self.role = self._role()
-        self.is_pinned = _is_pinned(model.spec)
+        self.is_pinned = is_pinned(model.spec)
         self._members: dict[str, Replica] = {}  # By UID.
         self._newest: Pod | None = None
 
@@ -79,20 +101,10 @@ class PodGroup:
 
     def pod(self, uid: str, keep: bool = False) -> Pod:
         """Make one of its pods. `keep` holds on to it, for a pod that every pass reads."""
-        member, model = self._members[uid], self.model
+        member = self._members[uid]
         if member.whole is not None:
             return member.whole
-        started, *changes = member.times
-        conditions = zip(model.status.conditions, changes, strict=True)
-        pod = Pod(
-            replace(model.metadata, name=member.name, uid=uid, creation_timestamp=member.created),
-            _on_node(model.spec, member.node, self.is_pinned),
-            replace(
-                model.status,
-                start_time=started,
-                conditions=tuple([replace(each, last_transition_time=at) for each, at in conditions]),
-            ),
-        )
+        pod = member.as_pod(self.model, self.is_pinned)
         if keep:
             member.whole = pod
         return pod
@@ -208,9 +220,10 @@ class PodGroups:
 
     def add(self, pod: Pod, priority_of: Callable[[PodSpec], int]) -> PodGroup:
         """Store a pod whose UID and name are free, and return its group."""
-        metadata, status = pod.metadata, pod.status
-        times = [status.start_time, *[each.last_transition_time for each in status.conditions]]
-        replica = Replica(metadata.uid, metadata.name, pod.spec.node_name, metadata.creation_timestamp, times)
+        replica = Replica.of(pod)
+        replica.times = _shared(_as_spans(replica.times, replica.created))
+        if replica.created and replica.created.tzinfo is UTC:  # A rollout makes many pods in one second.
+            replica.created = _shared(replica.created)
         self.join(group := self._group_like(model_of(pod), priority_of), [replica])
         return group
 
@@ -226,9 +239,7 @@ class PodGroups:
         members, group._newest, is_finished = group._members, None, group.model.is_finished
         group_of, by_node, since = self._group_of, self._by_node, self._indexed_since
         for replica in replicas:
-            uid, created = replica.uid, replica.created
-            # A pod is often created, bound and started in one second, which is then held once.
-            replica.times = tuple([created if each == created else each for each in replica.times])
+            uid = replica.uid
             replica.node = node = intern(replica.node)
             group_of[uid], members[uid], by_name[replica.name] = group, replica, uid
             if node and not is_finished:
@@ -283,9 +294,21 @@ def model_of(pod: Pod) -> Pod:
     conditions = tuple([replace(each, last_transition_time=None) for each in status.conditions])
     return Pod(
         replace(pod.metadata, name="", uid="", creation_timestamp=None),
-        _on_node(spec, _SOME_NODE, _is_pinned(spec)) if spec.node_name else spec,
+        _on_node(spec, _SOME_NODE, is_pinned(spec)) if spec.node_name else spec,
         replace(status, start_time=None, conditions=conditions),
     )
+
+
+def _as_spans(times: Iterable[Any], created: datetime | None) -> tuple[datetime | timedelta | None, ...]:
+    """Most pods take one of a few spans to be bound and get Ready, which they can then share."""
+    return tuple(
+        [each - created if created and each and each.tzinfo == created.tzinfo else each for each in times]
+    )
+
+
+@lru_cache(maxsize=4096)
+def _shared(value: Any) -> Any:
+    return value
 
 
 def _would_move(pod: Pod) -> bool:
@@ -309,7 +332,7 @@ def _held_once(own: Iterable[Any], theirs: Iterable[Any]) -> list[Any]:
     return [other if each == other else each for each, other in zip(own, theirs, strict=True)]
 
 
-def _is_pinned(spec: PodSpec) -> bool:
+def is_pinned(spec: PodSpec) -> bool:
     """Say whether a bound pod requires its node by name and nothing else, as each of a DaemonSet does."""
     rules = spec.affinity and spec.affinity.node_affinity
     return bool(rules and spec.node_name and rules.required == _only(spec.node_name))

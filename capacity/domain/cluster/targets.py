@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
 
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import kinds, selectors
-from capacity.domain.objects.buffers import ScalableRef
+from capacity.domain.objects.buffers import CapacityBuffer, ScalableRef
+from capacity.domain.objects.hpas import HorizontalPodAutoscaler
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject, Malformed
+from capacity.domain.objects.vpas import VerticalPodAutoscaler
 from capacity.domain.objects.workloads import Workload, WorkloadKey
 
 
@@ -94,18 +97,32 @@ class CustomKind(NamedTuple):
 
 def custom_kinds_in_use(snapshot: Snapshot) -> dict[CustomKind, set[str]]:
     """List the custom kinds in use, each with its targets' names. The others matter only as owners."""
-    buffers = snapshot.all(kinds.BUFFER)
-    targets = [
-        *(workload_key(each.namespace, each.spec.scalable_ref) for each in buffers if each.spec.scalable_ref),
-        *(WorkloadKey.of_target(hpa.namespace, hpa.spec.scale_target_ref) for hpa in snapshot.all(kinds.HPA)),
-        *(WorkloadKey.of_target(vpa.namespace, vpa.spec.target_ref) for vpa in snapshot.all(kinds.VPA)),
-    ]
-    namespaces = {target.namespace for target in targets}
     wanted: dict[CustomKind, set[str]] = defaultdict(set)
-    for target in targets:
+    for target in filter(None, map(_custom_target, snapshot.where(_custom_target))):
         wanted[CustomKind(*target[:3])].add(target.name)
-    for owner in snapshot.owner_kinds:
-        if owner[0] in namespaces:
-            wanted.setdefault(CustomKind(*owner), set())
-    # No workload is custom in the core group, and a reference must not make Headroom list Secrets.
-    return {each: names for each, names in wanted.items() if each.group and not kinds.find_watched(*each[1:])}
+    for owner in (CustomKind(*each) for each in snapshot.owner_kinds if _is_custom(*each[1:])):
+        referring = (
+            snapshot.in_namespace(kind, owner.namespace) for kind in (kinds.HPA, kinds.VPA, kinds.BUFFER)
+        )
+        if any(map(_target, chain.from_iterable(referring))):
+            wanted.setdefault(owner, set())
+    return dict(wanted)
+
+
+def _target(obj: KubeObject) -> WorkloadKey | None:
+    if isinstance(obj, CapacityBuffer):
+        return workload_key(obj.namespace, obj.spec.scalable_ref) if obj.spec.scalable_ref else None
+    if isinstance(obj, HorizontalPodAutoscaler):
+        return WorkloadKey.of_target(obj.namespace, obj.spec.scale_target_ref)
+    if isinstance(obj, VerticalPodAutoscaler):
+        return WorkloadKey.of_target(obj.namespace, obj.spec.target_ref)
+    return None
+
+
+def _custom_target(obj: KubeObject) -> WorkloadKey | None:
+    return key if (key := _target(obj)) and _is_custom(key.group, key.kind) else None
+
+
+def _is_custom(group: str, kind: str) -> bool:
+    """No workload is custom in the core group, and a reference must not make Headroom list Secrets."""
+    return bool(group) and not kinds.find_watched(group, kind)

@@ -25,6 +25,9 @@ _SMALLEST_SAMPLE, _MOST_FOR_A_SAMPLED_NODE = 12, 2
 _MANY_GROUPS, _FEW = 16, 16  # For fewer groups, or so few nodes, a loop is quicker than numpy.
 
 
+Requests = tuple[tuple[str, int], ...]
+
+
 class Deal(NamedTuple):
     """The nodes that pods were dealt out to in turn. Of each, it mattered only how many it could take."""
 
@@ -272,18 +275,20 @@ class Room:
             for node, count in nodes.items():
                 free[index[node]] -= amount * count
 
-    def take_all(self, groups: Sequence[tuple[Iterable[tuple[str, int]], Mapping[str, int]]]) -> None:
+    def take_all(self, groups: Sequence[tuple[Requests, Mapping[str, int]]]) -> None:
         """As `take` for each of these requests and nodes, in one go."""
         if len(groups) < _MANY_GROUPS:
             for requests, nodes in groups:
                 self.take(requests, nodes)
             return
-        asked, places = [dict(each) for each, _ in groups], [each for _, each in groups]
+        sizes: dict[Requests, int] = {}  # Many groups ask for the same.
+        size_of = [sizes.setdefault(each, len(sizes)) for each, _ in groups]
+        asked, places = [*map(dict, sizes)], [each for _, each in groups]
         positions = np.fromiter(map(self.nodes.index.__getitem__, chain.from_iterable(places)), np.int64)
         counts = np.fromiter(chain.from_iterable([each.values() for each in places]), np.int64)
-        sizes = [*map(len, places)]
+        size_at = np.repeat(size_of, [*map(len, places)])
         for resource in set().union(*asked):
-            amounts = np.repeat([each.get(resource, 0) for each in asked], sizes)
+            amounts = np.array([each.get(resource, 0) for each in asked], np.int64)[size_at]
             np.subtract.at(self.free(resource), positions, amounts * counts)
 
     def _fits_first_pick(self, demand: Demand, name: str) -> bool:

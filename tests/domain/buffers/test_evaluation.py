@@ -1,6 +1,7 @@
 import pytest
 
 from capacity.domain import names
+from capacity.domain.buffers.assessment import assess_buffers
 from capacity.domain.buffers.result import BufferState, ZoneFit
 from capacity.domain.fit.distribution import MOST_STEPS
 from capacity.domain.fit.shortfall import Rejection, ShortfallKind
@@ -8,7 +9,7 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import Malformed, Metadata
 from sandbox.builders import HOSTNAME, ZONE
 from tests.support.manifests import buffer, node, pod, pod_template
-from tests.support.snapshots import evaluate, object_of, results_of, snapshot_of
+from tests.support.snapshots import NOW, evaluate, object_of, results_of, snapshot_of
 
 WEB = {"app": "web"}
 
@@ -111,9 +112,12 @@ def test_fragmentation_is_told_from_a_lack_of_room(replicas, kind):
 
 
 def test_fit_is_shown_by_zone():
-    result = fit(node("x", zone="a"), node("y", zone="b", ready=False), node("z", cpu=1))
+    nodes = node("x", zone="a"), node("y", zone="b", ready=False), node("z", cpu=1)
+    snapshot = snapshot_of(*nodes, pod_template(), buffer(template="shape", replicas=10))
 
-    assert result.zones == [ZoneFit("", 1, 1), ZoneFit("a", 1, 4), ZoneFit("b", 0, 0)]
+    (zones,) = assess_buffers(snapshot, NOW).zones.values()
+
+    assert zones == [ZoneFit("", 1, 1), ZoneFit("a", 1, 4), ZoneFit("b", 0, 0)]
 
 
 @pytest.mark.parametrize(

@@ -328,7 +328,7 @@ def test_it_equals_a_full_pass_after_every_change(kind, seed):
         fresh = Snapshot(read_manifest(manifest) for _, manifest in sorted(cluster.objects.items()))
         fresh.steering = cluster.snapshot.steering
         full = assess_buffers(fresh, now, inject=INJECT)
-        assert found.verdicts == full.verdicts, minute
+        assert (found.verdicts, found.zones) == (full.verdicts, full.zones), minute
         assert sorted(map(repr, found.findings)) == sorted(map(repr, full.findings))
         assert found.injection.create == full.injection.create
         assert {each.uid for each in found.injection.delete} == {each.uid for each in full.injection.delete}
@@ -464,7 +464,7 @@ def test_it_equals_a_full_pass_after_a_rare_change(objects, change):
     earlier = assess_buffers(snapshot, NOW)
     snapshot.put(*read_manifest(change))
     found = assess_buffers(snapshot, NOW, earlier=earlier)
-    assert earlier.verdicts != found.verdicts == assess_buffers(fresh, NOW).verdicts
+    assert earlier != found == assess_buffers(fresh, NOW)
 
 
 def test_a_pod_far_from_a_buffer_does_not_place_it_again(monkeypatch):

@@ -26,7 +26,7 @@ def cluster(*manifests):
 
 def row(snapshot, now=NOW, **options):
     (verdict,) = assess_buffers(snapshot, now, **options).verdicts
-    return as_document(report_buffer(verdict))
+    return as_document(report_buffer(verdict, {}))
 
 
 def findings(snapshot):

@@ -131,7 +131,7 @@ def test_resize_writes_the_spec_and_puts_the_owners_values_back(own):
     assert (written["spec"]["replicas"], "percentage" in written["spec"]) == (11, False)
     assert resized(written, size=11) == written
     assert assessed(written, is_server=False)[0].result.replicas == 11
-    assert buffer_row(assessed(written, may_resize=True)[0]).spec == buffer["spec"]
+    assert buffer_row(assessed(written, may_resize=True)[0], {}).spec == buffer["spec"]
     assert resized(written, size=None, state=TargetState.STALE) == buffer
     assert merge_patch(written, resizing_patch(object_of(written), None)) == buffer
     untargeted = merge_patch(written, {"metadata": {"annotations": {TARGET_ANNOTATION: None}}})

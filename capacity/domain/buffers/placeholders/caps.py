@@ -46,11 +46,7 @@ class CapLedger:
             return 0, _describe("cluster", "pods", most)
         if self._in_namespace[namespace]["pods"] >= (most := self._policy.namespace_cap.get("pods", 2**62)):
             return 0, _describe("namespace", "pods", most)
-        charges, tightest = {"pods": 1000}, ""
-        for resource, amount in requests.items():
-            name = "memory" if resource.startswith("hugepages-") else resource
-            charges[name] = charges.get(name, 0) + amount
-        charged = sorted(each for each in charges.items() if each[1] > 0)
+        charged, tightest = _charges(*requests.items()), ""
         scopes = (
             ("namespace", self._policy.namespace_cap, self._in_namespace[namespace]),
             ("cluster", self._policy.cluster_cap, self._in_cluster),
@@ -60,10 +56,20 @@ class CapLedger:
                 most = cap.get(resource, cap[ANY_OTHER])
                 if (fits := (most - used[resource]) // amount) < count:
                     count, tightest = fits, _describe(scope, resource, most)
-        for _, _, used in scopes if count else ():
+                    if not count:
+                        return count, tightest
+        for _, _, used in scopes:
             for resource, amount in charged:
                 used[resource] += amount * count
         return count, tightest
+
+
+@lru_cache(maxsize=4096)
+def _charges(*requests: tuple[str, int]) -> list[tuple[str, int]]:
+    charges = Counter(pods=1000)
+    for resource, amount in requests:
+        charges["memory" if resource.startswith("hugepages-") else resource] += amount
+    return sorted((+charges).items())
 
 
 @lru_cache(maxsize=64)
