@@ -31,12 +31,14 @@ from capacity.plan.entries import (
     EVENT,
     FORMAT,
     FORMAT_VERSION,
+    LIKE_PODS,
     LISTED,
     SERVED,
     SERVICE_ACCOUNT,
     UNREAD,
     TypeMeta,
 )
+from capacity.plan.like_pods import LikePods, shortened
 
 _ROLLOUT = Kind(ARGO_ROLLOUT[1], Workload, ARGO_ROLLOUT[0], "rollouts", ("v1alpha1",), optional=True)
 _SCALED_OBJECT = Kind(
@@ -156,10 +158,19 @@ class Dump:
         version = served_version(self._client, kind, namespace) if len(kind.versions) > 1 else None
         version = version or kind.api_version()
         pages = list_raw(self._client, api_path(version, kind.plural, namespace))
-        for raw in (item for items, _ in pages for item in items):
-            if kind is _SCALED_OBJECT:
-                yield _item(version, kind.name, keda.without_secrets(raw))
-                continue
+        items = (item for items, _ in pages for item in items)
+        if kind is _SCALED_OBJECT:
+            yield from (_item(version, kind.name, keda.without_secrets(raw)) for raw in items)
+            return
+        for obj in shortened(self._read(kind, items)):
+            if isinstance(obj, LikePods):
+                yield _record(LIKE_PODS, **msgspec.structs.asdict(obj))
+            else:
+                yield codec.encode(obj) if isinstance(obj, Workload) else _item(version, kind.name, obj)
+
+    def _read(self, kind: Kind[KubeObject], items: Iterable[msgspec.Raw]) -> Iterator[KubeObject]:
+        """Decode the objects, and note what the later parts depend on."""
+        for raw in items:
             obj = read_object(kind, raw)
             if isinstance(obj, Malformed):
                 self._unread[name := f"{kind.name} {obj.namespace}/{obj.name}"] = []
@@ -171,7 +182,7 @@ class Dump:
                 self._autoscalers.add(SOURCES[kind])
             elif isinstance(obj, Pod) and obj.is_unschedulable:
                 self._unscheduled.add(obj.uid)
-            yield codec.encode(obj) if isinstance(obj, Workload) else _item(version, kind.name, obj)
+            yield obj
 
     @contextmanager
     def _left_out_on_error(
@@ -194,7 +205,7 @@ class Dump:
 
 
 def _record(stated: TypeMeta, **fields: object) -> bytes:
-    return codec.encode({"apiVersion": stated.api_version, "kind": stated.kind, **fields})
+    return codec.encode_unsorted({"apiVersion": stated.api_version, "kind": stated.kind, **fields})
 
 
 def _item(api_version: str, kind: str, obj: KubeObject) -> bytes:

@@ -131,7 +131,8 @@ def decide(
             snapshot, now, replace(question or AS_IT_IS, applies_edits=has_change), base
         )
     of_failures = failures.findings if failures else []
-    rows = sorted(map(report_buffer, buffers.verdicts), key=lambda row: (row.namespace, row.name))
+    rows = [report_buffer(each, buffers.zones) for each in buffers.verdicts]
+    rows.sort(key=lambda row: (row.namespace, row.name))
     every = sorted([*findings, *of_failures], key=most_severe_first)
     reports = {
         each: _without_cluster(report_finding(each, id, accepted(each))) for id, each in identify(every)

@@ -23,10 +23,11 @@ class TypeMeta(NamedTuple):
 UNREAD = TypeMeta("kube-headroom.io/v1", "UnreadKind")  # A dump has one for each kind that was forbidden.
 LISTED = TypeMeta("kube-headroom.io/v1", "ListedKind")  # And for each kind whose absence refuses a pod.
 SERVED = TypeMeta("kube-headroom.io/v1", "ServedKinds")  # It has the cluster's kinds, by apiVersion.
+LIKE_PODS = TypeMeta("kube-headroom.io/v1", "LikePods")  # It follows the one pod that they are like.
 SERVICE_ACCOUNT = TypeMeta("v1", "ServiceAccount")  # A dump has only their names.
 EVENT = TypeMeta("v1", "Event")
 FORMAT = TypeMeta("kube-headroom.io/v1", "DumpFormat")  # A dump starts with one, unless it is of format 1.
-FORMAT_VERSION = 2  # Raise it when an earlier release would misread a dump.
+FORMAT_VERSION = 3  # Raise it when an earlier release would misread a dump.
 
 
 class Entry(msgspec.Struct, gc=False):

@@ -5,6 +5,7 @@ from itertools import compress
 from msgspec.structs import replace
 
 from capacity.domain.admission.quotas import usage_of
+from capacity.domain.cluster.pod_groups import PodGroup
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.hpas.handover import DISABLED, owners_policies
 from capacity.domain.intake.documents import has_uid_of_manifest, uid_of_manifest
@@ -19,6 +20,7 @@ from capacity.domain.objects.pods import Pod, PodStatus
 from capacity.domain.objects.storage import PersistentVolume, PersistentVolumeClaim
 from capacity.domain.objects.workloads import ARGO_ROLLOUT, CustomObject, Workload, WorkloadKey
 from capacity.plan.custom_objects import as_edit, as_owner, with_defaults
+from capacity.plan.like_pods import LikePods
 from capacity.plan.replicas import Run
 
 
@@ -72,14 +74,22 @@ class Inventory:
 
     def apply_replicas(self, run: Run) -> bool:
         """Add the rest of a run at once, after its first pod. Say whether they are plain enough for that."""
-        group = self._snapshot.pods.group_of(run.uid) if run.uid == self._just_added else None
-        if self._is_change or not group or group.is_pinned != run.is_pinned:
+        if not (group := self._group_just_joined(run.uid)) or group.is_pinned != run.is_pinned:
             return False
         if len(run.conditions) > len(kept := {each.type for each in group.model.status.conditions}):
             is_kept = [True, *(each in kept for each in run.conditions)]
             for replica in run.replicas:
                 replica.times = [*compress(replica.times, is_kept)]
         return self._snapshot.put_replicas(group, run.replicas)
+
+    def apply_like_pods(self, record: LikePods) -> bool:
+        """Do the same for a dump's record."""
+        if not (group := self._group_just_joined(record.like)) or not record.is_like(group.model):
+            return False
+        return self._snapshot.put_replicas(group, record.replicas())
+
+    def _group_just_joined(self, uid: str) -> PodGroup | None:
+        return self._snapshot.pods.group_of(uid) if uid == self._just_added and not self._is_change else None
 
     def delete(self, kind: Kind[KubeObject], obj: KubeObject) -> None:
         """Deletes the object of this one's name, with its pods."""

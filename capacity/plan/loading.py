@@ -38,6 +38,7 @@ from capacity.plan.entries import (
     EVENT,
     FORMAT,
     FORMAT_VERSION,
+    LIKE_PODS,
     LISTED,
     SERVED,
     SERVICE_ACCOUNT,
@@ -47,7 +48,8 @@ from capacity.plan.entries import (
 )
 from capacity.plan.inventory import Inventory
 from capacity.plan.json_reader import open_lists, read_json, read_list
-from capacity.plan.replicas import runs_in
+from capacity.plan.like_pods import LikePods
+from capacity.plan.replicas import pod_in, runs_in
 from capacity.plan.sources import Source, read_sources
 from capacity.plan.text import InputError
 from capacity.plan.validation import is_refused, read_applied, refusals_of
@@ -59,7 +61,8 @@ _OF_TOOLS = ("skaffold", "kustomize.config.k8s.io", "kind.x-k8s.io")  # No clust
 _OF_EVERY_MACHINE = re.compile(r"/(instance|sku)-(type|name|family|category|generation|size|cpu|memory)$")
 _HEAD_BYTES = 4096
 _STATES = {UNREAD: KindState.FORBIDDEN, LISTED: KindState.SYNCED}
-_RECORDS = {FORMAT, UNREAD, LISTED, SERVED, EVENT, SERVICE_ACCOUNT}
+_RECORDS = {FORMAT, LIKE_PODS, UNREAD, LISTED, SERVED, EVENT, SERVICE_ACCOUNT}
+_POD = TypeMeta("v1", kinds.POD.name)
 _UNREADABLE = (UnicodeError, ManifestError, msgspec.DecodeError, RecursionError)
 # `helm template` may print this ahead of a chart that it pulled from an OCI registry.
 _HELM_PREAMBLE = re.compile(rb"Pulled: .+\nDigest: .+\n")
@@ -150,6 +153,7 @@ class _File:
     namespace: str
     is_dump: bool = False
     is_of_format_1: bool = False
+    last: Entry = field(default_factory=lambda: Entry("", b"null"))
 
     def add(self, name: str, data: bytes | mmap) -> None:
         with _reading(name):
@@ -157,6 +161,7 @@ class _File:
                 self._add_entry(run.first)
                 if run.others and self.inventory.apply_replicas(run):
                     self.loaded.objects += len(run.others)
+                    self.last = run.others[-1]
                 else:
                     for entry in run.others:
                         self._add_entry(entry)
@@ -168,6 +173,7 @@ class _File:
                     self._add_object(entry, stated)
             except _UNREADABLE as error:
                 raise _as_bad_input(error, entry.place) from error
+            self.last = entry
 
     def _add_record(self, entry: Entry, stated: TypeMeta) -> bool:
         """Note what a dump says beside its objects, and say whether that is all there is to the entry."""
@@ -175,6 +181,9 @@ class _File:
         if stated == FORMAT:
             self.is_dump = loaded.snapshot.is_dumped = True
             _require_known_format(entry)
+            return True
+        if stated == LIKE_PODS:
+            self._add_like_pods(entry)
             return True
         if state := _STATES.get(stated):
             record = codec.decode(bytes(entry.json), _KindRecord)
@@ -193,6 +202,14 @@ class _File:
             return False
         loaded.objects += 1
         return True
+
+    def _add_like_pods(self, entry: Entry) -> None:
+        record = codec.decode(entry.json, LikePods)
+        if self.inventory.apply_like_pods(record):
+            self.loaded.objects += len(record.uids)
+            return
+        for pod in record.pods(pod_in(self.last)):
+            self._add_object(Entry(entry.start, codec.encode(pod), path=entry.path), _POD)
 
     def _add_object(self, entry: Entry, stated: TypeMeta) -> None:
         loaded, inventory, is_change = self.loaded, self.inventory, self.loaded.is_change

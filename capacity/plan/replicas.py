@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from operator import attrgetter
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -14,8 +14,8 @@ from capacity.domain.objects.meta import Condition, Metadata, Slim, Time
 from capacity.domain.objects.pods import Pod, PodSpec, PodStatus
 from capacity.plan import limits
 from capacity.plan.entries import Entry
+from capacity.plan.like_pods import Stated
 
-_Stated = Annotated[str, msgspec.Meta(min_length=1)]
 _UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeError)
 
 
@@ -31,9 +31,9 @@ def _undecoded(struct: type[Slim], **own: Any) -> Any:
 
 
 _Metadata = _undecoded(
-    Metadata, name=[_Stated], uid=[_Stated], creation_timestamp=[Time], resource_version=None
+    Metadata, name=[Stated], uid=[Stated], creation_timestamp=[Time], resource_version=None
 )
-_Spec = _undecoded(PodSpec, node_name=[_Stated])
+_Spec = _undecoded(PodSpec, node_name=[Stated])
 _Condition = _undecoded(Condition, type=[str], last_transition_time=[Time | None, None])
 _Status = _undecoded(PodStatus, start_time=[Time | None, None], conditions=[list[_Condition], []])  # type: ignore[valid-type]
 
@@ -107,13 +107,17 @@ def runs_in(entries: Iterable[Entry]) -> Iterator[Run]:
     yield from (run,) if run else ()
 
 
-def _model_in(entry: Entry) -> Pod | None:
+def pod_in(entry: Entry) -> Pod | None:
     try:
         pod = codec.decode(entry.json, Pod)
     except _UNREADABLE:
         return None
     slim(kinds.POD, pod)
-    return model_of(pod)
+    return pod
+
+
+def _model_in(entry: Entry) -> Pod | None:
+    return model_of(pod) if (pod := pod_in(entry)) else None
 
 
 def _take_out_replica(pod: Any) -> Replica:

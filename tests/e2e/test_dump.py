@@ -9,7 +9,9 @@ import pytest
 import yaml
 from django.utils import timezone
 
+from capacity.domain.objects.kinds import POD
 from capacity.local.binaries import find_program
+from capacity.plan.loading import load_dump
 from tests.support.boosts import pod_webhook, vpa
 from tests.support.headroom import EXECUTABLE, environment, run_headroom
 from tests.support.manifests import buffer, container, deployment, hpa
@@ -87,8 +89,8 @@ def test_a_dump_plans_as_kubectls_does_and_has_no_secret(sandbox, folder):
     )
     assert [SECRET in (folder / each).read_text() for each in ("dump.json", "whole.json")] == [False, True]
 
-    pods = [each for each in json.loads((folder / "dump.json").read_text())["items"] if each["kind"] == "Pod"]
-    assert [each["status"]["localVolumes"] for each in pods] == [["b"], ["b"]]
+    pods = load_dump("dump", (folder / "dump.json").read_bytes()).snapshot.all(POD)
+    assert [each.status.local_volumes for each in pods] == [("b",), ("b",)]
 
     own, whole = (plan(folder, "-f", each) for each in ("dump.json", "whole.json"))
     assert own["buffers"] == whole["buffers"]

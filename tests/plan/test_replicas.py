@@ -6,8 +6,13 @@ from random import Random
 
 import pytest
 
-from capacity.domain.objects import kinds
+from capacity.domain.objects import codec, kinds
+from capacity.domain.objects.pods import Pod
+from capacity.kube.reading import read_object
+from capacity.plan import like_pods
+from capacity.plan.entries import LIKE_PODS
 from capacity.plan.inventory import Inventory
+from capacity.plan.like_pods import LikePods, shortened
 from capacity.plan.loading import load_dump
 from capacity.plan.text import InputError
 from tests.support.manifests import node, pod
@@ -85,7 +90,7 @@ def contents(pods):
     return {each.uid: each for each in snapshot.all(kinds.POD)}, on_nodes, snapshot.pending_pods, counts
 
 
-def test_pods_in_bulk_equal_the_same_pods_one_by_one(monkeypatch):
+def odd_clusters():
     clusters, chance = [], Random(1)
     for _ in range(200):
         pods = [stored(number, chance.choice("abc")) for number in range(8)]
@@ -94,9 +99,49 @@ def test_pods_in_bulk_equal_the_same_pods_one_by_one(monkeypatch):
             for each in pods[start : start + chance.choice((1, 3, 8))]:
                 change(each)
         clusters.append(pods)
+    return clusters
+
+
+def as_dumped(pods, shorten=shortened):
+    read = [read_object(kinds.POD, json.dumps(each).encode()) for each in pods]
+    types = {Pod: ("v1", "Pod"), LikePods: LIKE_PODS}
+    return [
+        codec.to_document(each) | dict(zip(("apiVersion", "kind"), types[type(each)], strict=True))
+        for each in shorten(read)
+    ]
+
+
+def test_pods_in_bulk_equal_the_same_pods_one_by_one(monkeypatch):
+    clusters = odd_clusters()
     in_bulk = [*map(contents, clusters)]
     monkeypatch.setattr(Inventory, "apply_replicas", lambda *_: False)
     assert in_bulk == [*map(contents, clusters)]
+
+
+@pytest.mark.parametrize("copies", [1, 2], ids=["once", "twice"])
+def test_a_dumps_records_give_the_pods_that_they_stand_for(monkeypatch, copies):
+    monkeypatch.setattr(like_pods, "_MOST_PODS", 4)
+    records = 0
+    for pods in odd_clusters():
+        short = as_dumped(pods)
+        records += sum(each["kind"] == LIKE_PODS.kind for each in short)
+        assert contents(short * copies) == contents(as_dumped(pods, list) * copies)
+    assert records > 200
+
+
+@pytest.mark.parametrize(
+    ("edit", "error"),
+    [
+        (lambda items: items.pop(0), r"items\[3\].*must follow the pod uid-0"),
+        (lambda items: items[0]["status"]["conditions"].pop(), "must follow the pod uid-0"),
+        (lambda items: items[1]["nodes"].pop(), "differ in length"),
+    ],
+    ids=["without its pod", "after another pod", "a short column"],
+)
+def test_a_record_that_an_edit_has_broken_is_refused(edit, error):
+    edit(items := as_dumped([stored(number) for number in range(3)]))
+    with pytest.raises(InputError, match=error):
+        loaded(items)
 
 
 @pytest.mark.parametrize("change", [len, ODDITIES[0], as_kubectl_shows], ids=["plain", "daemon", "kubectl"])
