@@ -33,12 +33,13 @@ from capacity.plan.entries import (
     FORMAT_VERSION,
     LIKE_PODS,
     LISTED,
+    POD_USAGE,
     SERVED,
     SERVICE_ACCOUNT,
     UNREAD,
     TypeMeta,
 )
-from capacity.plan.like_pods import LikePods, shortened
+from capacity.plan.records import LikePods, PodUsage, shortened
 
 _ROLLOUT = Kind(ARGO_ROLLOUT[1], Workload, ARGO_ROLLOUT[0], "rollouts", ("v1alpha1",), optional=True)
 _SCALED_OBJECT = Kind(
@@ -163,8 +164,10 @@ class Dump:
             yield from (_item(version, kind.name, keda.without_secrets(raw)) for raw in items)
             return
         for obj in shortened(self._read(kind, items)):
-            if isinstance(obj, LikePods):
-                yield _record(LIKE_PODS, **msgspec.structs.asdict(obj))
+            if isinstance(obj, LikePods | PodUsage):
+                yield _record(
+                    LIKE_PODS if isinstance(obj, LikePods) else POD_USAGE, **msgspec.structs.asdict(obj)
+                )
             else:
                 yield codec.encode(obj) if isinstance(obj, Workload) else _item(version, kind.name, obj)
 

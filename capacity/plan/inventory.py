@@ -20,7 +20,7 @@ from capacity.domain.objects.pods import Pod, PodStatus
 from capacity.domain.objects.storage import PersistentVolume, PersistentVolumeClaim
 from capacity.domain.objects.workloads import ARGO_ROLLOUT, CustomObject, Workload, WorkloadKey
 from capacity.plan.custom_objects import as_edit, as_owner, with_defaults
-from capacity.plan.like_pods import LikePods
+from capacity.plan.records import LikePods
 from capacity.plan.replicas import Run
 
 
@@ -71,6 +71,14 @@ class Inventory:
         (self._implied.add if is_implied else self._implied.discard)(uid)
         snapshot.put(kind, obj)
         self._just_added = "" if earlier else uid
+
+    def add_new(self, kind: Kind[KubeObject], obj: KubeObject) -> bool:
+        """Add a cluster's object if it replaces none, and say whether it has."""
+        if self._is_change or self.find(kind, obj) or self._snapshot.by_uid(obj.uid):
+            return False
+        self._snapshot.put(kind, obj)
+        self._just_added = obj.uid
+        return True
 
     def apply_replicas(self, run: Run) -> bool:
         """Add the rest of a run at once, after its first pod. Say whether they are plain enough for that."""

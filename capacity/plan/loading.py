@@ -10,6 +10,7 @@ from mmap import mmap
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import astuple
 
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding
@@ -40,6 +41,7 @@ from capacity.plan.entries import (
     FORMAT_VERSION,
     LIKE_PODS,
     LISTED,
+    POD_USAGE,
     SERVED,
     SERVICE_ACCOUNT,
     UNREAD,
@@ -48,7 +50,7 @@ from capacity.plan.entries import (
 )
 from capacity.plan.inventory import Inventory
 from capacity.plan.json_reader import open_lists, read_json, read_list
-from capacity.plan.like_pods import LikePods
+from capacity.plan.records import LikePods, PodUsage
 from capacity.plan.replicas import pod_in, runs_in
 from capacity.plan.sources import Source, read_sources
 from capacity.plan.text import InputError
@@ -61,7 +63,7 @@ _OF_TOOLS = ("skaffold", "kustomize.config.k8s.io", "kind.x-k8s.io")  # No clust
 _OF_EVERY_MACHINE = re.compile(r"/(instance|sku)-(type|name|family|category|generation|size|cpu|memory)$")
 _HEAD_BYTES = 4096
 _STATES = {UNREAD: KindState.FORBIDDEN, LISTED: KindState.SYNCED}
-_RECORDS = {FORMAT, LIKE_PODS, UNREAD, LISTED, SERVED, EVENT, SERVICE_ACCOUNT}
+_RECORDS = {FORMAT, LIKE_PODS, POD_USAGE, UNREAD, LISTED, SERVED, EVENT, SERVICE_ACCOUNT}
 _POD = TypeMeta("v1", kinds.POD.name)
 _UNREADABLE = (UnicodeError, ManifestError, msgspec.DecodeError, RecursionError)
 # `helm template` may print this ahead of a chart that it pulled from an OCI registry.
@@ -71,6 +73,17 @@ _HELM_PREAMBLE = re.compile(rb"Pulled: .+\nDigest: .+\n")
 class _KindRecord(Slim):
     name: str = ""
     read_only_in: list[str] = []
+
+
+class _Type(Slim):
+    api_version: str = ""
+    kind: str = ""
+
+
+_type_in = msgspec.json.Decoder(_Type).decode
+_MOST_DUMPED: dict[tuple[str, ...], Kind[KubeObject]] = {
+    (each.api_version(), each.name): each for each in (kinds.NODE, kinds.POD, *kinds.WORKLOADS)
+}
 
 
 @dataclass
@@ -153,11 +166,12 @@ class _File:
     namespace: str
     is_dump: bool = False
     is_of_format_1: bool = False
+    is_of_this_format: bool = False
     last: Entry = field(default_factory=lambda: Entry("", b"null"))
 
     def add(self, name: str, data: bytes | mmap) -> None:
         with _reading(name):
-            for run in runs_in(_entries_in(name, data)):
+            for run in runs_in(entries := _entries_in(name, data)):
                 self._add_entry(run.first)
                 if run.others and self.inventory.apply_replicas(run):
                     self.loaded.objects += len(run.others)
@@ -165,6 +179,29 @@ class _File:
                 else:
                     for entry in run.others:
                         self._add_entry(entry)
+                if self.is_of_this_format:  # Its like pods are in records, so no more need comparing.
+                    break
+            for entry in entries:
+                if not self._add_as_dumped(entry):
+                    self._add_entry(entry)
+
+    def _add_as_dumped(self, entry: Entry) -> bool:
+        """Add an object that Headroom has trimmed and checked itself, and say whether it is one."""
+        try:
+            kind = _MOST_DUMPED.get(astuple(_type_in(entry.json)))
+            obj = kind and codec.decode(entry.json, kind.struct)
+        except _UNREADABLE:
+            return False
+        # What was pasted in from a cluster has a version, and a manifest has no UID or age.
+        if (
+            not (kind and obj and obj.uid and obj.metadata.creation_timestamp)
+            or obj.metadata.resource_version
+        ):
+            return False
+        if any(admission.refusals(obj)) or not self.inventory.add_new(kind, obj):
+            return False
+        self.loaded.objects, self.last = self.loaded.objects + 1, entry
+        return True
 
     def _add_entry(self, outer: Entry) -> None:
         for entry, stated in open_lists(outer):
@@ -180,10 +217,15 @@ class _File:
         loaded = self.loaded
         if stated == FORMAT:
             self.is_dump = loaded.snapshot.is_dumped = True
-            _require_known_format(entry)
+            self.is_of_this_format = _known_format(entry) == FORMAT_VERSION
             return True
         if stated == LIKE_PODS:
             self._add_like_pods(entry)
+            return True
+        if stated == POD_USAGE:
+            usage = codec.decode(entry.json, PodUsage)
+            loaded.usage.setdefault(usage.namespace, {}).update(usage.pods)
+            loaded.objects += len(usage.pods)
             return True
         if state := _STATES.get(stated):
             record = codec.decode(bytes(entry.json), _KindRecord)
@@ -266,11 +308,12 @@ def _is_no_manifest(name: str, data: bytes | mmap) -> bool:
     return bool(count)
 
 
-def _require_known_format(entry: Entry) -> None:
+def _known_format(entry: Entry) -> object:
     version = msgspec.json.decode(entry.json).get("version")
     if version not in range(1, FORMAT_VERSION + 1):
         known = f"this release reads up to {FORMAT_VERSION}: upgrade Headroom, or dump again with this one"
         raise InputError(entry.place, f"the dump is of format {version}, and {known}")
+    return version
 
 
 def _mark_missing_min_values(pool: NodePool) -> None:

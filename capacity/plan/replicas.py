@@ -14,7 +14,7 @@ from capacity.domain.objects.meta import Condition, Metadata, Slim, Time
 from capacity.domain.objects.pods import Pod, PodSpec, PodStatus
 from capacity.plan import limits
 from capacity.plan.entries import Entry
-from capacity.plan.like_pods import Stated
+from capacity.plan.records import Stated
 
 _UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeError)
 

@@ -9,11 +9,11 @@ import pytest
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.pods import Pod
 from capacity.kube.reading import read_object
-from capacity.plan import like_pods
+from capacity.plan import records
 from capacity.plan.entries import LIKE_PODS
 from capacity.plan.inventory import Inventory
-from capacity.plan.like_pods import LikePods, shortened
 from capacity.plan.loading import load_dump
+from capacity.plan.records import LikePods, shortened
 from capacity.plan.text import InputError
 from tests.support.manifests import node, pod
 
@@ -120,13 +120,13 @@ def test_pods_in_bulk_equal_the_same_pods_one_by_one(monkeypatch):
 
 @pytest.mark.parametrize("copies", [1, 2], ids=["once", "twice"])
 def test_a_dumps_records_give_the_pods_that_they_stand_for(monkeypatch, copies):
-    monkeypatch.setattr(like_pods, "_MOST_PODS", 4)
-    records = 0
+    monkeypatch.setattr(records, "_MOST_PODS", 4)
+    written = 0
     for pods in odd_clusters():
         short = as_dumped(pods)
-        records += sum(each["kind"] == LIKE_PODS.kind for each in short)
+        written += sum(each["kind"] == LIKE_PODS.kind for each in short)
         assert contents(short * copies) == contents(as_dumped(pods, list) * copies)
-    assert records > 200
+    assert written > 200
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
-"""A dump's record of the pods that are like the one before it. Most of a cluster's are."""
+"""A dump's records that stand for many objects each. Most of a cluster's objects go into these."""
 
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import groupby, islice
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
+from msgspec.structs import astuple, replace
 
 from capacity.domain.cluster.pod_groups import Replica, is_pinned, model_of
 from capacity.domain.intake.documents import ManifestError
-from capacity.domain.objects.meta import KubeObject, Slim, Time
+from capacity.domain.objects.hpas import PodMetrics
+from capacity.domain.objects.meta import KubeObject, Metadata, Slim, Time
 from capacity.domain.objects.pods import Pod
 
 Stated = Annotated[str, msgspec.Meta(min_length=1)]
@@ -16,7 +18,7 @@ _MOST_PODS = 1000  # In one record, which keeps it far below the limit for an ob
 
 
 class LikePods(Slim):
-    """Has a column for each field of a `Replica`, and one for each of its times."""
+    """The pods that are like the one before. It has a column for each field and each time of a `Replica`."""
 
     like: str  # The UID of the pod before it.
     uids: list[Stated]
@@ -32,7 +34,7 @@ class LikePods(Slim):
 
     @classmethod
     def of(cls, first: KubeObject, others: Iterable[Pod]) -> "LikePods":
-        rows = (msgspec.structs.astuple(Replica.of(each)) for each in others)
+        rows = (astuple(Replica.of(each)) for each in others)
         uids, names, nodes, created, times, _ = map(list, zip(*rows, strict=True))
         return cls(first.uid, uids, names, nodes, created, [*map(list, zip(*times, strict=True))])
 
@@ -52,15 +54,31 @@ class LikePods(Slim):
         return (each.as_pod(model, names_its_node) for each in self.replicas())
 
 
-def shortened(objects: Iterable[KubeObject]) -> Iterator[KubeObject | LikePods]:
-    """Put a record in place of each run of pods that repeat the one before them."""
+class PodUsage(Slim):
+    namespace: str
+    pods: dict[str, PodMetrics]  # By name, and without their metadata.
+
+    @classmethod
+    def of(cls, samples: Sequence[PodMetrics]) -> "PodUsage":
+        blank = Metadata()
+        return cls(samples[0].namespace, {each.name: replace(each, metadata=blank) for each in samples})
+
+
+def shortened(objects: Iterable[KubeObject]) -> Iterator[KubeObject | LikePods | PodUsage]:
+    """Put records in place of metrics, and of the pods that repeat the one before them."""
     for _, run in groupby(objects, _likeness):
-        for first in run:
-            yield first
-            if others := [each for each in islice(run, _MOST_PODS) if isinstance(each, Pod)]:
-                yield LikePods.of(first, others)
+        yield from _as_records(run)
+
+
+def _as_records(run: Iterator[Any]) -> Iterator[KubeObject | LikePods | PodUsage]:
+    while some := [*islice(run, _MOST_PODS)]:
+        first, *others = some
+        yield PodUsage.of(some) if isinstance(first, PodMetrics) else first
+        if others and isinstance(first, Pod):
+            yield LikePods.of(first, others)
 
 
 def _likeness(obj: KubeObject) -> object:
-    is_stored = isinstance(obj, Pod) and obj.spec.node_name and obj.uid and obj.metadata.creation_timestamp
-    return model_of(obj) if isinstance(obj, Pod) and is_stored else object()
+    if isinstance(obj, Pod) and obj.spec.node_name and obj.uid and obj.metadata.creation_timestamp:
+        return model_of(obj)
+    return obj.namespace if isinstance(obj, PodMetrics) else object()
