@@ -4,7 +4,7 @@ import atexit
 import gc
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 import click
@@ -65,10 +65,10 @@ def _kept_for_good() -> Iterator[None]:
 def _as_json(document: object) -> str:
     import msgspec
 
-    try:  # Python indents five times as slowly as it encodes.
-        return msgspec.json.format(json.dumps(document), indent=2)
-    except msgspec.DecodeError:  # Half a surrogate pair, from an argument that is not UTF-8.
-        return json.dumps(document, indent=2)
+    # Python is far slower, but it alone escapes what a terminal might act on, and half a surrogate pair.
+    with suppress(UnicodeError):
+        return msgspec.json.format(msgspec.json.encode(document), indent=2).decode("ascii")
+    return json.dumps(document, indent=2)
 
 
 @headroom.command(cls=_TakesGlobs)

@@ -109,8 +109,9 @@ def _pod_refusals(path: str, spec: PodSpec) -> Iterator[str]:
 def _negative_amounts(path: str, spec: PodSpec) -> Iterator[str]:
     for field, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
         for index, container in enumerate(containers):
-            for side in ("limits", "requests"):
-                for resource, amount in getattr(container.resources, side).items():
+            resources = container.resources
+            for side, amounts in (("limits", resources.limits), ("requests", resources.requests)):
+                for resource, amount in amounts.items():
                     if amount.milli < 0:
                         where = f"{path}.{field}[{index}].resources.{side}.{resource}"
                         yield f"{amount} is negative - at `{where}`"

@@ -76,7 +76,7 @@ class Inventory:
         """Add a cluster's object if it replaces none, and say whether it has."""
         if self._is_change or self.find(kind, obj) or self._snapshot.by_uid(obj.uid):
             return False
-        self._snapshot.put(kind, obj)
+        self._snapshot.put_new(kind, obj)
         self._just_added = obj.uid
         return True
 

@@ -8,7 +8,7 @@ from mmap import MADV_DONTNEED, mmap
 import msgspec
 
 from capacity.plan import limits
-from capacity.plan.entries import Entry, TypeMeta
+from capacity.plan.entries import LIKE_PODS, POD_USAGE, Entry, TypeMeta
 from capacity.plan.text import InputError, stray_in
 
 _NOT_SPACE = re.compile(r"\S")
@@ -95,7 +95,8 @@ def open_lists(entry: Entry, depth: int = 0) -> Iterator[tuple[Entry, TypeMeta]]
             _text(outline.api_version, entry.implied.api_version), _text(outline.kind, entry.implied.kind)
         )
         if not stated.is_list:
-            _check_limits(entry)
+            if stated not in (LIKE_PODS, POD_USAGE):  # These are decoded only as far as their fields go.
+                check_limits(entry)
             yield entry, stated
             return
         try:
@@ -112,7 +113,7 @@ def _text(value: object, default: str) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _check_limits(entry: Entry) -> None:
+def check_limits(entry: Entry) -> None:
     if len(entry.json) > limits.MAX_OBJECT_BYTES:
         raise InputError(entry.place, limits.OBJECT_TOO_LARGE)
     text = bytes(entry.json)

@@ -10,7 +10,6 @@ from mmap import mmap
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import astuple
 
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding
@@ -49,7 +48,7 @@ from capacity.plan.entries import (
     TypeMeta,
 )
 from capacity.plan.inventory import Inventory
-from capacity.plan.json_reader import open_lists, read_json, read_list
+from capacity.plan.json_reader import check_limits, open_lists, read_json, read_list
 from capacity.plan.records import LikePods, PodUsage
 from capacity.plan.replicas import pod_in, runs_in
 from capacity.plan.sources import Source, read_sources
@@ -75,14 +74,22 @@ class _KindRecord(Slim):
     read_only_in: list[str] = []
 
 
-class _Type(Slim):
+class _Stamps(Slim):
+    uid: str = ""
+    creation_timestamp: str | None = None
+    resource_version: str = ""
+
+
+class _Head(Slim):
     api_version: str = ""
     kind: str = ""
+    metadata: _Stamps = msgspec.field(default_factory=_Stamps)
 
 
-_type_in = msgspec.json.Decoder(_Type).decode
-_MOST_DUMPED: dict[tuple[str, ...], Kind[KubeObject]] = {
-    (each.api_version(), each.name): each for each in (kinds.NODE, kinds.POD, *kinds.WORKLOADS)
+_head_of = msgspec.json.Decoder(_Head).decode
+_COMMON: dict[tuple[str, str], Kind[KubeObject]] = {
+    (each.api_version(), each.name): each
+    for each in (kinds.NODE, kinds.POD, kinds.CLAIM, kinds.VOLUME, *kinds.WORKLOADS)
 }
 
 
@@ -182,28 +189,32 @@ class _File:
                 if self.is_of_this_format:  # Its like pods are in records, so no more need comparing.
                     break
             for entry in entries:
-                if not self._add_as_dumped(entry):
-                    self._add_entry(entry)
+                self._add_entry(entry)
 
-    def _add_as_dumped(self, entry: Entry) -> bool:
-        """Add an object that Headroom has trimmed and checked itself, and say whether it is one."""
-        try:
-            kind = _MOST_DUMPED.get(astuple(_type_in(entry.json)))
-            obj = kind and codec.decode(entry.json, kind.struct)
-        except _UNREADABLE:
+    def _add_stored(self, entry: Entry) -> bool:
+        """Add a common object that a cluster gave, and say whether it was that plain."""
+        head = _head_of(entry.json)
+        kind, metadata = _COMMON.get((head.api_version, head.kind)), head.metadata
+        if not (kind and metadata.uid and metadata.creation_timestamp) or self.loaded.is_change:
             return False
-        # What was pasted in from a cluster has a version, and a manifest has no UID or age.
-        if (
-            not (kind and obj and obj.uid and obj.metadata.creation_timestamp)
-            or obj.metadata.resource_version
-        ):
+        # What Headroom dumped needs no second check. What was pasted in from a cluster still has its version.
+        if self.is_of_this_format and not metadata.resource_version:
+            return self.inventory.add_new(kind, codec.decode(entry.json, kind.struct))
+        check_limits(entry)
+        read = read_well_formed(head.api_version, head.kind, entry.json, self.namespace)
+        if not read or any(admission.refusals(read[1])):
             return False
-        if any(admission.refusals(obj)) or not self.inventory.add_new(kind, obj):
-            return False
-        self.loaded.objects, self.last = self.loaded.objects + 1, entry
-        return True
+        read_in_full(*read, entry.json, self.loaded.programs)
+        return self.inventory.add_new(*read)
 
     def _add_entry(self, outer: Entry) -> None:
+        try:
+            is_added = self._add_stored(outer)
+        except _UNREADABLE:
+            is_added = False  # The long way says what is wrong.
+        if is_added:
+            self.loaded.objects, self.last = self.loaded.objects + 1, outer
+            return
         for entry, stated in open_lists(outer):
             try:
                 if not (stated in _RECORDS and self._add_record(entry, stated)):

@@ -21,13 +21,14 @@ def pod_refusal(
     spec: PodSpec, namespace: str, snapshot: Snapshot, claims: Iterable[NewClaim] = ()
 ) -> Cause | None:
     """Find what refuses the pod. `spec` has its defaults, and `claims` are those to be made for it."""
+    ranges, home = limit_range_items(snapshot, namespace), snapshot.get(kinds.NAMESPACE, "", namespace)
     broken = [
-        *_by_limit_ranges(spec, limit_range_items(snapshot, namespace)),
-        *_by_claim_limits(claims, limit_range_items(snapshot, namespace)),
-        *_by_namespace(spec, snapshot.get(kinds.NAMESPACE, "", namespace)),
+        *_by_limit_ranges(spec, ranges),
+        *_by_claim_limits(claims, ranges),
+        *_by_namespace(spec, home),
         *_by_validation(spec),
         *_by_quotas(spec, namespace, snapshot),
-        *_by_node_selectors(spec, namespace, snapshot),
+        *(_by_node_selectors(spec, namespace, snapshot) if spec.node_selector else ()),
     ]
     found = [Cause(CauseCode.REFUSED, Remedy.CHANGE_POD, detail=each) for each in dict.fromkeys(broken)]
     for kind, name in (

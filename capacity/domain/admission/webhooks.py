@@ -28,6 +28,7 @@ from capacity.domain.objects.selectors import Selector
 from capacity.domain.objects.workloads import Workload
 
 # These add variables, volumes or readiness gates, or change the CPU in ways that Headroom follows itself.
+_SWITCHES = frozenset(key for each in INJECTORS for key in (*each.pod_switches, *each.namespace_switches))
 _HARMLESS = (
     *("identity", "iam-for-pods", "azure-wi-", "elbv2.k8s.aws", "vpc.k8s.aws", "pod-ready.common-webhooks"),
     *("vpa.k8s.io", "cpuboost", "kube-headroom"),
@@ -61,7 +62,11 @@ class Mutation:
 def mutate(template: Template, namespace: str, snapshot: Snapshot, like: Pod | None) -> Mutation:
     """Apply webhooks to a template. `like` is the running pod behind it, which has been through them."""
     mutation, home = Mutation(template.spec), snapshot.get(kinds.NAMESPACE, "", namespace)
-    for injector in INJECTORS:
+    marked = (template.metadata, home.metadata) if home else (template.metadata,)
+    has_switch = not all(
+        _SWITCHES.isdisjoint(keys) for each in marked for keys in (each.labels, each.annotations)
+    )
+    for injector in INJECTORS if has_switch else ():
         if injector.applies_to(template, home) and not _containers_of(injector, mutation.spec):
             mutation.is_learnt = True
             _inject(mutation, injector, template, namespace, snapshot)

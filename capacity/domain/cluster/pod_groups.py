@@ -227,11 +227,8 @@ class PodGroups:
         self.join(group := self._group_like(model_of(pod), priority_of), [replica])
         return group
 
-    def are_new(self, namespace: str, replicas: Collection[Replica]) -> bool:
-        """Say whether each has a UID and a name that no other pod has."""
-        uids, names = {each.uid for each in replicas}, {each.name for each in replicas}
-        is_free = self._group_of.keys().isdisjoint(uids) and self.uids_in(namespace).keys().isdisjoint(names)
-        return is_free and len(uids) == len(names) == len(replicas)
+    def are_new(self, namespace: str, uids: Iterable[str], names: Iterable[str]) -> bool:
+        return self._group_of.keys().isdisjoint(uids) and self.uids_in(namespace).keys().isdisjoint(names)
 
     def join(self, group: PodGroup, replicas: Iterable[Replica]) -> None:
         """Store more pods of a group. Their UIDs and names must be free."""

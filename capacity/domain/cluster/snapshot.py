@@ -108,6 +108,10 @@ class Snapshot:
         # An object that is recreated under its name replaces the old one, whichever event comes first.
         if namesake := self.get(kind, obj.namespace, _name_within(kind, obj)):
             self.remove(kind, namesake.uid)
+        self.put_new(kind, obj)
+
+    def put_new(self, kind: Kind[KubeObject], obj: KubeObject) -> None:
+        """Add an object whose UID and name are known to be free."""
         if isinstance(obj, Pod):
             self._index_pod(self.pods.add(obj, self.priority_of), obj.uid, obj.spec.node_name, present=True)
         else:
@@ -117,9 +121,10 @@ class Snapshot:
         """Add pods to a group at once, if they are settled and all new. Say whether it has."""
         if group.role is not Role.BOUND or group.is_boosted or self.journal.is_read or self._free:
             return False
-        uids = {each.uid for each in replicas}
+        uids, names = {each.uid for each in replicas}, {each.name for each in replicas}
         is_taken = not (self._by_uid.keys().isdisjoint(uids) and self.malformed.keys().isdisjoint(uids))
-        if is_taken or not self.pods.are_new(group.model.namespace, replicas):
+        are_unique = len(uids) == len(names) == len(replicas)
+        if is_taken or not (are_unique and self.pods.are_new(group.model.namespace, uids, names)):
             return False
         self.pods.join(group, replicas)
         self.occupancy.add(group.demand, Counter([each.node for each in replicas]))
@@ -288,16 +293,17 @@ class Snapshot:
             vars(self).pop(name, None)
 
     def _index(self, kind: Kind[KubeObject], obj: KubeObject, present: bool) -> None:
-        _mark(self._by_uid, obj.uid, obj, present)
+        uid, namespace = obj.metadata.uid, obj.metadata.namespace
+        _mark(self._by_uid, uid, obj, present)
         self.journal.add(obj)
-        self._subsets.mark(obj.uid, obj, present)
+        self._subsets.mark(uid, obj, present)
         namespaces = self._by_name[kind.name]
-        in_namespace = namespaces.setdefault(obj.namespace, {})
+        in_namespace = namespaces.setdefault(namespace, {})
         _mark(in_namespace, _name_within(kind, obj), obj, present)
         if not in_namespace:
-            del namespaces[obj.namespace]
+            del namespaces[namespace]
         for owner in obj.metadata.owner_references:
-            self._children.mark(owner.uid, obj.uid, present)
+            self._children.mark(owner.uid, uid, present)
 
         if isinstance(obj, Workload):
             _mark(self.workloads, obj.key, obj, present)
@@ -305,7 +311,7 @@ class Snapshot:
         elif isinstance(obj, UnreadableWorkload):
             _mark(self.unreadable_workloads, obj.key, obj, present)
         elif kind is kinds.DISRUPTION_BUDGET:
-            self._memos.pop(obj.namespace, None)
+            self._memos.pop(namespace, None)
         elif kind is kinds.NODE:
             self._forget("node_table", "storage", "devices")
             self._free = {}

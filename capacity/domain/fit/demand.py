@@ -166,6 +166,9 @@ class Demand(NamedTuple):
         return dict(self.requests).get("cpu", 0)
 
 
+_NO_AFFINITY, _ANY_NODE = Affinity(), NodeRules()
+
+
 def scheduler_units(resource: str, milli: int) -> int:
     """Millicores for CPU, and whole units, rounded up, for the rest."""
     return min(milli if resource == "cpu" else -(-milli // 1000), _LARGEST_AMOUNT)
@@ -183,19 +186,21 @@ def demand_of_spec(namespace: str, labels: Mapping[str, str], spec: PodSpec) -> 
 def _demand(
     namespace: str, labels: Mapping[str, str], spec: PodSpec, amounts: Amounts, terminating: bool
 ) -> Demand:
-    affinity = spec.affinity or Affinity()
+    affinity = spec.affinity or _NO_AFFINITY
     requests = {name: scheduler_units(name, milli) for name, milli in amounts.items() if milli > 0}
+    requests["pods"] = 1
+    ports = [
+        HostPort(port.protocol, port.host_port, port.host_ip or ANY_ADDRESS)
+        for container in spec.running_containers
+        for port in container.ports
+        if port.host_port
+    ]
     return Demand(
         identity=Identity(namespace, tuple(sorted(labels.items())), terminating),
-        requests=tuple(sorted((requests | {"pods": 1}).items())),
-        node_rules=_node_rules(spec, affinity),
+        requests=tuple(sorted(requests.items())),
+        node_rules=_node_rules(spec, affinity) if spec.node_selector or affinity.node_affinity else _ANY_NODE,
         tolerations=spec.tolerations,
-        ports=tuple(
-            HostPort(port.protocol, port.host_port, port.host_ip or ANY_ADDRESS)
-            for container in spec.running_containers
-            for port in container.ports
-            if port.host_port
-        ),
+        ports=tuple(ports),
         affinity=_terms(affinity.pod_affinity, namespace, labels),
         anti_affinity=_terms(affinity.pod_anti_affinity, namespace, labels),
         spreads=_spreads(spec, "DoNotSchedule", namespace, labels),

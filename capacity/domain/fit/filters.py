@@ -166,7 +166,7 @@ class Surroundings:
         return [Check(AFFINITY, *each) for each in zip(near, keys, strict=True)], is_first
 
     def _repelled(self, identity: Identity) -> list[Check]:
-        terms = {term for layer in self.layers if layer.repellers for term in layer.repellers_for(identity)}
+        terms = set().union(*[layer.repellers_for(identity) for layer in self.layers if layer.repellers])
         checks = [
             self._apart(REPELLED, each, self.repelling(each))
             for each in terms

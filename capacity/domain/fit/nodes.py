@@ -57,6 +57,7 @@ class NodeTable:
         self.index = {name: position for position, name in enumerate(self.names)}
         # Callers share what these return, and must not change it.
         self.allocatable = _Cache(self._allocatable)
+        self._smallest = _Cache(lambda resource: int(self.allocatable(resource).min(initial=_ABSURD)))
         self.domains = _Cache(self._domains)
         self.matching = _Cache(self._matching)
         self.tolerated = _Cache(self._tolerated)
@@ -123,9 +124,10 @@ class NodeTable:
 
     def big_enough_for(self, demand: Demand) -> Mask:
         """When they are empty."""
-        big = self.everywhere()
+        big = self._everywhere
         for resource, amount in demand.requests:
-            big = big & (self.allocatable(resource) >= amount)
+            if amount > self._smallest(resource):  # Most pods are smaller than every node.
+                big = big & (self.allocatable(resource) >= amount)
         return big
 
     def could_hold(self, demand: Demand) -> Mask:

@@ -30,6 +30,7 @@ class Occupancy:
         self._pods_by_label: SetIndex[Label, Identity] = SetIndex()
         self._indexed_keys: set[str] = set()  # Rules ask for few of the labels that pods have.
         self._repellers_by_label: SetIndex[Label | None, Term] = SetIndex()
+        self._repelling_keys: set[str] = set()  # Those that it has, or once had.
         # By what a term selects, whatever its topology. It lasts until a kind of pod comes or goes.
         self._selected: dict[object, list[tuple[Identity, PerNode]]] = {}
 
@@ -62,9 +63,12 @@ class Occupancy:
                     self._pods_by_label.mark(label, identity, present)
 
     def add_repellers(self, term: Term, nodes: Mapping[str, int]) -> None:
-        present = _tally(self.repellers, term, nodes)
+        was_present = term in self.repellers
+        if (present := _tally(self.repellers, term, nodes)) == was_present:
+            return
         for label in next(iter(required_labels(term.selector)), [None]):
             self._repellers_by_label.mark(label, term, present)
+            self._repelling_keys.update(label[:1] if label else ())
 
     def add_volumes(self, key: str, nodes: Mapping[str, int]) -> None:
         _tally(self.volumes, key, nodes)
@@ -105,7 +109,8 @@ class Occupancy:
 
     def repellers_for(self, identity: Identity) -> set[Term]:
         """A short list that holds every anti-affinity term that selects the pod."""
-        return self._repellers_by_label.union((None, *identity.labels))
+        keys = self._repelling_keys
+        return self._repellers_by_label.union([None, *[each for each in identity.labels if each[0] in keys]])
 
     def _index(self, key: str) -> None:
         for identity in self.pods:
@@ -127,7 +132,8 @@ def _has_extended(requests: tuple[tuple[str, int], ...]) -> bool:
 
 def _tally(table: dict[K, PerNode], key: K, nodes: Mapping[str, int], weight: int = 1) -> bool:
     """Add to one entry, and say whether anything is left in it."""
-    totals = table.setdefault(key, {})
+    if (totals := table.get(key)) is None:
+        totals = table[key] = {}
     for node, count in nodes.items():
         if total := totals.get(node, 0) + count * weight:
             totals[node] = total

@@ -106,8 +106,9 @@ def beyond_resources(room: Room, demand: Demand, missing: int) -> Shortfall | No
 
 def _in_one_piece(room: Room, demand: Demand, nodes: Mask) -> int:
     """Count the pods that the leftovers of these nodes would hold together."""
-    weights = nodes.astype(np.float64)
-    return min(int(weights.dot(np.maximum(room.free(name), 0)) // amount) for name, amount in demand.requests)
+    left = np.array([room.free(name) for name, _ in demand.requests], np.float64)
+    totals = np.maximum(left, 0, out=left).dot(nodes).tolist()
+    return min([int(total // amount) for total, (_, amount) in zip(totals, demand.requests, strict=True)])
 
 
 def _count_failures(causes: dict[Rule, int], reached: NodeSet, gates: list[Gate]) -> NodeSet:

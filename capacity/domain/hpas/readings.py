@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from capacity.domain.objects.durations import go_seconds
@@ -47,8 +48,9 @@ class Readings:
             return self.others.get(
                 (hpa.name, index), Reading(unavailable=f"{metric.type} metrics are read only from a cluster")
             )
-        samples = {name: _sample(self.pods[name], metric.source) for name in pods if name in self.pods}
-        return Reading({name: each for name, each in samples.items() if each}, self.pods_unavailable)
+        source, known = metric.source, self.pods
+        samples = {name: each for name in pods if name in known and (each := _sample(known[name], source))}
+        return Reading(samples, self.pods_unavailable)
 
 
 def metrics_of(hpa: HorizontalPodAutoscaler) -> tuple[MetricSpec, ...]:
@@ -61,12 +63,15 @@ def metrics_of(hpa: HorizontalPodAutoscaler) -> tuple[MetricSpec, ...]:
 
 def _sample(metrics: PodMetrics, source: MetricSource) -> MetricSample | None:
     """Sum a pod's usage. None unless every container that counts has reported the resource."""
-    usage = [
-        each.usage.get(source.name) for each in metrics.containers if source.container in ("", each.name)
-    ]
-    if not usage or None in usage:
-        return None
-    seconds = go_seconds(metrics.window[:40]) or 0
-    return MetricSample(
-        sum(each.milli for each in usage if each), metrics.timestamp, timedelta(seconds=min(seconds, 10**6))
-    )
+    total = None
+    for container in metrics.containers:
+        if source.container in ("", container.name):
+            if (used := container.usage.get(source.name)) is None:
+                return None
+            total = (total or 0) + used.milli
+    return None if total is None else MetricSample(total, metrics.timestamp, _window(metrics.window[:40]))
+
+
+@lru_cache(maxsize=256)  # Every pod's sample states its window.
+def _window(text: str) -> timedelta:
+    return timedelta(seconds=min(go_seconds(text) or 0, 10**6))

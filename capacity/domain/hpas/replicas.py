@@ -6,7 +6,9 @@ It uses floats in the controller's order, since the rounding shows: 28/50 * 25 c
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import groupby
 from math import ceil
+from operator import attrgetter
 from typing import NamedTuple
 
 from capacity.domain.hpas.readings import MetricSample, Reading
@@ -20,6 +22,7 @@ _TOLERANCE = 0.1
 _CPU_INITIALIZATION = timedelta(seconds=300)
 _READINESS_DELAY = timedelta(seconds=30)
 _MOST_REPLICAS = 2**31 - 1
+_SIZED_PARTS = attrgetter("spec.containers", "spec.init_containers", "spec.resources")
 
 
 class MetricError(Exception):
@@ -129,7 +132,11 @@ def _measure(source: MetricSource, pods: Sequence[Pod]) -> _Measure:
             lambda level: format_milli(source.name, level),
         )
     target = _positive(source.target.average_utilization)
-    requests = {pod.name: request_of(pod, source) for pod in pods}
+    requests: dict[str, int] = {}
+    for _, (first, *others) in groupby(pods, _SIZED_PARTS):  # Replicas mostly repeat the pod before them.
+        requests |= dict.fromkeys(
+            [each.metadata.name for each in (first, *others)], request_of(first, source)
+        )
 
     def utilization(usage: Mapping[str, int]) -> int:
         if not (requested := sum(requests[name] for name in usage)):

@@ -4,6 +4,7 @@ from hashlib import sha256
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from capacity.domain.intake.census import POD, WORKLOADS, unread_in
 from capacity.domain.intake.signs import section
@@ -47,6 +48,13 @@ _KEPT_AT_ZERO = frozenset(
 )
 
 
+class _WithSpec(msgspec.Struct):
+    spec: object = None
+
+
+_spec_in = msgspec.json.Decoder(_WithSpec).decode
+
+
 class Programs:
     """Puts off the digests of a file's workloads, as only those that a later one replaces are compared."""
 
@@ -76,7 +84,7 @@ def read_in_full(
     is_made_by_another = obj.kind in ("ReplicaSet", "Job") and obj.metadata.owner_references
     if is_made_by_another or not (kind in kinds.WORKLOADS or obj.key[1:3] == ARGO_ROLLOUT):
         return
-    spec = section(msgspec.json.decode(json), "spec")
+    spec = section(asdict(_spec_in(json)), "spec")
     obj.unread, obj.unread_in_pods = unread_in(spec, WORKLOADS[obj.kind]), unread_in(_pod_in(spec), POD)
     if obj.kind not in ROLLING_KINDS:
         return

@@ -4,6 +4,7 @@ What goes is large, private, or changes without meaning anything, so rows stay s
 """
 
 import re
+from functools import lru_cache
 from hashlib import sha256
 
 from msgspec.structs import replace
@@ -215,6 +216,7 @@ def _digested(provider_id: str) -> str:
     return _digest_of_text(provider_id)
 
 
+@lru_cache(maxsize=64)  # A workload and its ReplicaSets have the same annotations.
 def _digest_of_text(text: str) -> str:
     return DIGESTED + _digest(text.encode(errors="backslashreplace"))
 

@@ -49,7 +49,7 @@ class MetricSpec(Slim):
     @property
     def source(self) -> MetricSource:
         sources = (self.resource, self.container_resource, self.pods, self.object, self.external)
-        return next(filter(None, sources), MetricSource())
+        return next(filter(None, sources), None) or MetricSource()
 
     @property
     def is_of_resource(self) -> bool:

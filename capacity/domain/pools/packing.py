@@ -211,7 +211,7 @@ class Packing:
         return pods
 
     def _is_enough(self, pool: Pool, options: Options) -> bool:
-        return bool(options) and not (pool.min_values and self._market.too_few(pool, options))
+        return options != 0 and not (pool.min_values and self._market.too_few(pool, options))
 
     def _is_spent(self) -> bool:
         if self._steps >= _STEPS_A_BATCH:

@@ -94,11 +94,11 @@ def movement_of(scaling: Scaling, start: Scenario, snapshot: Snapshot) -> Moveme
     changes = {key: Change(key, target) for key, target in scaling.targets.items()}
     chains: Chains = snapshot.cached("controllers by owner", snapshot.journal.mark, dict)
     workload_of = partial(_workload_of, scaling=scaling, snapshot=snapshot, chains=chains)
-    for pod in _scaled_pods(scaling, lost, snapshot, workload_of):
-        changes[workload_of(pod)].pods.append(pod)
+    for key, pods in _scaled_pods(scaling, lost, snapshot, workload_of):
+        changes[key].pods += pods
     for pod in (pod for node in lost for pod in snapshot.pods.movable_on(node)):
         if (key := workload_of(pod)) not in scaling.targets:
-            changes.setdefault(key, Change(key)).pods.append(pod)
+            (changes.get(key) or changes.setdefault(key, Change(key))).pods.append(pod)
 
     ordered = [changes[key] for key in sorted(changes, key=lambda key: (key.namespace, key.name, key))]
     for change in ordered:
@@ -131,7 +131,7 @@ def _shortfall_like(earlier: Batch, batch: Batch) -> Shortfall | None:
 
 def _scaled_pods(
     scaling: Scaling, lost: Set[str], snapshot: Snapshot, workload_of: Callable[[Pod], WorkloadKey]
-) -> Iterator[Pod]:
+) -> Iterator[tuple[WorkloadKey, list[Pod]]]:
     """Yield the pods that count towards the scaled workloads' sizes, their pause pods too."""
     has_daemons = any(key.kind == kinds.DAEMON_SET.name for key in scaling.targets)
     for namespace in {key.namespace for key in scaling.targets}:
@@ -140,12 +140,13 @@ def _scaled_pods(
             if not model.is_active or group.role is Role.PLACEHOLDER:
                 continue
             # A pod without an owner is a workload by its own name, which the model lacks.
-            if model.metadata.owner_references and workload_of(model) not in scaling.targets:
-                continue
-            for pod in group.pods():
-                may_move = not model.goes_with_its_node or (has_daemons and pod.spec.node_name not in lost)
-                if may_move and workload_of(pod) in scaling.targets:
-                    yield pod
+            is_bare = not model.metadata.owner_references
+            for like in group.pods() if is_bare else [model]:
+                if (key := workload_of(like)) in scaling.targets:
+                    pods = [like] if is_bare else group.pods()
+                    if model.goes_with_its_node:
+                        pods = [pod for pod in pods if has_daemons and pod.spec.node_name not in lost]
+                    yield key, pods
 
 
 def _workload_of(pod: Pod, scaling: Scaling, snapshot: Snapshot, chains: Chains) -> WorkloadKey:
