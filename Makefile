@@ -13,6 +13,7 @@ demo: .venv/runtime  ## Run Headroom against a sandbox cluster
 
 PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --no-loadscope-reorder
 
+test: WORKERS = 5
 test: .venv/dev  ## Run every test but those of `test-deployed` and `test-node`
 	$(PYTEST) --ignore tests/node --ignore tests/install --ignore tests/faults $(ARGS)
 

@@ -248,7 +248,7 @@ def test_a_buffer_that_a_finalizer_holds_does_not_read_healthy(look, editor):
 
 
 def test_every_workload_is_looked_at_again_in_its_turn(look, skip_time, monkeypatch):
-    monkeypatch.setattr("capacity.inventory.taking._REVIEWED_AT_ONCE", 2)
+    monkeypatch.setattr("capacity.inventory.taking._REVIEWED_IN_A_RUN", 2)
     look(*map(deployment, "abc"))
     Workload.objects.all().delete()
     skip_time(60)

@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.pods import Pod
 from capacity.kube.reading import read_object
@@ -146,10 +147,8 @@ def test_a_record_that_an_edit_has_broken_is_refused(edit, error):
 
 @pytest.mark.parametrize("change", [len, ODDITIES[0], as_kubectl_shows], ids=["plain", "daemon", "kubectl"])
 def test_only_the_first_of_like_pods_is_read_in_full(monkeypatch, change):
-    applied, apply = [], Inventory.apply
-    monkeypatch.setattr(
-        Inventory, "apply", lambda *args, **more: (applied.append(args[1]), apply(*args, **more))
-    )
+    applied, put = [], Snapshot.put_new
+    monkeypatch.setattr(Snapshot, "put_new", lambda *args: (applied.append(args[1]), put(*args)))
     pods = [stored(number, on) for number, on in enumerate("abc")]
     for each in pods:
         change(each)

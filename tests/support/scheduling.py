@@ -2,6 +2,8 @@
 
 import gc
 import os
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from xdist.scheduler import LoadScopeScheduling
@@ -21,6 +23,10 @@ LONGEST_FIRST = (
 )
 
 
+# A fifth worker runs only tests that wait for nothing, in the moments when the other four all wait.
+FILLER, WITHOUT_WAITS = "gw4", ("tests/domain/", "tests/plan/")
+
+
 def unit_of(test_id):
     """What one worker runs from end to end: a file, or a folder of tests/e2e, which shares a Headroom."""
     path = test_id.partition("::")[0]
@@ -31,6 +37,15 @@ def unit_of(test_id):
 class ByUnit(LoadScopeScheduling):
     def _split_scope(self, nodeid):
         return unit_of(nodeid)
+
+    def _assign_work_unit(self, node):
+        if node.gateway.id == FILLER:
+            unit = next((each for each in self.workqueue if each.startswith(WITHOUT_WAITS)), None)
+            if unit is None:
+                node.shutdown()
+                return
+            self.workqueue.move_to_end(unit, last=False)
+        super()._assign_work_unit(node)
 
 
 def pytest_configure(config):
@@ -52,6 +67,10 @@ def pytest_collection(session):
         return (yield)
     finally:
         gc.freeze()
+        if os.environ.get("PYTEST_XDIST_WORKER") == FILLER:
+            os.nice(10)
+            with suppress(OSError):  # Where Linux shares by session, this is the figure that counts.
+                Path("/proc/self/autogroup").write_text("10")
 
 
 @pytest.hookimpl(trylast=True)
