@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Annotated, Any
@@ -49,22 +49,29 @@ def buffer_payoffs(totals: QuerySet[WaitTotal], window: Span) -> dict[Key, tuple
     for (*workload, holder), tally in served.items():
         by_buffer[workload[0], *holder.split("/", 1)][*workload] = tally
     pools = _pools_by_workload({key[0] for key in by_buffer} & {key[0] for key in waited})
-    by_pools: defaultdict[tuple[int, frozenset[str]], list[Tally]] = defaultdict(list)
-    for key, tally in waited.items():
-        by_pools[key[0], pools(key)].append(tally)
-    pooled = {key: _total(each) for key, each in by_pools.items()}
+    others = _Others(waited, pools)
+    return {key: others.payoff_to(key[0], own) for key, own in by_buffer.items()}
 
-    def payoff(cluster: int, own: dict[Key, Tally]) -> tuple[Payoff, str]:
-        if (alike := _total(waited[each] for each in own if each in waited)).pods:
-            return payoff_of(_total(own.values()), alike), OWN_WORKLOADS
+
+class _Others:
+    """The pods that waited for a new node, with which those that a buffer served are compared."""
+
+    def __init__(self, waited: Mapping[Key, Tally], pools: Callable[[Key], frozenset[str]]) -> None:
+        self._waited, self._pools = waited, pools
+        self._by_pools: defaultdict[tuple[int, frozenset[str]], Tally] = defaultdict(Tally)
+        for key, tally in waited.items():
+            self._by_pools[key[0], pools(key)] = self._by_pools[key[0], pools(key)].plus(tally)
+
+    def payoff_to(self, cluster: int, served: Mapping[Key, Tally]) -> tuple[Payoff, str]:
+        own = _total(served.values())
+        if (alike := _total(self._waited[each] for each in served if each in self._waited)).pods:
+            return payoff_of(own, alike), OWN_WORKLOADS
         # Another pool's nodes may take far longer, as those with GPUs do.
-        its = frozenset[str]().union(*map(pools, own))
-        others = _total(
-            each for key, each in pooled.items() if key[0] == cluster and key[1] and key[1] <= its
+        its = frozenset[str]().union(*map(self._pools, served))
+        near = _total(
+            each for (at, pools), each in self._by_pools.items() if at == cluster and pools and pools <= its
         )
-        return payoff_of(_total(own.values()), others), WHOLE_CLUSTER * bool(others.pods)
-
-    return {key: payoff(key[0], own) for key, own in by_buffer.items()}
+        return payoff_of(own, near), WHOLE_CLUSTER * bool(near.pods)
 
 
 def _pools_by_workload(clusters: Collection[int]) -> Callable[[Key], frozenset[str]]:

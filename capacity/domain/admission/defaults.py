@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from capacity.domain import names
 from capacity.domain.cluster.snapshot import Snapshot
+from capacity.domain.fit.taints import DOWN
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.cluster import LimitRangeItem, Namespace
 from capacity.domain.objects.pods import Container, PodSpec, Requirements, Toleration
@@ -16,8 +17,7 @@ from capacity.domain.objects.quantity import millis, quantity_of
 from capacity.domain.objects.requests import sum_containers
 
 _DEFAULT_TOLERATIONS = tuple(
-    Toleration(f"node.kubernetes.io/{state}", "Exists", effect="NoExecute", toleration_seconds=300)
-    for state in ("not-ready", "unreachable")
+    Toleration(key, "Exists", effect="NoExecute", toleration_seconds=300) for key in DOWN
 )
 
 

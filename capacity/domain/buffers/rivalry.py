@@ -8,15 +8,12 @@ from capacity.domain.buffers.result import BufferResult
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.fit.room import Room
-from capacity.domain.objects.pods import Toleration
+from capacity.domain.fit.taints import CORDONED, DOWN, tolerating
 from capacity.domain.pools.outlook import Doubt, Verdict
 
 _MOST_NAMED = 5
 # A node that is cordoned or down may come back, with room for whoever waits.
-_PASSING = tuple(
-    Toleration(f"node.kubernetes.io/{each}", "Exists")
-    for each in ("unschedulable", "not-ready", "unreachable")
-)
+_PASSING = tolerating(*CORDONED, *DOWN)
 
 
 def with_holders(placed: list[BufferResult], room: Room) -> list[BufferResult]:

@@ -12,12 +12,12 @@ from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.filters import Filters
 from capacity.domain.fit.node_sets import Gate, Gates, NodeSet, bits, first_of
 from capacity.domain.fit.room import Room
+from capacity.domain.fit.taints import CORDONED, DOWN, tolerating
 from capacity.domain.names import HOSTNAME_LABEL
 from capacity.domain.objects.pods import Toleration
 from capacity.domain.objects.selectors import to_text
 
-_CORDON = (Toleration("node.kubernetes.io/unschedulable", "Exists"),)
-_AILING = tuple(Toleration(f"node.kubernetes.io/{each}", "Exists") for each in ("not-ready", "unreachable"))
+_CORDON, _AILING = tolerating(*CORDONED), tolerating(*DOWN)
 _MOST_NAMED = 3
 _ADDING = (Remedy.ADD_NODES, Remedy.ADD_NODES_OR_SHRINK_PODS, Remedy.ADD_BIGGER_NODE)
 _count = int.bit_count

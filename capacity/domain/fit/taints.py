@@ -5,7 +5,16 @@ import re
 from capacity.domain.objects.cluster import Taint
 from capacity.domain.objects.pods import Toleration
 
+# The keys by which Kubernetes says how a node is doing.
+CORDONED = ("node.kubernetes.io/unschedulable",)
+DOWN = "node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"
+UNDER_PRESSURE = tuple(f"node.kubernetes.io/{each}-pressure" for each in ("disk", "memory", "pid"))
+AILING = *DOWN, *UNDER_PRESSURE, "node.kubernetes.io/network-unavailable"
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
+
+
+def tolerating(*keys: str) -> tuple[Toleration, ...]:
+    return tuple(Toleration(each, "Exists") for each in keys)
 
 
 def tolerates(tolerations: tuple[Toleration, ...], taint: Taint) -> bool:

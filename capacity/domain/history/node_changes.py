@@ -8,13 +8,13 @@ from typing import NamedTuple
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.fit.taints import CORDONED, DOWN, tolerating
 from capacity.domain.inventory.nodes import NodeState
-from capacity.domain.objects.pods import Toleration
 from capacity.domain.phrases import first_few
 from capacity.domain.scale_down.review import LEAVING
 
-_OF_STATE = tuple(f"node.kubernetes.io/{each}" for each in ("unschedulable", "not-ready", "unreachable"))
-_OUT_OF_SERVICE = tuple(Toleration(each, "Exists") for each in (*_OF_STATE, *LEAVING))
+_OF_STATE = *CORDONED, *DOWN
+_OUT_OF_SERVICE = tolerating(*_OF_STATE, *LEAVING)
 
 
 class Happening(Enum):

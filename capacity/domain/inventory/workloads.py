@@ -110,7 +110,8 @@ def _boost_policies(workload: Workload, chunk: Chunk | None, snapshot: Snapshot)
         return
     if not (template := pod_template_of(workload) or snapshot.newest_pod(workload)):
         return
-    policies = Policies(snapshot.in_namespace(kinds.VPA, namespace), boosts, Options())
+    sources = snapshot.in_namespace(kinds.VPA, namespace), boosts
+    policies = snapshot.cached(f"policies in {namespace}", sources, lambda: Policies(*sources, Options()))
     matching = policies.matching(namespace, template.metadata.labels, str(workload.key))
     spec, ranges = (chunk.template if chunk else template).spec, limit_range_items(snapshot, namespace)
     for each in (each for each in matching if not each.workload):

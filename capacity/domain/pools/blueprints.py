@@ -10,6 +10,7 @@ from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.domains import Counts, Mask
 from capacity.domain.fit.nodes import MOST_PER_NODE, NodeTable
 from capacity.domain.fit.storage import Storage
+from capacity.domain.fit.taints import AILING, CORDONED
 from capacity.domain.names import HOSTNAME_LABEL, ZONE_LABEL
 from capacity.domain.objects.cluster import Node, NodeSpec, NodeStatus, Taint
 from capacity.domain.objects.meta import Metadata
@@ -19,12 +20,7 @@ from capacity.domain.pools.node_overhead import Overhead, overheads_of
 
 # These say how one node is doing, and a new one has none.
 _PASSING_TAINTS = (
-    *(
-        f"node.kubernetes.io/{each}"
-        for each in ("not-ready", "unreachable", "unschedulable", "out-of-service")
-    ),
-    *(f"node.kubernetes.io/{each}-pressure" for each in ("memory", "disk", "pid")),
-    *("node.kubernetes.io/network-unavailable", "NodeWithImpairedVolumes"),
+    *(*CORDONED, *AILING, "node.kubernetes.io/out-of-service", "NodeWithImpairedVolumes"),
     *("node.cloudprovider.kubernetes.io/", "node.cilium.io/agent-not-ready"),
     *("ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"),
     *(f"{each}-taint.cluster-autoscaler.kubernetes.io/" for each in ("status", "startup", "ignore")),

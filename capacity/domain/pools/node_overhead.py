@@ -10,19 +10,17 @@ from capacity.domain.cluster.targets import NotReadyError
 from capacity.domain.fit.demand import Demand, demand_of_spec
 from capacity.domain.fit.domains import Mask
 from capacity.domain.fit.nodes import NodeTable
+from capacity.domain.fit.taints import CORDONED, UNDER_PRESSURE, tolerating
 from capacity.domain.objects import kinds
 from capacity.domain.objects.cluster import Node
 from capacity.domain.objects.meta import group_of
-from capacity.domain.objects.pods import Pod, Toleration
+from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.workloads import WorkloadKey
 
 Overhead = Mapping[WorkloadKey, Demand]  # By DaemonSet, or by the pod itself.
 
 
-_OF_DAEMONS = tuple(
-    Toleration(f"node.kubernetes.io/{each}", "Exists")
-    for each in ("unschedulable", "disk-pressure", "memory-pressure", "pid-pressure")
-)
+_OF_DAEMONS = tolerating(*CORDONED, *UNDER_PRESSURE)
 
 
 def as_daemon(demand: Demand) -> Demand:

@@ -47,6 +47,12 @@ class _Complaint(NamedTuple):
     at: datetime | None = None  # A condition has none: it stands until the controller succeeds.
 
 
+class _Lack(NamedTuple):
+    pods: int
+    cause: Cause
+    complaint: _Complaint | None
+
+
 def uncreated_rows(subject: Subject, snapshot: Snapshot) -> Iterator[Lacking]:
     events: dict[tuple[str, str, str], list[Event]] = defaultdict(list)
     for each in (each for each in snapshot.events if each.reason in REFUSALS):
@@ -55,15 +61,9 @@ def uncreated_rows(subject: Subject, snapshot: Snapshot) -> Iterator[Lacking]:
     for key, workload in snapshot.workloads.items():
         # A manifest says what is wanted later, and not what is lacking now.
         maker = snapshot.edited.get(key, workload)
-        if not (maker and kinds.find_watched(key.group, key.kind)) or maker.metadata.deletion_timestamp:
-            continue
-        complaint = _complaint_of(maker, events.get((key.namespace, key.kind, key.name), []), snapshot)
-        count = _missing(maker, bool(complaint), snapshot)
-        if (
-            count > 0
-            and subject.covers(maker, snapshot)
-            and (cause := _cause(maker, count, complaint, snapshot))
-        ):
+        lack = maker and _lack_of(maker, events.get((key.namespace, key.kind, key.name), []), snapshot)
+        if maker and lack and subject.covers(maker, snapshot):
+            count, cause, complaint = lack
             yield Lacking(
                 namespace=key.namespace,
                 workload=topmost_owner(maker, snapshot.by_uid) or str(key),
@@ -79,13 +79,17 @@ def uncreated_rows(subject: Subject, snapshot: Snapshot) -> Iterator[Lacking]:
 def refused_pods(workload: Workload, snapshot: Snapshot) -> Iterator[Refused]:
     """Yield what a quota or admission keeps this workload from making, itself or through its parts."""
     for maker in (workload, *(each for each in snapshot.owned_by(workload) if isinstance(each, Workload))):
-        if maker.metadata.deletion_timestamp or not kinds.find_watched(maker.key.group, maker.kind):
-            continue
-        complaint = _complaint_of(maker, [], snapshot)
-        count = _missing(maker, bool(complaint), snapshot)
-        cause = _cause(maker, count, complaint, snapshot) if count > 0 else None
-        if cause and cause.code != CauseCode.CONTROLLER:
-            yield Refused(count, **explain(cause)._asdict())
+        if (lack := _lack_of(maker, [], snapshot)) and lack.cause.code != CauseCode.CONTROLLER:
+            yield Refused(lack.pods, **explain(lack.cause)._asdict())
+
+
+def _lack_of(maker: Workload, events: list[Event], snapshot: Snapshot) -> _Lack | None:
+    if maker.metadata.deletion_timestamp or not kinds.find_watched(maker.key.group, maker.kind):
+        return None
+    complaint = _complaint_of(maker, events, snapshot)
+    count = _missing(maker, bool(complaint), snapshot)
+    cause = _cause(maker, count, complaint, snapshot) if count > 0 else None
+    return _Lack(count, cause, complaint) if cause else None
 
 
 def _complaint_of(maker: Workload, events: list[Event], snapshot: Snapshot) -> _Complaint | None:

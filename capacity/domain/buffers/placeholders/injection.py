@@ -19,19 +19,14 @@ from capacity.domain.buffers.writers import PROVISIONING, Rivals, Writers
 from capacity.domain.cluster.journal import Reuse
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Code, Finding, ObjectRef
+from capacity.domain.fit.taints import AILING, tolerating
 from capacity.domain.objects import kinds
 from capacity.domain.objects.meta import Condition, find_condition, oldest_first
-from capacity.domain.objects.pods import Pod, Toleration
+from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.requests import spec_requests
 from capacity.domain.phrases import counted
 
-_OF_AILING_NODES = tuple(
-    Toleration(f"node.kubernetes.io/{each}", "Exists")
-    for each in (
-        *("not-ready", "unreachable", "network-unavailable"),
-        *("memory-pressure", "disk-pressure", "pid-pressure"),
-    )
-)
+_OF_AILING_NODES = tolerating(*AILING)
 _STUCK_AFTER = timedelta(seconds=30)  # A finalizer may hold a deleted placeholder for good.
 
 
