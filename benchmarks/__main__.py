@@ -94,7 +94,7 @@ def main(
                     if "sync" in chosen:
                         syncing.run(full, tenth, directory / "sync", rounds)
                     if chosen & _OF_A_RUNNING_HEADROOM:
-                        running.run(full, tenth, size, directory, chosen & _OF_A_RUNNING_HEADROOM)
+                        running.run(full, tenth, size, directory, chosen & _OF_A_RUNNING_HEADROOM, rounds)
                     if "gate" in chosen:
                         gating.on_tidy(full, size, directory / "gate", rounds, against)
                     if "placing" in chosen:

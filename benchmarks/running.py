@@ -35,14 +35,16 @@ _WHAT_IFS = {
 _POWERS = "reconcile,inject,boost"
 
 
-def run(full: Sandbox, tenth: Sandbox, size: Size, directory: Path, parts: set[str]) -> None:
+def run(full: Sandbox, tenth: Sandbox, size: Size, directory: Path, parts: set[str], rounds: int) -> None:
     busy.prepare(full)
     if "postgres" in parts:
         with Postgres() as server:
             env = DEFAULTS | {"HEADROOM_DATABASE_URL": server.url}
             with Headroom(directory / "postgres", full, allow=_POWERS, env=env) as headroom:
                 wait_for_statuses(full)
-                latency.to_status(headroom, full, size, "on PostgreSQL")
+                for _ in range(rounds):
+                    latency.to_status(headroom, full, size, "on PostgreSQL")
+                memory(headroom)
     if parts == {"postgres"}:
         return
     with Processes() as services:
@@ -55,7 +57,9 @@ def run(full: Sandbox, tenth: Sandbox, size: Size, directory: Path, parts: set[s
                     wait_for_statuses(tenth)
                     _pages(headroom, small)
             if "latency" in parts:
-                among_all = latency.to_status(headroom, full, size, "on SQLite")
+                among_all = median(
+                    latency.to_status(headroom, full, size, "on SQLite") for _ in range(rounds)
+                )
                 latency.to_pages(headroom, full, size)
             if "admission" in parts:
                 admitting.run(full, directory, partial(_start_relist, full, Redis.from_url(redis)))

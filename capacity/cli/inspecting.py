@@ -49,6 +49,7 @@ def dump(output: str, **flags: object) -> None:
     environment.choose_clusters()
     from capacity.kube.client import KubeError, client_for
     from capacity.operations.dump import Dump
+    from capacity.plan.records import as_sealed_list
 
     context, *others = config().context
     if others:
@@ -57,10 +58,7 @@ def dump(output: str, **flags: object) -> None:
     found = Dump(client_for(context), warn)
     try:
         with _written(output) as file:
-            file.write(b'{"apiVersion":"v1","kind":"List","items":[')
-            for index, item in enumerate(found.items()):
-                file.write(b",\n" + item if index else b"\n" + item)
-            file.write(b"\n]}\n")
+            file.writelines(as_sealed_list(found.items()))
     except KubeError as error:
         raise HeadroomError(f"{context}: {error}") from error
     except OSError as error:

@@ -97,6 +97,7 @@ def _from_cluster(flags: dict[str, object]) -> Origin:
     from capacity.kube.kubeconfig import namespace_of
     from capacity.operations.dump import Dump
     from capacity.plan.loading import load_dump
+    from capacity.plan.records import as_sealed_list
     from capacity.plan.text import printable
 
     environment.apply_flags(**flags)
@@ -109,9 +110,9 @@ def _from_cluster(flags: dict[str, object]) -> Origin:
         # The answer names what was left out, so no warning is needed.
         dump = Dump(client_for(context), lambda _: None, [*dict.fromkeys(namespaces)])
         try:
-            items = b",".join(dump.items_for_why())
+            listed = b"".join(as_sealed_list(dump.items_for_why()))
         except (KubeError, HeadroomError) as error:
             raise HeadroomError(printable(f"{context}: {error}")) from error
-        return load_dump(context, b'{"apiVersion":"v1","kind":"List","items":[%b]}' % items).snapshot
+        return load_dump(context, listed).snapshot
 
     return namespace_of(context), read

@@ -52,9 +52,9 @@ class Job:
 
 
 REVERT = Job("revert", 5, (kinds.POD,), pace_seconds=1, needs=Power.BOOST)
+RECONCILE = Job("reconcile", 5, kinds.BY_NAME.values())
 LOOK_UP = Job("look_up", 30, (kinds.BUFFER, kinds.HPA, kinds.VPA), 3, pace_seconds=5)
 HOLD_POWERS = Job("hold_powers", 10, pace_seconds=5)
-RECONCILE = Job("reconcile", 5, kinds.BY_NAME.values())
 REVIEW_SCALERS = Job("review_scalers", 10, (kinds.HPA, kinds.VPA), 0.5, pace_seconds=1)
 SURVEY = Job("survey", 30, (kinds.WEBHOOKS,), pace_seconds=2)
 TAKE_INVENTORY = Job("take_inventory", 10, pace_seconds=2)

@@ -32,7 +32,7 @@ from capacity.mirror.snapshots import current_snapshot
 from capacity.models import Cluster, Hpa, Vpa
 from capacity.store.results import RowChanges, by_name, save_findings
 
-_BATCH_SECONDS = 0.03  # Other jobs get the snapshot in between.
+_BATCH_SECONDS = 0.015  # Other jobs get the snapshot in between.
 _RUN_SECONDS = 0.5  # Then new HPAs come first again.
 
 

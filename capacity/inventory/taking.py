@@ -45,7 +45,7 @@ from capacity.store.results import Report, RowChanges, save_findings
 # What admission would add to a workload without pods is learnt from others, which no change of its own shows.
 _IN_FULL_SECONDS = 60
 _REVIEWED_IN_A_RUN = 400
-_REPORTED_AT_ONCE = 200  # Every other job waits while the snapshot is held.
+_REPORTED_AT_ONCE = 100  # Every other job waits while the snapshot is held.
 _REMEMBER_SECONDS = 24 * 3600
 _TICK = timedelta(milliseconds=1)
 

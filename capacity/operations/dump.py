@@ -31,7 +31,6 @@ from capacity.plan.entries import (
     EVENT,
     FORMAT,
     FORMAT_VERSION,
-    LIKE_PODS,
     LISTED,
     POD_USAGE,
     SERVED,
@@ -39,7 +38,7 @@ from capacity.plan.entries import (
     UNREAD,
     TypeMeta,
 )
-from capacity.plan.records import LikePods, PodUsage, shortened
+from capacity.plan.records import PodUsage, shortened
 
 _ROLLOUT = Kind(ARGO_ROLLOUT[1], Workload, ARGO_ROLLOUT[0], "rollouts", ("v1alpha1",), optional=True)
 _SCALED_OBJECT = Kind(
@@ -164,10 +163,8 @@ class Dump:
             yield from (_item(version, kind.name, keda.without_secrets(raw)) for raw in items)
             return
         for obj in shortened(self._read(kind, items)):
-            if isinstance(obj, LikePods | PodUsage):
-                yield _record(
-                    LIKE_PODS if isinstance(obj, LikePods) else POD_USAGE, **msgspec.structs.asdict(obj)
-                )
+            if isinstance(obj, PodUsage):
+                yield _item(*POD_USAGE, obj)
             else:
                 yield codec.encode(obj) if isinstance(obj, Workload) else _item(version, kind.name, obj)
 

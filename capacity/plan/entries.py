@@ -23,7 +23,6 @@ class TypeMeta(NamedTuple):
 UNREAD = TypeMeta("kube-headroom.io/v1", "UnreadKind")  # A dump has one for each kind that was forbidden.
 LISTED = TypeMeta("kube-headroom.io/v1", "ListedKind")  # And for each kind whose absence refuses a pod.
 SERVED = TypeMeta("kube-headroom.io/v1", "ServedKinds")  # It has the cluster's kinds, by apiVersion.
-LIKE_PODS = TypeMeta("kube-headroom.io/v1", "LikePods")  # It follows the one pod that they are like.
 POD_USAGE = TypeMeta("kube-headroom.io/v1", "PodUsage")  # It has many pods' metrics.
 SERVICE_ACCOUNT = TypeMeta("v1", "ServiceAccount")  # A dump has only their names.
 EVENT = TypeMeta("v1", "Event")

@@ -5,7 +5,7 @@ from itertools import compress
 from msgspec.structs import replace
 
 from capacity.domain.admission.quotas import usage_of
-from capacity.domain.cluster.pod_groups import PodGroup
+from capacity.domain.cluster.pod_groups import PodGroup, Replica
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.hpas.handover import DISABLED, owners_policies
 from capacity.domain.intake.documents import has_uid_of_manifest, uid_of_manifest
@@ -20,7 +20,6 @@ from capacity.domain.objects.pods import Pod, PodStatus
 from capacity.domain.objects.storage import PersistentVolume, PersistentVolumeClaim
 from capacity.domain.objects.workloads import ARGO_ROLLOUT, CustomObject, Workload, WorkloadKey
 from capacity.plan.custom_objects import as_edit, as_owner, with_defaults
-from capacity.plan.records import LikePods
 from capacity.plan.replicas import Run
 
 
@@ -90,11 +89,12 @@ class Inventory:
                 replica.times = [*compress(replica.times, is_kept)]
         return self._snapshot.put_replicas(group, run.replicas)
 
-    def apply_like_pods(self, record: LikePods) -> bool:
-        """Do the same for a dump's record."""
-        if not (group := self._group_just_joined(record.like)) or not record.is_like(group.model):
+    def add_like(self, first: Pod, others: list[Replica]) -> bool:
+        """Do the same for the rest of a dump's like pods."""
+        group = self._group_just_joined(first.uid)
+        if not group or len(group.model.status.conditions) != len(first.status.conditions):
             return False
-        return self._snapshot.put_replicas(group, record.replicas())
+        return self._snapshot.put_replicas(group, others)
 
     def _group_just_joined(self, uid: str) -> PodGroup | None:
         return self._snapshot.pods.group_of(uid) if uid == self._just_added and not self._is_change else None

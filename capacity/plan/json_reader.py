@@ -8,7 +8,7 @@ from mmap import MADV_DONTNEED, mmap
 import msgspec
 
 from capacity.plan import limits
-from capacity.plan.entries import LIKE_PODS, POD_USAGE, Entry, TypeMeta
+from capacity.plan.entries import POD_USAGE, Entry, TypeMeta
 from capacity.plan.text import InputError, stray_in
 
 _NOT_SPACE = re.compile(r"\S")
@@ -95,7 +95,7 @@ def open_lists(entry: Entry, depth: int = 0) -> Iterator[tuple[Entry, TypeMeta]]
             _text(outline.api_version, entry.implied.api_version), _text(outline.kind, entry.implied.kind)
         )
         if not stated.is_list:
-            if stated not in (LIKE_PODS, POD_USAGE):  # These are decoded only as far as their fields go.
+            if stated != POD_USAGE:  # It has very many brackets, and only its own fields are decoded.
                 check_limits(entry)
             yield entry, stated
             return

@@ -4,7 +4,7 @@ import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from mmap import mmap
 from pathlib import Path
@@ -38,7 +38,6 @@ from capacity.plan.entries import (
     EVENT,
     FORMAT,
     FORMAT_VERSION,
-    LIKE_PODS,
     LISTED,
     POD_USAGE,
     SERVED,
@@ -49,8 +48,8 @@ from capacity.plan.entries import (
 )
 from capacity.plan.inventory import Inventory
 from capacity.plan.json_reader import check_limits, open_lists, read_json, read_list
-from capacity.plan.records import LikePods, PodUsage
-from capacity.plan.replicas import pod_in, runs_in
+from capacity.plan.records import LikePods, PodUsage, is_sealed
+from capacity.plan.replicas import runs_in
 from capacity.plan.sources import Source, read_sources
 from capacity.plan.text import InputError
 from capacity.plan.validation import is_refused, read_applied, refusals_of
@@ -62,7 +61,7 @@ _OF_TOOLS = ("skaffold", "kustomize.config.k8s.io", "kind.x-k8s.io")  # No clust
 _OF_EVERY_MACHINE = re.compile(r"/(instance|sku)-(type|name|family|category|generation|size|cpu|memory)$")
 _HEAD_BYTES = 4096
 _STATES = {UNREAD: KindState.FORBIDDEN, LISTED: KindState.SYNCED}
-_RECORDS = {FORMAT, LIKE_PODS, POD_USAGE, UNREAD, LISTED, SERVED, EVENT, SERVICE_ACCOUNT}
+_RECORDS = {FORMAT, POD_USAGE, UNREAD, LISTED, SERVED, EVENT, SERVICE_ACCOUNT}
 _POD = TypeMeta("v1", kinds.POD.name)
 _UNREADABLE = (UnicodeError, ManifestError, msgspec.DecodeError, RecursionError)
 # `helm template` may print this ahead of a chart that it pulled from an OCI registry.
@@ -77,16 +76,16 @@ class _KindRecord(Slim):
 class _Stamps(Slim):
     uid: str = ""
     creation_timestamp: str | None = None
-    resource_version: str = ""
 
 
 class _Head(Slim):
     api_version: str = ""
     kind: str = ""
     metadata: _Stamps = msgspec.field(default_factory=_Stamps)
+    like_pods: msgspec.Raw = msgspec.Raw()
 
 
-_head_of = msgspec.json.Decoder(_Head).decode
+_decode_head = msgspec.json.Decoder(_Head).decode
 _COMMON: dict[tuple[str, str], Kind[KubeObject]] = {
     (each.api_version(), each.name): each
     for each in (kinds.NODE, kinds.POD, kinds.CLAIM, kinds.VOLUME, *kinds.WORKLOADS)
@@ -174,31 +173,53 @@ class _File:
     is_dump: bool = False
     is_of_format_1: bool = False
     is_of_this_format: bool = False
-    last: Entry = field(default_factory=lambda: Entry("", b"null"))
+    is_sealed: bool = False
 
     def add(self, name: str, data: bytes | mmap) -> None:
         with _reading(name):
+            self.is_sealed = is_sealed(data)
             for run in runs_in(entries := _entries_in(name, data)):
                 self._add_entry(run.first)
                 if run.others and self.inventory.apply_replicas(run):
                     self.loaded.objects += len(run.others)
-                    self.last = run.others[-1]
                 else:
                     for entry in run.others:
                         self._add_entry(entry)
-                if self.is_of_this_format:  # Its like pods are in records, so no more need comparing.
+                if self.is_of_this_format:  # It has its like pods together, so no more need comparing.
                     break
             for entry in entries:
                 self._add_entry(entry)
 
-    def _add_stored(self, entry: Entry) -> bool:
+    def _add_entry(self, outer: Entry) -> None:
+        head = _head_of(outer)
+        with suppress(*_UNREADABLE):  # The long way says what is wrong.
+            if self._add_stored(outer, head):
+                self.loaded.objects += 1
+                return
+        is_like_pods = head.like_pods and (head.api_version, head.kind) == _POD
+        for entry, stated in [(outer, _POD)] if is_like_pods else open_lists(outer):
+            try:
+                if stated == _POD and (head if entry is outer else _head_of(entry)).like_pods:
+                    self._add_like_pods(entry)
+                elif not (stated in _RECORDS and self._add_record(entry, stated)):
+                    self._add_object(entry, stated)
+            except _UNREADABLE as error:
+                raise _as_bad_input(error, entry.place) from error
+
+    @property
+    def _is_checked(self) -> bool:
+        return self.is_sealed and self.is_of_this_format
+
+    def _add_stored(self, entry: Entry, head: _Head) -> bool:
         """Add a common object that a cluster gave, and say whether it was that plain."""
-        head = _head_of(entry.json)
         kind, metadata = _COMMON.get((head.api_version, head.kind)), head.metadata
-        if not (kind and metadata.uid and metadata.creation_timestamp) or self.loaded.is_change:
+        if (
+            not (kind and metadata.uid and metadata.creation_timestamp)
+            or head.like_pods
+            or self.loaded.is_change
+        ):
             return False
-        # What Headroom dumped needs no second check. What was pasted in from a cluster still has its version.
-        if self.is_of_this_format and not metadata.resource_version:
+        if self._is_checked:
             return self.inventory.add_new(kind, codec.decode(entry.json, kind.struct))
         check_limits(entry)
         read = read_well_formed(head.api_version, head.kind, entry.json, self.namespace)
@@ -207,21 +228,22 @@ class _File:
         read_in_full(*read, entry.json, self.loaded.programs)
         return self.inventory.add_new(*read)
 
-    def _add_entry(self, outer: Entry) -> None:
-        try:
-            is_added = self._add_stored(outer)
-        except _UNREADABLE:
-            is_added = False  # The long way says what is wrong.
-        if is_added:
-            self.loaded.objects, self.last = self.loaded.objects + 1, outer
-            return
-        for entry, stated in open_lists(outer):
-            try:
-                if not (stated in _RECORDS and self._add_record(entry, stated)):
-                    self._add_object(entry, stated)
-            except _UNREADABLE as error:
-                raise _as_bad_input(error, entry.place) from error
-            self.last = entry
+    def _add_like_pods(self, entry: Entry) -> None:
+        def add(pod: Pod) -> None:
+            self._add_object(Entry(entry.start, codec.encode(pod), path=entry.path), _POD)
+
+        like = codec.decode(entry.json, LikePods)
+        replica, *others = like.replicas()
+        first = like.pod(replica)
+        if self._is_checked and self.inventory.add_new(kinds.POD, first):
+            self.loaded.objects += 1
+        else:
+            add(first)
+        if self.inventory.add_like(first, others):
+            self.loaded.objects += len(others)
+        else:
+            for each in others:
+                add(like.pod(each))
 
     def _add_record(self, entry: Entry, stated: TypeMeta) -> bool:
         """Note what a dump says beside its objects, and say whether that is all there is to the entry."""
@@ -229,9 +251,6 @@ class _File:
         if stated == FORMAT:
             self.is_dump = loaded.snapshot.is_dumped = True
             self.is_of_this_format = _known_format(entry) == FORMAT_VERSION
-            return True
-        if stated == LIKE_PODS:
-            self._add_like_pods(entry)
             return True
         if stated == POD_USAGE:
             usage = codec.decode(entry.json, PodUsage)
@@ -255,14 +274,6 @@ class _File:
             return False
         loaded.objects += 1
         return True
-
-    def _add_like_pods(self, entry: Entry) -> None:
-        record = codec.decode(entry.json, LikePods)
-        if self.inventory.apply_like_pods(record):
-            self.loaded.objects += len(record.uids)
-            return
-        for pod in record.pods(pod_in(self.last)):
-            self._add_object(Entry(entry.start, codec.encode(pod), path=entry.path), _POD)
 
     def _add_object(self, entry: Entry, stated: TypeMeta) -> None:
         loaded, inventory, is_change = self.loaded, self.inventory, self.loaded.is_change
@@ -300,6 +311,13 @@ class _File:
             is_running = obj.spec.node_name and obj.status.phase == "Running"
             kind, obj = read if is_running else (kinds.CUSTOM_WORKLOAD, as_workload(obj, entry.json))
         inventory.apply(kind, obj, is_implied=_is_scaled_object(stated))
+
+
+def _head_of(entry: Entry) -> _Head:
+    try:
+        return _decode_head(entry.json)
+    except _UNREADABLE:
+        return _Head()
 
 
 def _is_no_manifest(name: str, data: bytes | mmap) -> bool:

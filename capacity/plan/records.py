@@ -1,84 +1,109 @@
-"""A dump's records that stand for many objects each. Most of a cluster's objects go into these."""
+"""What is particular to a dump: items that stand for many objects each, and its seal."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import groupby, islice
+from mmap import mmap
 from typing import Annotated, Any
+from zlib import crc32
 
 import msgspec
 from msgspec.structs import astuple, replace
 
 from capacity.domain.cluster.pod_groups import Replica, is_pinned, model_of
-from capacity.domain.intake.documents import ManifestError
 from capacity.domain.objects.hpas import PodMetrics
 from capacity.domain.objects.meta import KubeObject, Metadata, Slim, Time
 from capacity.domain.objects.pods import Pod
 
 Stated = Annotated[str, msgspec.Meta(min_length=1)]
-_MOST_PODS = 1000  # In one record, which keeps it far below the limit for an object.
+_MOST_PODS = 1000  # In one item, which keeps it far below the limit for an object.
+_SEAL = re.compile(rb'\n\],"crc32":([0-9]+)\}\n\Z')
+_SEAL_BYTES = 32
 
 
-class LikePods(Slim):
-    """The pods that are like the one before. It has a column for each field and each time of a `Replica`."""
+class _Columns(Slim):
+    """Has one for each field of a `Replica`, and for each of its times."""
 
-    like: str  # The UID of the pod before it.
-    uids: list[Stated]
+    uids: Annotated[list[Stated], msgspec.Meta(min_length=1)]
     names: list[Stated]
     nodes: list[Stated]
     created: list[Time]
     times: list[list[Time | None]]
+    generate_name: str = ""
+
+
+class LikePods(Pod, kw_only=True):
+    """A pod that stands for several, so that a filter by kind, namespace or label keeps or drops them all.
+
+    It has no name, not even `generateName`. So a release that does not know it stops, and loses no pods.
+    """
+
+    like_pods: _Columns
 
     def __post_init__(self) -> None:
-        columns: list[Sized] = [self.names, self.nodes, self.created, *self.times]
-        if {*map(len, columns)} != {len(self.uids)}:
-            raise ValueError("the columns of LikePods differ in length")
+        own = self.like_pods
+        columns: list[Sized] = [own.names, own.nodes, own.created, *own.times]
+        if {*map(len, columns)} != {len(own.uids)} or len(own.times) != 1 + len(self.status.conditions):
+            raise ValueError("likePods does not match its pod: edit kubectl's output, and not this dump")
 
     @classmethod
-    def of(cls, first: KubeObject, others: Iterable[Pod]) -> "LikePods":
-        rows = (astuple(Replica.of(each)) for each in others)
-        uids, names, nodes, created, times, _ = map(list, zip(*rows, strict=True))
-        return cls(first.uid, uids, names, nodes, created, [*map(list, zip(*times, strict=True))])
+    def of(cls, pods: Sequence[Pod]) -> "LikePods":
+        uids, names, nodes, created, times, _ = zip(*map(astuple, map(Replica.of, pods)), strict=True)
+        by_time, model = [*map(list, zip(*times, strict=True))], model_of(pods[0])
+        columns = _Columns([*uids], [*names], [*nodes], [*created], by_time, model.metadata.generate_name)
+        return cls(replace(model.metadata, generate_name=""), model.spec, model.status, like_pods=columns)
 
     def replicas(self) -> list[Replica]:
-        times = zip(*self.times, strict=True)
-        return [*map(Replica, self.uids, self.names, self.nodes, self.created, times)]
+        own = self.like_pods
+        return [*map(Replica, own.uids, own.names, own.nodes, own.created, zip(*own.times, strict=True))]
 
-    def is_like(self, pod: Pod) -> bool:
-        return bool(pod.spec.node_name) and len(self.times) == 1 + len(pod.status.conditions)
-
-    def pods(self, first: Pod | None) -> Iterator[Pod]:
-        if not (first and first.uid == self.like and self.is_like(first)):
-            raise ManifestError(
-                f"LikePods must follow the pod {self.like}: this dump was edited, so dump again"
-            )
-        model, names_its_node = model_of(first), is_pinned(first.spec)
-        return (each.as_pod(model, names_its_node) for each in self.replicas())
+    def pod(self, replica: Replica) -> Pod:
+        pod = replica.as_pod(self, is_pinned(self.spec))
+        pod.metadata.generate_name = self.like_pods.generate_name
+        return pod
 
 
-class PodUsage(Slim):
-    namespace: str
-    pods: dict[str, PodMetrics]  # By name, and without their metadata.
+class PodUsage(KubeObject):
+    pods: dict[str, PodMetrics] = {}  # By name, and without their metadata.
 
     @classmethod
     def of(cls, samples: Sequence[PodMetrics]) -> "PodUsage":
-        blank = Metadata()
-        return cls(samples[0].namespace, {each.name: replace(each, metadata=blank) for each in samples})
+        pods = {each.name: replace(each, metadata=Metadata()) for each in samples}
+        return cls(Metadata(namespace=samples[0].namespace), pods)
 
 
-def shortened(objects: Iterable[KubeObject]) -> Iterator[KubeObject | LikePods | PodUsage]:
-    """Put records in place of metrics, and of the pods that repeat the one before them."""
+def shortened(objects: Iterable[KubeObject]) -> Iterator[KubeObject]:
+    """Put one item in place of each run of like pods, and of a namespace's metrics."""
     for _, run in groupby(objects, _likeness):
-        yield from _as_records(run)
+        yield from _as_few(run)
 
 
-def _as_records(run: Iterator[Any]) -> Iterator[KubeObject | LikePods | PodUsage]:
+def _as_few(run: Iterator[Any]) -> Iterator[KubeObject]:
     while some := [*islice(run, _MOST_PODS)]:
-        first, *others = some
-        yield PodUsage.of(some) if isinstance(first, PodMetrics) else first
-        if others and isinstance(first, Pod):
-            yield LikePods.of(first, others)
+        if isinstance(some[0], PodMetrics):
+            yield PodUsage.of(some)
+        else:
+            yield LikePods.of(some) if some[1:] else some[0]
 
 
 def _likeness(obj: KubeObject) -> object:
     if isinstance(obj, Pod) and obj.spec.node_name and obj.uid and obj.metadata.creation_timestamp:
         return model_of(obj)
     return obj.namespace if isinstance(obj, PodMetrics) else object()
+
+
+def as_sealed_list(items: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the parts of a dump's file, which ends with a checksum of the rest."""
+    yield (part := b'{"apiVersion":"v1","kind":"List","items":[')
+    checksum = crc32(part)
+    for index, item in enumerate(items):
+        yield (part := b",\n" + item if index else b"\n" + item)
+        checksum = crc32(part, checksum)
+    yield b'\n],"crc32":%d}\n' % checksum
+
+
+def is_sealed(data: bytes | mmap) -> bool:
+    """Say whether a file is just as Headroom wrote it, so that its objects need no second check."""
+    seal = _SEAL.search(data[-_SEAL_BYTES:])
+    with memoryview(data) as whole:
+        return bool(seal and crc32(whole[: -len(seal[0])]) == int(seal[1]))

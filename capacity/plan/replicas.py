@@ -107,17 +107,13 @@ def runs_in(entries: Iterable[Entry]) -> Iterator[Run]:
     yield from (run,) if run else ()
 
 
-def pod_in(entry: Entry) -> Pod | None:
+def _model_in(entry: Entry) -> Pod | None:
     try:
         pod = codec.decode(entry.json, Pod)
     except _UNREADABLE:
         return None
     slim(kinds.POD, pod)
-    return pod
-
-
-def _model_in(entry: Entry) -> Pod | None:
-    return model_of(pod) if (pod := pod_in(entry)) else None
+    return model_of(pod)
 
 
 def _take_out_replica(pod: Any) -> Replica:

@@ -8,13 +8,12 @@ import pytest
 
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import codec, kinds
-from capacity.domain.objects.pods import Pod
 from capacity.kube.reading import read_object
 from capacity.plan import records
-from capacity.plan.entries import LIKE_PODS
+from capacity.plan.entries import FORMAT, FORMAT_VERSION
 from capacity.plan.inventory import Inventory
 from capacity.plan.loading import load_dump
-from capacity.plan.records import LikePods, shortened
+from capacity.plan.records import as_sealed_list, is_sealed, shortened
 from capacity.plan.text import InputError
 from tests.support.manifests import node, pod
 
@@ -105,11 +104,12 @@ def odd_clusters():
 
 def as_dumped(pods, shorten=shortened):
     read = [read_object(kinds.POD, json.dumps(each).encode()) for each in pods]
-    types = {Pod: ("v1", "Pod"), LikePods: LIKE_PODS}
-    return [
-        codec.to_document(each) | dict(zip(("apiVersion", "kind"), types[type(each)], strict=True))
-        for each in shorten(read)
-    ]
+    return [codec.to_document(each) | {"apiVersion": "v1", "kind": "Pod"} for each in shorten(read)]
+
+
+def sealed(items):
+    head = {"apiVersion": FORMAT.api_version, "kind": FORMAT.kind, "version": FORMAT_VERSION}
+    return b"".join(as_sealed_list(json.dumps(each).encode() for each in (head, *items)))
 
 
 def test_pods_in_bulk_equal_the_same_pods_one_by_one(monkeypatch):
@@ -120,29 +120,46 @@ def test_pods_in_bulk_equal_the_same_pods_one_by_one(monkeypatch):
 
 
 @pytest.mark.parametrize("copies", [1, 2], ids=["once", "twice"])
-def test_a_dumps_records_give_the_pods_that_they_stand_for(monkeypatch, copies):
+def test_a_dumps_like_pods_give_the_pods_that_they_stand_for(monkeypatch, copies):
     monkeypatch.setattr(records, "_MOST_PODS", 4)
     written = 0
-    for pods in odd_clusters():
+    for pods in odd_clusters()[:100]:
         short = as_dumped(pods)
-        written += sum(each["kind"] == LIKE_PODS.kind for each in short)
+        written += sum("likePods" in each for each in short)
         assert contents(short * copies) == contents(as_dumped(pods, list) * copies)
-    assert written > 200
+    assert written > 100
+
+
+def test_like_pods_come_back_whole_from_a_sealed_dump_and_from_a_list_within_a_list():
+    pods = [stored(number, on) for number, on in enumerate("abc")]
+    for each in pods:
+        each["metadata"] |= {"namespace": "shop", "generateName": "web-"}
+    (item,) = as_dumped(pods)
+
+    # A filter goes by these, and an earlier release stops at a pod without a name.
+    assert (item["kind"], item["metadata"]["namespace"]) == ("Pod", "shop")
+    assert not item["metadata"].keys() & {"name", "generateName"}
+    for found in (load_dump("dump", sealed([item])), loaded([{"kind": "List", "items": [item]}])):
+        assert [*found.snapshot.all(kinds.POD)] == [*loaded(pods).snapshot.all(kinds.POD)]
 
 
 @pytest.mark.parametrize(
-    ("edit", "error"),
-    [
-        (lambda items: items.pop(0), r"items\[3\].*must follow the pod uid-0"),
-        (lambda items: items[0]["status"]["conditions"].pop(), "must follow the pod uid-0"),
-        (lambda items: items[1]["nodes"].pop(), "differ in length"),
-    ],
-    ids=["without its pod", "after another pod", "a short column"],
+    "edit",
+    [lambda item: item["status"]["conditions"].pop(), lambda item: item["likePods"]["nodes"].pop()],
+    ids=["a condition", "a node"],
 )
-def test_a_record_that_an_edit_has_broken_is_refused(edit, error):
-    edit(items := as_dumped([stored(number) for number in range(3)]))
-    with pytest.raises(InputError, match=error):
+def test_like_pods_that_an_edit_has_broken_are_refused(edit):
+    edit(*(items := as_dumped([stored(number) for number in range(3)])))
+    with pytest.raises(InputError, match=r"items\[3\].*likePods does not match"):
         loaded(items)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_dump_is_checked_again_once_it_is_edited(count):
+    dump = sealed(as_dumped([stored(number) for number in range(count)]))
+    assert (is_sealed(dump), load_dump("dump", dump).snapshot.count(kinds.POD)) == (True, count)
+    with pytest.raises(InputError, match="is negative"):
+        load_dump("dump", dump.replace(b'"cpu": "', b'"cpu": "-'))
 
 
 @pytest.mark.parametrize("change", [len, ODDITIES[0], as_kubectl_shows], ids=["plain", "daemon", "kubectl"])

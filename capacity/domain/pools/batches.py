@@ -117,7 +117,7 @@ def _share_out(replay: Replay, group: list[Batch], nodes: Mapping[str, int], key
 
     slots = Counter(nodes).elements()
     shares = [Counter(islice(slots, each.waiting)) for each in group]
-    lent = {node: -pods for node, pods in (Counter(nodes) - shares[0]).items()}
+    lent = {node: own - pods for node, pods in nodes.items() if (own := shares[0].get(node, 0)) < pods}
     for batch, share, relabelled in zip(group, shares, [lent, *shares[1:]], strict=True):
         batch.land(share)
         if relabelled and batch.first:

@@ -23,9 +23,8 @@ def pending_batches(pods: Iterable[Pod], snapshot: Snapshot, is_asked_about: boo
         # Fargate makes a machine for each of its pods.
         if not pod.spec.scheduling_gates and pod.spec.scheduler_name != FARGATE_SCHEDULER:
             demand = _demand_while_pending(pod, snapshot)
-            if (key := (pod.spec.priority, pod.spec.preemption_policy, demand)) not in groups:
-                groups[key] = Batch(Origin.PENDING, pod.spec, demand, 0, is_asked_about, pod)
-            groups[key].count += 1
+            new = Batch(Origin.PENDING, pod.spec, demand, 0, is_asked_about, pod)
+            groups.setdefault((pod.spec.priority, pod.spec.preemption_policy, demand), new).count += 1
     return [*groups.values()]
 
 

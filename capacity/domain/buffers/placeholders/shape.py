@@ -145,8 +145,7 @@ def not_carried_over(chunk: Chunk, snapshot: Snapshot) -> list[str]:
     rules = [("anti-affinity", term) for term in demand.anti_affinity]
     rules += [("spread", rule.term) for rule in demand.spreads]
     for rule, term in rules:
-        real_pods = snapshot.occupancy.candidates_for(term)
-        counts_real_pods = any(term.selects(each, snapshot.namespace_labels) for each in real_pods)
+        counts_real_pods = snapshot.occupancy.selected_by(term, snapshot.namespace_labels)
         if counts_real_pods or not _selects_itself(term, chunk, snapshot):
             dropped.append(f"{rule} towards real pods over {term.topology_key}")
     if snapshot.devices.are_asked_by(demand):
