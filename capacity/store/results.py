@@ -72,7 +72,8 @@ class RowChanges:
         columns = [(each.name, _preparer(each)) for each in fields]
         # Not the database's clock: SQLite spells its time so that it equals no time that Django sends.
         now = {_FIRST_SEEN: connection.ops.adapt_datetimefield_value(timezone.now())}
-        reports = ((key, {**report, **now}) for key, report in self.changed.items())
+        # Not from `changed`, which would hold thousands of rows at once.
+        reports = ((key, _as_row(report) | now) for key, report in self._changed.items())
         rows = (
             (self._cluster.pk, key, self._digests[key], *[prepare(report[name]) for name, prepare in columns])
             for key, report in reports
