@@ -1,7 +1,7 @@
 """The nodes as arrays, in name order. A table never changes, so it keeps its masks."""
 
 from bisect import bisect
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import repeat
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -176,10 +176,10 @@ class NodeTable:
         rules, tolerations = asked
         return self.matching(rules) & self.tolerated(tolerations) & self.schedulable(tolerations)
 
-    def _ring(self, asked: tuple[NodeRules, tuple[Toleration, ...]]) -> tuple[list[int], list[str]]:
+    def _ring(self, asked: tuple[NodeRules, tuple[Toleration, ...]]) -> tuple[Sequence[int], list[str]]:
         hashes, order = self._hashes
         positions = order[self._suitable(asked)[order]]
-        return hashes[positions].tolist(), [self.names[each] for each in positions.tolist()]
+        return hashes[positions].data, [*map(self.names.__getitem__, positions.tolist())]
 
     @cached_property
     def _hashes(self) -> tuple[Counts, Counts]:
