@@ -27,8 +27,8 @@ from capacity.domain.objects.quantity import QuantityError, is_extended, quantit
 from capacity.domain.objects.selectors import Selector
 from capacity.domain.objects.workloads import Workload
 
-# These add variables, volumes or readiness gates, or change the CPU in ways that Headroom follows itself.
 _SWITCHES = frozenset(key for each in INJECTORS for key in (*each.pod_switches, *each.namespace_switches))
+# These add variables, volumes or readiness gates, or change the CPU in ways that Headroom follows itself.
 _HARMLESS = (
     *("identity", "iam-for-pods", "azure-wi-", "elbv2.k8s.aws", "vpc.k8s.aws", "pod-ready.common-webhooks"),
     *("vpa.k8s.io", "cpuboost", "kube-headroom"),
