@@ -1,5 +1,6 @@
 """Child processes that start in order, stop in reverse and never outlive their parent."""
 
+import atexit
 import os
 import shutil
 import signal
@@ -8,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext, suppress
@@ -31,18 +31,24 @@ if os.getppid() == int(sys.argv[1]):
     os.execv(sys.argv[2], sys.argv[2:])
 """
 
-# The kernel may offer a port again before the child that was given it has bound it.
-_recent_ports: deque[int] = deque(maxlen=64)
+_reservations = ExitStack()
+atexit.register(_reservations.close)
 
 
 def free_port() -> int:
-    while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port: int = probe.getsockname()[1]
-        if port not in _recent_ports:
-            _recent_ports.append(port)
-            return port
+    """Return a loopback port for a child to listen on, which Linux gives to nobody else meanwhile.
+
+    A socket stays bound to it and never listens. So the port is not offered to another program while
+    the child starts or restarts, and the child can bind it with SO_REUSEADDR, as servers do.
+    """
+    reservation = _reservations.enter_context(socket.socket())
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    port: int = reservation.getsockname()[1]
+    # Other systems let no second socket bind it.
+    if sys.platform != "linux":
+        reservation.close()
+    return port
 
 
 def wait_until(condition: Callable[[], object], what: str, timeout: float) -> None:

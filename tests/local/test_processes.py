@@ -1,5 +1,6 @@
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from capacity.errors import HeadroomError
-from capacity.local.processes import Processes, wait_until
+from capacity.local.processes import Processes, free_port, wait_until
 from tests.support.waiting import eventually
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and the parent-death signal")
@@ -109,3 +110,16 @@ def test_a_missing_program_is_named(tmp_path):
 def test_a_wait_that_times_out_says_for_what():
     with pytest.raises(HeadroomError, match="waiting for the worker"):
         wait_until(lambda: False, "the worker", timeout=0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can hold a port for another socket")
+def test_a_free_port_is_held_for_its_server_even_between_two_starts():
+    address = "127.0.0.1", free_port()
+    for _ in range(2):
+        # The kernel hands out no port that such a socket could not bind.
+        with socket.socket() as stranger, pytest.raises(OSError, match="in use"):
+            stranger.bind(address)
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(address)
+        with socket.create_server(address):
+            pass
