@@ -1,15 +1,16 @@
 from typing import Any
 
+from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiExample, extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
-from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from api.declared import serializer_of
 from api.parsing import read_body, refuse_unknown_parameters
 from capacity.access.visibility import Viewer, visible
+from capacity.domain.objects import codec
 from capacity.domain.what_if.question import WhatIfError, read_drain, read_question
 from capacity.models import Cluster
 from capacity.what_if import asking
@@ -72,7 +73,7 @@ class WhatIf(APIView):
         responses=serializer_of(asking.WhatIf),
         examples=[OpenApiExample("Every HPA at its maximum", {"hpa_max": True}, request_only=True)],
     )
-    def post(self, request: Request) -> Response:
+    def post(self, request: Request) -> HttpResponse:
         """Would it fit? Scale workloads, lose or drain nodes, or apply manifests. Nothing is written."""
         require_whole_clusters(request.user)
         refuse_unknown_parameters(request, ())
@@ -87,7 +88,8 @@ class WhatIf(APIView):
                 asked["namespace"],
                 read_drain(**asked["drain"]) if asked.get("drain") else None,
             )
-            return Response(serializer_of(asking.WhatIf)(ask(cluster, question)).data)
+            # A serializer would give the same, and take a second for the thousands of rows of a lost zone.
+            return HttpResponse(codec.encode_unsorted(ask(cluster, question)), "application/json")
         except WhatIfError as error:
             raise ValidationError({error.field: [f"{error}."]}) from error
 

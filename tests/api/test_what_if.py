@@ -1,6 +1,9 @@
+import msgspec
 import pytest
 import yaml
 
+from api.declared import serializer_of
+from capacity.what_if.asking import WhatIf
 from tests.support import rows
 from tests.support.engine import mirror
 from tests.support.manifests import budget, deployment
@@ -24,6 +27,13 @@ def test_a_viewer_gets_every_field_of_the_plan(api, scale):
     planned = ask(small_shop(), f"{WEB}=6", without=f"{ZONE}=a")
     assert (reply.status_code, planned["needed"], planned["placed"]) == (200, 5, 3)
     assert reply.json() == {"cluster": "prod", "stale": False, **planned}
+
+
+@pytest.mark.parametrize("more", [{"without_nodes": f"{ZONE}=a"}, {"drain": {"nodes": ZONE}}])
+def test_the_answer_is_what_the_schemas_serializer_would_give(api, more):
+    reply = post(api, {"scale": {WEB: 6}, **more})
+    assert reply["Content-Type"] == "application/json"
+    assert reply.json() == serializer_of(WhatIf)(msgspec.json.decode(reply.content, type=WhatIf)).data
 
 
 def test_a_drain_is_answered_as_the_plan_answers_it(api, client):
