@@ -94,6 +94,10 @@ class Market:
                 break
         return options
 
+    def most(self, resource: str, options: Options) -> int:
+        """What the largest of these has for pods."""
+        return self._room(resource).most(options)
+
     def within(self, pool: Pool, left: list[int]) -> Options:
         """The pool's offers that what is left of each limit allows."""
         options = self.pools[pool]

@@ -62,6 +62,8 @@ class Packing:
         self.claims: dict[str, Claim] = {}
         self._topology = Topology(market, growth, lambda name: self.claims[name].options)
         self._by_size: list[tuple[int, str]] = []  # Sorted, so that a copy of it is a heap.
+        # The claims that are left out of it for lack of CPU, in a heap with the one that has the most first.
+        self._nearly_full: list[tuple[int, str]] = []
         self._steps, self._is_out_of_work, self._most_claims = 0, growth.is_spent, growth.nodes_left
 
     def pack(self, batches: Sequence[Batch]) -> list[Claim]:
@@ -78,6 +80,9 @@ class Packing:
     def _pack(self, batch: Batch) -> None:
         demand, waiting, seats = batch.demand, batch.waiting, Tally()
         self._steps += _STEPS_A_BATCH // 5
+        while self._nearly_full and -self._nearly_full[0][0] >= demand.cpu:
+            _, name = heappop(self._nearly_full)
+            insort(self._by_size, (self.claims[name].size, name))
         wishes = self._wishes(batch)
         # The first wish has every rule, and a pod counts for those that it gave up too.
         counting = [each for wish in wishes[:1] for each in wish.rules if each.counts_itself]
@@ -97,7 +102,7 @@ class Packing:
             else:
                 break
         if seats:
-            self._topology.claimed.add(demand, seats)
+            self._topology.claimed.add(demand._replace(requests=()), seats)
 
     def _wishes(self, batch: Batch) -> list[_Wish]:
         """What Karpenter tries for each pod, in order. It puts up with `PreferNoSchedule` last."""
@@ -160,9 +165,18 @@ class Packing:
                 claim.options, found = options, claim
             if options or may_change:
                 later.append((size, name))
+            else:
+                self._shelve_if_full(claim, wish.demand.cpu)
         for each in later:
             heappush(queue, each)
         return found
+
+    def _shelve_if_full(self, claim: Claim, cpu: int) -> None:
+        """Spares the next pods a try of this claim, until they are small enough for it."""
+        left = self._market.most("cpu", claim.options) - claim.used["cpu"]
+        if left < cpu and (claim.size, claim.name) in self._by_size:
+            self._by_size.remove((claim.size, claim.name))
+            heappush(self._nearly_full, (-left, claim.name))
 
     def _new_claim(self, wish: _Wish, wishes: Sequence[_Wish]) -> Claim | None:
         """A claim in the first pool that can take the pod."""
