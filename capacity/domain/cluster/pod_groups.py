@@ -322,7 +322,8 @@ def _new_group(model: Pod, priority: int, other: PodGroup | None) -> PodGroup:
         setattr(
             model, part, theirs if own == theirs else type(own)(*_held_once(astuple(own), astuple(theirs)))
         )
-    return PodGroup(model, Demand(*_held_once(demand_of_pod(model), other.demand)), priority)
+    parts = _held_once(astuple(demand_of_pod(model)), astuple(other.demand))
+    return PodGroup(model, Demand(*parts), priority)
 
 
 def _held_once(own: Iterable[Any], theirs: Iterable[Any]) -> list[Any]:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from capacity.domain.causes import CauseCode
 from capacity.domain.fit.domains import Mask
 
@@ -13,7 +15,7 @@ class Rule(NamedTuple):
     words: str  # The scheduler's, for a node that fails it.
 
 
-class Check(NamedTuple):
+class Check(Struct, gc=False):
     rule: Rule
     passes: Mask
     key: str = ""  # The topology key that it goes by.

@@ -1,7 +1,10 @@
 """A pod as the scheduler sees it. Hashable, so that equal pods share their work."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from capacity.domain import names
 from capacity.domain.causes import Cause
@@ -29,7 +32,14 @@ ANY_ADDRESS = "0.0.0.0"
 Weighted = TypeVar("Weighted", PreferredNodeTerm, PreferredPodTerm)
 
 
-class Identity(NamedTuple):
+class _Key(Struct, frozen=True, cache_hash=True, gc=False, array_like=True):
+    """A named tuple that keeps its hash, as placing one pod looks it up dozens of times."""
+
+    def _replace(self, **changes: Any) -> Self:
+        return replace(self, **changes)
+
+
+class Identity(_Key, frozen=True):
     """What other pods' rules can see of a pod."""
 
     namespace: str
@@ -37,7 +47,7 @@ class Identity(NamedTuple):
     terminating: bool = False
 
 
-class Term(NamedTuple):
+class Term(_Key, frozen=True):
     topology_key: str
     selector: Selector
     namespaces: frozenset[str]
@@ -55,7 +65,7 @@ class Term(NamedTuple):
         return selectors.matches(self.selector, dict(pod.labels))
 
 
-class Spread(NamedTuple):
+class Spread(_Key, frozen=True):
     term: Term
     max_skew: int
     min_domains: int
@@ -74,7 +84,7 @@ class NodeTerm(NamedTuple):
     fields: Selector
 
 
-class NodeRules(NamedTuple):
+class NodeRules(_Key, frozen=True):
     selector: Selector = ()
     any_of: tuple[NodeTerm, ...] | None = None
 
@@ -137,7 +147,7 @@ class DeviceClaim(NamedTuple):
     is_shared: bool = False
 
 
-class Demand(NamedTuple):
+class Demand(_Key, frozen=True):
     identity: Identity
     requests: tuple[tuple[str, int], ...]  # In the scheduler's units, with the pod itself as one of "pods".
     node_rules: NodeRules = NodeRules()
@@ -159,7 +169,7 @@ class Demand(NamedTuple):
     @property
     def shape(self) -> tuple[object, ...]:
         """All of it but its labels."""
-        return self[1:]
+        return astuple(self)[1:]
 
     @property
     def cpu(self) -> int:

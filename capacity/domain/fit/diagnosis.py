@@ -5,6 +5,7 @@ their state and their room. So a remedy is never named for nodes that an outer r
 """
 
 import numpy as np
+from msgspec.structs import replace
 
 from capacity.domain.causes import Cause, CauseCode, Remedy
 from capacity.domain.fit import filters as rules
@@ -66,7 +67,7 @@ class _Diagnosis:
             self._must_share_a_node |= ties
             # An affinity rule also bounds where a new node may be, though it leaves all of today's.
             if among & ~passes or check.rule is rules.AFFINITY:
-                narrowing.append(check._replace(passes=passes))
+                narrowing.append(replace(check, passes=passes))
                 among = among & passes
         if not selected:
             return [*self._unselected(narrowing, among), *found]

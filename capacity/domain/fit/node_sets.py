@@ -4,9 +4,9 @@ Saying why a pod fits nowhere takes a hundred small steps, and numpy needs far l
 """
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from capacity.domain.fit.checks import Rule
 from capacity.domain.fit.demand import Demand
@@ -25,7 +25,7 @@ def first_of(nodes: NodeSet) -> int:
     return (nodes & -nodes).bit_length() - 1
 
 
-class Gate(NamedTuple):
+class Gate(Struct, gc=False):
     """A `Check`, with the nodes that pass it as a set."""
 
     rule: Rule
@@ -43,7 +43,8 @@ class Gates:
         lacking = [room.free(resource) < amount for resource, amount in demand.requests]
         sets = _bits_of_each([*(each.passes for checks in groups for each in checks), *lacking])
         gates = [
-            [Gate(rule, next(sets), key, spares) for rule, _, key, spares in checks] for checks in groups
+            [Gate(each.rule, next(sets), each.key, each.spares_new_nodes) for each in checks]
+            for checks in groups
         ]
         self.node, self.ports, self.spread, self.neighbours, self.devices, *self.volume_filters = gates
         self.volumes = [gate for each in self.volume_filters for gate in each]

@@ -82,7 +82,8 @@ class Occupancy:
     def selected_by(
         self, term: Term, namespace_labels: Mapping[str, Mapping[str, str]]
     ) -> Sequence[tuple[Identity, PerNode]]:
-        if (found := self._selected.get(selection := term[1:])) is None:
+        selection = term.selector, term.namespaces, term.namespace_selector
+        if (found := self._selected.get(selection)) is None:
             candidates = self.candidates_for(term)
             found = [(each, self.pods[each]) for each in candidates if term.selects(each, namespace_labels)]
             if term.names_its_namespaces:  # Otherwise it depends on their labels too.

@@ -1,9 +1,9 @@
 """Why the next pod does not fit."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
+from msgspec import Struct
 
 from capacity.domain.causes import Cause, CauseCode, Remedy
 from capacity.domain.fit.checks import Rule
@@ -21,8 +21,7 @@ class ShortfallKind(StrEnum):
     BLOCKED = "blocked"  # No node is at fault: the pod is refused, or one of its claims cannot be used.
 
 
-@dataclass(frozen=True)
-class Rejection:
+class Rejection(Struct, frozen=True, gc=False):
     """One part of the scheduler's message."""
 
     cause: str
@@ -30,8 +29,7 @@ class Rejection:
     nodes: int
 
 
-@dataclass(frozen=True)
-class Shortfall:
+class Shortfall(Struct, frozen=True, gc=False):
     kind: ShortfallKind
     rejections: tuple[Rejection, ...]
     total_nodes: int

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import compress
 
 import numpy as np
+from msgspec.structs import astuple
 
 from capacity.domain.fit.demand import Demand, Spread, Term
 from capacity.domain.fit.domains import Counts
@@ -135,7 +136,7 @@ class Topology:
             (skew,) = self.room.surroundings.skews(demand._replace(spreads=(spread,)))
             rule.pods.update(zip(skew.domains.values, skew.pods.tolist(), strict=False))
             # The selector has no say in which domains there are.
-            scope = term.topology_key, spread[2:], demand.node_rules, demand.tolerations
+            scope = term.topology_key, astuple(spread)[2:], demand.node_rules, demand.tolerations
             if scope not in self._compared:
                 self._compared[scope] = self._domains_compared(spread, demand, skew)
             rule.compared = self._compared[scope]
