@@ -9,6 +9,7 @@ import os
 import resource
 import selectors
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -20,15 +21,18 @@ from typing import BinaryIO, Generic, NoReturn, TypeVar
 from capacity.domain.objects import codec
 from capacity.engine import jobs
 from capacity.engine.ownership import Run
+from capacity.local.forks import die_with_parent
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MOST_BYTES = 512 * 2**20  # That a child may allocate.
 CGROUP = Path("/sys/fs/cgroup")
+AUTOGROUP = Path("/proc/self/autogroup")
 _FULL_SHARE = 0.9
 _LOOK_SECONDS = 0.02
 _AWAITED_SECONDS = 60  # Nobody waits for work that may take longer, so it gets only the CPU that is left.
+_BRIEF_CPU_SECONDS = 2  # Such work may take this much from other programs, so that it ends on a busy machine.
 _FAILED, _OUT_OF_MEMORY = 1, 2
 _forking = threading.Lock()  # A child that inherited another's pipe would keep it from ending.
 
@@ -118,9 +122,11 @@ def _as_child(work: Callable[[], object], output: BinaryIO, seconds: float) -> N
     try:
         gc.freeze()  # The parent's garbage may own a connection.
         os.nice(5)
-        if seconds > _AWAITED_SECONDS:
-            with suppress(AttributeError, OSError):  # Only Linux has it.
+        if seconds > _AWAITED_SECONDS and sys.platform == "linux":
+            with suppress(OSError):
                 os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+            signal.signal(signal.SIGPROF, _yield_to_other_sessions)
+            signal.setitimer(signal.ITIMER_PROF, _BRIEF_CPU_SECONDS)
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.001))
         _bound_memory()
@@ -134,6 +140,15 @@ def _as_child(work: Callable[[], object], output: BinaryIO, seconds: float) -> N
         output.flush()
     finally:
         os._exit(status)
+
+
+def _yield_to_other_sessions(*_: object) -> None:
+    """Outside a container, Linux shares the CPU out by session, and a priority counts only within one."""
+    if AUTOGROUP.exists():
+        die_with_parent()  # Whoever ends the worker's process group will miss this process.
+        os.setsid()
+        with suppress(OSError):
+            AUTOGROUP.write_text("19")
 
 
 def _bound_memory() -> None:

@@ -43,10 +43,15 @@ class Fork:
         return status
 
 
+def die_with_parent() -> None:
+    """Ask for SIGKILL when the thread that forked this process ends."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+
+
 def _as_child(name: str, work: Callable[[], object], scratch: Path, parent: int) -> None:
     os.setsid()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # No credential plugin may wait on the terminal.
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    die_with_parent()
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
     tempfile.tempdir = str(scratch)  # It runs no exit handlers, so its parent removes what it leaves.

@@ -28,6 +28,19 @@ def test_a_child_is_ended_before_its_container_is_full(tmp_path, monkeypatch, li
     assert Child(lambda: time.sleep(0.1 if answer else 60) or 1, 120).value(int) == answer
 
 
+@pytest.mark.skipif(not children.AUTOGROUP.exists(), reason="this kernel does not schedule by session")
+def test_long_work_that_nobody_awaits_yields_to_other_sessions(monkeypatch):
+    def spin():
+        while time.process_time() < 0.1 and children.AUTOGROUP.read_text() == own:
+            pass
+        return children.AUTOGROUP.read_text()
+
+    own = children.AUTOGROUP.read_text()
+    monkeypatch.setattr(children, "_BRIEF_CPU_SECONDS", 0.001)
+    assert Child(spin, 120).value(str).endswith("nice 19\n")
+    assert Child(spin, 30).value(str) == children.AUTOGROUP.read_text() == own
+
+
 def test_a_search_for_nodes_holds_up_no_buffer(run, sync, requested, monkeypatch, tmp_path):
     def outlook():
         reconcile(run)
