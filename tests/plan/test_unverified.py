@@ -1,7 +1,10 @@
 """The gate passes only what it has checked."""
 
+from itertools import count
+
 import pytest
 
+from capacity.domain.fit.storage import Storage
 from capacity.plan.entries import FORMAT, FORMAT_VERSION, UNREAD
 from tests.plan.test_changes import NODES, edited, gate
 from tests.support.manifests import buffer, hpa, node, pod, pod_template
@@ -58,6 +61,22 @@ def test_a_buffer_that_is_unverified_today_passes_and_a_new_or_changed_one_does_
     assert gate([*CLUSTER, shape], [spare], "--check").code == 3
     assert gate([*CLUSTER, shape, spare], [buffer(template="shape", replicas=2)], "--check").code == 3
     assert gate([*CLUSTER, pod_template(), spare], [shape], "--check").code == 3
+
+
+def test_a_buffers_doubt_is_new_by_what_it_is_about_and_not_by_its_words(gate, monkeypatch):
+    def shape(*disks):
+        claims = [{"name": each, "persistentVolumeClaim": {"claimName": each}} for each in disks]
+        return pod_template(volumes=claims)
+
+    def worded_anew(self, claims, are_shared=False):
+        return [f"wording {next(wordings)}" for _ in claims]
+
+    wordings = count()
+    monkeypatch.setattr(Storage, "unverified", worded_anew)
+    live = [*CLUSTER, shape("a", "b"), buffer(template="shape", replicas=1)]
+
+    assert gate(live, [shape("b")], "--check").code == 0
+    assert gate(live, [shape("a", "c")], "--check").code == 3
 
 
 def test_a_base_without_nodes_passes_nothing_and_manifests_alone_do(gate, plan):

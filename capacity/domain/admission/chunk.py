@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from capacity.domain.admission.admitted import Admitted, admit
 from capacity.domain.admission.edits import has_new_template, pod_template_of
+from capacity.domain.admission.unchecked import Topic, Unchecked, in_words, named
 from capacity.domain.admission.webhooks import as_admitted_before
 from capacity.domain.admission.witnesses import Witness, template_behind
 from capacity.domain.cluster.snapshot import Snapshot
@@ -104,16 +105,18 @@ class Chunk:
         return [run for run in (*runs, (self.demand, count - done)) if run[1]]
 
     def unverified(self, count: int, snapshot: Snapshot, running: Collection[str] = ()) -> list[str]:
-        found = [*self.unread, *self.admitted.unverified]
+        return in_words(self.unchecked(count, snapshot, running))
+
+    def unchecked(self, count: int, snapshot: Snapshot, running: Collection[str] = ()) -> list[Unchecked]:
+        found = [*named(Topic.FIELD, self.unread), *self.admitted.unchecked]
         if self.demand.claims:
-            storage = snapshot.storage
-            shared = tuple(each for each in self.demand.claims if isinstance(each, Claim))
-            found += storage.unverified(
-                shared, count > 1 or any(each in snapshot.occupancy.claims for each in shared)
-            )
+            shared = [each for each in self.demand.claims if isinstance(each, Claim)]
+            are_shared = count > 1 or any(each in snapshot.occupancy.claims for each in shared)
             for demand, _ in self.demands(max(count, 1), snapshot, running):
-                found += storage.unverified(tuple(each for each in demand.claims if each not in shared))
-        return [*dict.fromkeys(found)]
+                for claim in demand.claims:
+                    doubts = snapshot.storage.unverified((claim,), are_shared and claim in shared)
+                    found += (Unchecked(Topic.CLAIM, claim, words) for words in doubts)
+        return found
 
     @cached_property
     def _claim_templates(self) -> dict[str, NewClaim]:

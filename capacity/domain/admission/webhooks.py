@@ -16,6 +16,7 @@ from capacity.domain.admission.defaults import (
 )
 from capacity.domain.admission.devices import toleration_for
 from capacity.domain.admission.known_injectors import INJECTORS, Injector
+from capacity.domain.admission.unchecked import Topic, Unchecked
 from capacity.domain.admission.witnesses import Witness, template_behind, witnesses_everywhere, witnesses_in
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import kinds, selectors
@@ -54,7 +55,7 @@ class _Webhook(NamedTuple):
 @dataclass
 class Mutation:
     spec: PodSpec
-    unverified: list[str] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
     is_learnt: bool = False  # It depends on other pods, and not on the rules alone.
     is_local: bool = True  # Those pods are all of its own namespace.
 
@@ -73,7 +74,7 @@ def mutate(template: Template, namespace: str, snapshot: Snapshot, like: Pod | N
 
     webhooks = _called_for(template.metadata.labels, namespace, snapshot)
     if like:
-        mutation.unverified += (
+        mutation.unchecked += (
             _unshown(each) for each in webhooks if each.is_selective and not _saw(each, like)
         )
     else:
@@ -127,7 +128,7 @@ def denying_policies(
         sees_pods = each.sees & made and selectors.matches(each.pods, labels)
         is_open = sees_it or (sees_pods and not (like and _saw(each, like)))
         if each.policy == kinds.VALIDATING_POLICY.name and is_open:
-            yield _unshown(each)
+            yield _unshown(each).words
 
 
 def _inject(
@@ -154,7 +155,8 @@ def _inject(
         added = min(shown, key=lambda each: each[1] != sizing)[0]
     else:
         added = [(Container(sidecar, image=sidecar), False)] if sizing else []
-        mutation.unverified.append(f"the containers that {injector.name} injects, which no running pod shows")
+        words = f"the containers that {injector.name} injects, which no running pod shows"
+        mutation.unchecked.append(Unchecked(Topic.INJECTOR, injector.name, words))
 
     def sized(container: Container) -> Container:
         requests, limits = dict(container.resources.requests), dict(container.resources.limits)
@@ -185,7 +187,7 @@ def _learn(
     if alike:
         effects = snapshot.memo(namespace, (Mutation, switches, *webhooks), lambda: _effects(alike, snapshot))
         mutation.spec = effects.applied_to(mutation.spec)
-        mutation.unverified += effects.unverified
+        mutation.unchecked += effects.unchecked
     for webhook in webhooks:
         if webhook.is_selective:
             is_shown = bool(alike) and _saw(webhook, alike[0].pod)
@@ -194,13 +196,13 @@ def _learn(
             is_shown_here = bool(alike) and (not webhook.policy or _saw(webhook, alike[0].pod))
             is_shown = is_shown_here or _adds_nothing_elsewhere(webhook, snapshot)
         if not is_shown:
-            mutation.unverified.append(_unshown(webhook))
+            mutation.unchecked.append(_unshown(webhook))
 
 
 class _Effects(NamedTuple):
     containers: Added
     rules: PodSpec  # Only its node selector and tolerations count.
-    unverified: list[str]
+    unchecked: list[Unchecked]
 
     def applied_to(self, spec: PodSpec) -> PodSpec:
         spec = with_tolerations(_with_containers(spec, self.containers), self.rules.tolerations)
@@ -212,9 +214,9 @@ def _effects(alike: list[Witness], snapshot: Snapshot) -> _Effects:
     containers = [_unknown_containers(each) for each in alike]
     everywhere = set.intersection(*({each.name for each, _ in added} for added in containers))
     disputed = {each.name for added in containers for each, _ in added if each.resources != Requirements()}
-    unverified = [
-        f"container {name}, which admission added to only some of the namespace's pods"
-        for name in sorted(disputed - everywhere)
+    why = "which admission added to only some of the namespace's pods"
+    unchecked = [
+        Unchecked(Topic.CONTAINER, name, f"container {name}, {why}") for name in sorted(disputed - everywhere)
     ]
     labels, tolerations = [], []
     # Their own controller adds rules to a DaemonSet's pods.
@@ -232,7 +234,7 @@ def _effects(alike: list[Witness], snapshot: Snapshot) -> _Effects:
             and not each.key.startswith("node.kubernetes.io/")
         ),
     )
-    return _Effects(containers[0], rules, unverified)
+    return _Effects(containers[0], rules, unchecked)
 
 
 def _adds_nothing_elsewhere(webhook: _Webhook, snapshot: Snapshot) -> bool:
@@ -318,10 +320,12 @@ def _saw(webhook: _Webhook, pod: Pod) -> bool:
     return not (webhook.since and created and created < webhook.since)
 
 
-def _unshown(webhook: _Webhook) -> str:
+def _unshown(webhook: _Webhook) -> Unchecked:
     if webhook.policy:
-        return f"what the {webhook.policy} {webhook.name} does to it, which no running pod shows"
-    return f"what the webhook {webhook.name} adds, which no running pod shows"
+        words = f"what the {webhook.policy} {webhook.name} does to it, which no running pod shows"
+    else:
+        words = f"what the webhook {webhook.name} adds, which no running pod shows"
+    return Unchecked(Topic.WEBHOOK, (webhook.policy, webhook.name), words)
 
 
 def _switches(template: Template) -> frozenset[tuple[str, str]]:

@@ -9,6 +9,7 @@ from capacity.domain.admission.chunk import Chunk, resolve_chunk
 from capacity.domain.admission.device_claims import device_charges
 from capacity.domain.admission.quotas import QuotaLedger
 from capacity.domain.admission.refusals import pod_refusal
+from capacity.domain.admission.unchecked import Topic, Unchecked, named
 from capacity.domain.buffers.managed_template import find_managed_template, foreign_owner
 from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.sizing import size_buffer
@@ -113,8 +114,8 @@ def size_one(
         result.size = replace(result.size, blocking_quota=blocking)
     new = (claim for each, _ in claims for claim in each)
     result.refusal = pod_refusal(chunk.template.spec, buffer.namespace, snapshot, new)
-    result.unverified = [
-        *chunk.unverified(result.size.replicas, snapshot),
+    result.unchecked = [
+        *chunk.unchecked(result.size.replicas, snapshot),
         *_unseen(buffer.namespace, snapshot),
     ]
     return result
@@ -142,12 +143,18 @@ def _steered(
     return result, owners_spec(buffer) if may_resize else buffer.spec
 
 
-def _unseen(namespace: str, snapshot: Snapshot) -> list[str]:
+def _unseen(namespace: str, snapshot: Snapshot) -> list[Unchecked]:
     """What Headroom could not read, and might make the buffer smaller or take its room."""
-    return unlisted(_SHAPING_KINDS, snapshot) + malformed_kinds(
+    found = [
+        Unchecked(Topic.UNLISTED_KIND, kind.name, words)
+        for kind in _SHAPING_KINDS
+        for words in unlisted([kind], snapshot)
+    ]
+    malformed = malformed_kinds(
         snapshot,
         lambda kind, obj: kind is kinds.POD or (kind in _SHAPING_KINDS and obj.namespace == namespace),
     )
+    return found + named(Topic.MALFORMED_KIND, malformed)
 
 
 def _require_own_template(buffer: CapacityBuffer, snapshot: Snapshot) -> None:

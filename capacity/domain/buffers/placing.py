@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from capacity.domain import names
+from capacity.domain.admission.unchecked import Topic, Unchecked
 from capacity.domain.buffers.result import BufferResult, ZoneFit
 from capacity.domain.cluster.held_room import Holders
 from capacity.domain.cluster.journal import Reuse
@@ -129,14 +130,15 @@ def _with_fit(result: BufferResult, outcomes: list[Placed], lacking: list[Batch]
     assert result.chunk, "it has a size"
     total = sum((each.placement for each in outcomes), Placement())
     nodes = ((room.nodes.nodes[room.nodes.index[name]], count) for name, count in total.nodes.items())
-    past_bound = [f"spare pods past the first {MOST_STEPS:,} under several topology rules"]
+    past_bound = f"spare pods past the first {MOST_STEPS:,} under several topology rules"
+    unplaced = [Unchecked(Topic.STEP_LIMIT, None, past_bound)] if total.cut_short else []
     return replace(
         result,
         placement=total,
         lacking=tuple(lacking),
         machines=shares_of(result.chunk.requests, nodes),
         shortfall=next((each.shortfall for each in reversed(outcomes) if each.shortfall), None),
-        unverified=result.unverified + past_bound if total.cut_short else result.unverified,
+        unchecked=result.unchecked + unplaced,
     )
 
 

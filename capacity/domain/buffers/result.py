@@ -2,6 +2,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from capacity.domain.admission.chunk import Chunk
+from capacity.domain.admission.unchecked import Unchecked, in_words
 from capacity.domain.buffers.sizing import Size
 from capacity.domain.causes import Cause, CauseCode, Remedy
 from capacity.domain.cluster.machines import Shares
@@ -46,7 +47,7 @@ class BufferResult:
     size: Size | None = None
     placement: Placement | None = None  # None where the fit is unknown.
     shortfall: Shortfall | None = None
-    unverified: list[str] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
     refusal: Cause | None = None  # Why its real pods could not be created.
     on_loan: int = 0  # Chunks that would fit if no pod were boosted.
     schedule: ScheduleReport | None = None
@@ -55,6 +56,10 @@ class BufferResult:
     lacking: tuple[Batch, ...] = ()  # The chunks that found no room.
     foreseen: Outlook | None = None  # For those.
     held_by: tuple[tuple[str, str], ...] = ()  # The buffers whose room it could use, by namespace and name.
+
+    @property
+    def unverified(self) -> list[str]:
+        return in_words(self.unchecked)
 
     @property
     def outlook(self) -> Outlook:
@@ -120,4 +125,4 @@ class BufferResult:
             return BufferState.SHORT
         if self.size.quota_trouble:
             return BufferState.LIMITED
-        return BufferState.UNVERIFIED if self.unverified else BufferState.HEALTHY
+        return BufferState.UNVERIFIED if self.unchecked else BufferState.HEALTHY

@@ -187,7 +187,9 @@ def _brought_buffers(answer: Answer, snapshot: Snapshot, has_base: bool) -> Iter
     for each in answer.after.buffers if answer.after and answer.is_of_a_change else ():
         before = today.get(each.buffer.uid)
         is_as_before = (
-            before and before.buffer.spec == each.buffer.spec and {*each.unverified} <= {*before.unverified}
+            before
+            and before.buffer.spec == each.buffer.spec
+            and all(doubt in before.unchecked for doubt in each.unchecked)
         )
         if not is_as_before or (not has_base and is_new_beside_a_dump(each.buffer, snapshot)):
             yield each
