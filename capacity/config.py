@@ -204,18 +204,23 @@ def load(environment: Mapping[str, str]) -> Config:
     values: dict[str, Any] = {}
     for setting in fields(Config):
         if text := environment.get(variable(setting.name), "").strip():
-            try:
-                values[setting.name] = setting.metadata["parse"](text)
-            except (ValueError, KeyError) as error:
-                shown = f"is {text!r}" if setting.repr else "is not valid"
-                expected = setting.metadata["expected"]
-                raise HeadroomError(f"{variable(setting.name)} {shown}: set it to {expected}") from error
+            values[setting.name] = parse_setting(setting.name, text, variable(setting.name))
     settings = Config(**values)
     if (settings.core_hour_price, settings.gib_hour_price) != (None, None) and not settings.currency:
         raise HeadroomError(
             f"a price is set without its currency: set {variable('currency')}, such as to USD"
         )
     return settings
+
+
+def parse_setting(name: str, text: str, given_as: str) -> Any:
+    """Read one setting. A refusal names the variable or the flag that it was `given_as`."""
+    setting = next(each for each in fields(Config) if each.name == name)
+    try:
+        return setting.metadata["parse"](text)
+    except (ValueError, KeyError) as error:
+        shown = f"is {text!r}" if setting.repr else "is not valid"
+        raise HeadroomError(f"{given_as} {shown}: set it to {setting.metadata['expected']}") from error
 
 
 def _require_whole_oidc(settings: Config) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import click
 
-from capacity.config import config, load, variable
+from capacity.config import config, parse_setting, variable
 from capacity.errors import HeadroomError
 
 data_dir_option = click.option(
@@ -39,12 +39,8 @@ def apply_flags(**flags: object) -> None:
         if value is None or value == ():
             continue
         text = ",".join(value) if isinstance(value, tuple) else str(value)
-        try:
-            load({variable(name): text})
-        except HeadroomError as error:
-            raise HeadroomError(
-                str(error).replace(variable(name), f"--{name.replace('_', '-')}", 1)
-            ) from error
+        if text.strip():
+            parse_setting(name, text.strip(), f"--{name.replace('_', '-')}")
         os.environ[variable(name)] = text
     config.cache_clear()
     config()
