@@ -28,6 +28,7 @@ _SCHEMA_NAMES = {
     "Line": "TotalCost",
     "NamespaceLine": "NamespaceCost",
     "Rejection": "Cause",
+    "WorkloadAdvice": "Advice",
     "ZoneFit": "Zone",
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 from capacity.access.visibility import Viewer, may_serve, visible
 from capacity.advice.self_sizing import Sizing
 from capacity.config import config
-from capacity.domain.advice.backtest import Chunk
+from capacity.domain.advice.fixed_size import Chunk
 from capacity.domain.self_sizing.backtest import coming_day
 from capacity.domain.self_sizing.levels import DAY, UNKNOWN, Levels
 from capacity.domain.self_sizing.sizer import Sizer

@@ -3390,13 +3390,8 @@ components:
     Advice:
       type: object
       properties:
-        stale:
-          type: boolean
         share:
           type: integer
-        since:
-          type: string
-          format: date-time
         observed_seconds:
           type: integer
         bursts:
@@ -3407,16 +3402,25 @@ components:
           type: integer
           nullable: true
           description: For those bursts, at the pace so far.
-        arrival:
-          allOf:
-          - $ref: '#/components/schemas/Arrival'
-          nullable: true
-          description: Null if none is given, or seen by this account.
         backtest:
           allOf:
           - $ref: '#/components/schemas/Backtest'
           nullable: true
           description: Null while bursts or `arrival` are lacking.
+        cautions:
+          type: array
+          items:
+            type: string
+        stale:
+          type: boolean
+        since:
+          type: string
+          format: date-time
+        arrival:
+          allOf:
+          - $ref: '#/components/schemas/Arrival'
+          nullable: true
+          description: Null if none is given, or seen by this account.
         self_sizing:
           allOf:
           - $ref: '#/components/schemas/Sizing'
@@ -3431,10 +3435,6 @@ components:
           items:
             $ref: '#/components/schemas/MachinePrice'
           description: Of the types that the cost rests on.
-        cautions:
-          type: array
-          items:
-            type: string
       required:
       - arrival
       - backtest

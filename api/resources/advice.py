@@ -10,19 +10,15 @@ from rest_framework.views import APIView
 from api.declared import serializer_of
 from api.parsing import read_query
 from capacity.access.visibility import visible
-from capacity.advice.report import advise_on, has_bursts
+from capacity.advice.report import WorkloadAdvice, advise_on, has_bursts
 from capacity.advice.self_sizing import (
     GroupAdvice,
-    Sizing,
     advise_group,
     arrival_of,
     family_as_workload,
     served_by,
 )
-from capacity.cost.report import MachinePrice
-from capacity.domain.advice.backtest import DEFAULT_SHARE, LONGEST_ARRIVAL
-from capacity.domain.cost.idle import Prices
-from capacity.domain.history.arrivals import ArrivalTime
+from capacity.domain.advice.fixed_size import DEFAULT_SHARE, LONGEST_ARRIVAL
 from capacity.domain.self_sizing.targets import (
     DEFAULT_TARGET,
     HIGHEST_TARGET,
@@ -66,49 +62,8 @@ class GroupQuerySerializer(TargetQuerySerializer):
         return attrs
 
 
-class TrialSerializer(serializers.Serializer[Any]):
-    size = serializers.IntegerField(help_text="Spare pods.")
-    absorbed_earlier = serializers.IntegerField()
-    absorbed_later = serializers.IntegerField()
-    idle_core_hours = serializers.FloatField(source="idle.core_hours", help_text="Over `observed_seconds`.")
-    idle_gib_hours = serializers.FloatField(source="idle.gib_hours")
-    cost = serializers.FloatField(allow_null=True, help_text="Null unless all of that room has a price.")
-
-
-class BacktestSerializer(serializers.Serializer[Any]):
-    earlier = serializers.IntegerField(help_text="The bursts that the size is fitted to.")
-    later = serializers.IntegerField(help_text="The bursts that it is scored on.")
-    recommended = TrialSerializer()
-    today = TrialSerializer()
-    curve = TrialSerializer(many=True)
-
-
-class AdviceSerializer(serializers.Serializer[Any]):
-    stale = serializers.BooleanField(source="workload.cluster.stale")
-    share = serializers.IntegerField(source="advice.share")
-    since = serializers.DateTimeField()
-    observed_seconds = serializers.IntegerField(source="advice.observed_seconds")
-    bursts = serializers.IntegerField(source="advice.burst_count")
-    bursts_lacking = serializers.IntegerField(source="advice.bursts_lacking")
-    seconds_lacking = serializers.IntegerField(
-        source="advice.seconds_lacking", allow_null=True, help_text="For those bursts, at the pace so far."
-    )
-    arrival = serializer_of(ArrivalTime)(
-        allow_null=True, help_text="Null if none is given, or seen by this account."
-    )
-    backtest = BacktestSerializer(
-        source="advice.backtest", allow_null=True, help_text="Null while bursts or `arrival` are lacking."
-    )
-    self_sizing = serializer_of(Sizing)(
-        allow_null=True, help_text="Null while two days of history or `arrival` are lacking."
-    )
-    prices = serializer_of(Prices)(allow_null=True)
-    machine_prices = serializer_of(MachinePrice)(many=True, help_text="Of the types that the cost rests on.")
-    cautions = serializers.ListField(source="advice.cautions", child=serializers.CharField())
-
-
 class SizingAdvice(APIView):
-    @extend_schema(parameters=[AdviceQuerySerializer], responses=AdviceSerializer)
+    @extend_schema(parameters=[AdviceQuerySerializer], responses=serializer_of(WorkloadAdvice))
     def get(self, request: Request, cluster: str, namespace: str, kind: str, name: str) -> Response:
         """What a buffer that sizes itself would have held, and the fixed size that absorbs its bursts."""
         chosen = read_query(request, AdviceQuerySerializer)
@@ -120,7 +75,7 @@ class SizingAdvice(APIView):
         if not has_bursts(workload):
             raise NotFound(f"A {kind} has a pod on each node, so there is no advice for it.")
         asked = chosen["share"], chosen.get("arrival_seconds"), chosen["target"]
-        return Response(AdviceSerializer(advise_on(request.user, workload, *asked)).data)
+        return Response(serializer_of(WorkloadAdvice)(advise_on(request.user, workload, *asked)).data)
 
 
 class GroupSizingAdvice(APIView):

@@ -8,7 +8,7 @@ from django.core.exceptions import PermissionDenied
 
 from capacity.access.visibility import NO_POOLS, Viewer, may_see, may_serve, visible
 from capacity.config import config
-from capacity.domain.advice.backtest import Chunk
+from capacity.domain.advice.fixed_size import Chunk
 from capacity.domain.authoring.preview import Preview
 from capacity.domain.cluster.families import Family, family_name
 from capacity.domain.cluster.machines import shares_of

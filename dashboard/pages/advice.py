@@ -11,10 +11,11 @@ from django.urls import reverse
 from capacity.access.visibility import is_limited_to_namespaces, may_edit
 from capacity.advice.report import WorkloadAdvice, advise_on, has_bursts, way_to
 from capacity.advice.self_sizing import Sizing, family_as_workload
-from capacity.domain.advice.backtest import DEFAULT_SHARE, FEWEST_BURSTS, LONGEST_ARRIVAL, Backtest, Trial
+from capacity.domain.advice.fixed_size import DEFAULT_SHARE, FEWEST_BURSTS, LONGEST_ARRIVAL, Backtest, Trial
 from capacity.domain.objects.kinds import BUFFER, WORKLOADS
 from capacity.domain.phrases import counted
 from capacity.models import Workload
+from capacity.self_sizing.history import lead_for
 from dashboard import cells
 from dashboard.figures import amount, duration, money
 from dashboard.navigation import workload_url
@@ -65,8 +66,7 @@ class AdvicePage(DetailPage[Workload]):
             "percent": chosen["target"],
             "selector_url": scope.url("group_advice", workload.cluster.slug, namespace=workload.namespace),
             "found": found,
-            "advice": found.advice,
-            "observed": duration(found.advice.observed_seconds),
+            "observed": duration(found.observed_seconds),
             "arrival": found.arrival and duration(found.arrival.seconds),
             "given_seconds": chosen["arrival_seconds"],
             "longest_arrival": LONGEST_ARRIVAL,
@@ -81,31 +81,32 @@ class AdvicePage(DetailPage[Workload]):
                 "self_verdict": group_advice.verdict_on(found.self_sizing),
                 "self_link": self._self_sizing_link(found, found.self_sizing),
             }
-        if not (backtest := found.advice.backtest):
+        if not (backtest := found.backtest):
             return shown | {"verdict": self._what_is_lacking(found)}
         return shown | {
             "verdict": _recommendation(found, backtest),
             "form_link": self._form_link(found, backtest.recommended.size),
             "curve": _curve(backtest, by_cores=workload.pod_cpu > 0),
             "sizes": self._sizes(found, backtest),
+            "lead": found.arrival and counted(lead_for(found.arrival.seconds), "minute"),
         }
 
     def _what_is_lacking(self, found: WorkloadAdvice) -> Verdict:
-        advice, lacks = found.advice, []
-        if advice.bursts_lacking:
+        lacks = []
+        if found.bursts_lacking:
             lacks.append(
-                f"Advice takes {FEWEST_BURSTS} bursts, and {duration(advice.observed_seconds)} of history "
-                f"has {advice.burst_count or 'none'}."
+                f"Advice takes {FEWEST_BURSTS} bursts, and {duration(found.observed_seconds)} of history "
+                f"has {found.bursts or 'none'}."
             )
-        if advice.seconds_lacking:
-            lacks.append(f"At that pace the rest will take about {duration(advice.seconds_lacking)}.")
-        if advice.bursts_lacking:
+        if found.seconds_lacking:
+            lacks.append(f"At that pace the rest will take about {duration(found.seconds_lacking)}.")
+        if found.bursts_lacking:
             lacks.append("If you run Prometheus, headroom import-history brings its past in.")
         if found.arrival is None:
             is_hidden = is_limited_to_namespaces(self.scope.user)
             cause = "This account sees no nodes" if is_hidden else "No new node has been seen to arrive"
             lacks.append(f"{cause}, so give the time that one takes, above.")
-        headline = "Too little history to advise" if advice.bursts_lacking else "How long does a node take?"
+        headline = "Too little history to advise" if found.bursts_lacking else "How long does a node take?"
         return Verdict("unknown", headline, " ".join(lacks))
 
     def _may_refer_to_it(self) -> bool:
@@ -142,7 +143,7 @@ class AdvicePage(DetailPage[Workload]):
 
     def _form_link(self, found: WorkloadAdvice, size: int) -> Action | None:
         """Link to the form that makes up what the other buffers lack, or say why there is none."""
-        if not (self._may_refer_to_it() and (way := way_to(size, found))):
+        if not (self._may_refer_to_it() and (way := way_to(size, self.row, found))):
             return None
         chosen, size, obstacle = way
         if obstacle:
@@ -163,15 +164,15 @@ class AdvicePage(DetailPage[Workload]):
             figure("Spare pods", lambda trial: f"{trial.size:,}"),
             figure("Earlier bursts", lambda trial: cells.meter(trial.absorbed_earlier, backtest.earlier)),
             figure("Later bursts", lambda trial: cells.meter(trial.absorbed_later, backtest.later)),
-            figure("Idle core-hours", lambda trial: amount(trial.idle.core_hours)),
-            figure("Idle GiB-hours", lambda trial: amount(trial.idle.gib_hours)),
+            figure("Idle core-hours", lambda trial: amount(trial.idle_core_hours)),
+            figure("Idle GiB-hours", lambda trial: amount(trial.idle_gib_hours)),
         ]
         if (prices := found.prices) and backtest.today.cost is not None:
             shown.append(figure("Cost", lambda trial: money(trial.cost, prices)))
         return Table.of("What each would have absorbed", shown, rows, self.scope)
 
     def _bursts(self, found: WorkloadAdvice) -> Table:
-        bursts, backtest = found.advice.bursts, found.advice.backtest
+        bursts, backtest = found.seen, found.backtest
         shown = [
             Column("at", "Began", lambda n, _: cells.moment(datetime.fromtimestamp(bursts[n].start, UTC))),
             Column("replicas", "Replicas", lambda n, _: f"{bursts[n].base:,} to {bursts[n].peak:,}"),
@@ -190,7 +191,7 @@ def _recommendation(found: WorkloadAdvice, backtest: Backtest) -> Verdict:
     today = f"Today it has {_chunks(found.today)}." if found.buffers else "Today it has no buffer."
     return Verdict(
         "info",
-        f"Hold {_chunks(best.size)} to absorb {found.advice.share}% of its bursts",
+        f"Hold {_chunks(best.size)} to absorb {found.share}% of its bursts",
         f"That size would have absorbed {best.absorbed_earlier:,} of the {backtest.earlier:,} "
         f"earlier bursts, to which it is fitted, and {best.absorbed_later:,} of the {backtest.later:,} "
         f"later ones. {today}",
@@ -202,7 +203,7 @@ def _curve(backtest: Backtest, by_cores: bool) -> dict[str, str]:
     unit = "idle core-hours" if by_cores else "idle pod-hours"
 
     def idle(trial: Trial) -> float:
-        return trial.idle.core_hours if by_cores else trial.idle_chunk_hours
+        return trial.idle_core_hours if by_cores else trial.idle_pod_hours
 
     curve = backtest.curve
     data = {

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Namespace
 metadata: {name: tickets}
 ---
-# Short waves of uneven height, which give sizing advice enough bursts within minutes.
+# Short waves of uneven height, which draw on a buffer and outgrow it within minutes.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: box-office, namespace: tickets}

@@ -4,8 +4,10 @@ import pytest
 
 from capacity.advice import report as advising
 from capacity.domain.intake.documents import read_manifest
+from capacity.importing.made_up import replace_imported
 from capacity.mirror.rows import row_of, write_rows
 from capacity.models import BufferSample, Observation, PruningProgress, Workload
+from capacity.self_sizing.history import minute_of
 from tests.support import manifests, rows
 from tests.support.boosts import quota
 from tests.support.history import ago, arrived, bursting, holding
@@ -25,7 +27,8 @@ def test_the_api_gives_the_size_its_score_and_what_it_rests_on(prod, web, editor
     holding(prod, 2)
     found = editor.get(f"{API}?share=75").json()
     assert (found["bursts"], found["arrival"]) == (6, {"seconds": 90, "basis": "pods", "nodes": 1})
-    chunk_hours = (3 * found["observed_seconds"] - 90 * (1 + 3 + 2 + 3 + 3 + 3)) / 3600
+    # A node of 90 seconds takes two of the replay's minutes.
+    chunk_hours = (3 * found["observed_seconds"] - 120 * (1 + 3 + 2 + 3 + 3 + 3)) / 3600
     idle = {"idle_core_hours": chunk_hours / 2, "idle_gib_hours": chunk_hours}
     assert found["backtest"]["recommended"] == pytest.approx(
         {"size": 3, "absorbed_earlier": 3, "absorbed_later": 0, "cost": None, **idle}
@@ -92,6 +95,13 @@ def test_only_unobserved_time_is_left_out(prod, web, editor):
     Observation.objects.update(end=ago(1.2))
     PruningProgress.objects.create(cluster=prod, thinned_until=ago(5.8))
     assert editor.get(API).json()["bursts"] == 5
+
+
+def test_an_imported_peak_of_last_year_counts(prod, web, editor):
+    first = int(minute_of(ago(360 * 24)))
+    replace_imported(prod, first, first + 60, {("shop", "Deployment/web"): [2] * 30 + [40] * 30})
+    found = editor.get(f"{API}?share=100").json()
+    assert (found["bursts"], found["backtest"]["recommended"]["size"]) == (7, 38)
 
 
 def test_only_the_latest_samples_are_read(web, editor, monkeypatch):

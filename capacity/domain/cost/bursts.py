@@ -1,10 +1,8 @@
-"""A workload's bursts, and the chunks that they draw from a buffer."""
+"""A workload's bursts."""
 
 from bisect import bisect_right
-from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from math import inf
 from typing import NamedTuple
 
 RECORDING_LAG = 20  # A change of replicas is recorded up to this many seconds late.
@@ -19,10 +17,6 @@ class Stretch(NamedTuple):
 
     steps: list[tuple[float, int]]
     end: float
-
-    @property
-    def seconds(self) -> float:
-        return self.end - self.steps[0][0]
 
 
 class Burst(NamedTuple):
@@ -70,26 +64,3 @@ def bursts_in(stretch: Stretch) -> list[Burst]:
                 bursts.append(Burst(before, after, [at]))
             is_rising = True
     return bursts
-
-
-def chunks_drawn(stretch: Stretch, refill_seconds: float) -> dict[float, int]:
-    """Count the chunks that pods have taken and that are not yet replaced, from each moment to the next.
-
-    A pod that goes gives its room back, so that is the replicas less their lowest within the refill time.
-    """
-    steps = stretch.steps
-    refills = [at + refill_seconds for at, _ in steps[1:]]
-    moments = sorted({*(at for at, _ in steps), *(at for at in refills if at < stretch.end)})
-    coming = deque(zip(steps, [*refills, inf], strict=True))
-    lows: deque[tuple[int, float]] = deque()  # Rising counts, each with the moment when it stops counting.
-    drawn = {}
-    for moment in moments:
-        while coming and coming[0][0][0] <= moment:
-            (_, replicas), until = coming.popleft()
-            while lows and lows[-1][0] >= replicas:
-                lows.pop()
-            lows.append((replicas, until))
-        while lows[0][1] <= moment:
-            lows.popleft()
-        drawn[moment] = lows[-1][0] - lows[0][0]
-    return drawn

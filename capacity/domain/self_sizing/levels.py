@@ -34,6 +34,11 @@ class Levels:
             pods[low - first : high - first] = self.pods[low - self.first : high - self.first]
         return Levels(first, pods)
 
+    def runs(self) -> list["Levels"]:
+        """Splits it at its gaps, into runs of known minutes."""
+        edges = np.flatnonzero(np.diff(self.known, prepend=False, append=False)).reshape(-1, 2).tolist()
+        return [Levels(self.first + low, self.pods[low:high]) for low, high in edges]
+
     def then(self, later: Counts) -> "Levels":
         return Levels(self.first, np.concatenate([self.pods, later]))
 

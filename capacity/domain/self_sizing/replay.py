@@ -28,9 +28,22 @@ def lead_of(arrival_seconds: float, minute_seconds: float = 60) -> int:
 
 def waiting(levels: Levels, sizes: Counts, lead: int) -> Counts:
     """Counts each minute's new pods that wait. `sizes` has a row a minute, and a column for each policy."""
+    return np.clip(_above_room(levels, sizes, lead), 0, levels.new[:, None])
+
+
+def drawn(levels: Levels, lead: int) -> Counts:
+    """Counts each minute's spare pods that are taken and not yet back. At that fixed size none waits."""
+    taken = np.zeros_like(levels.pods)
+    for run in levels.runs():  # What changed in a gap took nothing.
+        above = _above_room(run, np.zeros_like(run.pods)[:, None], lead)[:, 0]
+        taken[run.first - levels.first : run.end - levels.first] = np.maximum(above, 0)
+    return taken
+
+
+def _above_room(levels: Levels, sizes: Counts, lead: int) -> Counts:
     pods = levels.filled[:, None]
-    room = trailing(pods + sizes, lead + 1)[..., :-1].min(axis=-1)
-    return np.clip(pods - room, 0, levels.new[:, None])
+    room: Counts = trailing(pods + sizes, lead + 1)[..., :-1].min(axis=-1)
+    return pods - room
 
 
 class Replay:

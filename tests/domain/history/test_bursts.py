@@ -1,8 +1,6 @@
-import random
-
 import pytest
 
-from capacity.domain.cost.bursts import Stretch, bursts_in, chunks_drawn, stretches_of
+from capacity.domain.cost.bursts import bursts_in, stretches_of
 
 
 def bursts(samples, observed=((0, 10_000),)):
@@ -24,21 +22,4 @@ def test_what_changed_in_a_gap_is_no_burst(recorded_at):
 def test_a_workload_that_is_created_or_created_again_has_not_burst():
     samples = [(100, 5), (200, None), (300, 9)]
     assert bursts(samples) == []
-    assert [each.seconds for each in stretches_of(samples, [(0, 1000)])] == [100, 700]
-
-
-def test_a_chunk_is_back_after_the_refill_time_or_when_its_pod_goes():
-    stretch = Stretch([(0, 2), (100, 5), (130, 7), (170, 6)], 200)
-    assert chunks_drawn(stretch, 60) == {0: 0, 100: 3, 130: 5, 160: 2, 170: 1, 190: 0}
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_draws_agree_with_a_count_of_each_second(seed):
-    draw = random.Random(seed)
-    steps = [(at, draw.randrange(12)) for at in sorted({0, *draw.sample(range(300), 25)})]
-    refill = draw.randrange(1, 90)
-    replicas = [[count for at, count in steps if at <= second][-1] for second in range(300)]
-    drawn = chunks_drawn(Stretch(steps, 300), refill)
-    for second in range(300):
-        lowest = min(replicas[max(second - refill, 0) : second + 1])
-        assert drawn[max(at for at in drawn if at <= second)] == replicas[second] - lowest
+    assert [each.end - each.steps[0][0] for each in stretches_of(samples, [(0, 1000)])] == [100, 700]
