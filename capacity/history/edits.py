@@ -9,7 +9,8 @@ from capacity.domain.intake.documents import own_annotations
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import BufferSpec
 from capacity.domain.objects.codec import convert, to_document
-from capacity.models import Change, Cluster, Event
+from capacity.history.samples import by_time
+from capacity.models import BufferSample, Change, Cluster, Event
 from capacity.store.results import Report
 
 CATCHING_UP = timedelta(minutes=1)  # For so long after a write, the mirror may still lack it.
@@ -31,7 +32,7 @@ def outside_edits(
     """Makes an event for each buffer's edit that is not in the change log, whose entries have their own."""
     once_gone = set()
     if new_names := [after[key]["name"] for key in after.keys() - before.keys()]:
-        endings = Event.objects.filter(cluster=cluster, kind=kinds.BUFFER.name, message=Event.GONE)
+        endings = by_time(BufferSample.objects.filter(state=BufferSample.DELETED), [cluster.pk])
         once_gone = {*endings.filter(name__in=new_names).values_list("namespace", "name")}
     for key, row in after.items():
         if key in before:
