@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import date, datetime
 from enum import Enum
 from functools import cache
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import msgspec
 from rest_framework import serializers
@@ -41,7 +41,7 @@ class DeclaredSerializer(serializers.Serializer[Any]):
 
     def get_fields(self) -> dict[str, Any]:
         fields: dict[str, Any] = super().get_fields()
-        for each in fields_of(self.shows):
+        for each in (*fields_of(self.shows), *_computed_fields(self.shows)):
             if each.name in (*fields, *self.leaves_out) or Mark.UNLISTED in each.marks:
                 continue
             if each.type is Cluster:
@@ -56,6 +56,13 @@ class DeclaredSerializer(serializers.Serializer[Any]):
 def serializer_of(result: type, base: type = DeclaredSerializer) -> type[DeclaredSerializer]:
     name = _SCHEMA_NAMES.get(result.__name__, result.__name__.removesuffix("Report"))
     return type(f"{name}Serializer", (base,), {"shows": result})
+
+
+def _computed_fields(result: type) -> list[Declared]:
+    """List the properties that are declared as fields are, with a help text."""
+    getters = {name: each.fget for name, each in vars(result).items() if isinstance(each, property)}
+    hints = {name: get_type_hints(each, include_extras=True)["return"] for name, each in getters.items()}
+    return [Declared.of(name, hint) for name, hint in hints.items() if get_origin(hint) is Annotated]
 
 
 def _field(declared: Declared) -> Any:

@@ -6341,18 +6341,6 @@ components:
     Waits:
       type: object
       properties:
-        p50_seconds:
-          type: integer
-          nullable: true
-          description: From creation to a node, or so far.
-        p95_seconds:
-          type: integer
-          nullable: true
-        mean_ready_seconds:
-          type: number
-          format: double
-          nullable: true
-          description: From a node to Ready.
         cluster:
           type: string
         stale:
@@ -6389,6 +6377,19 @@ components:
             type: integer
           description: Pods by free, buffer, pause_pod, preempted, new_node, gated,
             none, unknown.
+        p50_seconds:
+          type: integer
+          nullable: true
+          description: From creation to a node, or so far.
+        p95_seconds:
+          type: integer
+          nullable: true
+          description: From creation to a node, or so far.
+        mean_ready_seconds:
+          type: number
+          format: double
+          nullable: true
+          description: From a node to Ready.
       required:
       - by_room
       - cause

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Annotated, Any, NamedTuple, cast
 
 from drf_spectacular.utils import OpenApiExample, OpenApiResponse, extend_schema
 from rest_framework import serializers
@@ -85,10 +85,10 @@ class WrittenBufferSerializer(BufferSerializer):
     preview = serializer_of(Preview)(required=False, help_text="Only in a dry run.")
 
 
-class VirtualPodSerializer(serializers.Serializer[Any]):
-    name = serializers.CharField()
-    node = serializers.CharField(allow_null=True, help_text="Null where it is not placed.")
-    stale = serializers.BooleanField()
+class VirtualPod(NamedTuple):
+    name: str
+    node: Annotated[str | None, "Null where it is not placed."]
+    stale: bool
 
 
 class SampleSerializer(serializers.ModelSerializer[BufferSample]):
@@ -206,7 +206,7 @@ class Buffers(NamedResults):
         shown = {"preview": serializer_of(Preview)(preview).data} if is_dry_run else {}
         return Response({**BufferSerializer(row_of(cluster, preview)).data, **shown}, status)
 
-    @extend_schema(responses=VirtualPodSerializer(many=True))
+    @extend_schema(responses=serializer_of(VirtualPod)(many=True))
     @action(
         detail=True,
         url_path="virtual-pods",
@@ -222,7 +222,7 @@ class Buffers(NamedResults):
 
         def pods(start: int, stop: int) -> list[dict[str, Any]]:
             found = virtual_pods(buffer.name, total, buffer.placement, start, stop)
-            return [{"name": name, "node": node, "stale": stale} for name, node in found]
+            return [VirtualPod(name, node, stale)._asdict() for name, node in found]
 
         return RangePaging().respond(request, self, total, pods)
 

@@ -7,7 +7,7 @@ from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.declared import DeclaredSerializer
+from api.declared import serializer_of
 from api.paging import PARAMETERS, RangePaging
 from api.parsing import read_query
 from api.resources.cost import CostQuerySerializer, chosen_clusters
@@ -18,20 +18,15 @@ class WaitsQuerySerializer(CostQuerySerializer):
     workload = serializers.CharField(required=False, max_length=320, help_text="As Kind/name.")
 
 
-class WaitsSerializer(DeclaredSerializer):
-    shows = Waits
-    p50_seconds = serializers.IntegerField(allow_null=True, help_text="From creation to a node, or so far.")
-    p95_seconds = serializers.IntegerField(allow_null=True)
-    mean_ready_seconds = serializers.FloatField(allow_null=True, help_text="From a node to Ready.")
-
-
 class WaitList(GenericAPIView[Any]):
     pagination_class = RangePaging
     sorted_by = {"rank": "index"}
     filter_backends = ()
 
     @extend_schema(
-        operation_id="waits_list", parameters=[WaitsQuerySerializer], responses=WaitsSerializer(many=True)
+        operation_id="waits_list",
+        parameters=[WaitsQuerySerializer],
+        responses=serializer_of(Waits)(many=True),
     )
     def get(self, request: Request) -> Response:
         """How long each workload's pods waited for a node, the most time spent waiting first."""
@@ -41,6 +36,6 @@ class WaitList(GenericAPIView[Any]):
         ranking = waits.ranking()
 
         def described(start: int, stop: int) -> Any:
-            return WaitsSerializer(waits.describe(ranking[start:stop]), many=True).data
+            return serializer_of(Waits)(waits.describe(ranking[start:stop]), many=True).data
 
         return RangePaging().respond(request, self, len(ranking), described)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
+from typing import NamedTuple
 
 from django.db import models
 from django.utils import timezone
@@ -14,6 +15,11 @@ from capacity.redis import database_error
 
 STALE_AFTER = timedelta(seconds=12)
 RESULTS_STALE_AFTER = timedelta(seconds=30)
+
+
+class KindReport(NamedTuple):
+    state: KindState
+    message: str
 
 
 class Cluster(Fitted):
@@ -104,6 +110,13 @@ class Cluster(Fitted):
         return {
             kind.name: KindState(self.kinds.get(kind.name, {}).get("state", KindState.PENDING))
             for kind in WATCHED
+        }
+
+    @property
+    def kind_reports(self) -> dict[str, KindReport]:
+        return {
+            kind: KindReport(state, self.kinds.get(kind, {}).get("message", ""))
+            for kind, state in self.kind_states.items()
         }
 
 

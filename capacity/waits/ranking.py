@@ -50,15 +50,15 @@ class Waits:
         self._by_seconds[seconds] += pods
 
     @property
-    def p50_seconds(self) -> int | None:
+    def p50_seconds(self) -> Annotated[int | None, "From creation to a node, or so far."]:
         return percentile(self._by_seconds, 0.5, self.max_seconds or 0)
 
     @property
-    def p95_seconds(self) -> int | None:
+    def p95_seconds(self) -> Annotated[int | None, "From creation to a node, or so far."]:
         return percentile(self._by_seconds, 0.95, self.max_seconds or 0)
 
     @property
-    def mean_ready_seconds(self) -> float | None:
+    def mean_ready_seconds(self) -> Annotated[float | None, "From a node to Ready."]:
         return self._ready_seconds / self._ready if self._ready else None
 
 

@@ -8,13 +8,6 @@ from capacity.models import Cluster
 from dashboard.page import Page
 
 
-def _kinds(cluster: Cluster) -> list[tuple[str, str, str]]:
-    return [
-        (kind, state, cluster.kinds.get(kind, {}).get("message", ""))
-        for kind, state in cluster.kind_states.items()
-    ]
-
-
 def _survey(cluster: Cluster) -> dict[str, str]:
     survey = codec.convert(cluster.survey, Survey)
     answers = {
@@ -36,7 +29,7 @@ class Clusters(Page):
         return {
             "shows_counts": not is_limited_to_namespaces(self.request.user),
             "clusters": [
-                (each, self.scope.url("overview", cluster=each.name), _kinds(each), _survey(each))
+                (each, self.scope.url("overview", cluster=each.name), _survey(each))
                 for each in self.clusters()
             ],
         }
