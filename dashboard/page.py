@@ -116,7 +116,7 @@ class ListPage(Page):
     def table(self, rows: QuerySet[Any]) -> Table:
         sort = self.request.GET.get("sort") or self.default_sort
         page = page_of(sorted_rows(rows, self.columns, sort, self.name_field), self.request.GET.get("page"))
-        return Table.of(self.title, self.columns_for([*page]), page, self.scope, page=page, sort=sort)
+        return Table.of(self.title, self.columns_for([*page]), page, self.scope, sort=sort)
 
     def listed(self, matching: QuerySet[Any]) -> tuple[QuerySet[Any], dict[str, Any]]:
         """Pick the rows to list from those that match the filters, and what else to show about them."""
