@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import click
 
-from capacity.cli.group import headroom
+from capacity.cli.group import headroom, machine_types_option
 from capacity.errors import HeadroomError
 
 
@@ -120,12 +120,7 @@ def _as_json(document: object) -> str:
 @click.option("--each-failure", is_flag=True, help="What if each zone, and each node, were lost by itself?")
 @click.option("--batch", type=int, metavar="N", help="Drain N nodes at once; 1 by default.")
 @click.option("--surge", type=int, metavar="N", help="Add N nodes before draining each batch; 0 by default.")
-@click.option(
-    "--machine-types",
-    metavar="FILE",
-    envvar="HEADROOM_MACHINE_TYPES",
-    help="A CSV file of machine types and their prices, to foresee new nodes.",
-)
+@machine_types_option
 @click.option(
     "--check",
     is_flag=True,

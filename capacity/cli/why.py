@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from capacity.cli.group import headroom
+from capacity.cli.group import headroom, machine_types_option
 from capacity.errors import HeadroomError
 
 if TYPE_CHECKING:
@@ -30,12 +30,7 @@ _UNVERIFIED = 3  # As for `plan --check`.
     "-A", "--all-namespaces", is_flag=True, expose_value=False, help="Look everywhere, which is the default."
 )
 @click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", show_default=True)
-@click.option(
-    "--machine-types",
-    metavar="FILE",
-    envvar="HEADROOM_MACHINE_TYPES",
-    help="A CSV file of machine types and their prices, to foresee new nodes.",
-)
+@machine_types_option
 def why(
     name: str | None,
     files: tuple[str, ...],
