@@ -9,7 +9,7 @@ from rest_framework.views import APIView
 
 from api.declared import serializer_of
 from api.parsing import read_query
-from capacity.access.visibility import visible
+from capacity.access.visibility import visible, visible_cluster
 from capacity.advice.report import WorkloadAdvice, advise_on, has_bursts
 from capacity.advice.self_sizing import (
     GroupAdvice,
@@ -26,7 +26,7 @@ from capacity.domain.self_sizing.targets import (
     TargetError,
     parse_serves,
 )
-from capacity.models import Cluster, Workload
+from capacity.models import Workload
 
 
 class TargetQuerySerializer(serializers.Serializer[Any]):
@@ -83,8 +83,7 @@ class GroupSizingAdvice(APIView):
     def get(self, request: Request, cluster: str) -> Response:
         """What one buffer that sizes itself would have held for a pool, or for the pods of a selector."""
         chosen, user = read_query(request, GroupQuerySerializer), request.user
-        if not (row := visible(user, Cluster).filter(slug=cluster).first()):
-            raise NotFound(f"There is no cluster {cluster}.")
+        row = visible_cluster(user, cluster)
         served = served_by(user, row, chosen["pool"], chosen["namespace"], chosen["selector"])
         arrival = arrival_of(user, row, chosen.get("arrival_seconds"), chosen["pool"])
         return Response(serializer_of(GroupAdvice)(advise_group(row, served, chosen["target"], arrival)).data)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, NamedTuple, cast
 from drf_spectacular.utils import OpenApiExample, OpenApiResponse, extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
-from rest_framework.exceptions import NotFound, ValidationError
+from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -13,7 +13,7 @@ from api.declared import serializer_of
 from api.errors import ErrorSerializer
 from api.paging import PARAMETERS, RangePaging
 from api.parsing import read_body, refuse_unknown_parameters
-from capacity.access.visibility import visible
+from capacity.access.visibility import visible, visible_cluster
 from capacity.buffers.authoring import Author, require_editor, require_scope
 from capacity.buffers.previews import caught_up, last_change, row_of
 from capacity.domain.authoring.draft import Draft, edit_version
@@ -155,23 +155,24 @@ class Buffers(NamedResults):
         return self._edit(is_patch=True)
 
     @_writes(None, 204, None)
-    def destroy(self, request: Request, namespace: str, name: str, **_address: str) -> Response:
+    def destroy(self, request: Request, cluster: str, namespace: str, name: str) -> Response:
         """Delete it, with the PodTemplate that it owns. `resource_version` may be in a JSON body instead."""
         require_editor(request.user)
-        require_scope(request.user, cluster := self._cluster(), namespace)
+        require_scope(request.user, row := visible_cluster(request.user, cluster), namespace)
         body = read_body(VersionSerializer(data=request.data), advice=_DRY_RUN_ADVICE)
         query = _write_options(request, DeletionSerializer)
         versions = {each["resource_version"] for each in (body, query) if "resource_version" in each}
         if len(versions) > 1:
             raise ValidationError({"resource_version": ["The body and the URL name different versions."]})
         draft = Draft(namespace, name, {}, version=next(iter(versions), ""))
-        held = Author(request.user, cluster, draft, query["dry_run"]).delete()
+        held = Author(request.user, row, draft, query["dry_run"]).delete()
         warning = {"Warning": '299 headroom "A finalizer holds the buffer until its controller lets go."'}
         return Response(status=204, headers=warning if held else None)
 
     def _edit(self, is_patch: bool) -> Response:
         body = self._buffer_body(BufferEditSerializer, is_patch)
-        cluster, sent = self._cluster(), cast(dict[str, Any], self.request.data)
+        cluster = visible_cluster(self.request.user, self.kwargs["cluster"])
+        sent = cast(dict[str, Any], self.request.data)
         address = {
             "cluster": cluster.name,
             "cluster_slug": cluster.slug,
@@ -192,11 +193,6 @@ class Buffers(NamedResults):
         was_read = isinstance(self.request.data, dict) and "uid" in self.request.data
         tolerated = [*WrittenBufferSerializer().fields] if was_read else _ADDRESS
         return read_body(shape(data=self.request.data, partial=partial), tolerated, _DRY_RUN_ADVICE)
-
-    def _cluster(self) -> Cluster:
-        if cluster := visible(self.request.user, Cluster).filter(slug=self.kwargs["cluster"]).first():
-            return cluster
-        raise NotFound(f"There is no cluster {self.kwargs['cluster']}.")
 
     def _write(
         self, how: Callable[[Author], Preview], cluster: Cluster, draft: Draft, status: int

@@ -5,6 +5,7 @@ from typing import TypeVar
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Model, QuerySet
+from django.http import Http404
 
 from capacity.domain.self_sizing.targets import POOL
 from capacity.models import Access, Cluster, Observation, Role, Totals
@@ -67,6 +68,13 @@ def may_edit(user: Viewer, cluster: Cluster | str, namespace: str) -> bool:
 def may_serve(user: Viewer, serves: str) -> bool:
     """Whether they may size a buffer by these pods. A pool's tell of every namespace."""
     return serves != POOL or not is_limited_to_namespaces(user)
+
+
+def visible_cluster(user: Viewer, slug: str) -> Cluster:
+    """Find the cluster that an address names. One outside the user's limits does not exist for them."""
+    if found := visible(user, Cluster).filter(slug=slug).first():
+        return found
+    raise Http404(f"There is no cluster {slug}.")
 
 
 def visible(user: Viewer, model: type[M]) -> QuerySet[M]:

@@ -5,10 +5,9 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from django import forms
-from django.http import Http404
 from django.urls import reverse
 
-from capacity.access.visibility import may_edit, visible
+from capacity.access.visibility import may_edit, visible_cluster
 from capacity.advice.self_sizing import (
     GroupAdvice,
     Served,
@@ -75,9 +74,7 @@ class GroupAdvicePage(Page):
 
     @cached_property
     def cluster(self) -> Cluster:
-        if found := visible(self.request.user, Cluster).filter(slug=self.kwargs["cluster"]).first():
-            return found
-        raise Http404(f"There is no cluster {self.kwargs['cluster']}.")
+        return visible_cluster(self.request.user, self.kwargs["cluster"])
 
     def clusters(self) -> list[Cluster]:
         return [self.cluster]
