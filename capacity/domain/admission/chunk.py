@@ -115,7 +115,9 @@ class Chunk:
             for demand, _ in self.demands(max(count, 1), snapshot, running):
                 for claim in demand.claims:
                     doubts = snapshot.storage.unverified((claim,), are_shared and claim in shared)
-                    found += (Unchecked(Topic.CLAIM, claim, words) for words in doubts)
+                    # A claim that now asks for something else is in doubt anew.
+                    subject = claim, snapshot.storage.need_of(claim)
+                    found += (Unchecked(Topic.CLAIM, subject, words) for words in doubts)
         return found
 
     @cached_property
