@@ -1,11 +1,8 @@
 """The objects of all files, each once, as a cluster would hold them after `kubectl apply`."""
 
-from itertools import compress
-
 from msgspec.structs import replace
 
 from capacity.domain.admission.quotas import usage_of
-from capacity.domain.cluster.pod_groups import PodGroup, Replica
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.hpas.handover import DISABLED, owners_policies
 from capacity.domain.intake.documents import has_uid_of_manifest, uid_of_manifest
@@ -20,7 +17,6 @@ from capacity.domain.objects.pods import Pod, PodStatus
 from capacity.domain.objects.storage import PersistentVolume, PersistentVolumeClaim
 from capacity.domain.objects.workloads import ARGO_ROLLOUT, CustomObject, Workload, WorkloadKey
 from capacity.plan.custom_objects import as_edit, as_owner, with_defaults
-from capacity.plan.replicas import Run
 
 
 class Inventory:
@@ -32,7 +28,6 @@ class Inventory:
         self._uncounted: list[ResourceQuota] = []
         self._custom: dict[WorkloadKey, CustomObject] = {}  # These wait for the last file.
         self._new_hpas: set[str] = set()
-        self._just_added = ""  # The last object's UID, if it replaced none.
         self._of_keda: dict[tuple[str, str], HorizontalPodAutoscaler] = {}
 
     def find(self, kind: Kind[KubeObject], obj: KubeObject) -> KubeObject | None:
@@ -69,35 +64,13 @@ class Inventory:
         uid = obj.metadata.uid
         (self._implied.add if is_implied else self._implied.discard)(uid)
         snapshot.put(kind, obj)
-        self._just_added = "" if earlier else uid
 
-    def add_new(self, kind: Kind[KubeObject], obj: KubeObject) -> bool:
-        """Add a cluster's object if it replaces none, and say whether it has."""
-        if self._is_change or self.find(kind, obj) or self._snapshot.by_uid(obj.uid):
-            return False
-        self._snapshot.put_new(kind, obj)
-        self._just_added = obj.uid
-        return True
-
-    def apply_replicas(self, run: Run) -> bool:
-        """Add the rest of a run at once, after its first pod. Say whether they are plain enough for that."""
-        if not (group := self._group_just_joined(run.uid)) or group.is_pinned != run.is_pinned:
-            return False
-        if len(run.conditions) > len(kept := {each.type for each in group.model.status.conditions}):
-            is_kept = [True, *(each in kept for each in run.conditions)]
-            for replica in run.replicas:
-                replica.times = [*compress(replica.times, is_kept)]
-        return self._snapshot.put_replicas(group, run.replicas)
-
-    def add_like(self, first: Pod, others: list[Replica]) -> bool:
-        """Do the same for the rest of a dump's like pods."""
-        group = self._group_just_joined(first.uid)
-        if not group or len(group.model.status.conditions) != len(first.status.conditions):
-            return False
-        return self._snapshot.put_replicas(group, others)
-
-    def _group_just_joined(self, uid: str) -> PodGroup | None:
-        return self._snapshot.pods.group_of(uid) if uid == self._just_added and not self._is_change else None
+    def apply_stored(self, kind: Kind[KubeObject], obj: KubeObject) -> None:
+        """Apply a cluster's node, pod, volume or workload. One that replaces nothing is simply added."""
+        if self.find(kind, obj) or self._snapshot.by_uid(obj.metadata.uid):
+            self.apply(kind, obj)
+        else:
+            self._snapshot.put_new(kind, obj)
 
     def delete(self, kind: Kind[KubeObject], obj: KubeObject) -> None:
         """Deletes the object of this one's name, with its pods."""

@@ -4,7 +4,7 @@ import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from mmap import mmap
 from pathlib import Path
@@ -15,13 +15,9 @@ from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding
 from capacity.domain.intake.documents import (
     ManifestError,
-    describe,
     has_uid_of_manifest,
-    read_manifest,
-    read_well_formed,
 )
-from capacity.domain.intake.programs import Programs, as_workload, read_in_full
-from capacity.domain.intake.signs import section
+from capacity.domain.intake.programs import Programs, as_workload
 from capacity.domain.intake.slimming import slim_event
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.hpas import PodMetrics
@@ -29,11 +25,10 @@ from capacity.domain.objects.kinds import Kind, KindState
 from capacity.domain.objects.meta import KubeObject, Slim, group_of
 from capacity.domain.objects.pods import Pod
 from capacity.domain.objects.pools import Event, NodePool
-from capacity.domain.objects.workloads import Workload, WorkloadKey
+from capacity.domain.objects.workloads import Workload
 from capacity.domain.validation.applied import Applied
 from capacity.domain.what_if.verdict import Usage
-from capacity.plan import admission, keda, limits
-from capacity.plan.custom_objects import only_others_have_pods
+from capacity.plan import admission, limits
 from capacity.plan.entries import (
     EVENT,
     FORMAT,
@@ -47,10 +42,12 @@ from capacity.plan.entries import (
     TypeMeta,
 )
 from capacity.plan.inventory import Inventory
-from capacity.plan.json_reader import check_limits, open_lists, read_json, read_list
-from capacity.plan.records import LikePods, PodUsage, is_sealed
-from capacity.plan.replicas import runs_in
+from capacity.plan.json_reader import open_lists, read_json, read_list
+from capacity.plan.reading import UNREADABLE, Reader, is_scaled_object, name_in
+from capacity.plan.records import PodUsage, is_sealed
+from capacity.plan.replicas import Run, runs_in
 from capacity.plan.sources import Source, read_sources
+from capacity.plan.stored import Stored
 from capacity.plan.text import InputError
 from capacity.plan.validation import is_refused, read_applied, refusals_of
 from capacity.plan.yaml_reader import read_yaml
@@ -62,8 +59,6 @@ _OF_EVERY_MACHINE = re.compile(r"/(instance|sku)-(type|name|family|category|gene
 _HEAD_BYTES = 4096
 _STATES = {UNREAD: KindState.FORBIDDEN, LISTED: KindState.SYNCED}
 _RECORDS = {FORMAT, POD_USAGE, UNREAD, LISTED, SERVED, EVENT, SERVICE_ACCOUNT}
-_POD = TypeMeta("v1", kinds.POD.name)
-_UNREADABLE = (UnicodeError, ManifestError, msgspec.DecodeError, RecursionError)
 # `helm template` may print this ahead of a chart that it pulled from an OCI registry.
 _HELM_PREAMBLE = re.compile(rb"Pulled: .+\nDigest: .+\n")
 
@@ -71,25 +66,6 @@ _HELM_PREAMBLE = re.compile(rb"Pulled: .+\nDigest: .+\n")
 class _KindRecord(Slim):
     name: str = ""
     read_only_in: list[str] = []
-
-
-class _Stamps(Slim):
-    uid: str = ""
-    creation_timestamp: str | None = None
-
-
-class _Head(Slim):
-    api_version: str = ""
-    kind: str = ""
-    metadata: _Stamps = msgspec.field(default_factory=_Stamps)
-    like_pods: msgspec.Raw = msgspec.Raw()
-
-
-_decode_head = msgspec.json.Decoder(_Head).decode
-_COMMON: dict[tuple[str, str], Kind[KubeObject]] = {
-    (each.api_version(), each.name): each
-    for each in (kinds.NODE, kinds.POD, kinds.CLAIM, kinds.VOLUME, *kinds.WORKLOADS)
-}
 
 
 @dataclass
@@ -163,87 +139,37 @@ def lay_over(loaded: Loaded, sources: Iterable[Source], namespace: str, is_chang
     inventory.finish()
 
 
-@dataclass
 class _File:
     """Adds the objects of one file."""
 
-    loaded: Loaded
-    inventory: Inventory
-    namespace: str
-    is_dump: bool = False
-    is_of_format_1: bool = False
-    is_of_this_format: bool = False
-    is_sealed: bool = False
+    def __init__(self, loaded: Loaded, inventory: Inventory, namespace: str) -> None:
+        self.loaded, self.inventory, self.namespace = loaded, inventory, namespace
+        self.reader = Reader(loaded.snapshot, loaded.programs, namespace)
+        self.stored = Stored(self.reader, inventory, loaded.is_change)
+        self.is_dump = self.is_of_format_1 = self.is_of_this_format = False
 
     def add(self, name: str, data: bytes | mmap) -> None:
         with _reading(name):
-            self.is_sealed = is_sealed(data)
-            for run in runs_in(entries := _entries_in(name, data)):
-                self._add_entry(run.first)
-                if run.others and self.inventory.apply_replicas(run):
-                    self.loaded.objects += len(run.others)
-                else:
-                    for entry in run.others:
-                        self._add_entry(entry)
+            for found in runs_in(entries := _entries_in(name, data)):
+                for entry in self.stored.add_run(found) if isinstance(found, Run) else (found,):
+                    self._add_entry(entry)
                 if self.is_of_this_format:  # It has its like pods together, so no more need comparing.
+                    self.stored.is_checked = is_sealed(data)
                     break
             for entry in entries:
                 self._add_entry(entry)
+        self.loaded.objects += self.stored.count
 
-    def _add_entry(self, outer: Entry) -> None:
-        head = _head_of(outer)
-        with suppress(*_UNREADABLE):  # The long way says what is wrong.
-            if self._add_stored(outer, head):
-                self.loaded.objects += 1
-                return
-        is_like_pods = head.like_pods and (head.api_version, head.kind) == _POD
-        for entry, stated in [(outer, _POD)] if is_like_pods else open_lists(outer):
-            try:
-                if stated == _POD and (head if entry is outer else _head_of(entry)).like_pods:
-                    self._add_like_pods(entry)
-                elif not (stated in _RECORDS and self._add_record(entry, stated)):
-                    self._add_object(entry, stated)
-            except _UNREADABLE as error:
-                raise _as_bad_input(error, entry.place) from error
-
-    @property
-    def _is_checked(self) -> bool:
-        return self.is_sealed and self.is_of_this_format
-
-    def _add_stored(self, entry: Entry, head: _Head) -> bool:
-        """Add a common object that a cluster gave, and say whether it was that plain."""
-        kind, metadata = _COMMON.get((head.api_version, head.kind)), head.metadata
-        if (
-            not (kind and metadata.uid and metadata.creation_timestamp)
-            or head.like_pods
-            or self.loaded.is_change
-        ):
-            return False
-        if self._is_checked:
-            return self.inventory.add_new(kind, codec.decode(entry.json, kind.struct))
-        check_limits(entry)
-        read = read_well_formed(head.api_version, head.kind, entry.json, self.namespace)
-        if not read or any(admission.refusals(read[1])):
-            return False
-        read_in_full(*read, entry.json, self.loaded.programs)
-        return self.inventory.add_new(*read)
-
-    def _add_like_pods(self, entry: Entry) -> None:
-        def add(pod: Pod) -> None:
-            self._add_object(Entry(entry.start, codec.encode(pod), path=entry.path), _POD)
-
-        like = codec.decode(entry.json, LikePods)
-        replica, *others = like.replicas()
-        first = like.pod(replica)
-        if self._is_checked and self.inventory.add_new(kinds.POD, first):
-            self.loaded.objects += 1
-        else:
-            add(first)
-        if self.inventory.add_like(first, others):
-            self.loaded.objects += len(others)
-        else:
-            for each in others:
-                add(like.pod(each))
+    def _add_entry(self, entry: Entry) -> None:
+        try:
+            for left in self.stored.add(entry):
+                for item, stated in open_lists(left):
+                    if item is not left:
+                        self._add_entry(item)
+                    elif not (stated in _RECORDS and self._add_record(item, stated)):
+                        self._add_object(item, stated)
+        except UNREADABLE as error:
+            raise _as_bad_input(error, entry.place) from error
 
     def _add_record(self, entry: Entry, stated: TypeMeta) -> bool:
         """Note what a dump says beside its objects, and say whether that is all there is to the entry."""
@@ -270,7 +196,7 @@ class _File:
             loaded.snapshot.events.append(slim_event(codec.decode(bytes(entry.json), Event)))
         else:
             if stated == SERVICE_ACCOUNT:
-                loaded.snapshot.accounts.add(_name_in(msgspec.json.decode(entry.json), self.namespace))
+                loaded.snapshot.accounts.add(name_in(msgspec.json.decode(entry.json), self.namespace))
             return False
         loaded.objects += 1
         return True
@@ -279,13 +205,13 @@ class _File:
         loaded, inventory, is_change = self.loaded, self.inventory, self.loaded.is_change
         loaded.objects += 1
         try:
-            read = _decode(entry, stated, self.namespace, loaded.snapshot)
+            read = self.reader.decode(entry, stated)
             hooks = _hooks_of(entry, read[1]) if read else ""
             # `helm template` also prints the hooks of a test, a rollback and an uninstall.
             if hooks and not re.search("install|upgrade", hooks):
                 return
-            if read and (refusal := next(admission.refusals(read[1]), None)):
-                raise ManifestError(f"{stated.kind} {read[1].name}: {refusal}")
+            if read:
+                self.reader.accept(entry, stated, *read)
         except (ManifestError, msgspec.ValidationError):
             if not (is_change and is_refused(entry, stated)):
                 raise
@@ -306,18 +232,10 @@ class _File:
         if kind is kinds.BUFFER:
             spec = msgspec.json.decode(entry.json)["spec"]
             loaded.findings[obj.namespace, obj.name] = list(admission.unknown_field_findings(obj, spec))
-        read_in_full(kind, obj, entry.json, loaded.programs)
         if is_change and isinstance(obj, Pod) and not inventory.find(kind, obj):
             is_running = obj.spec.node_name and obj.status.phase == "Running"
             kind, obj = read if is_running else (kinds.CUSTOM_WORKLOAD, as_workload(obj, entry.json))
-        inventory.apply(kind, obj, is_implied=_is_scaled_object(stated))
-
-
-def _head_of(entry: Entry) -> _Head:
-    try:
-        return _decode_head(entry.json)
-    except _UNREADABLE:
-        return _Head()
+        inventory.apply(kind, obj, is_implied=is_scaled_object(stated))
 
 
 def _is_no_manifest(name: str, data: bytes | mmap) -> bool:
@@ -359,11 +277,6 @@ def _served_in(entry: Entry) -> dict[str, list[str]]:
         raise InputError(entry.place, f"{SERVED.kind}: {error}") from error
 
 
-def _name_in(manifest: object, namespace: str) -> tuple[str, str]:
-    metadata = section(manifest, "metadata")
-    return str(metadata.get("namespace") or namespace), str(metadata.get("name"))
-
-
 def _is_manifest(entry: Entry, read: tuple[Kind[KubeObject], KubeObject] | None) -> bool:
     """Tell what someone wrote from what a cluster gave, in input that mixes them."""
     if read is None:
@@ -380,7 +293,7 @@ def _reading(place: str) -> Iterator[None]:
     """Report what cannot be read as bad input at that place."""
     try:
         yield
-    except _UNREADABLE as error:
+    except UNREADABLE as error:
         raise _as_bad_input(error, place) from error
 
 
@@ -416,27 +329,3 @@ def _hooks_of(entry: Entry, obj: KubeObject) -> str:
     if obj.metadata.creation_timestamp or not isinstance(obj, Pod | Workload):
         return ""
     return codec.decode(bytes(entry.json), KubeObject).metadata.annotations.get("helm.sh/hook", "")
-
-
-def _is_scaled_object(stated: TypeMeta) -> bool:
-    return stated.kind == keda.SCALED_OBJECT[1] and group_of(stated.api_version) == keda.SCALED_OBJECT[0]
-
-
-def _decode(
-    entry: Entry, stated: TypeMeta, namespace: str, snapshot: Snapshot
-) -> tuple[Kind[KubeObject], KubeObject] | None:
-    if misspelling := admission.type_refusal(*stated):
-        raise ManifestError(misspelling)
-    if not admission.needs_manifest(*stated) and (read := read_well_formed(*stated, entry.json, namespace)):
-        return read
-    manifest = msgspec.json.decode(entry.json)
-    if isinstance(manifest, dict):
-        manifest |= {"apiVersion": stated.api_version, "kind": stated.kind}
-        if refusal := next(admission.manifest_refusals(manifest), None):
-            raise ManifestError(f"{describe(manifest)}: {refusal}")
-        if _is_scaled_object(stated):
-            manifest = keda.hpa_of(manifest)
-    home, name = _name_in(manifest, "")
-    key = WorkloadKey(home, group_of(stated.api_version), stated.kind, name)
-    is_custom = "." in key.group and not kinds.find_watched(key.group, key.kind)
-    return read_manifest(manifest, namespace, is_custom and only_others_have_pods(key, snapshot))

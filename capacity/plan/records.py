@@ -10,7 +10,7 @@ from zlib import crc32
 import msgspec
 from msgspec.structs import astuple, replace
 
-from capacity.domain.cluster.pod_groups import Replica, is_pinned, model_of
+from capacity.domain.cluster.pod_groups import Replica, Replicas, is_pinned, model_of
 from capacity.domain.objects.hpas import PodMetrics
 from capacity.domain.objects.meta import KubeObject, Metadata, Slim, Time
 from capacity.domain.objects.pods import Pod
@@ -53,14 +53,16 @@ class LikePods(Pod, kw_only=True):
         columns = _Columns([*uids], [*names], [*nodes], [*created], by_time, model.metadata.generate_name)
         return cls(replace(model.metadata, generate_name=""), model.spec, model.status, like_pods=columns)
 
-    def replicas(self) -> list[Replica]:
+    def replicas(self) -> Replicas:
         own = self.like_pods
-        return [*map(Replica, own.uids, own.names, own.nodes, own.created, zip(*own.times, strict=True))]
+        return Replicas(own.uids, own.names, own.nodes, own.created, own.times)
 
-    def pod(self, replica: Replica) -> Pod:
-        pod = replica.as_pod(self, is_pinned(self.spec))
-        pod.metadata.generate_name = self.like_pods.generate_name
-        return pod
+    def model(self) -> Pod:
+        return Pod(replace(self.metadata, generate_name=self.like_pods.generate_name), self.spec, self.status)
+
+    def pods(self) -> Iterator[Pod]:
+        model = self.model()
+        return (each.as_pod(model, is_pinned(self.spec)) for each in self.replicas())
 
 
 class PodUsage(KubeObject):

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from operator import attrgetter
 from typing import Any, Literal
 
 import msgspec
 
-from capacity.domain.cluster.pod_groups import Replica, model_of
+from capacity.domain.cluster.pod_groups import Replicas, model_of
 from capacity.domain.intake.slimming import slim
 from capacity.domain.objects import codec, kinds
 from capacity.domain.objects.meta import Condition, Metadata, Slim, Time
 from capacity.domain.objects.pods import Pod, PodSpec, PodStatus
 from capacity.plan import limits
-from capacity.plan.entries import Entry
+from capacity.plan.entries import POD, Entry
 from capacity.plan.records import Stated
 
 _UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeError)
@@ -46,19 +45,23 @@ class _BoundPod(Slim, kw_only=True):
     metadata: _Metadata  # type: ignore[valid-type]
     spec: _Spec  # type: ignore[valid-type]
     status: _Status  # type: ignore[valid-type]
+    like_pods: None = None  # An item that has these stands for several.
 
 
-_type_of = attrgetter("api_version", "kind")
 _bound_pod = msgspec.json.Decoder(_BoundPod).decode
 
 
 class Run:
-    """An object, and the pods after it that differ from it only in what a `Replica` has."""
+    """Pods in a row that differ only in what a `Replica` has."""
 
-    def __init__(self, first: Entry, uid: str = "", shared: Any = None) -> None:
-        self.first, self.uid, self._shared = first, uid, shared
-        self.others: list[Entry] = []
-        self.replicas: list[Replica] = []  # One for each of the others.
+    def __init__(self, shared: Any) -> None:
+        self._shared = shared
+        self.entries: list[Entry] = []
+        self.rows: list[list[Any]] = []  # What is each one's own.
+
+    def replicas(self) -> Replicas:
+        uids, names, nodes, created, *times = zip(*self.rows, strict=True)
+        return Replicas(uids, names, nodes, created, times)
 
     @property
     def is_pinned(self) -> bool:
@@ -76,35 +79,39 @@ class Run:
         # kubectl shows more that is each pod's own, such as its token's volume, and slimming drops that.
         own, other = self._shared.metadata, shared.metadata
         is_sibling = (own.owner_references, own.labels) == (other.owner_references, other.labels)
-        if not (is_sibling and own.owner_references and _type_of(shared) == _type_of(self._shared)):
+        if not (is_sibling and own.owner_references):
             return False
         has_same_times = [each.type for each in shared.status.conditions] == self.conditions
         return has_same_times and self._model is not None and _model_in(entry) == self._model
 
     @cached_property
     def _model(self) -> Pod | None:
-        return _model_in(self.first)
+        return _model_in(self.entries[0])
 
 
-def runs_in(entries: Iterable[Entry]) -> Iterator[Run]:
+def runs_in(entries: Iterable[Entry]) -> Iterator[Run | Entry]:
+    """Yield a cluster's bound pods in runs, and any other entry as it is."""
     run: Run | None = None
     for entry in entries:
-        try:
-            pod = _bound_pod(entry.json) if len(entry.json) <= limits.MAX_OBJECT_BYTES else None
-        except _UNREADABLE:
-            pod = None  # It is something else, or its own reader says what is wrong.
-        if pod is None:
-            yield from (run, Run(entry)) if run else (Run(entry),)
+        if (pod := _as_bound_pod(entry)) is None:
+            yield from (run, entry) if run else (entry,)
             run = None
             continue
-        replica = _take_out_replica(pod)
-        if run and run.goes_on_with(entry, pod):
-            run.others.append(entry)
-            run.replicas.append(replica)
-        else:
+        row = _take_out_row(pod)
+        if not (run and run.goes_on_with(entry, pod)):
             yield from (run,) if run else ()
-            run = Run(entry, replica.uid, pod)
+            run = Run(pod)
+        run.entries.append(entry)
+        run.rows.append(row)
     yield from (run,) if run else ()
+
+
+def _as_bound_pod(entry: Entry) -> Any:
+    try:
+        pod = _bound_pod(entry.json) if len(entry.json) <= limits.MAX_OBJECT_BYTES else None
+    except _UNREADABLE:
+        return None  # It is something else, or its own reader says what is wrong.
+    return pod if pod and ((pod.api_version and pod.kind) or entry.implied == POD) else None
 
 
 def _model_in(entry: Entry) -> Pod | None:
@@ -116,15 +123,15 @@ def _model_in(entry: Entry) -> Pod | None:
     return model_of(pod)
 
 
-def _take_out_replica(pod: Any) -> Replica:
+def _take_out_row(pod: Any) -> list[Any]:
     """Leave only what the pod may share with others. Its node's name stays true if its affinity has it."""
     metadata, spec, status = pod.metadata, pod.spec, pod.status
-    node, times = spec.node_name, [status.start_time]
+    node = spec.node_name
+    row = [metadata.uid, metadata.name, node, metadata.creation_timestamp, status.start_time]
     for condition in status.conditions:
-        times.append(condition.last_transition_time)
+        row.append(condition.last_transition_time)
         condition.last_transition_time = None
-    replica = Replica(metadata.uid, metadata.name, node, metadata.creation_timestamp, times)
     metadata.uid = metadata.name = metadata.creation_timestamp = status.start_time = spec.node_name = None
     if spec.affinity and len(around := bytes(spec.affinity).split(f'"{node}"'.encode())) == 2:
         spec.node_name, spec.affinity = True, around
-    return replica
+    return row

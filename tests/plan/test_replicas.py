@@ -2,18 +2,19 @@
 
 import copy
 import json
+from itertools import compress
 from random import Random
 
 import pytest
 
-from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.objects import codec, kinds
 from capacity.kube.reading import read_object
 from capacity.plan import records
 from capacity.plan.entries import FORMAT, FORMAT_VERSION
-from capacity.plan.inventory import Inventory
 from capacity.plan.loading import load_dump
+from capacity.plan.reading import Reader
 from capacity.plan.records import as_sealed_list, is_sealed, shortened
+from capacity.plan.stored import Stored
 from capacity.plan.text import InputError
 from tests.support.manifests import node, pod
 
@@ -83,7 +84,10 @@ def loaded(pods):
 
 
 def contents(pods):
-    found = loaded(copy.deepcopy(pods))
+    return contents_of(loaded(copy.deepcopy(pods)))
+
+
+def contents_of(found):
     snapshot = found.snapshot
     on_nodes = [snapshot.pods_on(each) for each in "abc"]
     counts = snapshot.occupancy.used, snapshot.occupancy.pods, snapshot.owner_kinds, found.objects
@@ -115,7 +119,8 @@ def sealed(items):
 def test_pods_in_bulk_equal_the_same_pods_one_by_one(monkeypatch):
     clusters = odd_clusters()
     in_bulk = [*map(contents, clusters)]
-    monkeypatch.setattr(Inventory, "apply_replicas", lambda *_: False)
+    monkeypatch.setattr(Stored, "add_run", lambda _, run: run.entries)
+    monkeypatch.setattr(Stored, "add", lambda _, entry: [entry])
     assert in_bulk == [*map(contents, clusters)]
 
 
@@ -154,6 +159,24 @@ def test_like_pods_that_an_edit_has_broken_are_refused(edit):
         loaded(items)
 
 
+@pytest.mark.parametrize("required", "ab")
+def test_like_pods_that_an_edit_ties_to_one_node_all_require_that_node(required):
+    (item,) = as_dumped([stored(number, on) for number, on in enumerate("abc")])
+    item["spec"] |= requiring(required)
+    pods = [*loaded([item]).snapshot.all(kinds.POD)]
+    affinities = [codec.to_document(each.spec.affinity) for each in pods]
+    assert affinities == [requiring(required)["affinity"]] * 3
+
+
+def test_a_sealed_dump_gives_the_pods_that_it_gives_without_its_seal():
+    for pods in odd_clusters()[:100]:
+        is_stored = (each["metadata"].keys() >= {"uid", "creationTimestamp"} for each in pods)
+        for each in (pods := [*compress(pods, is_stored)]):
+            each["metadata"].setdefault("namespace", "default")
+        dump = sealed(as_dumped(pods))
+        assert contents_of(load_dump("dump", dump)) == contents_of(load_dump("dump", dump + b"\n"))
+
+
 @pytest.mark.parametrize("count", [1, 3])
 def test_a_dump_is_checked_again_once_it_is_edited(count):
     dump = sealed(as_dumped([stored(number) for number in range(count)]))
@@ -164,12 +187,12 @@ def test_a_dump_is_checked_again_once_it_is_edited(count):
 
 @pytest.mark.parametrize("change", [len, ODDITIES[0], as_kubectl_shows], ids=["plain", "daemon", "kubectl"])
 def test_only_the_first_of_like_pods_is_read_in_full(monkeypatch, change):
-    applied, put = [], Snapshot.put_new
-    monkeypatch.setattr(Snapshot, "put_new", lambda *args: (applied.append(args[1]), put(*args)))
+    read, accept = [], Reader.accept
+    monkeypatch.setattr(Reader, "accept", lambda *args: (read.append(args[3]), accept(*args)))
     pods = [stored(number, on) for number, on in enumerate("abc")]
     for each in pods:
         change(each)
-    assert (loaded(pods).snapshot.count(kinds.POD), applied.count(kinds.POD)) == (3, 1)
+    assert (loaded(pods).snapshot.count(kinds.POD), read.count(kinds.POD)) == (3, 1)
 
 
 def test_a_replica_with_a_bad_time_is_refused_at_its_own_place():

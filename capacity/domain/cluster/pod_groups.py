@@ -3,7 +3,7 @@
 Most pods are settled, and no pass reads them one by one. A whole `Pod` is made when one is asked for.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
@@ -71,25 +71,50 @@ class Replica(msgspec.Struct, gc=False):
         )
 
 
+class Replicas(msgspec.Struct, gc=False):
+    """Several of them by column, which is how they are read and indexed."""
+
+    uids: Sequence[str]
+    names: Sequence[str]
+    nodes: Sequence[str]
+    created: Sequence[datetime]
+    times: Sequence[Sequence[datetime | None]]  # A column for each of a replica's times.
+
+    def __iter__(self) -> Iterator[Replica]:
+        return map(Replica, self.uids, self.names, self.nodes, self.created, zip(*self.times, strict=True))
+
+
 class PodGroup:
     """Pods of one owner that differ only in name, UID, node and times.
 
     `model` is such a pod with those left out. The node name of a bound group's model names no real node.
     """
 
-    __slots__ = ("_members", "_newest", "demand", "is_boosted", "is_pinned", "model", "priority", "role")
+    __slots__ = (
+        *("_columns", "_newest", "_rows"),
+        *("demand", "is_boosted", "is_pinned", "model", "priority", "role"),
+    )
 
     def __init__(self, model: Pod, demand: Demand, priority: int) -> None:
         self.model, self.demand, self.priority = model, demand, priority
         self.is_boosted = open_record(model) is not None
         self.role = self._role()
         self.is_pinned = is_pinned(model.spec)
-        self._members: dict[str, Replica] = {}  # By UID.
+        self._rows: dict[str, Replica] = {}  # By UID.
+        self._columns: tuple[Replicas, ...] = ()  # Most groups are never asked for a pod, and need no rows.
         self._newest: Pod | None = None
 
     @property
+    def _members(self) -> dict[str, Replica]:
+        if self._columns:
+            for replicas in self._columns:
+                self._rows.update(zip(replicas.uids, replicas, strict=True))
+            self._columns = ()
+        return self._rows
+
+    @property
     def count(self) -> int:
-        return len(self._members)
+        return len(self._rows) + sum(len(each.uids) for each in self._columns)
 
     @property
     def nodes(self) -> Counter[str]:
@@ -97,11 +122,13 @@ class PodGroup:
         return Counter(member.node for member in self._members.values())
 
     def pods(self, keep: bool = False) -> list[Pod]:
-        return [self.pod(uid, keep) for uid in self._members]
+        return [self._pod(member, keep) for member in self._members.values()]
 
     def pod(self, uid: str, keep: bool = False) -> Pod:
         """Make one of its pods. `keep` holds on to it, for a pod that every pass reads."""
-        member = self._members[uid]
+        return self._pod(self._members[uid], keep)
+
+    def _pod(self, member: Replica, keep: bool) -> Pod:
         if member.whole is not None:
             return member.whole
         pod = member.as_pod(self.model, self.is_pinned)
@@ -137,7 +164,7 @@ class PodGroups:
     def __init__(self) -> None:
         self._group_of: dict[str, PodGroup] = {}
         self._by_name: dict[str, dict[str, str]] = {}  # UIDs, by namespace and name.
-        self._by_node: dict[str, list[str]] = {}
+        self._by_node: dict[str, list[str]] = defaultdict(list)
         # These dicts serve as ordered sets. A group without an owner is under the empty UID.
         self._by_owner: dict[str, dict[PodGroup, None]] = {}
         self._by_namespace: dict[str, dict[PodGroup, None]] = {}
@@ -224,24 +251,35 @@ class PodGroups:
         replica.times = _shared(_as_spans(replica.times, replica.created))
         if replica.created and replica.created.tzinfo is UTC:  # A rollout makes many pods in one second.
             replica.created = _shared(replica.created)
-        self.join(group := self._group_like(model_of(pod), priority_of), [replica])
+        replica.node = intern(replica.node)
+        group = self._group_like(model_of(pod), priority_of)
+        group._members[replica.uid] = replica
+        self._index(group, (replica.uid,), (replica.name,), (replica.node,))
+        return group
+
+    def add_like(self, model: Pod, replicas: Replicas, priority_of: Callable[[PodSpec], int]) -> PodGroup:
+        """Store pods of one model whose UIDs and names are free, and return their group."""
+        replicas.nodes = [*map(intern, replicas.nodes)]
+        group = self._group_like(model, priority_of)
+        group._columns += (replicas,)
+        self._index(group, replicas.uids, replicas.names, replicas.nodes)
         return group
 
     def are_new(self, namespace: str, uids: Iterable[str], names: Iterable[str]) -> bool:
         return self._group_of.keys().isdisjoint(uids) and self.uids_in(namespace).keys().isdisjoint(names)
 
-    def join(self, group: PodGroup, replicas: Iterable[Replica]) -> None:
-        """Store more pods of a group. Their UIDs and names must be free."""
+    def _index(
+        self, group: PodGroup, uids: Sequence[str], names: Iterable[str], nodes: Iterable[str]
+    ) -> None:
+        group._newest, is_finished = None, group.model.is_finished
+        group_of, by_node = self._group_of, self._by_node
         by_name = self._by_name.setdefault(group.model.namespace, {})
-        members, group._newest, is_finished = group._members, None, group.model.is_finished
-        group_of, by_node, since = self._group_of, self._by_node, self._indexed_since
-        for replica in replicas:
-            uid = replica.uid
-            replica.node = node = intern(replica.node)
-            group_of[uid], members[uid], by_name[replica.name] = group, replica, uid
+        for uid, name, node in zip(uids, names, nodes, strict=True):
+            group_of[uid], by_name[name] = group, uid
             if node and not is_finished:
-                by_node.setdefault(node, []).append(uid)
-            if since is not _END_OF_TIME:
+                by_node[node].append(uid)
+        if self._indexed_since is not _END_OF_TIME:
+            for uid in uids:
                 self._mark_age(group, uid, present=True)
 
     def remove(self, uid: str) -> None:

@@ -1,7 +1,7 @@
 """One cluster's objects, with the indexes that decisions need. It is kept current one object at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from sys import intern
 from typing import Any, TypeVar, cast
@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from capacity.domain.cluster.journal import Journal
 from capacity.domain.cluster.machines import Supply
 from capacity.domain.cluster.owners import MAX_OWNER_DEPTH
-from capacity.domain.cluster.pod_groups import PodGroup, PodGroups, Replica, Role
+from capacity.domain.cluster.pod_groups import PodGroup, PodGroups, Replicas, Role
 from capacity.domain.cluster.steering import Steering
 from capacity.domain.fit.demand import Demand
 from capacity.domain.fit.derived_tables import updated_table
@@ -117,18 +117,20 @@ class Snapshot:
         else:
             self._index(kind, obj, present=True)
 
-    def put_replicas(self, group: PodGroup, replicas: Sequence[Replica]) -> bool:
-        """Add pods to a group at once, if they are settled and all new. Say whether it has."""
-        if group.role is not Role.BOUND or group.is_boosted or self.journal.is_read or self._free:
-            return False
-        uids, names = {each.uid for each in replicas}, {each.name for each in replicas}
+    def put_like(self, model: Pod, replicas: Replicas) -> bool:
+        """Add the pods of one model at once, if they are all new. Say whether it has."""
+        uids, names = {*replicas.uids}, {*replicas.names}
         is_taken = not (self._by_uid.keys().isdisjoint(uids) and self.malformed.keys().isdisjoint(uids))
-        are_unique = len(uids) == len(names) == len(replicas)
-        if is_taken or not (are_unique and self.pods.are_new(group.model.namespace, uids, names)):
+        are_unique = len(uids) == len(names) == len(replicas.uids)
+        if is_taken or not (are_unique and self.pods.are_new(model.namespace, uids, names)):
             return False
-        self.pods.join(group, replicas)
-        self.occupancy.add(group.demand, Counter([each.node for each in replicas]))
-        self._note_pod_or_workload(group.model, len(replicas))
+        group = self.pods.add_like(model, replicas, self.priority_of)
+        if group.role is not Role.BOUND or group.is_boosted or self.journal.is_read or self._free:
+            for uid, node in zip(replicas.uids, replicas.nodes, strict=True):
+                self._index_pod(group, uid, node, present=True)
+        else:
+            self.occupancy.add(group.demand, Counter(replicas.nodes))
+            self._note_pod_or_workload(group.model, len(uids))
         return True
 
     def remove(self, kind: Kind[KubeObject], uid: str) -> None:
