@@ -59,15 +59,15 @@ class Programs:
     """Puts off the digests of a file's workloads, as only those that a later one replaces are compared."""
 
     def __init__(self) -> None:
-        self._due: dict[int, tuple[Workload, bytes]] = {}  # By the workload's id.
+        self._due: dict[int, tuple[Workload, bytes]] = {}  # By the workload's id, with its pod spec as JSON.
 
-    def put_off(self, workload: Workload, json: bytes) -> None:
-        self._due[id(workload)] = workload, json
+    def put_off(self, workload: Workload, pod: dict[str, Any]) -> None:
+        self._due[id(workload)] = workload, codec.encode_unsorted(pod)
 
     def digest(self, *workloads: Workload) -> None:
         for workload in workloads:
             if due := self._due.pop(id(workload), None):
-                workload.program = _program_of(section(msgspec.json.decode(due[1]), "spec"))
+                workload.program = _program_of(msgspec.json.decode(due[1]))
 
 
 def read_in_full(
@@ -85,21 +85,18 @@ def read_in_full(
     if is_made_by_another or not (kind in kinds.WORKLOADS or obj.key[1:3] == ARGO_ROLLOUT):
         return
     spec = section(asdict(_spec_in(json)), "spec")
-    obj.unread, obj.unread_in_pods = unread_in(spec, WORKLOADS[obj.kind]), unread_in(_pod_in(spec), POD)
+    pod = section(section(spec, "jobTemplate", "spec") or spec, "template", "spec")
+    obj.unread, obj.unread_in_pods = unread_in(spec, WORKLOADS[obj.kind]), unread_in(pod, POD)
     if obj.kind not in ROLLING_KINDS:
         return
     if later and obj.metadata.creation_timestamp and kind in kinds.WORKLOADS:
-        later.put_off(obj, bytes(json))
+        later.put_off(obj, pod)
     else:
-        obj.program = _program_of(spec)
+        obj.program = _program_of(pod)
 
 
-def _pod_in(spec: dict[str, Any]) -> dict[str, Any]:
-    return section(section(spec, "jobTemplate", "spec") or spec, "template", "spec")
-
-
-def _program_of(spec: dict[str, Any]) -> str:
-    pod = {name: each for name, each in _pod_in(spec).items() if each is not None}
+def _program_of(pod_spec: dict[str, Any]) -> str:
+    pod = {name: each for name, each in pod_spec.items() if each is not None}
     pod.setdefault("serviceAccountName", pod.pop("serviceAccount", ""))
     return sha256(codec.encode(_stated(pod))).hexdigest()[:12]
 
