@@ -62,13 +62,14 @@ def _kept_for_good() -> Iterator[None]:
         gc.enable()
 
 
-def _as_json(document: object) -> str:
+def _as_json(document: object) -> bytes:
     import msgspec
 
     # Python is far slower, but it alone escapes what a terminal might act on, and half a surrogate pair.
     with suppress(UnicodeError):
-        return msgspec.json.format(msgspec.json.encode(document), indent=2).decode("ascii")
-    return json.dumps(document, indent=2)
+        if (compact := msgspec.json.encode(document)).isascii():
+            return msgspec.json.format(compact, indent=2)
+    return json.dumps(document, indent=2).encode()
 
 
 @headroom.command(cls=_TakesGlobs)
@@ -145,6 +146,10 @@ def plan(
     allow_unverified: bool,
 ) -> None:
     """Check whether a change, a peak or a drain would fit, from manifests or a dump."""
+    # Nearly all that is made stays. Collecting would walk it again and again, and once more at the end.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
+
     from capacity.domain.cluster.machines import Supply
     from capacity.domain.what_if.question import WhatIfError, read_drain, read_question
     from capacity.plan.deciding import Check, base_of, decide
@@ -160,9 +165,6 @@ def plan(
             raise WhatIfError("each_failure", "it cannot be combined with --drain, so ask one at a time")
         is_asked = scale or hpa_max or without_nodes or drained
         question = read_question(scale, hpa_max, without_nodes, drain=drained) if is_asked else None
-        # Nearly all that is loaded stays. Collecting would walk it again and again, and once more at the end.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
         with _kept_for_good():
             catalogue = load_catalogue(machine_types) if machine_types else {}
             loaded = load(base or files, namespace)
