@@ -6,6 +6,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from mmap import mmap
 from pathlib import Path
 
@@ -28,7 +29,7 @@ from capacity.domain.objects.pools import Event, NodePool
 from capacity.domain.objects.workloads import Workload
 from capacity.domain.validation.applied import Applied
 from capacity.domain.what_if.verdict import Usage
-from capacity.plan import admission, limits
+from capacity.plan import admission
 from capacity.plan.entries import (
     EVENT,
     FORMAT,
@@ -43,7 +44,7 @@ from capacity.plan.entries import (
 )
 from capacity.plan.inventory import Inventory
 from capacity.plan.json_reader import open_lists, read_json, read_list
-from capacity.plan.reading import UNREADABLE, Reader, is_scaled_object, name_in
+from capacity.plan.reading import UNREADABLE, Reader, as_bad_input, is_scaled_object, name_in
 from capacity.plan.records import PodUsage, is_sealed
 from capacity.plan.replicas import Run, runs_in
 from capacity.plan.sources import Source, read_sources
@@ -150,26 +151,23 @@ class _File:
 
     def add(self, name: str, data: bytes | mmap) -> None:
         with _reading(name):
-            for found in runs_in(entries := _entries_in(name, data)):
-                for entry in self.stored.add_run(found) if isinstance(found, Run) else (found,):
-                    self._add_entry(entry)
-                if self.is_of_this_format:  # It has its like pods together, so no more need comparing.
-                    self.stored.is_checked = is_sealed(data)
-                    break
-            for entry in entries:
-                self._add_entry(entry)
+            entries = _entries_in(name, data)
+            self._add_all(islice(entries, 1))  # A dump starts with its format.
+            self.stored.is_checked = self.is_of_this_format and is_sealed(data)
+            # That format has its like pods together, so none need comparing.
+            self._add_all(entries if self.is_of_this_format else runs_in(entries))
         self.loaded.objects += self.stored.count
 
-    def _add_entry(self, entry: Entry) -> None:
-        try:
-            for left in self.stored.add(entry):
-                for item, stated in open_lists(left):
-                    if item is not left:
-                        self._add_entry(item)
-                    elif not (stated in _RECORDS and self._add_record(item, stated)):
-                        self._add_object(item, stated)
-        except UNREADABLE as error:
-            raise _as_bad_input(error, entry.place) from error
+    def _add_all(self, found: Iterator[Run | Entry]) -> None:
+        for outer in self.stored.add(found):
+            try:
+                for entry, stated in open_lists(outer):
+                    if entry is not outer:  # It is an item of a list, which the short path has not seen.
+                        self._add_all(iter([entry]))
+                    elif not (stated in _RECORDS and self._add_record(entry, stated)):
+                        self._add_object(entry, stated)
+            except UNREADABLE as error:
+                raise as_bad_input(error, outer.place) from error
 
     def _add_record(self, entry: Entry, stated: TypeMeta) -> bool:
         """Note what a dump says beside its objects, and say whether that is all there is to the entry."""
@@ -294,13 +292,7 @@ def _reading(place: str) -> Iterator[None]:
     try:
         yield
     except UNREADABLE as error:
-        raise _as_bad_input(error, place) from error
-
-
-def _as_bad_input(error: Exception, place: str) -> InputError:
-    if isinstance(error, UnicodeError):
-        return InputError(place, f"this is not UTF-8 or UTF-16 text: {error}")
-    return InputError(place, limits.TOO_DEEP if isinstance(error, RecursionError) else str(error))
+        raise as_bad_input(error, place) from error
 
 
 def _objects_in(name: str, data: bytes | mmap) -> Iterator[tuple[Entry, TypeMeta]]:

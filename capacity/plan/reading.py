@@ -12,9 +12,10 @@ from capacity.domain.objects import kinds
 from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject, group_of
 from capacity.domain.objects.workloads import WorkloadKey
-from capacity.plan import admission, keda
+from capacity.plan import admission, keda, limits
 from capacity.plan.custom_objects import only_others_have_pods
 from capacity.plan.entries import Entry, TypeMeta
+from capacity.plan.text import InputError
 
 UNREADABLE = (UnicodeError, ManifestError, msgspec.DecodeError, RecursionError)
 
@@ -49,6 +50,12 @@ class Reader(NamedTuple):
         if refusal := next(admission.refusals(obj), None):
             raise ManifestError(f"{stated.kind} {obj.name}: {refusal}")
         read_in_full(kind, obj, entry.json, self.programs)
+
+
+def as_bad_input(error: Exception, place: str) -> InputError:
+    if isinstance(error, UnicodeError):
+        return InputError(place, f"this is not UTF-8 or UTF-16 text: {error}")
+    return InputError(place, limits.TOO_DEEP if isinstance(error, RecursionError) else str(error))
 
 
 def is_scaled_object(stated: TypeMeta) -> bool:

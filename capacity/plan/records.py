@@ -10,7 +10,7 @@ from zlib import crc32
 import msgspec
 from msgspec.structs import astuple, replace
 
-from capacity.domain.cluster.pod_groups import Replica, Replicas, is_pinned, model_of
+from capacity.domain.cluster.pod_groups import Replica, Replicas, model_of
 from capacity.domain.objects.hpas import PodMetrics
 from capacity.domain.objects.meta import KubeObject, Metadata, Slim, Time
 from capacity.domain.objects.pods import Pod
@@ -59,10 +59,6 @@ class LikePods(Pod, kw_only=True):
 
     def model(self) -> Pod:
         return Pod(replace(self.metadata, generate_name=self.like_pods.generate_name), self.spec, self.status)
-
-    def pods(self) -> Iterator[Pod]:
-        model = self.model()
-        return (each.as_pod(model, is_pinned(self.spec)) for each in self.replicas())
 
 
 class PodUsage(KubeObject):

@@ -1,8 +1,8 @@
 """The short path, for the nodes, pods, volumes and workloads that a cluster gave. They are most of a dump."""
 
-from collections.abc import Iterable, Sequence
-from itertools import compress
-from typing import TypeVar, cast
+from collections.abc import Iterable, Iterator
+from itertools import chain, compress, islice
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -14,7 +14,7 @@ from capacity.domain.objects.pods import Pod
 from capacity.plan.entries import POD, Entry, TypeMeta
 from capacity.plan.inventory import Inventory
 from capacity.plan.json_reader import check_limits
-from capacity.plan.reading import UNREADABLE, Reader
+from capacity.plan.reading import UNREADABLE, Reader, as_bad_input
 from capacity.plan.records import LikePods
 from capacity.plan.replicas import Run
 
@@ -38,63 +38,84 @@ _COMMON: dict[tuple[str, str], tuple[TypeMeta, Kind[KubeObject]]] = {
     (stated := TypeMeta(each.api_version(), each.name)): (stated, each)
     for each in (kinds.NODE, kinds.POD, kinds.CLAIM, kinds.VOLUME, *kinds.WORKLOADS)
 }
+# A loop that only reads, or only adds, stays in the processor's caches. That saves a tenth of the time.
+_AT_ONCE = 200
+
+
+class _Read(msgspec.Struct, gc=False):
+    kind: Kind[KubeObject]
+    obj: Any
+    replicas: Replicas | None = None  # The object is then their model.
 
 
 class Stored:
-    """Each way to add returns the entries that it has left for the long path."""
-
     def __init__(self, reader: Reader, inventory: Inventory, is_change: bool) -> None:
         self._reader, self._inventory, self._is_change = reader, inventory, is_change
         self.is_checked = False  # The file is just as this release's `headroom dump` wrote it.
         self.count = 0  # Of the objects that it has added.
 
-    def add(self, entry: Entry) -> Iterable[Entry]:
+    def add(self, found: Iterator[Run | Entry]) -> Iterator[Entry]:
+        """Add what is plain enough, and yield each other entry when its turn has come."""
+        while some := [*map(self._read, islice(found, _AT_ONCE))]:
+            for each in some:
+                if isinstance(each, _Read):
+                    self._add(each)
+                else:
+                    yield from each
+
+    def _add(self, read: _Read) -> None:
+        obj, replicas = read.obj, read.replicas
+        self.count += len(replicas.uids) if replicas else 1
+        if not replicas:
+            self._inventory.apply_stored(read.kind, obj)
+        elif not self._reader.snapshot.put_like(obj, replicas):
+            for pod in replicas.as_pods(obj):
+                self._inventory.apply_stored(kinds.POD, pod)
+
+    def _read(self, found: Run | Entry) -> _Read | Iterable[Entry]:
+        try:
+            return self._read_run(found) if isinstance(found, Run) else self._read_entry(found)
+        except UNREADABLE as error:
+            first = found.entries[0] if isinstance(found, Run) else found
+            raise as_bad_input(error, first.place) from error
+
+    def _read_entry(self, entry: Entry) -> _Read | Iterable[Entry]:
         try:
             head = _head(entry.json)
         except UNREADABLE:
-            return (entry,)
+            return (entry,)  # The long path says what is wrong.
         api_version = entry.implied.api_version if head.api_version is None else head.api_version
         kind_name = entry.implied.kind if head.kind is None else head.kind
         if not (common := _COMMON.get((api_version, kind_name))):
             return (entry,)
         stated, kind = common
         if head.like_pods and kind is kinds.POD:
-            return self._add_like_pods(entry)
+            return self._read_like_pods(entry)
         if self._is_change or not (head.metadata.uid and head.metadata.creation_timestamp):
             return (entry,)
-        self._inventory.apply_stored(kind, self._read(entry, stated, kind))
-        self.count += 1
-        return ()
+        return _Read(kind, self._object_in(entry, stated, kind))
 
-    def add_run(self, run: Run) -> Sequence[Entry]:
+    def _read_run(self, run: Run) -> _Read | Iterable[Entry]:
         if self._is_change:
             return run.entries
-        try:
-            first = self._read(run.entries[0], POD, kinds.POD)
-        except UNREADABLE:
-            return run.entries  # The long path says what is wrong, and where.
-        if run.entries[1:] and self._add_alike(first, run.replicas(), run.conditions, run.is_pinned):
-            return ()
-        self._inventory.apply_stored(kinds.POD, first)
-        self.count += 1
-        return run.entries[1:]
+        first = self._object_in(run.entries[0], POD, kinds.POD)
+        if len(run.entries) == 1:
+            return _Read(kinds.POD, first)
+        return _like(first, run.replicas(), run.conditions, run.is_pinned) or run.entries
 
-    def _add_like_pods(self, entry: Entry) -> Iterable[Entry]:
-        def entries() -> Iterable[Entry]:
-            return (Entry(entry.start, codec.encode(pod), POD, entry.path) for pod in like.pods())
-
+    def _read_like_pods(self, entry: Entry) -> _Read | Iterable[Entry]:
         like = codec.decode(entry.json, LikePods)
+        model, replicas = like.model(), like.replicas()
+        if self.is_checked and not self._is_change:
+            return _Read(kinds.POD, model, replicas)
+        entries = (Entry(entry.start, codec.encode(pod), POD, entry.path) for pod in replicas.as_pods(model))
         if self._is_change:
-            return entries()
-        if self.is_checked:
-            is_added = self._put(like.model(), like.replicas())
-        else:
-            first = self._read(next(iter(entries())), POD, kinds.POD)
-            conditions = [each.type for each in like.status.conditions]
-            is_added = self._add_alike(first, like.replicas(), conditions, is_pinned(like.spec))
-        return () if is_added else entries()
+            return entries
+        first = self._object_in(first_entry := next(entries), POD, kinds.POD)
+        conditions = [each.type for each in model.status.conditions]
+        return _like(first, replicas, conditions, is_pinned(model.spec)) or chain([first_entry], entries)
 
-    def _read(self, entry: Entry, stated: TypeMeta, kind: Kind[T]) -> T:
+    def _object_in(self, entry: Entry, stated: TypeMeta, kind: Kind[T]) -> T:
         if self.is_checked:
             return codec.decode(entry.json, kind.struct)
         check_limits(entry)
@@ -103,15 +124,11 @@ class Stored:
         self._reader.accept(entry, stated, *read)
         return cast(T, read[1])
 
-    def _add_alike(self, first: Pod, replicas: Replicas, conditions: list[str], are_pinned: bool) -> bool:
-        """Add pods of which only the first was read in full. Their times are those of these conditions."""
-        if is_pinned(first.spec) != are_pinned:
-            return False
-        kept = {each.type for each in first.status.conditions}
-        replicas.times = [*compress(replicas.times, [True, *(each in kept for each in conditions)])]
-        return self._put(model_of(first), replicas)
 
-    def _put(self, model: Pod, replicas: Replicas) -> bool:
-        if is_added := self._reader.snapshot.put_like(model, replicas):
-            self.count += len(replicas.uids)
-        return is_added
+def _like(first: Pod, replicas: Replicas, conditions: list[str], are_pinned: bool) -> _Read | None:
+    """Let the first pod stand for them all, if it can. Their times are of these conditions."""
+    if is_pinned(first.spec) != are_pinned:
+        return None
+    kept = {each.type for each in first.status.conditions}
+    replicas.times = [*compress(replicas.times, [True, *[each in kept for each in conditions]])]
+    return _Read(kinds.POD, model_of(first), replicas)

@@ -9,7 +9,7 @@ import pytest
 
 from capacity.domain.objects import codec, kinds
 from capacity.kube.reading import read_object
-from capacity.plan import records
+from capacity.plan import loading, records
 from capacity.plan.entries import FORMAT, FORMAT_VERSION
 from capacity.plan.loading import load_dump
 from capacity.plan.reading import Reader
@@ -119,8 +119,8 @@ def sealed(items):
 def test_pods_in_bulk_equal_the_same_pods_one_by_one(monkeypatch):
     clusters = odd_clusters()
     in_bulk = [*map(contents, clusters)]
-    monkeypatch.setattr(Stored, "add_run", lambda _, run: run.entries)
-    monkeypatch.setattr(Stored, "add", lambda _, entry: [entry])
+    monkeypatch.setattr(loading, "runs_in", iter)
+    monkeypatch.setattr(Stored, "add", lambda _, entries: entries)
     assert in_bulk == [*map(contents, clusters)]
 
 

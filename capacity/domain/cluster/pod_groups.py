@@ -83,6 +83,9 @@ class Replicas(msgspec.Struct, gc=False):
     def __iter__(self) -> Iterator[Replica]:
         return map(Replica, self.uids, self.names, self.nodes, self.created, zip(*self.times, strict=True))
 
+    def as_pods(self, model: Pod) -> Iterator[Pod]:
+        return (each.as_pod(model, is_pinned(model.spec)) for each in self)
+
 
 class PodGroup:
     """Pods of one owner that differ only in name, UID, node and times.
