@@ -24,15 +24,19 @@ _HPA_VERSIONS = ("autoscaling/v2", "autoscaling/v2beta2", "autoscaling/v1")
 _V1_ANNOTATIONS = ("autoscaling.alpha.kubernetes.io/metrics", "autoscaling.alpha.kubernetes.io/behavior")
 
 
-def refusals(obj: KubeObject) -> Iterator[str]:
-    """Each names its field."""
+def refusal_of(obj: KubeObject) -> str:
+    """Give the first, which names its field."""
     if isinstance(obj, Pod):
-        yield from _pod_refusals("spec", obj.spec)
-    elif isinstance(obj, PodTemplate):
-        yield from _pod_refusals("template.spec", obj.template.spec)
-    elif isinstance(obj, Workload) and obj.spec.template:
-        yield from _pod_refusals("spec.template.spec", obj.spec.template.spec)
-    elif isinstance(obj, CapacityBuffer):
+        return _pod_refusal("spec", obj.spec)
+    if isinstance(obj, Workload) and obj.spec.template:
+        return _pod_refusal("spec.template.spec", obj.spec.template.spec)
+    if isinstance(obj, PodTemplate):
+        return _pod_refusal("template.spec", obj.template.spec)
+    return next(_other_refusals(obj), "")
+
+
+def _other_refusals(obj: KubeObject) -> Iterator[str]:
+    if isinstance(obj, CapacityBuffer):
         yield from (problem.message for problem in spec_problems(obj.spec))
     elif isinstance(obj, HorizontalPodAutoscaler):
         if obj.spec.max_replicas < (least := max(1, obj.spec.min_replicas)):
@@ -96,17 +100,7 @@ def unknown_field_findings(buffer: KubeObject, spec: dict[str, Any]) -> Iterator
         )
 
 
-def _pod_refusals(path: str, spec: PodSpec) -> Iterator[str]:
-    yield from _negative_amounts(path, spec)
-    for index, rule in enumerate(spec.topology_spread_constraints):
-        at = f"{path}.topologySpreadConstraints[{index}]"
-        if rule.when_unsatisfiable not in ("DoNotSchedule", "ScheduleAnyway"):
-            yield f"{at}.whenUnsatisfiable must be DoNotSchedule or ScheduleAnyway"
-        if rule.max_skew < 1:
-            yield f"{at}.maxSkew must be at least 1"
-
-
-def _negative_amounts(path: str, spec: PodSpec) -> Iterator[str]:
+def _pod_refusal(path: str, spec: PodSpec) -> str:
     for field, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
         for index, container in enumerate(containers):
             resources = container.resources
@@ -114,4 +108,11 @@ def _negative_amounts(path: str, spec: PodSpec) -> Iterator[str]:
                 for resource, amount in amounts.items():
                     if amount.milli < 0:
                         where = f"{path}.{field}[{index}].resources.{side}.{resource}"
-                        yield f"{amount} is negative - at `{where}`"
+                        return f"{amount} is negative - at `{where}`"
+    for index, rule in enumerate(spec.topology_spread_constraints):
+        at = f"{path}.topologySpreadConstraints[{index}]"
+        if rule.when_unsatisfiable not in ("DoNotSchedule", "ScheduleAnyway"):
+            return f"{at}.whenUnsatisfiable must be DoNotSchedule or ScheduleAnyway"
+        if rule.max_skew < 1:
+            return f"{at}.maxSkew must be at least 1"
+    return ""

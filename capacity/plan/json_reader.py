@@ -15,7 +15,6 @@ _NOT_SPACE = re.compile(r"\S")
 _CUT_OFF = re.compile(r'("[^"]*)?\s*')  # Nothing follows, or only text that is never closed.
 _RELEASE_EVERY = 2000  # Items.
 _STEPS = bytes.maketrans(b"[{]}", b"(())")
-_NOT_OPENING = bytes(set(range(256)) - set(b"[{"))
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
@@ -118,7 +117,7 @@ def check_limits(entry: Entry) -> None:
         raise InputError(entry.place, limits.OBJECT_TOO_LARGE)
     text = bytes(entry.json)
     # Most objects have too few brackets to go that deep. Of the empty ones, only one can be on the way.
-    opened = len(text.translate(None, _NOT_OPENING))
+    opened = len(text) - len(text.replace(b"{", b"").replace(b"[", b""))  # It is faster than `count`.
     if opened < limits.MAX_DEPTH or opened - text.count(b"{}") < limits.MAX_DEPTH:
         return
     if b"\\" in text:

@@ -47,7 +47,7 @@ class Reader(NamedTuple):
 
     def accept(self, entry: Entry, stated: TypeMeta, kind: Kind[KubeObject], obj: KubeObject) -> None:
         """Refuse what no decision can go on with, and note what the struct has no fields for."""
-        if refusal := next(admission.refusals(obj), None):
+        if refusal := admission.refusal_of(obj):
             raise ManifestError(f"{stated.kind} {obj.name}: {refusal}")
         read_in_full(kind, obj, entry.json, self.programs)
 

@@ -126,25 +126,26 @@ WORKLOADS: Mapping[str, Table] = {
     ),
 }
 _MOST_NAMED = 10
-_NOT_FOLLOWED = (None, Field.UNCHECKED)
+_KNOWN = (Field.EVALUATED, Field.HARMLESS)
 
 
 def unread_in(spec: object, table: Table) -> tuple[str, ...]:
     """Names the fields and values of a manifest's spec that Headroom does not follow."""
     found: dict[str, None] = {}
     _find_unread(spec, table, "", found)
-    return tuple(each[:200] for each in found)[:_MOST_NAMED]
+    return tuple(each[:200] for each in found)[:_MOST_NAMED] if found else ()
 
 
 def _find_unread(value: object, table: Table, path: str, found: dict[str, None]) -> None:
     for item in value if isinstance(value, list) else [value]:
         for name, content in item.items() if isinstance(item, dict) else ():
-            if not content:  # To Kubernetes, an empty field is an absent one.
-                continue
             entry = table.get(name)
+            # To Kubernetes, an empty field is an absent one.
+            if entry in _KNOWN or not content:
+                continue
             if isinstance(entry, dict):
                 _find_unread(content, entry, f"{path}{name}.", found)
-            elif entry in _NOT_FOLLOWED:
+            elif not isinstance(entry, tuple):
                 found[f"the field {path}{name}"] = None
-            elif isinstance(entry, tuple) and content not in entry:
+            elif content not in entry:
                 found[f"{path}{name}: {content}"] = None

@@ -63,7 +63,7 @@ _KEPT_ANNOTATIONS = (
 )
 # Autoscalers read theirs from the PodTemplate that Headroom writes for a buffer.
 _KEPT_IN_TEMPLATES = (*_KEPT_ANNOTATIONS, "cluster-autoscaler.kubernetes.io/", "karpenter.sh/")
-_ABOUT_EVICTION = (names.DO_NOT_DISRUPT, names.SAFE_TO_EVICT, names.SAFE_VOLUMES, names.DAEMON_POD)
+_ABOUT_EVICTION = {names.DO_NOT_DISRUPT, names.SAFE_TO_EVICT, names.SAFE_VOLUMES, names.DAEMON_POD}
 _KEPT_BY_KIND = {
     "CapacityBuffer": ("argocd.argoproj.io/tracking-id", "meta.helm.sh/"),
     "Namespace": (
@@ -74,7 +74,7 @@ _KEPT_BY_KIND = {
         *NAMESPACE_ANNOTATIONS,
     ),
     "Node": (names.DO_NOT_DISRUPT, names.SCALE_DOWN_DISABLED),
-    "Pod": _ABOUT_EVICTION,
+    "Pod": tuple(_ABOUT_EVICTION),
     "PersistentVolumeClaim": (names.CLASS_ANNOTATION, SELECTED_NODE_ANNOTATION),
     "PersistentVolume": (names.CLASS_ANNOTATION,),
     "ResourceClaim": (POD_CLAIM_ANNOTATION,),
@@ -87,11 +87,10 @@ def slim(kind: Kind[KubeObject], obj: KubeObject) -> None:
     metadata = obj.metadata
     if metadata.annotations:
         metadata.annotations = _kept_annotations(kind, metadata.annotations)
-    if not isinstance(obj, CapacityBuffer | PodTemplate):  # Their version guards writes.
+    # Their version guards writes.
+    if metadata.resource_version and not isinstance(obj, (CapacityBuffer, PodTemplate)):
         metadata.resource_version = ""
-    if isinstance(obj, CapacityBuffer):
-        _slim_buffer(obj)
-    elif isinstance(obj, Pod):
+    if isinstance(obj, Pod):
         _slim_pod(obj)
     elif isinstance(obj, Workload):
         obj.kind, obj.api_version = obj.kind or kind.name, obj.api_version or kind.api_version()
@@ -103,6 +102,8 @@ def slim(kind: Kind[KubeObject], obj: KubeObject) -> None:
         obj.status.capacity = {
             name: each for name, each in obj.capacity.items() if each != obj.allocatable.get(name)
         }
+    elif isinstance(obj, CapacityBuffer):
+        _slim_buffer(obj)
     elif isinstance(obj, AutoscalerStatus):
         obj.read()
     elif isinstance(obj, MutatingWebhookConfiguration):
@@ -138,14 +139,17 @@ def acceptance_in(annotations: dict[str, str]) -> dict[str, str]:
 
 
 def _kept_annotations(kind: Kind[KubeObject], annotations: dict[str, str]) -> dict[str, str]:
-    prefixes = _KEPT_ANNOTATIONS + _KEPT_BY_KIND.get(kind.name, ())
+    kept = _kept_keys(kind.name, *annotations)
+    return {key: annotations[key] if is_read else "" for key, is_read in kept} if kept else {}
+
+
+@lru_cache(maxsize=256)  # A kind's objects have few sets of keys.
+def _kept_keys(kind: str, *keys: str) -> list[tuple[str, bool]]:
+    """List those to keep, each with whether its value is read."""
+    prefixes = _KEPT_ANNOTATIONS + _KEPT_BY_KIND.get(kind, ())
     # A misspelt prefix gets a finding, which needs only the key.
-    is_misspelt = has_near_prefix if kind.name in _ANNOTATED_BY_USERS else is_meant_as_accept
-    return {
-        key: value if is_read else ""
-        for key, value in annotations.items()
-        if (is_read := key.startswith(prefixes)) or is_misspelt(key)
-    }
+    is_misspelt = has_near_prefix if kind in _ANNOTATED_BY_USERS else is_meant_as_accept
+    return [(key, is_read) for key in keys if (is_read := key.startswith(prefixes)) or is_misspelt(key)]
 
 
 def _slim_buffer(buffer: CapacityBuffer) -> None:
@@ -165,7 +169,7 @@ def _slim_webhooks(configuration: MutatingWebhookConfiguration) -> None:
 
 def _slim_workload(workload: Workload) -> None:
     spec = workload.spec
-    if status := workload.status:
+    if (status := workload.status) and status.conditions:
         status.conditions = tuple(
             replace(each, message=_without_addresses(each.message) if each.is_refusal else "")
             for each in status.conditions
@@ -185,8 +189,10 @@ def _slim_pod(pod: Pod) -> None:
         pod.status.local_volumes = tuple(local)
     _slim_spec(pod.spec)
     # A boost, which leaves other annotations, may wait for any condition.
-    if all(key in _ABOUT_EVICTION for key in pod.metadata.annotations):
-        pod.status.conditions = tuple(each for each in pod.status.conditions if each.type in _KEPT_CONDITIONS)
+    if _ABOUT_EVICTION.issuperset(pod.metadata.annotations):
+        pod.status.conditions = tuple(
+            [each for each in pod.status.conditions if each.type in _KEPT_CONDITIONS]
+        )
     for condition in pod.status.conditions:
         kept = without_counts(condition.message) if condition.reason == "Unschedulable" else ""
         condition.message, condition.observed_generation = kept, None
@@ -205,8 +211,13 @@ def _digest_annotations(metadata: TemplateMetadata) -> None:
     annotations = metadata.annotations
     annotations.pop(_LAST_APPLIED, None)
     for key, value in annotations.items():
-        if not (value.startswith(DIGESTED) or key in POD_ANNOTATIONS or key.startswith(_KEPT_IN_TEMPLATES)):
+        if not (_is_read_in_templates(key) or value.startswith(DIGESTED)):
             annotations[key] = _digest_of_text(value)
+
+
+@lru_cache(maxsize=1024)
+def _is_read_in_templates(key: str) -> bool:
+    return key in POD_ANNOTATIONS or key.startswith(_KEPT_IN_TEMPLATES)
 
 
 def _digested(provider_id: str) -> str:
