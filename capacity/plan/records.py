@@ -11,11 +11,14 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from capacity.domain.cluster.pod_groups import Replica, Replicas, model_of
+from capacity.domain.objects import codec
 from capacity.domain.objects.hpas import PodMetrics
 from capacity.domain.objects.meta import KubeObject, Metadata, Slim, Time
 from capacity.domain.objects.pods import Pod
 
 Stated = Annotated[str, msgspec.Meta(min_length=1)]
+_Created = list[Time]
+_Times = list[list[Time | None]]
 _MOST_PODS = 1000  # In one item, which keeps it far below the limit for an object.
 _SEAL = re.compile(rb'\n\],"crc32":([0-9]+)\}\n\Z')
 _SEAL_BYTES = 32
@@ -27,8 +30,8 @@ class _Columns(Slim):
     uids: Annotated[list[Stated], msgspec.Meta(min_length=1)]
     names: list[Stated]
     nodes: list[Stated]
-    created: list[Time]
-    times: list[list[Time | None]]
+    created: _Created
+    times: _Times
     generate_name: str = ""
 
 
@@ -53,12 +56,38 @@ class LikePods(Pod, kw_only=True):
         columns = _Columns([*uids], [*names], [*nodes], [*created], by_time, model.metadata.generate_name)
         return cls(replace(model.metadata, generate_name=""), model.spec, model.status, like_pods=columns)
 
-    def replicas(self) -> Replicas:
-        own = self.like_pods
-        return Replicas(own.uids, own.names, own.nodes, own.created, own.times)
 
-    def model(self) -> Pod:
-        return Pod(replace(self.metadata, generate_name=self.like_pods.generate_name), self.spec, self.status)
+class _CheckedColumns(Slim):
+    uids: list[str]
+    names: list[str]
+    nodes: list[str]
+    created: msgspec.Raw
+    times: msgspec.Raw
+    generate_name: str = ""
+
+
+class _CheckedLikePods(Pod, kw_only=True):
+    like_pods: _CheckedColumns
+
+
+class _Undecoded:
+    """A list that is decoded when it is gone through."""
+
+    def __init__(self, json: msgspec.Raw, of: Any) -> None:
+        self._json, self._of = json.copy(), of  # The file may be written again while it waits.
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(codec.decode(self._json, self._of))
+
+
+def read_like_pods(json: bytes | msgspec.Raw, is_checked: bool) -> tuple[Pod, Replicas]:
+    """Give their model too. Few pods' times are ever read, so those that need no check stay as JSON."""
+    like: Any = codec.decode(json, _CheckedLikePods if is_checked else LikePods)
+    own = like.like_pods
+    if is_checked:
+        own.created, own.times = _Undecoded(own.created, _Created), _Undecoded(own.times, _Times)
+    model = Pod(replace(like.metadata, generate_name=own.generate_name), like.spec, like.status)
+    return model, Replicas(own.uids, own.names, own.nodes, own.created, own.times)
 
 
 class PodUsage(KubeObject):

@@ -15,7 +15,7 @@ from capacity.plan.entries import POD, Entry, TypeMeta
 from capacity.plan.inventory import Inventory
 from capacity.plan.json_reader import check_limits
 from capacity.plan.reading import UNREADABLE, Reader, as_bad_input
-from capacity.plan.records import LikePods
+from capacity.plan.records import read_like_pods
 from capacity.plan.replicas import Run
 
 T = TypeVar("T", bound=KubeObject)
@@ -104,8 +104,7 @@ class Stored:
         return _like(first, run.replicas(), run.conditions, run.is_pinned) or run.entries
 
     def _read_like_pods(self, entry: Entry) -> _Read | Iterable[Entry]:
-        like = codec.decode(entry.json, LikePods)
-        model, replicas = like.model(), like.replicas()
+        model, replicas = read_like_pods(entry.json, self.is_checked)
         if self.is_checked and not self._is_change:
             return _Read(kinds.POD, model, replicas)
         entries = (Entry(entry.start, codec.encode(pod), POD, entry.path) for pod in replicas.as_pods(model))

@@ -77,8 +77,8 @@ class Replicas(msgspec.Struct, gc=False):
     uids: Sequence[str]
     names: Sequence[str]
     nodes: Sequence[str]
-    created: Sequence[datetime]
-    times: Sequence[Sequence[datetime | None]]  # A column for each of a replica's times.
+    created: Iterable[datetime]
+    times: Iterable[Sequence[datetime | None]]  # A column for each of a replica's times.
 
     def __iter__(self) -> Iterator[Replica]:
         return map(Replica, self.uids, self.names, self.nodes, self.created, zip(*self.times, strict=True))
