@@ -255,13 +255,16 @@ class PodGroups:
         if replica.created and replica.created.tzinfo is UTC:  # A rollout makes many pods in one second.
             replica.created = _shared(replica.created)
         replica.node = intern(replica.node)
-        group = self._group_like(model_of(pod), priority_of)
+        group = self._group_like(model_of(pod), priority_of, self._latest)
         group._members[replica.uid] = replica
         self._index(group, (replica.uid,), (replica.name,), (replica.node,))
         return group
 
     def add_like(self, model: Pod, replicas: Replicas, priority_of: Callable[[PodSpec], int]) -> PodGroup:
-        """Store pods of one model whose UIDs and names are free, and return their group."""
+        """Store pods of one model whose UIDs and names are free, and return their group.
+
+        It shares nothing with a stranger's, as that takes more of a plan's time than the memory is worth.
+        """
         replicas.nodes = [*map(intern, replicas.nodes)]
         group = self._group_like(model, priority_of)
         group._columns += (replicas,)
@@ -303,14 +306,16 @@ class PodGroups:
     def _pods(self, uids: Iterable[str]) -> list[Pod]:
         return [self._group_of[uid].pod(uid) for uid in uids]
 
-    def _group_like(self, model: Pod, priority_of: Callable[[PodSpec], int]) -> PodGroup:
-        """Find the group with this model, or start one."""
+    def _group_like(
+        self, model: Pod, priority_of: Callable[[PodSpec], int], other: PodGroup | None = None
+    ) -> PodGroup:
+        """Find the group with this model, or start one. It shares parts with a sibling, or else `other`."""
         references = model.metadata.owner_references
         siblings = self._by_owner.get(references[0].uid if references else "", {})
         for group in islice(reversed(siblings), _MOST_COMPARED):
             if group.model == model:
                 return group
-        group = _new_group(model, priority_of(model.spec), next(reversed(siblings), self._latest))
+        group = _new_group(model, priority_of(model.spec), next(reversed(siblings), other))
         self._latest = group
         self._subsets.mark(group, model, present=True)
         self._by_namespace.setdefault(model.namespace, {})[group] = None
