@@ -18,7 +18,7 @@ from msgspec.structs import astuple, replace
 from capacity.domain.fit.demand import Demand, demand_of_pod
 from capacity.domain.indexes import Subsets
 from capacity.domain.objects.boost_record import open_record
-from capacity.domain.objects.meta import SelectorRequirement
+from capacity.domain.objects.meta import Condition, SelectorRequirement
 from capacity.domain.objects.pause_pods import only_pauses
 from capacity.domain.objects.pods import NodeSelector, NodeSelectorTerm, Pod, PodSpec
 
@@ -58,16 +58,14 @@ class Replica(msgspec.Struct, gc=False):
 
     def as_pod(self, model: Pod, is_pinned: bool) -> Pod:
         created: Any = self.created
-        started, *changes = [created + each if isinstance(each, timedelta) else each for each in self.times]
-        conditions = zip(model.status.conditions, changes, strict=True)
+        times: Sequence[Any] = self.times
+        if timedelta in map(type, times):
+            times = [created + each if isinstance(each, timedelta) else each for each in times]
+        conditions = tuple(map(_changed_at, model.status.conditions, times[1:]))
         return Pod(
             replace(model.metadata, name=self.name, uid=self.uid, creation_timestamp=created),
             _on_node(model.spec, self.node, is_pinned),
-            replace(
-                model.status,
-                start_time=started,
-                conditions=tuple([replace(each, last_transition_time=at) for each, at in conditions]),
-            ),
+            replace(model.status, start_time=times[0], conditions=conditions),
         )
 
 
@@ -340,6 +338,10 @@ def model_of(pod: Pod) -> Pod:
         _on_node(spec, _SOME_NODE, is_pinned(spec)) if spec.node_name else spec,
         replace(status, start_time=None, conditions=conditions),
     )
+
+
+def _changed_at(condition: Condition, moment: datetime | None) -> Condition:
+    return replace(condition, last_transition_time=moment)
 
 
 def _as_spans(times: Iterable[Any], created: datetime | None) -> tuple[datetime | timedelta | None, ...]:

@@ -27,11 +27,11 @@ def parse_milli(value: object) -> int:
     match = _FORM.fullmatch(str(value).strip()) if isinstance(value, str | int | float) else None
     if not match:
         raise QuantityError(f"{str(value)[:60]!r} is not a quantity such as 500m, 2 or 4Gi")
-    if match["number"].isdigit() and not match["exponent"]:  # Most are whole, and fractions are slow.
-        scale = _SCALES[match["suffix"] or ""]
-        return -(-int(match["number"]) * scale.numerator * 1000 // scale.denominator)
-    number = Fraction(Decimal(match["number"] + (match["exponent"] or "")))
-    return ceil(number * _SCALES[match["suffix"] or ""] * 1000)
+    number, exponent, suffix = match.groups("")
+    times, over = _SCALES[suffix].as_integer_ratio()
+    if number.isdigit() and not exponent:  # Most are whole, and fractions are slow.
+        return -(-int(number) * times * 1000 // over)
+    return ceil(Fraction(Decimal(number + exponent)) * times * 1000 / over)
 
 
 def format_milli(resource: str, milli: int) -> str:
