@@ -14,10 +14,7 @@ import msgspec
 
 from capacity.domain.cluster.snapshot import Snapshot
 from capacity.domain.findings import Finding
-from capacity.domain.intake.documents import (
-    ManifestError,
-    has_uid_of_manifest,
-)
+from capacity.domain.intake.documents import ManifestError, has_uid_of_manifest
 from capacity.domain.intake.programs import Programs, as_workload
 from capacity.domain.intake.slimming import slim_event
 from capacity.domain.objects import codec, kinds

@@ -38,7 +38,7 @@ _COMMON: dict[tuple[str, str], tuple[TypeMeta, Kind[KubeObject]]] = {
     (stated := TypeMeta(each.api_version(), each.name)): (stated, each)
     for each in (kinds.NODE, kinds.POD, kinds.CLAIM, kinds.VOLUME, *kinds.WORKLOADS)
 }
-# A loop that only reads, or only adds, stays in the processor's caches. That saves a tenth of the time.
+# A loop that only reads, or only adds, stays in the processor's caches.
 _AT_ONCE = 200
 
 

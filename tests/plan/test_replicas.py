@@ -11,7 +11,7 @@ from capacity.domain.objects import codec, kinds
 from capacity.kube.reading import read_object
 from capacity.plan import loading, records
 from capacity.plan.entries import FORMAT, FORMAT_VERSION
-from capacity.plan.loading import load_dump
+from capacity.plan.loading import load, load_dump
 from capacity.plan.reading import Reader
 from capacity.plan.records import as_sealed_list, is_sealed, shortened
 from capacity.plan.stored import Stored
@@ -89,6 +89,7 @@ def contents(pods):
 
 def contents_of(found):
     snapshot = found.snapshot
+    assert sum(each.count for each in snapshot.pods.groups()) == len(snapshot.pods)
     on_nodes = [snapshot.pods_on(each) for each in "abc"]
     counts = snapshot.occupancy.used, snapshot.occupancy.pods, snapshot.owner_kinds, found.objects
     return {each.uid: each for each in snapshot.all(kinds.POD)}, on_nodes, snapshot.pending_pods, counts
@@ -116,7 +117,9 @@ def sealed(items):
     return b"".join(as_sealed_list(json.dumps(each).encode() for each in (head, *items)))
 
 
-def test_pods_in_bulk_equal_the_same_pods_one_by_one(monkeypatch):
+@pytest.mark.parametrize("at_once", [2, 200])
+def test_pods_in_bulk_equal_the_same_pods_one_by_one(monkeypatch, at_once):
+    monkeypatch.setattr("capacity.plan.stored._AT_ONCE", at_once)
     clusters = odd_clusters()
     in_bulk = [*map(contents, clusters)]
     monkeypatch.setattr(loading, "runs_in", iter)
@@ -175,6 +178,14 @@ def test_a_sealed_dump_gives_the_pods_that_it_gives_without_its_seal():
             each["metadata"].setdefault("namespace", "default")
         dump = sealed(as_dumped(pods))
         assert contents_of(load_dump("dump", dump)) == contents_of(load_dump("dump", dump + b"\n"))
+
+
+def test_a_dump_that_is_written_again_after_it_was_loaded_changes_no_pod(tmp_path):
+    dump = sealed(as_dumped([stored(number) for number in range(3)]))
+    (path := tmp_path / "dump.json").write_bytes(dump)
+    found = load([str(path)])
+    path.write_bytes(dump.replace(b"2026", b"2030"))
+    assert contents_of(found) == contents_of(load_dump("dump", dump))
 
 
 @pytest.mark.parametrize("count", [1, 3])
