@@ -147,7 +147,7 @@ def plan(
 ) -> None:
     """Check whether a change, a peak or a drain would fit, from manifests or a dump."""
     # Nearly all that is made stays. Collecting would walk it again and again, and once more at the end.
-    gc.set_threshold(500_000)
+    gc.set_threshold(100_000 if each_failure else 500_000)  # Only that search leaves much garbage.
     atexit.register(gc.freeze)
 
     from capacity.domain.cluster.machines import Supply
