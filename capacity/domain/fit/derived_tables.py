@@ -8,7 +8,7 @@ import numpy as np
 
 from capacity.domain.fit.demand import NodeRules
 from capacity.domain.fit.domains import Counts, Domains, Mask, inhabited
-from capacity.domain.fit.nodes import CORDON, NodeTable
+from capacity.domain.fit.nodes import CORDON, NodeTable, kept
 from capacity.domain.fit.occupancy import Occupancy
 from capacity.domain.fit.taints import tolerates
 from capacity.domain.objects.cluster import Node
@@ -20,11 +20,11 @@ def updated_table(earlier: NodeTable, nodes: Iterable[Node]) -> NodeTable:
     table, known = NodeTable(nodes), {*map(id, earlier.nodes)}
     both = JoinedTable(earlier, NodeTable(each for each in table.nodes if id(each) not in known))
     order = np.fromiter(map(both.index.__getitem__, table.names), np.int64)
-    for resource in [*earlier.allocatable.known]:  # Other threads may be using it.
-        table.allocatable.known[resource] = both.allocatable(resource)[order]
-    for key in [*earlier.domains.known]:
+    for resource in [*earlier.known["allocatable"]]:  # Other threads may be using it.
+        table.known["allocatable"][resource] = both.allocatable(resource)[order]
+    for key in [*earlier.known["domains"]]:
         domains = both.domains(key)
-        table.domains.known[key] = _in_order_of_appearance(domains.values, domains.of_node[order])
+        table.known["domains"][key] = _in_order_of_appearance(domains.values, domains.of_node[order])
     return table
 
 
@@ -50,16 +50,20 @@ class JoinedTable(NodeTable):
     def _uncordoned(self) -> Mask:
         return np.concatenate([each._uncordoned for each in self._parts])
 
-    def _allocatable(self, resource: str) -> Counts:
+    @kept
+    def allocatable(self, resource: str) -> Counts:
         return np.concatenate([each.allocatable(resource) for each in self._parts])
 
-    def _tolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
+    @kept
+    def tolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
         return np.concatenate([each.tolerated(tolerations) for each in self._parts])
 
-    def _matching(self, rules: NodeRules) -> Mask:
+    @kept
+    def matching(self, rules: NodeRules) -> Mask:
         return np.concatenate([each.matching(rules) for each in self._parts])
 
-    def _domains(self, key: str) -> Domains:
+    @kept
+    def domains(self, key: str) -> Domains:
         (first, second), known = (each.domains(key) for each in self._parts), self._parts[0]._domain_ids(key)
         new = {value: at for at, value in enumerate((v for v in second.values if v not in known), len(known))}
         nameless = len(known) + len(new)
@@ -74,7 +78,7 @@ class MaskedTable(NodeTable):
     def __init__(self, whole: NodeTable, absent: Iterable[str], cordoned: Iterable[str] = ()) -> None:
         super().__init__(())
         self.nodes, self.names, self.index = whole.nodes, whole.names, whole.index
-        self.allocatable, self._used_by = whole.allocatable, whole._used_by
+        self.known["allocatable"], self._used_by = whole.known["allocatable"], whole._used_by
         self._whole, self._present, self._open = whole, ~whole.named(absent), ~whole.named(cordoned)
 
     @cached_property
@@ -85,13 +89,16 @@ class MaskedTable(NodeTable):
     def _hashes(self) -> tuple[Counts, Counts]:
         return self._whole._hashes
 
-    def _tolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
+    @kept
+    def tolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
         return self._whole.tolerated(tolerations) & (self._open | tolerates(tolerations, CORDON))
 
-    def _matching(self, rules: NodeRules) -> Mask:
+    @kept
+    def matching(self, rules: NodeRules) -> Mask:
         return self._whole.matching(rules) & self._present
 
-    def _domains(self, key: str) -> Domains:
+    @kept
+    def domains(self, key: str) -> Domains:
         whole = self._whole.domains(key)
         # An absent node is in no domain.
         return inhabited(whole.values, np.where(self._present, whole.of_node, len(whole.values)))
@@ -103,8 +110,8 @@ class ReducedTable(NodeTable):
     def __init__(self, whole: NodeTable, lost: Iterable[str]) -> None:
         super().__init__(())
         self._whole, self.kept = whole, ~whole.named(lost)
-        kept = self.kept.tolist()
-        self.nodes, self.names = [*compress(whole.nodes, kept)], [*compress(whole.names, kept)]
+        stays = self.kept.tolist()
+        self.nodes, self.names = [*compress(whole.nodes, stays)], [*compress(whole.names, stays)]
         self.index = dict(zip(self.names, range(len(self.names)), strict=True))
 
     def used_by(self, pods: Occupancy) -> dict[str, Counts]:
@@ -121,15 +128,19 @@ class ReducedTable(NodeTable):
         hashes = self._whole._hashes[0][self.kept]
         return hashes, np.argsort(hashes, kind="stable")
 
-    def _allocatable(self, resource: str) -> Counts:
+    @kept
+    def allocatable(self, resource: str) -> Counts:
         return self._whole.allocatable(resource)[self.kept]
 
-    def _tolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
+    @kept
+    def tolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
         return self._whole.tolerated(tolerations)[self.kept]
 
-    def _matching(self, rules: NodeRules) -> Mask:
+    @kept
+    def matching(self, rules: NodeRules) -> Mask:
         return self._whole.matching(rules)[self.kept]
 
-    def _domains(self, key: str) -> Domains:
+    @kept
+    def domains(self, key: str) -> Domains:
         whole = self._whole.domains(key)
         return inhabited(whole.values, whole.of_node[self.kept])

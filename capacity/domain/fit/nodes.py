@@ -1,10 +1,11 @@
 """The nodes as arrays, in name order. A table never changes, so it keeps its masks."""
 
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import repeat
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 from zlib import crc32
 
@@ -19,6 +20,8 @@ from capacity.domain.objects.pods import Toleration
 from capacity.domain.objects.selectors import Requirement, Selector
 
 T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+Table = TypeVar("Table", bound="NodeTable")
 
 # A node's count stays below this, so that sums and ranks of counts stay inside int64.
 MOST_PER_NODE = 2**31
@@ -37,17 +40,22 @@ class SpreadScope(NamedTuple):
     tolerations: tuple[Toleration, ...] | None
 
 
-class _Cache(Generic[T]):
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute = compute
-        self.known: dict[Hashable, T] = {}
+def kept(compute: Callable[[Table, K], T]) -> Callable[[Table, K], T]:
+    """Has a table keep a method's answers, which callers share and must not change.
 
-    def __call__(self, key: Hashable) -> T:
-        if (value := self.known.get(key)) is None:
-            if len(self.known) >= _MOST_CACHED:
-                self.known.clear()
-            value = self.known[key] = self._compute(key)
+    `functools.cache` would tie the table into a cycle, and it would linger until a full collection.
+    """
+    name = compute.__name__
+
+    def answer(table: Table, key: K) -> T:
+        known: dict[K, T] = table.known[name]
+        if (value := known.get(key)) is None:
+            if len(known) >= _MOST_CACHED:
+                known.clear()
+            value = known[key] = compute(table, key)
         return value
+
+    return answer
 
 
 class NodeTable:
@@ -55,20 +63,8 @@ class NodeTable:
         self.nodes = sorted(nodes, key=lambda node: node.name)
         self.names = [node.name for node in self.nodes]
         self.index = {name: position for position, name in enumerate(self.names)}
-        # Callers share what these return, and must not change it.
-        self.allocatable = _Cache(self._allocatable)
-        self._smallest = _Cache(lambda resource: int(self.allocatable(resource).min(initial=_ABSURD)))
-        self.domains = _Cache(self._domains)
-        self.matching = _Cache(self._matching)
-        self.tolerated = _Cache(self._tolerated)
-        self._domain_ids = _Cache(
-            lambda key: {value: at for at, value in enumerate(self.domains(key).values)}
-        )
-        self._suitable = _Cache(self._find_suitable)
+        self.known: dict[str, dict[Any, Any]] = defaultdict(dict)  # By the name of a `kept` method.
         self._used_by: WeakKeyDictionary[Occupancy, dict[str, Counts]] = WeakKeyDictionary()
-        self._rings = _Cache(self._ring)
-        self._suitable_per_domain = _Cache(self._count_suitable)
-        self.spread_over = _Cache(self._spread_over)
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -172,11 +168,21 @@ class NodeTable:
         of_node = [ids.setdefault(node.spec.taints, len(ids)) for node in self.nodes]
         return list(ids), np.array(of_node, np.int64)
 
-    def _find_suitable(self, asked: tuple[NodeRules, tuple[Toleration, ...]]) -> Mask:
+    @kept
+    def _smallest(self, resource: str) -> int:
+        return int(self.allocatable(resource).min(initial=_ABSURD))
+
+    @kept
+    def _domain_ids(self, key: str) -> dict[str, int]:
+        return {value: at for at, value in enumerate(self.domains(key).values)}
+
+    @kept
+    def _suitable(self, asked: tuple[NodeRules, tuple[Toleration, ...]]) -> Mask:
         rules, tolerations = asked
         return self.matching(rules) & self.tolerated(tolerations) & self.schedulable(tolerations)
 
-    def _ring(self, asked: tuple[NodeRules, tuple[Toleration, ...]]) -> tuple[Sequence[int], list[str]]:
+    @kept
+    def _rings(self, asked: tuple[NodeRules, tuple[Toleration, ...]]) -> tuple[Sequence[int], list[str]]:
         hashes, order = self._hashes
         positions = order[self._suitable(asked)[order]]
         return hashes[positions].data, [*map(self.names.__getitem__, positions.tolist())]
@@ -187,10 +193,12 @@ class NodeTable:
         hashes = np.array([crc32(name.encode()) for name in self.names], np.int64)
         return hashes, np.argsort(hashes, kind="stable")
 
-    def _count_suitable(self, asked: tuple[NodeRules, tuple[Toleration, ...], str]) -> list[int]:
+    @kept
+    def _suitable_per_domain(self, asked: tuple[NodeRules, tuple[Toleration, ...], str]) -> list[int]:
         return self.domains(asked[2]).nodes_in_each(self._suitable(asked[:2])).tolist()
 
-    def _spread_over(self, scope: SpreadScope) -> tuple[Mask, Mask]:
+    @kept
+    def spread_over(self, scope: SpreadScope) -> tuple[Mask, Mask]:
         """The nodes whose pods count towards a spread rule, and the domains that have such a node."""
         counted = self.everywhere()
         for key in scope.all_keys:
@@ -201,18 +209,21 @@ class NodeTable:
             counted &= self.tolerated(scope.tolerations)
         return counted, self.domains(scope.key).nodes_in_each(counted) > 0
 
-    def _allocatable(self, resource: str) -> Counts:
+    @kept
+    def allocatable(self, resource: str) -> Counts:
         amounts = [each.milli if (each := node.allocatable.get(resource)) else 0 for node in self.nodes]
         units = {milli: scheduler_units(resource, milli) for milli in {*amounts}}
         return np.fromiter(map(units.__getitem__, amounts), np.int64)
 
-    def _domains(self, key: str) -> Domains:
+    @kept
+    def domains(self, key: str) -> Domains:
         labels = [node.metadata.labels.get(key) for node in self.nodes]
         values = [value for value in dict.fromkeys(labels) if value is not None]
         ids = dict(zip([*values, None], range(len(values) + 1), strict=True))
         return Domains(values, np.fromiter(map(ids.__getitem__, labels), np.int64))
 
-    def _tolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
+    @kept
+    def tolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
         taint_sets, of_node = self._taint_sets
         accepted = [
             all(taint.effect == "PreferNoSchedule" or tolerates(tolerations, taint) for taint in taints)
@@ -220,7 +231,8 @@ class NodeTable:
         ]
         return np.array(accepted, np.bool_)[of_node]
 
-    def _matching(self, rules: NodeRules) -> Mask:
+    @kept
+    def matching(self, rules: NodeRules) -> Mask:
         mask = self._selected(rules.selector)
         if rules.any_of is not None:
             in_any = ~self.everywhere()

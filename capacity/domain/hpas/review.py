@@ -130,7 +130,8 @@ def review_hpa(
         require_readable(kinds.POD, "", hpa.namespace, snapshot)
         review.selection = selection = select(target, pods, snapshot, now)
     except NotReadyError as error:
-        review.target_error = error
+        # The traceback would hold every frame's samples, in a cycle with this review.
+        review.target_error = error.with_traceback(None)
         return review
 
     metrics, selected = metrics_of(hpa), [pod.name for pod in selection.by_label]
