@@ -1,6 +1,7 @@
 """Asks for each metric once a period, as the HPA controller does, and waits for none."""
 
 import time
+import zlib
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -33,14 +34,14 @@ Queries = Mapping[tuple[str, int], Query]  # One namespace's, by HPA name and me
 
 
 class _Usage(NamedTuple):
-    """A namespace's samples. They wait for their review as JSON, which takes a fifth of the memory."""
+    """A namespace's samples. They wait for their review as compressed JSON, to save memory."""
 
-    pods: bytes = b"{}"
+    pods: bytes = zlib.compress(b"{}")
     unavailable: str = ""
 
     @classmethod
     def of(cls, pods: Mapping[str, PodMetrics], unavailable: str) -> "_Usage":
-        return cls(codec.encode_unsorted(pods), unavailable)
+        return cls(zlib.compress(codec.encode_unsorted(pods), level=1), unavailable)
 
 
 @dataclass
@@ -101,7 +102,8 @@ class Poller:
             for key, each in queries.items()
             if each.metric
         }
-        return Readings(codec.decode(usage.pods, dict[str, PodMetrics]), usage.unavailable, others)
+        pods = codec.decode(zlib.decompress(usage.pods), dict[str, PodMetrics])
+        return Readings(pods, usage.unavailable, others)
 
     def _start(self, query: Query, poll: _Poll) -> None:
         def ask() -> tuple[float, object]:

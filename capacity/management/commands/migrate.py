@@ -7,7 +7,6 @@ from django.core.management.commands import migrate
 from django.db import OperationalError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
-from psycopg.errors import DeadlockDetected, LockNotAvailable
 
 from capacity.store.connections import once_database_answers
 
@@ -51,6 +50,8 @@ class Command(migrate.Command):
 
 def _lock_tables(connection: BaseDatabaseWrapper) -> None:
     """Lock all tables or none. One by one, they would deadlock with a request of the release before."""
+    from psycopg.errors import DeadlockDetected, LockNotAvailable  # On SQLite it would waste 9 MB.
+
     executor = MigrationExecutor(connection)
     tables = map(connection.ops.quote_name, connection.introspection.django_table_names(only_existing=True))
     if not (executor.migration_plan(executor.loader.graph.leaf_nodes()) and (names := ", ".join(tables))):
