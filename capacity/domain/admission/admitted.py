@@ -40,7 +40,8 @@ def admit(template: Template, namespace: str, snapshot: Snapshot, like: Pod | No
         unchecked.append(Unchecked(Topic.RUNTIME_CLASS, spec.runtime_class_name, words))
 
     added: tuple[Toleration, ...] = ()
-    if (resources := devices.kept_off_nodes(spec, snapshot)) and (
+    untolerated = devices.untolerated(spec)
+    if (resources := devices.kept_off_nodes(spec, untolerated, snapshot)) and (
         is_on := devices.adds_tolerations(snapshot)
     ) is not False:
         added = tuple(map(devices.toleration_for, resources))
@@ -50,7 +51,7 @@ def admit(template: Template, namespace: str, snapshot: Snapshot, like: Pod | No
                 f"runs {devices.PLUGIN}"
             )
             unchecked.append(Unchecked(Topic.TOLERATION, added, words))
-    is_local = mutation.is_local and not devices.untolerated(spec)
+    is_local = mutation.is_local and not untolerated
     if may_ask_for_devices(spec, snapshot):
         demand = demand_of_spec(namespace, {}, spec)
         for words in unverified_devices(demand, snapshot):

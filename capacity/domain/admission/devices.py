@@ -31,9 +31,9 @@ def untolerated(spec: PodSpec) -> list[str]:
     return [each for each in asked if toleration_for(each) not in spec.tolerations]
 
 
-def kept_off_nodes(spec: PodSpec, snapshot: Snapshot) -> list[str]:
-    """List the untolerated resources whose taint is on today's nodes, or on those of a pool at zero."""
-    if not (resources := untolerated(spec)):
+def kept_off_nodes(spec: PodSpec, resources: list[str], snapshot: Snapshot) -> list[str]:
+    """Pick the untolerated resources whose taint is on today's nodes, or on those of a pool at zero."""
+    if not resources:
         return []
     taints = snapshot.node_table.taints.union(
         *(each.spec.template.spec.taints for each in snapshot.all(kinds.NODE_POOL)),

@@ -128,10 +128,10 @@ def _seen_of_todays_nodes(batches: Sequence[Batch], forecast: Forecast) -> objec
     for at, layer in enumerate(around.layers):
         for demand in demands:
             for term in demand.terms:
-                selected = (each for each in layer.candidates_for(term) if around.selects(term, each))
-                seen |= {(at, each): dict(layer.pods[each]) for each in selected if (at, each) not in seen}
-            for term in layer.repellers_for(demand.identity):
-                if (at, term) not in seen and around.selects(term, demand.identity):
+                selected = layer.selected_by(term, around.namespace_labels)
+                seen |= {(at, each): dict(nodes) for each, nodes in selected if (at, each) not in seen}
+            for term in layer.repellers_of(demand.identity, around.namespace_labels):
+                if (at, term) not in seen:
                     seen[at, term] = dict(layer.repellers[term])
             for port in demand.ports:
                 seen[at, port] = [*map(dict, layer.clashing_with(port))]

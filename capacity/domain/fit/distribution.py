@@ -3,9 +3,8 @@
 `room` is how many pods a node's resources hold, and `capacity` how many it may take.
 """
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from capacity.domain.fit.domains import Counts, Domains, Mask
 from capacity.domain.fit.spread import Skew

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct
 
 from capacity.domain.causes import Cause, CauseCode
 from capacity.domain.fit.checks import Check, Rule
@@ -33,8 +34,7 @@ _FEW = 48  # For pods on up to so many nodes, a loop is quicker than numpy.
 _ANY_VOLUMES, _ANY_DEVICES = VolumeFit(), DeviceFit()
 
 
-@dataclass
-class Filters:
+class Filters(Struct):
     """Every rule but resources, which the scheduler checks after `ports` and before `volumes`."""
 
     obstacle: Cause | None  # Why the scheduler looks at no node.
@@ -113,6 +113,13 @@ class Surroundings:
     def selects(self, term: Term, identity: Identity) -> bool:
         return term.selects(identity, self.namespace_labels)
 
+    def repellers_of(self, identity: Identity, *more: Occupancy) -> set[Term]:
+        """The anti-affinity terms that select such a pod, of its own pods and of `more`."""
+        found: set[Term] = set()
+        for layer in self.layers + more:
+            found.update(layer.repellers_of(identity, self.namespace_labels))
+        return found
+
     def _of_nodes(self, demand: Demand) -> list[Check]:
         """The checks that no other pod has a say in. Most pods have those of the last one."""
         nodes, rules, tolerations = asked = self.nodes, demand.node_rules, demand.tolerations
@@ -166,12 +173,7 @@ class Surroundings:
         return [Check(AFFINITY, *each) for each in zip(near, keys, strict=True)], is_first
 
     def _repelled(self, identity: Identity) -> list[Check]:
-        terms = set().union(*[layer.repellers_for(identity) for layer in self.layers if layer.repellers])
-        checks = [
-            self._apart(REPELLED, each, self.repelling(each))
-            for each in terms
-            if self.selects(each, identity)
-        ]
+        checks = [self._apart(REPELLED, each, self.repelling(each)) for each in self.repellers_of(identity)]
         if len(checks) > 1:  # A cause names the first that binds, and a set has no order.
             checks.sort(key=lambda each: (each.key, each.passes.tobytes()))
         return checks

@@ -33,6 +33,7 @@ class Occupancy:
         self._repelling_keys: set[str] = set()  # Those that it has, or once had.
         # By what a term selects, whatever its topology. It lasts until a kind of pod comes or goes.
         self._selected: dict[object, list[tuple[Identity, PerNode]]] = {}
+        self._selecting: dict[Identity, list[Term]] = {}  # This also ends when a term comes or goes.
 
     def add(self, demand: Demand, nodes: Mapping[str, int]) -> None:
         """Count this many pods on each node. A negative number takes them off."""
@@ -57,6 +58,7 @@ class Occupancy:
         was_present = identity in self.pods
         if (present := _tally(self.pods, identity, nodes)) != was_present:
             self._selected.clear()
+            self._selecting.clear()
             self._pods_by_namespace.mark(identity.namespace, identity, present)
             for label in identity.labels if self._indexed_keys else ():
                 if label[0] in self._indexed_keys:
@@ -66,6 +68,7 @@ class Occupancy:
         was_present = term in self.repellers
         if (present := _tally(self.repellers, term, nodes)) == was_present:
             return
+        self._selecting.clear()
         for label in next(iter(required_labels(term.selector)), [None]):
             self._repellers_by_label.mark(label, term, present)
             self._repelling_keys.update(label[:1] if label else ())
@@ -84,13 +87,13 @@ class Occupancy:
     ) -> Sequence[tuple[Identity, PerNode]]:
         selection = term.selector, term.namespaces, term.namespace_selector
         if (found := self._selected.get(selection)) is None:
-            candidates = self.candidates_for(term)
+            candidates = self._candidates_for(term)
             found = [(each, self.pods[each]) for each in candidates if term.selects(each, namespace_labels)]
             if term.names_its_namespaces:  # Otherwise it depends on their labels too.
                 self._selected[selection] = found
         return found
 
-    def candidates_for(self, term: Term) -> Iterable[Identity]:
+    def _candidates_for(self, term: Term) -> Iterable[Identity]:
         """A short list that holds every pod that the term selects."""
         options = []
         for labels in required_labels(term.selector):
@@ -108,10 +111,20 @@ class Occupancy:
         narrowest = min(options, key=lambda groups: sum(map(len, groups)))
         return [identity for group in narrowest for identity in group]
 
-    def repellers_for(self, identity: Identity) -> set[Term]:
-        """A short list that holds every anti-affinity term that selects the pod."""
-        keys = self._repelling_keys
-        return self._repellers_by_label.union([None, *[each for each in identity.labels if each[0] in keys]])
+    def repellers_of(
+        self, identity: Identity, namespace_labels: Mapping[str, Mapping[str, str]]
+    ) -> Sequence[Term]:
+        """The anti-affinity terms that select the pod."""
+        if not self.repellers:
+            return ()
+        if (found := self._selecting.get(identity)) is None:
+            labels = [each for each in identity.labels if each[0] in self._repelling_keys]
+            if not (candidates := self._repellers_by_label.union([None, *labels])):
+                return ()
+            found = [each for each in candidates if each.selects(identity, namespace_labels)]
+            if all(each.names_its_namespaces for each in candidates):
+                self._selecting[identity] = found
+        return found
 
     def _index(self, key: str) -> None:
         for identity in self.pods:

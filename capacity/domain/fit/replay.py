@@ -166,10 +166,10 @@ class Replay:
         is_touched = bool(self._nodes) and (looked_at is None or not self._nodes.isdisjoint(looked_at))
         if is_touched and (demand.ports or not (sample and self._holds_as_many(demand, sample, beside))):
             return False
-        identity, selects = demand.identity, self.room.surroundings.selects
-        if any(selects(term, identity) for term in self._pods.repellers_for(identity)):
+        labels = self.room.surroundings.namespace_labels
+        if self._pods.repellers_of(demand.identity, labels):
             return False
-        return not any(selects(term, pod) for term in demand.terms for pod in self._pods.candidates_for(term))
+        return not any(self._pods.selected_by(term, labels) for term in demand.terms)
 
     def _is_same_sample(self, demand: Demand, sample: Deal) -> bool:
         """Whether the changes to nodes leave a step the nodes that it had, under the rules that it had."""

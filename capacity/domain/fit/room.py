@@ -117,9 +117,8 @@ class Room:
 
     def looks_past_its_node(self, demand: Demand) -> bool:
         """Whether the pods on other nodes have a say in where such a pod may go."""
-        around, identity = self.surroundings, demand.identity
-        repellers = (term for layer in around.layers for term in layer.repellers_for(identity))
-        apart = (*demand.anti_affinity, *(term for term in repellers if around.selects(term, identity)))
+        around = self.surroundings
+        apart = (*demand.anti_affinity, *around.repellers_of(demand.identity))
         has_claims = demand.claims or around.asks_for_devices(demand)
         return bool(demand.affinity or demand.spreads or has_claims) or any(
             term.topology_key != HOSTNAME_LABEL for term in apart

@@ -1,16 +1,15 @@
 """One topology spread constraint, with the pods that count towards it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from capacity.domain.fit.demand import Spread
 from capacity.domain.fit.domains import Counts, Domains, Mask
 
 
-@dataclass
-class Skew:
+class Skew(Struct):
     rule: Spread
     domains: Domains
     pods: Counts  # In each domain.

@@ -51,7 +51,8 @@ class Metadata(Slim):
     @property
     def likely_controller(self) -> OwnerReference | None:
         """Find the controller, or else the first owner: manifests written by hand seldom mark theirs."""
-        return self.controller or next(iter(self.owner_references), None)
+        owners = self.owner_references
+        return (len(owners) > 1 and self.controller) or (owners[0] if owners else None)
 
 
 class KubeObject(Slim):

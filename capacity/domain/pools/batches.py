@@ -133,12 +133,11 @@ def _by_shape(batches: Sequence[Batch], room: Room, holders: Holders) -> Iterabl
     coming, around = Occupancy(), room.surroundings
     for term in {term for each in batches for term in each.demand.anti_affinity}:
         coming.add_repellers(term, {"": 1})
-    layers = [each for each in (*around.layers, holders.occupancy, coming) if each.repellers]
+    held = holders.occupancy
     shapes: dict[object, list[Batch]] = defaultdict(list)
     for batch in batches:
         spec, demand = batch.spec, batch.demand
-        repellers = (term for layer in layers for term in layer.repellers_for(demand.identity))
-        is_seen = demand.terms or any(around.selects(term, demand.identity) for term in repellers)
+        is_seen = demand.terms or around.repellers_of(demand.identity, held, coming)
         shape = spec.priority, spec.preemption_policy, demand.shape
         shapes[shape if batch.first and not is_seen else id(batch)].append(batch)
     return shapes.values()

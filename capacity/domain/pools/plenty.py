@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capacity.domain.fit.demand import Demand, NodeRules, Term, relaxations
+from capacity.domain.fit.demand import NodeRules, Term, relaxations
 from capacity.domain.fit.domains import Mask
 from capacity.domain.fit.filters import Surroundings
 from capacity.domain.fit.occupancy import Occupancy
@@ -124,18 +124,15 @@ class _Crowds:
         if is_tied or wish.obstacle or batch.is_daemon or around.asks_for_devices(wish) or why_ignored(batch):
             return None
         own = {*wish.anti_affinity}
-        imposed = {term for layer in (*around.layers, self._coming) for term in self._repelling(layer, wish)}
+        imposed = around.repellers_of(wish.identity, self._coming)
         if any(each.topology_key != HOSTNAME_LABEL for each in own | imposed):
             return None
         own.update(each.term for each in wish.spreads if each.term.topology_key == HOSTNAME_LABEL)
-        if self._repelling(self._daemons, wish) or any(self._selected(self._daemons, each) for each in own):
+        by_daemons = self._daemons.repellers_of(wish.identity, around.namespace_labels)
+        if by_daemons or any(self._selected(self._daemons, each) for each in own):
             return None
         repelling = sum(self._coming.repellers.get(each, {}).get(_ANYWHERE, 0) for each in imposed - own)
         return repelling + sum(self._selected(self._coming, each) for each in own)
-
-    def _repelling(self, pods: Occupancy, demand: Demand) -> list[Term]:
-        terms = pods.repellers_for(demand.identity) if pods.repellers else ()
-        return [each for each in terms if self.around.selects(each, demand.identity)]
 
     def _selected(self, pods: Occupancy, term: Term) -> int:
         return sum(nodes[_ANYWHERE] for _, nodes in pods.selected_by(term, self.around.namespace_labels))

@@ -108,9 +108,9 @@ class Topology:
         """The rules that come from its host ports, and from other pods' anti-affinity."""
         for port in demand.ports:
             yield self._with(Apart(None, True), self.claimed.clashing_with(port))
-        layers = (*self._growth.room.surroundings.layers, self._growth.pods, self.claimed)
-        for term in {term for layer in layers for term in layer.repellers_for(demand.identity)}:
-            if term not in demand.anti_affinity and self._selects(term, demand.identity):
+        around = self._growth.room.surroundings
+        for term in around.repellers_of(demand.identity, self._growth.pods, self.claimed):
+            if term not in demand.anti_affinity:
                 rule = Apart(self._domains(term), False)
                 self._add_repellers(rule, term)
                 yield rule
