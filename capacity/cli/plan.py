@@ -67,9 +67,9 @@ def _as_json(document: object) -> bytes:
 
     # Python is far slower, but it alone escapes what a terminal might act on, and half a surrogate pair.
     with suppress(UnicodeError):
-        if (compact := msgspec.json.encode(document)).isascii():
+        if (compact := msgspec.json.encode(document, enc_hook=str)).isascii():
             return msgspec.json.format(compact, indent=2)
-    return json.dumps(document, indent=2).encode()
+    return json.dumps(msgspec.to_builtins(document, enc_hook=str), indent=2).encode()
 
 
 @headroom.command(cls=_TakesGlobs)

@@ -5,6 +5,8 @@ from datetime import datetime
 from enum import IntEnum
 from typing import Any
 
+from msgspec.structs import asdict
+
 from capacity.domain.buffers.report import report_buffer
 from capacity.domain.buffers.result import FAILING_STATES
 from capacity.domain.failures.result import Failures, FailureState, Survival
@@ -80,13 +82,14 @@ class Plan:
         return Check.UNVERIFIED if is_open else Check.PASSES
 
     def to_document(self) -> dict[str, Any]:
+        """Its reports stay structs, which `msgspec` encodes faster than their dicts."""
         document: dict[str, Any] = {"buffers": self.buffers, "hpas": self.hpas, "findings": self.findings}
         if self.pods or self.pending:  # An input with no pods does not show that none waits.
-            document["pending"] = as_document(self.pending)
+            document["pending"] = self.pending
         if self.what_if:
-            document["what_if"] = as_document(self.what_if)
+            document["what_if"] = self.what_if
             if self.what_if.drain:
-                document["drain"] = document["what_if"]["drain"]
+                document["drain"] = self.what_if.drain
         if self.failures:
             document["failures"] = [*map(_without_cluster, self.failures.rows)]
             document["survival"] = {
@@ -94,7 +97,7 @@ class Plan:
                 **as_document(self.failures.survival),
             }
         if self.change:
-            document["change"] = as_document(self.change) | {"new_findings": self.new_findings}
+            document["change"] = asdict(self.change) | {"new_findings": self.new_findings}
         return document
 
 

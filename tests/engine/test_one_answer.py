@@ -7,6 +7,7 @@ import pytest
 from django.utils import timezone
 
 from capacity.buffers.controller import reconcile
+from capacity.domain.reports import as_document
 from capacity.models import Buffer, Finding
 from capacity.plan.deciding import base_of, decide
 from capacity.plan.loading import load
@@ -36,7 +37,7 @@ def plan(tmp_path):
         if change:
             loaded.snapshot.edited.clear()
             base, loaded = base_of(loaded, now), load([str(tmp_path / "change")], base=loaded)
-        return decide(loaded, now, base=base).to_document()
+        return as_document(decide(loaded, now, base=base).to_document())
 
     return decided
 

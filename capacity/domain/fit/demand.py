@@ -90,8 +90,8 @@ class NodeRules(_Key, frozen=True):
 
     @property
     def label_keys(self) -> set[str]:
-        selectors = self.selector, *(term.labels for term in self.any_of or ())
-        return {each.key for selector in selectors for each in selector}
+        keys = {each.key for each in self.selector}
+        return keys.union(each.key for term in self.any_of for each in term.labels) if self.any_of else keys
 
     def allows(self, key: str, value: str) -> bool:
         """Whether what they ask of this one label lets it have this value."""

@@ -78,6 +78,9 @@ class Surroundings:
     def volume_fit(self, demand: Demand) -> VolumeFit:
         return self.volumes.fit(demand.claims) if demand.claims and self.volumes else _ANY_VOLUMES
 
+    def volume_obstacle(self, demand: Demand) -> Cause | None:
+        return self.volumes.obstacle(demand.claims) if demand.claims and self.volumes else None
+
     def asks_for_devices(self, demand: Demand) -> bool:
         return self.devices is not None and self.devices.are_asked_by(demand)
 

@@ -49,10 +49,15 @@ class Volumes:
     nodes: NodeTable
     layers: tuple[Occupancy, ...]
 
+    def obstacle(self, claims: Claims) -> Cause | None:
+        """Why no node would do for these claims."""
+        flaws = [flaw for claim in claims if (flaw := self.storage.need_of(claim).obstacle)]
+        return Cause(CauseCode.VOLUME, Remedy.MEND_VOLUMES, detail=min(flaws).words) if flaws else None
+
     def fit(self, claims: Claims) -> VolumeFit:
+        if obstacle := self.obstacle(claims):
+            return VolumeFit(obstacle)
         needs = {claim: self.storage.need_of(claim) for claim in claims}
-        if obstacles := [need.obstacle for need in needs.values() if need.obstacle]:
-            return VolumeFit(Cause(CauseCode.VOLUME, Remedy.MEND_VOLUMES, detail=min(obstacles).words))
         nodes, fit = self.nodes, VolumeFit()
         unused, bound, bindable, in_zone = (nodes.everywhere() for _ in range(4))
         attachable, in_stock = (np.full(len(nodes), MOST_PER_NODE, np.int64) for _ in range(2))

@@ -192,8 +192,10 @@ def spec_before_boost(pod: Pod) -> PodSpec:
 
 
 def labels_before_boost(pod: Pod) -> dict[str, str]:
-    marks = (OPEN_LABEL, STARTUP_CPU_BOOST_KEY)
-    return {key: value for key, value in pod.metadata.labels.items() if key not in marks}
+    labels = pod.metadata.labels.copy()
+    for mark in (OPEN_LABEL, STARTUP_CPU_BOOST_KEY):
+        labels.pop(mark, None)
+    return labels
 
 
 def _read(text: str | None, struct: type[codec.T]) -> codec.T | None:

@@ -34,6 +34,7 @@ def parse_milli(value: object) -> int:
     return ceil(Fraction(Decimal(number + exponent)) * times * 1000 / over)
 
 
+@lru_cache(maxsize=4096)
 def format_milli(resource: str, milli: int) -> str:
     """Spell the exact amount as the API server would store it."""
     if milli % 1000:

@@ -63,7 +63,7 @@ def from_labels(labels: Mapping[str, str]) -> Selector:
     return _from_pairs(tuple(sorted(labels.items())))
 
 
-@lru_cache(maxsize=256)  # A pod's rules mostly repeat one selector, which is then held once.
+@lru_cache(maxsize=8192)  # A workload's pods and rules repeat one selector, which is then held once.
 def _from_pairs(labels: tuple[tuple[str, str], ...]) -> Selector:
     return tuple(Requirement(key, "In", frozenset((value,))) for key, value in labels)
 

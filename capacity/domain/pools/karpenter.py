@@ -5,6 +5,7 @@ Its flags cannot be seen, so the defaults of `--preference-policy`, `--min-value
 """
 
 from collections.abc import Iterator, Mapping, Sequence, Set
+from functools import lru_cache
 from itertools import islice, product, starmap
 from operator import or_
 from typing import NamedTuple
@@ -235,9 +236,13 @@ def _is_sold(machine: MachineType, zone: str, labels: Mapping[str, str]) -> bool
 
 def why_ignored(batch: Batch) -> str:
     """Says why Karpenter does not look at these pods at all, if so."""
-    rules = batch.demand.node_rules
     if batch.spec.resource_claims:
         return "by default, Karpenter adds no node for a pod with device claims"
+    return _why_restricted(batch.demand.node_rules)
+
+
+@lru_cache(maxsize=256)
+def _why_restricted(rules: NodeRules) -> str:
     if HOSTNAME_LABEL in rules.label_keys or any(each.fields for each in rules.any_of or ()):
         return "Karpenter adds no node for a pod whose node selector or affinity names hosts"
     own = (key for key in rules.label_keys if key.startswith("karpenter.sh/"))

@@ -66,7 +66,7 @@ _KEPT_OFF = Obstacle("the pods' rules about other pods keep them off its new nod
 def obstacles_to(batch: Batch, scale_up: ScaleUp) -> list[Obstacle]:
     demand, pools = batch.demand, scale_up.pools
     around = scale_up.surroundings
-    if refusal := demand.obstacle or around.volume_fit(demand).obstacle or around.device_fit(demand).obstacle:
+    if refusal := demand.obstacle or around.volume_obstacle(demand) or around.device_fit(demand).obstacle:
         return [obstacle_of(refusal)]
     if scale_up.growth.cut_short:
         return [Obstacle("the search for nodes stopped at its limit", nearness=Nearness.UNSUITED)]

@@ -94,9 +94,7 @@ class ScaleUp:
         if self._is_group.all():
             return None
         market, around = self.market, self.surroundings
-        asking = [
-            each for each in waiting if not (why_ignored(each) or around.volume_fit(each.demand).obstacle)
-        ]
+        asking = [each for each in waiting if not (why_ignored(each) or around.volume_obstacle(each.demand))]
         while claims := Packing(market, self.growth, self.left.tolist()).pack(asking):
             added, seats = self._launch(claims)
             # Pods that it bought nothing for may still use the room that is left.
