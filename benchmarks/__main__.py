@@ -69,7 +69,7 @@ def main(
         if "deciding" in chosen:
             deciding.run(size, directory / "deciding", rounds)
         if "crowded" in chosen:
-            crowding.run(directory / "crowded", rounds)
+            crowding.run(directory / "crowded", rounds, against)
         if "failures" in chosen:
             failures.run(directory / "failures", rounds)
         if "idle" in chosen:
@@ -94,7 +94,8 @@ def main(
                     if "sync" in chosen:
                         syncing.run(full, tenth, directory / "sync", rounds)
                     if chosen & _OF_A_RUNNING_HEADROOM:
-                        running.run(full, tenth, size, directory, chosen & _OF_A_RUNNING_HEADROOM, rounds)
+                        wanted = chosen & _OF_A_RUNNING_HEADROOM
+                        running.run(full, tenth, size, directory, wanted, rounds, against)
                     if "gate" in chosen:
                         gating.on_tidy(full, size, directory / "gate", rounds, against)
                     if "placing" in chosen:

@@ -11,20 +11,22 @@ from benchmarks.seeding import Crowded, seeded_sandbox
 from capacity.local.processes import wait_until
 from sandbox.cluster import Sandbox
 from tests.support import manifests
-from tests.support.headroom import Headroom
+from tests.support.headroom import EXECUTABLE, Headroom
 
 SIZE, _FEW, _PROBES, _CHANGES_PER_SECOND = Crowded(1000), 20, 60, 20
 
 
-def run(directory: Path, rounds: int) -> None:
-    with (
-        seeded_sandbox(directory / "cluster", SIZE) as box,
-        Headroom(directory, box, allow="reconcile", env=DEFAULTS) as headroom,
-    ):
-        compare(headroom, box, rounds)
+def run(directory: Path, rounds: int, other: Path | None) -> None:
+    commands = {"Change to status": EXECUTABLE} | ({"The other release": other} if other else {})
+    with seeded_sandbox(directory / "cluster", SIZE) as box:
+        for label, command in commands.items():
+            with Headroom(
+                directory / label, box, allow="reconcile", env=DEFAULTS, executable=command
+            ) as headroom:
+                compare(headroom, box, rounds, label)
 
 
-def compare(headroom: Headroom, box: Sandbox, rounds: int) -> None:
+def compare(headroom: Headroom, box: Sandbox, rounds: int, label: str) -> None:
     def among(count: int) -> float:
         _keep_buffers(headroom, box, count)
         with churning(box, SIZE, _CHANGES_PER_SECOND):
@@ -32,7 +34,7 @@ def compare(headroom: Headroom, box: Sandbox, rounds: int) -> None:
             return 1000 * median(latency.time_resizes(headroom, box, SIZE, apps, _PROBES))
 
     sides = interleaved(rounds, lambda: among(SIZE.nodes), lambda: among(_FEW))
-    name = f"Change to status: {SIZE.nodes:,} buffers in a namespace / {_FEW}"
+    name = f"{label}: {SIZE.nodes:,} buffers in a namespace / {_FEW}"
     report_ratio(name, *sides, "ms", "at most 1.5x")
 
 

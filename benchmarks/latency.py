@@ -22,7 +22,7 @@ _PROBES, _FEW = 200, 20
 
 def to_status(
     headroom: Headroom, box: Sandbox, size: Size, label: str, apps: list[int] | None = None
-) -> float:
+) -> list[float]:
     """Times resizes in the busy cluster."""
     placeholders = bind_placeholders(box, headroom)
     with busy(box, size) as changes:
@@ -31,7 +31,7 @@ def to_status(
     report(f"Beside it, {label}", f"{rate:.0f} pod changes a second, {placeholders} placeholders")
     figures = f"median {median(seconds):.3f} s, p99 {p99(seconds):.2f} s, of {len(seconds)}"
     report(f"Change to status and API, {label}", figures, "0.15 s; p99 0.6 s")
-    return median(seconds)
+    return seconds
 
 
 def time_resizes(
@@ -65,7 +65,7 @@ def among_few(headroom: Headroom, box: Sandbox, size: Size, among_all: float) ->
     for app in size.buffered[_FEW:]:
         box.api.delete("CapacityBuffer", size.app(app), size.namespace(app))
     wait_until(lambda: len(headroom.results("buffers/")) == _FEW, "the buffers to go", 120)
-    ratio = among_all / to_status(headroom, box, size, f"{_FEW} buffers", size.buffered[:_FEW])
+    ratio = among_all / median(to_status(headroom, box, size, f"{_FEW} buffers", size.buffered[:_FEW]))
     report(f"Among {len(size.buffered):,} buffers / among {_FEW}", f"{ratio:.2f}x", "at most 2x")
 
 

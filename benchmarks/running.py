@@ -7,18 +7,19 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import requests
 from redis import Redis
 
 from benchmarks import admitting, busy, latency
-from benchmarks.measuring import DEFAULTS, interleaved, peak_megabytes, report, report_ratio, timed
+from benchmarks.measuring import DEFAULTS, interleaved, p99, peak_megabytes, report, report_ratio, timed
 from benchmarks.seeding import Size
 from capacity.local.processes import Processes, wait_until
 from capacity.local.redis_server import start_redis
 from capacity.redis import redis_key
 from sandbox.cluster import Sandbox
-from tests.support.headroom import Headroom, live_processes
+from tests.support.headroom import EXECUTABLE, Headroom, live_processes
 from tests.support.postgres import Postgres
 
 _WORKLOAD = "/workloads/{cluster}/team-000/Deployment/svc-0003/"
@@ -35,18 +36,43 @@ _WHAT_IFS = {
 _POWERS = "reconcile,inject,boost"
 
 
-def run(full: Sandbox, tenth: Sandbox, size: Size, directory: Path, parts: set[str], rounds: int) -> None:
+class _Load(NamedTuple):
+    """How one release fares in the busy cluster."""
+
+    medians: list[float]  # Of each round's seconds from a change to its status.
+    p99s: list[float]
+    megabytes: float  # The worker's peak.
+
+
+def run(
+    full: Sandbox,
+    tenth: Sandbox,
+    size: Size,
+    directory: Path,
+    parts: set[str],
+    rounds: int,
+    other: Path | None,
+) -> None:
+    """The `other` release has its rounds first, as each start takes most of a minute."""
+
+    def load_of(command: Path, label: str, **env: str) -> _Load:
+        with Headroom(
+            directory / label, full, allow=_POWERS, env=DEFAULTS | env, executable=command
+        ) as headroom:
+            wait_for_statuses(full)
+            return _under_load(headroom, full, size, label, rounds)
+
+    def on_postgres(command: Path, label: str) -> _Load:
+        with Postgres() as server:
+            return load_of(command, label, HEADROOM_DATABASE_URL=server.url)
+
     busy.prepare(full)
     if "postgres" in parts:
-        with Postgres() as server:
-            env = DEFAULTS | {"HEADROOM_DATABASE_URL": server.url}
-            with Headroom(directory / "postgres", full, allow=_POWERS, env=env) as headroom:
-                wait_for_statuses(full)
-                for _ in range(rounds):
-                    latency.to_status(headroom, full, size, "on PostgreSQL")
-                memory(headroom)
+        theirs = on_postgres(other, "the other on PostgreSQL") if other else None
+        _compare("PostgreSQL", on_postgres(EXECUTABLE, "on PostgreSQL"), theirs)
     if parts == {"postgres"}:
         return
+    theirs = load_of(other, "the other on SQLite") if other and "latency" in parts else None
     with Processes() as services:
         redis = start_redis(services)
         env = DEFAULTS | {"HEADROOM_REDIS_URL": redis, "HEADROOM_NAMESPACE": admitting.BASELINE}
@@ -57,15 +83,25 @@ def run(full: Sandbox, tenth: Sandbox, size: Size, directory: Path, parts: set[s
                     wait_for_statuses(tenth)
                     _pages(headroom, small)
             if "latency" in parts:
-                among_all = median(
-                    latency.to_status(headroom, full, size, "on SQLite") for _ in range(rounds)
-                )
+                _compare("SQLite", ours := _under_load(headroom, full, size, "on SQLite", rounds), theirs)
                 latency.to_pages(headroom, full, size)
             if "admission" in parts:
                 admitting.run(full, directory, partial(_start_relist, full, Redis.from_url(redis)))
             memory(headroom)
             if "latency" in parts:
-                latency.among_few(headroom, full, size, among_all)
+                latency.among_few(headroom, full, size, median(ours.medians))
+
+
+def _under_load(headroom: Headroom, box: Sandbox, size: Size, label: str, rounds: int) -> _Load:
+    seconds = [latency.to_status(headroom, box, size, label) for _ in range(rounds)]
+    return _Load([*map(median, seconds)], [*map(p99, seconds)], memory(headroom))
+
+
+def _compare(database: str, ours: _Load, theirs: _Load | None) -> None:
+    if theirs:
+        report_ratio(f"Change to status on {database}: median", ours.medians, theirs.medians, "s", "0.15 s")
+        report_ratio(f"Change to status on {database}: p99", ours.p99s, theirs.p99s, "s", "0.6 s")
+        report_ratio(f"The worker's peak on {database}", [ours.megabytes], [theirs.megabytes], "MB", "300 MB")
 
 
 def query(headroom: Headroom, sql: str) -> float:
@@ -114,8 +150,8 @@ def _start_relist(box: Sandbox, redis: Redis) -> None:
     wait_until(lambda: float(redis.get(key)), "the relist to begin", 60)
 
 
-def memory(headroom: Headroom) -> None:
-    """A child of the worker begins with the worker's memory, which the two share."""
+def memory(headroom: Headroom) -> float:
+    """Report each process's peak, and return the worker's. Its child begins with that, and shares it."""
     peaks: dict[str, float] = {}
     parents, workers = live_processes(), headroom.pids_of("worker")
     for pid in headroom.descendants():
@@ -126,3 +162,4 @@ def memory(headroom: Headroom) -> None:
                 peaks[name] = max(peaks.get(name, 0), peak_megabytes(pid))
     for name, peak in sorted(peaks.items()):
         report(f"Peak memory of {name}", f"{peak:.0f} MB", "at most 300 MB" * (name == "worker"))
+    return peaks["worker"]
