@@ -32,6 +32,7 @@ from capacity.plan.entries import (
     FORMAT,
     FORMAT_VERSION,
     LISTED,
+    POD_COUNT,
     POD_USAGE,
     SERVED,
     SERVICE_ACCOUNT,
@@ -61,6 +62,7 @@ class Dump:
         self._unread: dict[str, list[str]] = {}  # Each with the namespaces in which it was read after all.
         self._unscheduled: set[str] = set()  # The UIDs of pods that the scheduler has refused.
         self._autoscalers: set[str] = set()
+        self._listed_pods = 0
         self.lacking: list[str] = []  # The kinds that the cluster does not serve.
 
     def items(self) -> Iterator[bytes]:
@@ -99,6 +101,8 @@ class Dump:
             is_whole = kind.name not in self._unread
             if is_whole and kind in (kinds.PRIORITY_CLASS, kinds.RUNTIME_CLASS, *kinds.DEVICES):
                 yield _record(LISTED, name=kind.name)
+            if kind is kinds.POD:
+                yield _record(POD_COUNT, pods=self._listed_pods)
 
     def _where_allowed(self, name: str, read: Callable[[str], Iterator[bytes]]) -> Iterator[bytes]:
         try:
@@ -172,6 +176,8 @@ class Dump:
         """Decode the objects, and note what the later parts depend on."""
         for raw in items:
             obj = read_object(kind, raw)
+            if kind is kinds.POD:
+                self._listed_pods += 1
             if isinstance(obj, Malformed):
                 self._unread[name := f"{kind.name} {obj.namespace}/{obj.name}"] = []
                 self._warn(f"{name} is left out: {obj.error}")

@@ -24,6 +24,7 @@ UNREAD = TypeMeta("kube-headroom.io/v1", "UnreadKind")  # A dump has one for eac
 LISTED = TypeMeta("kube-headroom.io/v1", "ListedKind")  # And for each kind whose absence refuses a pod.
 SERVED = TypeMeta("kube-headroom.io/v1", "ServedKinds")  # It has the cluster's kinds, by apiVersion.
 POD_USAGE = TypeMeta("kube-headroom.io/v1", "PodUsage")  # It has many pods' metrics.
+POD_COUNT = TypeMeta("kube-headroom.io/v1", "PodCount")  # It shows whether a filter has dropped pods.
 POD = TypeMeta("v1", "Pod")
 SERVICE_ACCOUNT = TypeMeta("v1", "ServiceAccount")  # A dump has only their names.
 EVENT = TypeMeta("v1", "Event")

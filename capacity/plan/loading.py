@@ -32,6 +32,7 @@ from capacity.plan.entries import (
     FORMAT,
     FORMAT_VERSION,
     LISTED,
+    POD_COUNT,
     POD_USAGE,
     SERVED,
     SERVICE_ACCOUNT,
@@ -56,7 +57,7 @@ _OF_TOOLS = ("skaffold", "kustomize.config.k8s.io", "kind.x-k8s.io")  # No clust
 _OF_EVERY_MACHINE = re.compile(r"/(instance|sku)-(type|name|family|category|generation|size|cpu|memory)$")
 _HEAD_BYTES = 4096
 _STATES = {UNREAD: KindState.FORBIDDEN, LISTED: KindState.SYNCED}
-_RECORDS = {FORMAT, POD_USAGE, UNREAD, LISTED, SERVED, EVENT, SERVICE_ACCOUNT}
+_RECORDS = {FORMAT, POD_COUNT, POD_USAGE, UNREAD, LISTED, SERVED, EVENT, SERVICE_ACCOUNT}
 # `helm template` may print this ahead of a chart that it pulled from an OCI registry.
 _HELM_PREAMBLE = re.compile(rb"Pulled: .+\nDigest: .+\n")
 
@@ -66,6 +67,10 @@ class _KindRecord(Slim):
     read_only_in: list[str] = []
 
 
+class _PodCount(Slim):
+    pods: int
+
+
 @dataclass
 class Loaded:
     snapshot: Snapshot = field(default_factory=Snapshot)
@@ -73,6 +78,7 @@ class Loaded:
     # About the files themselves.
     findings: dict[tuple[str, str], list[Finding]] = field(default_factory=dict)
     states: dict[str, KindState] = field(default_factory=dict)  # Where a dump says that it has all, or none.
+    dumped_pods: int = 0  # How many the cluster had, where a dump says so.
     passed_over: list[str] = field(default_factory=list)  # The files in folders that are no manifests.
     empty: list[str] = field(default_factory=list)  # The arguments that gave no object.
     is_change: bool = False  # All of the last files are a change. Otherwise, only what has no UID is.
@@ -135,6 +141,8 @@ def lay_over(loaded: Loaded, sources: Iterable[Source], namespace: str, is_chang
         _File(loaded, inventory, namespace).add(name, data)
         inventory.follow_references()
     inventory.finish()
+    if not is_change:
+        loaded.snapshot.missing_pods = max(loaded.dumped_pods - loaded.snapshot.count(kinds.POD), 0)
 
 
 class _File:
@@ -172,6 +180,9 @@ class _File:
         if stated == FORMAT:
             self.is_dump = loaded.snapshot.is_dumped = True
             self.is_of_this_format = _known_format(entry) == FORMAT_VERSION
+            return True
+        if stated == POD_COUNT:
+            loaded.dumped_pods = codec.decode(entry.json, _PodCount).pods
             return True
         if stated == POD_USAGE:
             usage = codec.decode(entry.json, PodUsage)
@@ -254,7 +265,7 @@ def _known_format(entry: Entry) -> object:
     version = msgspec.json.decode(entry.json).get("version")
     if version not in range(1, FORMAT_VERSION + 1):
         known = f"this release reads up to {FORMAT_VERSION}: upgrade Headroom, or dump again with this one"
-        raise InputError(entry.place, f"the dump is of format {version}, and {known}")
+        raise InputError(entry.place, f"the dump is of format {version!r}, and {known}")
     return version
 
 

@@ -10,7 +10,7 @@ from zlib import crc32
 import msgspec
 from msgspec.structs import astuple, replace
 
-from capacity.domain.cluster.pod_groups import Replica, Replicas, model_of
+from capacity.domain.cluster.pod_groups import SOME_NODE, Replica, Replicas, model_of
 from capacity.domain.objects import codec
 from capacity.domain.objects.hpas import PodMetrics
 from capacity.domain.objects.meta import KubeObject, Metadata, Slim, Time
@@ -46,7 +46,9 @@ class LikePods(Pod, kw_only=True):
     def __post_init__(self) -> None:
         own = self.like_pods
         columns: list[Sized] = [own.names, own.nodes, own.created, *own.times]
-        if {*map(len, columns)} != {len(own.uids)} or len(own.times) != 1 + len(self.status.conditions):
+        has_each_time = len(own.times) == 1 + len(self.status.conditions)
+        is_even = {*map(len, columns)} == {len(own.uids)}
+        if not (is_even and has_each_time and self.spec.node_name == SOME_NODE):
             raise ValueError("likePods does not match its pod: edit kubectl's output, and not this dump")
 
     @classmethod

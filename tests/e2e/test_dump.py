@@ -104,6 +104,16 @@ def test_a_dump_plans_as_kubectls_does_and_has_no_secret(sandbox, folder):
     assert [[each["rollout"] for each in change["workloads"]] for change in changes] == [[], ["proceeds"]]
 
 
+def test_a_filter_by_node_that_drops_like_pods_does_not_go_unnoticed(sandbox, folder):
+    dump = json.loads(run_headroom(folder, "dump", "--kubeconfig", sandbox.kubeconfig).stdout)
+
+    def missing(items):
+        return load_dump("dump", json.dumps(dump | {"items": items}).encode()).snapshot.missing_pods
+
+    assert missing(dump["items"]) == 0
+    assert missing([each for each in dump["items"] if each["kind"] != "Pod"]) == 2
+
+
 def test_a_dump_proves_an_account_or_a_custom_kind_missing(sandbox, folder):
     kubectl(sandbox, "create", "serviceaccount", "till")
     run_headroom(folder, "dump", "--kubeconfig", sandbox.kubeconfig, "-o", "listed.json")

@@ -153,8 +153,12 @@ def test_like_pods_come_back_whole_from_a_sealed_dump_and_from_a_list_within_a_l
 
 @pytest.mark.parametrize(
     "edit",
-    [lambda item: item["status"]["conditions"].pop(), lambda item: item["likePods"]["nodes"].pop()],
-    ids=["a condition", "a node"],
+    [
+        lambda item: item["status"]["conditions"].pop(),
+        lambda item: item["likePods"]["nodes"].pop(),
+        lambda item: item["spec"].update(nodeName="b"),
+    ],
+    ids=["a condition", "a node", "their node"],
 )
 def test_like_pods_that_an_edit_has_broken_are_refused(edit):
     edit(*(items := as_dumped([stored(number) for number in range(3)])))

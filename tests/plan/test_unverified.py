@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from capacity.domain.fit.storage import Storage
-from capacity.plan.entries import FORMAT, FORMAT_VERSION, UNREAD
+from capacity.plan.entries import FORMAT, FORMAT_VERSION, POD_COUNT, UNREAD
 from tests.plan.test_changes import NODES, edited, gate
 from tests.support.manifests import buffer, hpa, node, pod, pod_template
 from tests.support.pools import node_pool, pool_node
@@ -77,6 +77,30 @@ def test_a_buffers_doubt_is_new_by_what_it_is_about_and_not_by_its_words(gate, m
 
     assert gate(live, [shape("b")], "--check").code == 0
     assert gate(live, [shape("a", "c")], "--check").code == 3
+
+
+@pytest.mark.parametrize(
+    "change", [edited(replicas=3), edited(replicas=2, image="new")], ids=["more", "rollout"]
+)
+def test_a_dump_that_a_filter_has_taken_pods_from_passes_nothing_that_needs_room(gate, plan, change):
+    def dump(had):
+        count = {"apiVersion": POD_COUNT.api_version, "kind": POD_COUNT.kind, "pods": had}
+        return [
+            *CLUSTER,
+            *running("web", "a", "b"),
+            pod_template(),
+            buffer(template="shape", replicas=1),
+            count,
+        ]
+
+    filtered = gate(dump(had=5), [change], "--check")
+
+    assert gate(dump(had=3), [change], "--check").code == 0
+    assert filtered.code == 3
+    assert filtered.json["change"]["unchecked"] == [
+        "The room of 2 pods that the cluster had and the dump lacks."
+    ]
+    assert [plan(dump(had)).json["buffers"][0]["state"] for had in (3, 5)] == ["healthy", "unverified"]
 
 
 def test_a_base_without_nodes_passes_nothing_and_manifests_alone_do(gate, plan):

@@ -17,6 +17,7 @@ class Topic(Enum):
     CLAIM = auto()
     UNLISTED_KIND = auto()
     MALFORMED_KIND = auto()
+    MISSING_PODS = auto()
     STEP_LIMIT = auto()
 
 

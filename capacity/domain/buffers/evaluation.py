@@ -15,7 +15,13 @@ from capacity.domain.buffers.result import BufferResult
 from capacity.domain.buffers.sizing import size_buffer
 from capacity.domain.buffers.writers import Rivals
 from capacity.domain.cluster.snapshot import Snapshot
-from capacity.domain.cluster.targets import CannotReadError, NotReadyError, malformed_kinds, unlisted
+from capacity.domain.cluster.targets import (
+    CannotReadError,
+    NotReadyError,
+    malformed_kinds,
+    missing_pods,
+    unlisted,
+)
 from capacity.domain.names import OWNER_SIZE_ANNOTATION, SCHEDULE_ANNOTATION, shape_template_name
 from capacity.domain.objects import kinds
 from capacity.domain.objects.buffers import BufferSpec, CapacityBuffer
@@ -154,7 +160,8 @@ def _unseen(namespace: str, snapshot: Snapshot) -> list[Unchecked]:
         snapshot,
         lambda kind, obj: kind is kinds.POD or (kind in _SHAPING_KINDS and obj.namespace == namespace),
     )
-    return found + named(Topic.MALFORMED_KIND, malformed)
+    missing = [Unchecked(Topic.MISSING_PODS, None, words) for words in missing_pods(snapshot)]
+    return found + named(Topic.MALFORMED_KIND, malformed) + missing
 
 
 def _require_own_template(buffer: CapacityBuffer, snapshot: Snapshot) -> None:

@@ -26,7 +26,7 @@ from capacity.domain.objects.pods import NodeSelector, NodeSelectorTerm, Pod, Po
 _MOST_COMPARED = 6
 _END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 _INDEX_LASTS = timedelta(hours=3)  # Longer than any job looks back.
-_SOME_NODE = "*"  # Stands for each pod's node in a group's model.
+SOME_NODE = "*"  # Stands for each pod's node in a group's model.
 
 
 class Role(Enum):
@@ -335,7 +335,7 @@ def model_of(pod: Pod) -> Pod:
     conditions = tuple([replace(each, last_transition_time=None) for each in status.conditions])
     return Pod(
         replace(pod.metadata, name="", uid="", creation_timestamp=None),
-        _on_node(spec, _SOME_NODE, is_pinned(spec)) if spec.node_name else spec,
+        _on_node(spec, SOME_NODE, is_pinned(spec)) if spec.node_name else spec,
         replace(status, start_time=None, conditions=conditions),
     )
 

@@ -59,6 +59,7 @@ class Snapshot:
         self.refused: set[WorkloadKey] = set()  # The objects of a change that the cluster would refuse.
         self.unproven: dict[WorkloadKey, str] = {}  # And those that it may, whether or not they bring pods.
         self.is_dumped = False  # `headroom dump` wrote it, so it has all of each kind that can be read.
+        self.missing_pods = 0  # The cluster had so many more than the dump has, as after a filter.
         # Only a dump lists these: ServiceAccounts by namespace and name, and kinds by their apiVersion.
         self.accounts: set[tuple[str, str]] = set()
         self.served: dict[str, list[str]] = {}

@@ -15,6 +15,7 @@ from capacity.domain.objects.kinds import Kind
 from capacity.domain.objects.meta import KubeObject, Malformed
 from capacity.domain.objects.vpas import VerticalPodAutoscaler
 from capacity.domain.objects.workloads import Workload, WorkloadKey
+from capacity.domain.phrases import counted
 
 
 class NotReadyError(Exception):
@@ -83,6 +84,13 @@ def unlisted(needed: Iterable[Kind[KubeObject]], snapshot: Snapshot) -> list[str
 def malformed_kinds(snapshot: Snapshot, matters: Callable[[Kind[KubeObject], Malformed], bool]) -> list[str]:
     """Name the kinds with malformed objects, as entries of an answer's `unverified`."""
     return sorted({f"malformed {each[0].plural}" for each in snapshot.malformed.values() if matters(*each)})
+
+
+def missing_pods(snapshot: Snapshot) -> list[str]:
+    """Name the pods that a dump has lost, as an entry of an answer's `unverified`."""
+    if not snapshot.missing_pods:
+        return []
+    return [f"the room of {counted(snapshot.missing_pods, 'pod')} that the cluster had and the dump lacks"]
 
 
 def workload_key(namespace: str, ref: ScalableRef) -> WorkloadKey:

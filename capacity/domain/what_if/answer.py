@@ -14,7 +14,7 @@ from capacity.domain.cluster.held_room import Holders
 from capacity.domain.cluster.journal import Reuse
 from capacity.domain.cluster.loans import borrowers
 from capacity.domain.cluster.snapshot import Snapshot
-from capacity.domain.cluster.targets import malformed_kinds, unlisted
+from capacity.domain.cluster.targets import malformed_kinds, missing_pods, unlisted
 from capacity.domain.fit.domains import Counts
 from capacity.domain.fit.nodes import NodeTable
 from capacity.domain.names import HOSTNAME_LABEL
@@ -93,9 +93,10 @@ def answer(
     start = _start_of(question, snapshot)
     movement = movement_of(scaling, start, snapshot)
     quotas, changes = refuse_pods(movement, snapshot), movement.changes
-    result = Answer("", movement, start.lost, left_out=scaling.unverified, notes=scaling.notes)
+    left_out = [*scaling.unverified, *(missing_pods(snapshot) if movement.batches else ())]
+    result = Answer("", movement, start.lost, left_out=left_out, notes=scaling.notes)
     result.is_of_a_change, result.refused = question.applies_edits, snapshot.refused
-    result.unverified = [*scaling.unverified, *_unseen(question, snapshot)]
+    result.unverified = [*scaling.unverified, *missing_pods(snapshot), *_unseen(question, snapshot)]
     if has_nodes and not snapshot.count(kinds.POD) and may_lack(kinds.POD, snapshot):
         # Manifests may be tried on bare nodes.
         if not (question.scales or question.hpa_max or start.lost or question.drain):
