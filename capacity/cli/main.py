@@ -14,7 +14,7 @@ import click
 from capacity.cli.group import headroom
 from capacity.errors import HeadroomError
 
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _COMMANDS = {  # By their module.
     "admin": ("token", "manage", "first-admin"),
     "backtest": ("backtest",),
@@ -35,9 +35,13 @@ def tune_for_large_clusters() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A thread that wakes from I/O waits this long for a busy one, at every row that it reads.
     sys.setswitchinterval(0.001)
-    # glibc gives each thread a heap of its own, and so keeps the peak of every job that has run.
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        mallopt = ctypes.CDLL(None).mallopt
+        # glibc gives each thread a heap of its own, and so keeps the peak of every job that has run.
+        mallopt(_M_ARENA_MAX, 1)
+        # In the heap, a buffer that grows to megabytes leaves a hole at each step.
+        mallopt(_M_MMAP_THRESHOLD, 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 2 * 2**20)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
