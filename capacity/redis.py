@@ -3,7 +3,7 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
 
-from redis import Redis, RedisError
+from redis import ConnectionPool, Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError
 from redis.retry import Retry
@@ -47,9 +47,18 @@ def _database_error(_second: int) -> str:
     return ""
 
 
+class _Pool(ConnectionPool):
+    """Drops its idle connections when one fails. If they went silent together, each would cost a timeout."""
+
+    def release(self, connection: Any) -> None:
+        has_failed = not connection.is_connected
+        super().release(connection)
+        if has_failed:
+            self.disconnect(inuse_connections=False)
+
+
 def _client(timeout: float) -> Redis:
     # One immediate retry replaces a connection that a restart of Redis left dead.
     retry = Retry(NoBackoff(), 1, (ConnectionError,))
-    return Redis.from_url(
-        config().redis_url, socket_timeout=timeout, socket_connect_timeout=timeout, retry=retry
-    )
+    waits = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
+    return Redis.from_pool(_Pool.from_url(config().redis_url, retry=retry, **waits))

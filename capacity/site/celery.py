@@ -11,10 +11,11 @@ app.set_default()
 app.conf.update(
     task_default_queue="headroom",
     task_ignore_result=True,
-    # Beat asks for every job again, so a lost message is not worth waiting for.
-    task_publish_retry=False,
+    # One more try replaces a dead connection. Beat asks for every job again, so no message is worth more.
+    task_publish_retry_policy={"max_retries": 1, "interval_start": 0},
     # Celery would verify no certificate. Options in the URL replace this, and verify unless they say not to.
     broker_use_ssl=config().redis_url.startswith("rediss://") and {"ssl_cert_reqs": "required"},
+    broker_pool_limit=1,  # Each connection that has gone silent would cost a timeout of its own.
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     broker_channel_error_retry=True,

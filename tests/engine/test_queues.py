@@ -16,6 +16,19 @@ def app(configure, private_redis_url, monkeypatch):
         yield own
 
 
+@pytest.mark.parametrize("has_failed", [False, True])
+def test_a_connection_that_fails_takes_the_idle_ones_with_it(app, has_failed):
+    pool = redis_client().connection_pool
+    idle, failing, busy = (pool.get_connection() for _ in range(3))
+    pool.release(idle)
+    if has_failed:
+        failing.disconnect()  # As the client does after a timeout.
+    pool.release(failing)
+
+    assert (idle.is_connected, busy.is_connected) == (not has_failed, True)
+    pool.release(busy)
+
+
 def test_beat_keeps_one_message_of_each_entry_waiting(app):
     beat = jobs.Scheduler(app)
     entries = [*beat.schedule.values()]
